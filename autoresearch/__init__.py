@@ -1,0 +1,3 @@
+"""Improves code overnight, and keeps a record that can be checked."""
+
+__version__ = "0.1.0"

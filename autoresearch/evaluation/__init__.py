@@ -1,0 +1,1 @@
+"""Registered evaluators, and how one measures a tree."""

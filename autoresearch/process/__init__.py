@@ -1,0 +1,1 @@
+"""The one way to start a proposer, a check or an evaluator."""

@@ -1,0 +1,1 @@
+"""The loop, and everything else that acts on a run."""

@@ -1,0 +1,1 @@
+"""A run's record: events, their hash chain, and the state that they fold into."""

@@ -1,0 +1,1 @@
+"""What a run looks like: as JSON documents, and as text made from them."""
