@@ -1,0 +1,140 @@
+"""Read or change one constant in a Python, YAML, JSON or TOML file, and keep every other byte."""
+
+import difflib
+import importlib
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import PurePath
+from typing import Protocol, cast
+
+from autoresearch.proposers.constants.entry import Entry, Refusal, Value, line_at
+from autoresearch.spec.text import decode, listing, one_line, printable, sniff
+
+__all__ = ["ConstantError", "Value", "read", "write"]
+
+_LANGUAGES = {".py": "python", ".yaml": "yaml", ".yml": "yaml", ".json": "json", ".toml": "toml"}
+_CODING_COOKIE = re.compile(
+    rb"(?:[ \t\f]*(?:#[^\r\n]*)?(?:\r\n?|\n))??[ \t\f]*#[^\r\n]*?coding[:=][ \t]*([-\w.]+)"
+)
+
+
+class ConstantError(ValueError):
+    """The message names the file, the key, the cause and the next step."""
+
+
+class _Language(Protocol):
+    def entries(self, text: str) -> Iterable[Entry]: ...
+
+    def spell(self, value: Value, old: str) -> str: ...
+
+
+def read(name: str, data: bytes, key: str) -> Value | None:
+    with _explained(name, key):
+        language = _language(name)
+        return _find(language, _decode(name, data)[2], key).value
+
+
+def write(name: str, data: bytes, key: str, value: Value) -> bytes:
+    with _explained(name, key):
+        language = _language(name)
+        mark, encoding, text = _decode(name, data)
+        entry = _find(language, text, key)
+        value = _builtin(value)
+        if repr(entry.value) == repr(value):  # Unlike ==, this tells 1 from 1.0 and True, and matches nan.
+            return data
+        spelling = language.spell(value, text[entry.start : entry.end])
+        start, end = (
+            len(mark) + len(text[:offset].encode(encoding, "surrogateescape"))
+            for offset in (entry.start, entry.end)
+        )
+        edited = data[:start] + spelling.encode(encoding) + data[end:]
+        with suppress(ConstantError):
+            if repr(read(name, edited, key)) == repr(value):
+                return edited
+        raise Refusal(
+            f"{one_line(spelling)} would not read back as written on line {line_at(text, entry.start)}. "
+            "Put a plain value there, without a tag, or use a value of the same type."
+        )
+
+
+@contextmanager
+def _explained(name: str, key: str) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:  # On odd input, parsers raise more than the errors that they document.
+        if isinstance(error, Refusal):
+            cause = str(error)
+        elif isinstance(error, RecursionError | MemoryError):
+            cause = "the file is nested too deeply. Move the constant to a simpler file."
+        else:
+            cause = f"the file cannot be read ({one_line(str(error))}). Check its syntax and its encoding."
+        raise ConstantError(printable(f"Cannot use `{key}` in {name}: {cause}")) from error
+
+
+def _language(name: str) -> _Language:
+    module = _LANGUAGES.get(PurePath(name).suffix.lower())
+    if module is None:
+        raise Refusal(
+            f"this kind of file is not supported. Move the constant to one of: {listing(_LANGUAGES)}."
+        )
+    return cast(_Language, importlib.import_module(f"{__name__}.{module}"))
+
+
+def _decode(name: str, data: bytes) -> tuple[bytes, str, str]:
+    """Return the byte order mark, the encoding, and text in which stray bytes keep their place."""
+    mark, encoding = sniff(data)
+    body = data[len(mark) :]
+    if not mark and encoding == "utf-8":
+        if name.lower().endswith(".py") and (cookie := _CODING_COOKIE.match(body)):
+            # Python ignores a suffix on these names, as in utf-8-unix or utf-8-sig.
+            encoding = re.sub(r"(?i)^(utf.8|latin.1|iso.8859.1)[-_].*", r"\1", cookie[1].decode())
+        elif decode(body) != body.decode(encoding, "replace"):
+            encoding = "cp1252"
+    return mark, encoding, body.decode(encoding, "surrogateescape")
+
+
+def _builtin(value: Value) -> Value:
+    """Subclasses, such as NumPy's floats, have a repr that is no literal."""
+    for kind in (bool, int, float, str):
+        if isinstance(value, kind):
+            return kind(value)
+    raise Refusal(f"a {type(value).__name__} cannot be written. Use a number, a string or a boolean.")
+
+
+def _dotted(key: str) -> str:
+    return re.sub(r"\[(\d+)\]", r".\1", re.sub(r"^\[(\d+)\]", r"\1", key))
+
+
+def _find(language: _Language, text: str, key: str) -> Entry:
+    places: dict[str, list[Entry]] = {}
+    for entry in language.entries(re.sub("[\ud800-\udfff]", "\ufffd", text)):
+        if entry.path:
+            places.setdefault(_dotted(".".join(entry.path)), []).append(entry)
+    key = _dotted(key)
+    for path in sorted(path for path in places if f"{key}.".startswith(f"{path}.")):
+        entry, *others = places[path]
+        if others:
+            lines = sorted({line_at(text, place.start) for place in places[path]})
+            where = ("lines " if len(lines) > 1 else "line ") + listing(map(str, lines))
+            raise Refusal(f"`{path}` is set more than once, on {where}. Set it in one place only.")
+        if entry.refusal:
+            raise Refusal(f"`{path}` on line {line_at(text, entry.start)} {entry.refusal}")
+    usable = [path for path, (entry, *_) in places.items() if not entry.group and not entry.refusal]
+    if key not in places:
+        raise Refusal(f"there is no such key. {_nearest(key, usable)}")
+    entry = places[key][0]
+    if entry.group:
+        inside = listing(f"`{path}`" for path in usable if path.startswith(f"{key}."))
+        advice = f"Name one inside it: {inside}." if inside else "Put a number, a string or a boolean there."
+        raise Refusal(f"it does not hold a single value. {advice}")
+    return entry
+
+
+def _nearest(key: str, paths: list[str]) -> str:
+    if not paths:
+        return "The file has no constants, so add this one to it."
+    spellings = {path.lower(): path for path in paths}
+    same_ending = [path for path in spellings if path.endswith(f".{key.lower()}")]
+    nearest = difflib.get_close_matches(key.lower(), same_ending or spellings, 1, 0)[0]
+    return f"The nearest is `{spellings[nearest]}`. Correct the key, or add it to the file."

@@ -1,0 +1,47 @@
+"""What each language reports about a file, and the spelling that they share."""
+
+from dataclasses import dataclass
+
+Value = bool | int | float | str
+
+_ESCAPES = {"\\": "\\\\", '"': '\\"', "\n": "\\n", "\r": "\\r", "\t": "\\t"}
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A place where a key is set. Offsets count characters."""
+
+    path: tuple[str, ...]
+    start: int
+    end: int = 0
+    value: Value | None = None
+    group: bool = False
+    # Completes "line 3 ...", and holds for the keys below this one too.
+    refusal: str = ""
+
+
+class Refusal(Exception):
+    """A cause and a next step, still without the file and the key."""
+
+
+def syntax_error(line: int, cause: object) -> Refusal:
+    return Refusal(f"line {line} has a syntax error ({cause}). Mend that line.")
+
+
+def quoted(text: str, old: str) -> str:
+    """Spell a string for Python, YAML or TOML. It is all ASCII, so it suits any encoding."""
+    if old.startswith("'") and text.isascii() and text.isprintable() and not set(text) & set("'\\"):
+        return f"'{text}'"
+    return '"' + "".join(map(_escaped, text)) + '"'
+
+
+def _escaped(character: str) -> str:
+    if character in _ESCAPES or " " <= character <= "~":
+        return _ESCAPES.get(character, character)
+    code = ord(character)
+    return f"\\u{code:04x}" if code <= 0xFFFF else f"\\U{code:08x}"
+
+
+def line_at(text: str, offset: int) -> int:
+    before = text[:offset]
+    return 1 + before.count("\n") + before.count("\r") - before.count("\r\n")
