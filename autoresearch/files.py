@@ -1,0 +1,135 @@
+"""Durable writes, hashes and careful removal."""
+
+import hashlib
+import json
+import os
+import shutil
+import stat
+import subprocess
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+
+def canonical(value: object) -> str:
+    """The one JSON spelling that is hashed. It is ASCII, so any file name survives it."""
+    return json.dumps(value, sort_keys=True, separators=(",", ":"), allow_nan=False)
+
+
+def digest(value: object) -> str:
+    return "sha256:" + hashlib.sha256(canonical(value).encode()).hexdigest()
+
+
+def digest_file(path: str | Path) -> str:
+    with open(path, "rb") as file:
+        return "sha256:" + hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def read_json(path: Path) -> Any:
+    return json.loads(path.read_bytes())
+
+
+def sync(path: str | Path) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+def write_json(path: Path, value: object) -> None:
+    write_bytes(path, canonical(value).encode() + b"\n")
+
+
+def write_bytes(path: Path, content: bytes) -> None:
+    """After a crash the file holds the old content or the new, never a part."""
+    draft = path.with_name(f".{path.name}.{os.getpid()}")
+    try:
+        draft.write_bytes(content)
+        sync(draft)
+        draft.replace(path)
+    except BaseException:
+        with suppress(OSError):
+            draft.unlink()
+        raise
+    sync(path.parent)
+
+
+@contextmanager
+def staged(target: Path) -> Iterator[Path]:
+    """Yield a folder to fill, which then becomes `target` whole or not at all."""
+    draft = target.with_name(f".{target.name}.{os.getpid()}.draft")
+    remove(draft)
+    draft.mkdir(parents=True)
+    try:
+        yield draft
+        for name, status in walk(draft):
+            if not stat.S_ISLNK(status.st_mode):
+                sync(draft / name)
+        sync(draft)
+        draft.rename(target)
+    except BaseException:
+        with suppress(OSError):
+            remove(draft)
+        raise
+    sync(target.parent)
+
+
+def walk(root: str | Path, skip: frozenset[str] = frozenset()) -> Iterator[tuple[str, os.stat_result]]:
+    """Yield all below `root`, a folder before its content, without following links.
+
+    A folder is read only after it was yielded, so the caller may mend or remove it first.
+    Folders whose relative path is in `skip` are yielded, and not entered.
+    """
+    pending = [""]
+    while pending:
+        prefix = pending.pop()
+        try:
+            entries = os.scandir(os.path.join(root, prefix))
+        except (FileNotFoundError, NotADirectoryError):
+            continue
+        with entries:
+            for entry in entries:
+                try:
+                    status = entry.stat(follow_symlinks=False)
+                except FileNotFoundError:
+                    continue
+                name = prefix + entry.name
+                yield name, status
+                if stat.S_ISDIR(status.st_mode) and name not in skip:
+                    pending.append(name + "/")
+
+
+def fingerprint(status: os.stat_result) -> tuple[int, ...]:
+    """What any change to a file moves. A program can restore mtime, but not ctime."""
+    if stat.S_ISDIR(status.st_mode):
+        return (status.st_mode,)
+    return (status.st_mode, status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino)
+
+
+def remove(path: str | Path) -> None:
+    """Remove whatever is there, without following links."""
+    try:
+        is_folder = stat.S_ISDIR(os.lstat(path).st_mode)
+    except (FileNotFoundError, NotADirectoryError):
+        return
+    if not is_folder:
+        os.unlink(path)
+        return
+    try:
+        shutil.rmtree(path)
+    except (PermissionError, RecursionError):
+        # Build tools leave read-only folders, and rmtree recurses once for each level.
+        for command in (["chmod", "-R", "u+rwX"], ["rm", "-rf"]):
+            subprocess.run([*command, os.path.abspath(path)], capture_output=True, check=False)
+        if os.path.lexists(path):
+            raise
+
+
+def size(path: Path) -> int:
+    return sum(status.st_size for _, status in walk(path) if stat.S_ISREG(status.st_mode))
+
+
+def within(path: str, folder: str) -> bool:
+    return path == folder or path.startswith(folder + "/")

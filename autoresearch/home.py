@@ -1,0 +1,79 @@
+"""Where state lives on the host."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+from autoresearch.errors import InputError
+
+
+def home() -> Path:
+    if chosen := os.environ.get("AUTORESEARCH_HOME"):
+        path = Path(chosen).expanduser().resolve()
+        if path.exists() and not path.is_dir():
+            raise InputError(f"AUTORESEARCH_HOME is {path}, which is a file. Set it to a folder.")
+        return path
+    import platformdirs
+
+    return platformdirs.user_state_path("autoresearch").resolve()
+
+
+def private_folder(name: str) -> Path:
+    """Make a folder in the home that only its user can enter."""
+    root = home()
+    root.mkdir(mode=0o700, parents=True, exist_ok=True)
+    (root / name).mkdir(mode=0o700, exist_ok=True)
+    # A home that holds other things is not ours to close; our folders inside it are closed anyway.
+    if root.stat().st_mode & 0o077 and set(os.listdir(root)) <= {"evaluators", "runs", "scratch"}:
+        root.chmod(0o700)
+    return root / name
+
+
+@dataclass(frozen=True)
+class RunFolder:
+    """The layout of one run's folder. docs/tracker.md says what each part is for."""
+
+    path: Path
+
+    @property
+    def id(self) -> str:
+        return self.path.name
+
+    @property
+    def origin(self) -> Path:
+        return self.path / "origin.json"
+
+    @property
+    def tracker(self) -> Path:
+        return self.path / "tracker.db"
+
+    @property
+    def anchor(self) -> Path:
+        return self.path / "head.json"
+
+    @property
+    def requests(self) -> Path:
+        return self.path / "requests"
+
+    @property
+    def store(self) -> Path:
+        return self.path / "store.git"
+
+    @property
+    def artifacts(self) -> Path:
+        return self.path / "artifacts"
+
+    @property
+    def work(self) -> Path:
+        return self.path / "work"
+
+    @property
+    def caches(self) -> Path:
+        return self.path / "caches"
+
+    @property
+    def supervisors(self) -> Path:
+        return self.path / "supervisors"
+
+    def live_log(self, attempt: int, stage: str) -> Path:
+        return self.work / "live" / f"{attempt}.{stage}.log"

@@ -1,0 +1,163 @@
+"""The evaluator file."""
+
+import itertools
+import re
+from typing import Annotated, Any, ClassVar, Literal, Self
+
+from pydantic import field_validator, model_validator
+
+from autoresearch.files import within
+from autoresearch.spec import fields, limits, units
+from autoresearch.spec.fields import Table
+
+HOST_METRICS = ("@wall", "@cpu", "@rss")
+
+
+class Bounds(Table):
+    min: fields.Number | None = None
+    max: fields.Number | None = None
+
+    @model_validator(mode="after")
+    def _bounded(self) -> Self:
+        if self.min is None and self.max is None:
+            raise ValueError("give `min`, `max` or both")
+        if self.min is not None and self.max is not None and self.min > self.max:
+            raise ValueError("`min` is above `max`")
+        return self
+
+
+class Splits(Table):
+    """Under [splits] in the evaluator file."""
+
+    unavailable: ClassVar = {"holdout": (), "sealed": ()}
+
+    dev: fields.HostPath | None = None
+
+
+class Evaluator(Table):
+    """At the top of the evaluator file, above any [table]."""
+
+    unavailable: ClassVar = {
+        "format": (),
+        "artifacts": (),
+        "sandbox": ("off",),
+        "network": (),
+        "writable": (),
+    }
+
+    name: str
+    command: fields.Command
+    metric: str
+    direction: Annotated[
+        Literal["minimize", "maximize"],
+        fields.one_of(
+            "minimize", "maximize", minimise="minimize", maximise="maximize", min="minimize", max="maximize"
+        ),
+    ]
+    files: fields.InnerPaths = []
+    workdir: fields.InnerPath | None = None
+    timeout: fields.Seconds = 900.0
+    memory: fields.Bytes | None = None
+    pick: Annotated[Literal["only", "last"], fields.one_of("only", "last")] = "only"
+    pattern: str | None = None
+    result: fields.InnerPath | None = None
+    key: str | None = None
+    setup: fields.Commands = []
+    checks: fields.Commands = []
+    frozen: fields.GlobList = []
+    link: fields.InnerPaths = []
+    cache: fields.InnerPaths = []
+    env: dict[str, str] = {}
+    pass_env: fields.Words = []
+    sandbox: Literal["off"] | None = None
+    constraints: dict[str, Bounds] = {}
+    splits: Splits = Splits()
+
+    @property
+    def commands(self) -> list[list[str]]:
+        return [*self.setup, *self.checks, self.command]
+
+    @property
+    def untracked(self) -> list[str]:
+        """Paths in a worktree that are the evaluator's, and never part of a candidate."""
+        return [*self.link, *self.cache, *filter(None, [self.result])]
+
+    @field_validator("name")
+    @classmethod
+    def _name(cls, name: str) -> str:
+        if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9._-]{0,99}", name):
+            raise ValueError(f"{name!r} must be letters, digits, dots, dashes and underscores")
+        return name
+
+    @field_validator("metric")
+    @classmethod
+    def _metric(cls, metric: str) -> str:
+        metric = metric.strip()
+        if not metric or not metric.isprintable() or (metric[0] == "@" and metric not in HOST_METRICS):
+            raise ValueError(f"give the name that the command reports, or one of {', '.join(HOST_METRICS)}")
+        return metric
+
+    @field_validator("memory")
+    @classmethod
+    def _memory(cls, memory: int | None) -> int | None:
+        if memory is not None and memory < limits.MIB:
+            raise ValueError(f'{units.show_bytes(memory)} is too little to run in; add a unit, as in "8GiB"')
+        return memory
+
+    @field_validator("pattern")
+    @classmethod
+    def _pattern(cls, pattern: str | None) -> str | None:
+        try:
+            if pattern is not None and re.compile(pattern).groups != 1:
+                raise ValueError(r"needs exactly one (group), around the number, as in 'took (\S+) s'")
+        except re.error as error:
+            raise ValueError(f"not a regular expression: {error}") from None
+        return pattern
+
+    @field_validator("key")
+    @classmethod
+    def _key(cls, key: str | None) -> str | None:
+        if key is not None:
+            import jmespath
+
+            try:
+                jmespath.compile(key)
+            except ValueError:
+                raise ValueError(
+                    f"{key!r} is not JMESPath. Write it like results[0].mean, "
+                    "with double quotes around a name that has dashes or spaces"
+                ) from None
+        return key
+
+    @field_validator("env", mode="before")
+    @classmethod
+    def _numbers_as_text(cls, env: Any) -> Any:
+        if not isinstance(env, dict):
+            return env
+        return {name: str(value) if type(value) in (int, float) else value for name, value in env.items()}
+
+    @field_validator("env", "pass_env")
+    @classmethod
+    def _variables(cls, variables: Any) -> Any:
+        for name in variables:
+            if not re.fullmatch(r"[A-Za-z_]\w*", name) or "\0" in str(variables):
+                raise ValueError(f"{name!r} is not a variable's name")
+            if name.startswith("AUTORESEARCH_") or name in ("PWD", "TMPDIR"):
+                raise ValueError(f"{name} is set by autoresearch; remove it")
+        return variables
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        readers = [key for key in ("pattern", "key") if getattr(self, key) is not None]
+        if readers and self.metric in HOST_METRICS:
+            raise ValueError(f"the host measures {self.metric}, so `{readers[0]}` has no use; remove it")
+        if len(readers) > 1:
+            raise ValueError(f"`{readers[0]}` and `{readers[1]}` both say where the metric is; keep one")
+        if not self.files and any("{dir}" in word for command in self.commands for word in command):
+            raise ValueError("a command uses {dir}, which holds only what `files` lists; add `files`")
+        for one, other in itertools.permutations([*self.link, *self.cache], 2):
+            if within(one, other):
+                raise ValueError(f"{one} and {other} overlap in `link` and `cache`; keep one")
+        if self.result and any(within(self.result, link) for link in self.link):
+            raise ValueError("`result` is under a `link`, which is read-only; write it elsewhere")
+        return self

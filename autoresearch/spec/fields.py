@@ -1,0 +1,158 @@
+"""Field types for both files. Each takes what people type, and stores one spelling of it."""
+
+import difflib
+import posixpath
+import re
+import shlex
+from collections.abc import Iterable
+from typing import Annotated, Any, ClassVar
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+
+from autoresearch.spec import units
+
+
+def nearest(word: str, known: Iterable[str]) -> str | None:
+    return next(iter(difflib.get_close_matches(word.lower(), list(known), n=1, cutoff=0.6)), None)
+
+
+class Table(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
+
+    # Names of the public interface that this release cannot honour, each with the values that it can.
+    unavailable: ClassVar[dict[str, tuple[object, ...]]] = {}
+
+    @model_validator(mode="before")
+    @classmethod
+    def _known_keys(cls, table: Any) -> Any:
+        if not isinstance(table, dict):
+            return table
+        for key, value in table.items():
+            if key in cls.unavailable and value not in (None, *cls.unavailable[key]):
+                usable = " or ".join(_toml(each) for each in cls.unavailable[key])
+                advice = f"Use {usable}, or remove the key" if usable else "Remove the key"
+                what = f"{key} = {_toml(value)}" if usable else key
+                raise ValueError(f"`{what}` is not available in this release. {advice}")
+            if key not in cls.model_fields and key not in cls.unavailable:
+                raise ValueError(f"unknown key `{key}`. {cls._suggestion(key)}")
+        return {key: value for key, value in table.items() if key in cls.model_fields and value is not None}
+
+    @classmethod
+    def _suggestion(cls, key: str) -> str:
+        for other in Table.__subclasses__():
+            if key in other.model_fields and other.__doc__:
+                return f"It belongs {other.__doc__[0].lower()}{other.__doc__[1:-1]}"
+        if match := nearest(key, cls.model_fields):
+            return f"Did you mean `{match}`?"
+        return f"The keys here are {', '.join(cls.model_fields)}"
+
+
+def _toml(value: object) -> str:
+    return f'"{value}"' if isinstance(value, str) else str(value).lower()
+
+
+def one_of(*words: str, **aliases: str) -> BeforeValidator:
+    def choose(value: object) -> str:
+        word = str(value).strip().lower()
+        if word not in words and word not in aliases:
+            raise ValueError(f"{value!r} is not one of {', '.join(words)}")
+        return aliases.get(word, word)
+
+    return BeforeValidator(choose)
+
+
+def _listed(value: object) -> object:
+    return [value] if isinstance(value, str) else value
+
+
+def _not_boolean(value: object) -> object:
+    if isinstance(value, bool):
+        raise ValueError(f"{_toml(value)} is not a number")
+    if isinstance(value, str) and "," in value:
+        raise ValueError(f"the comma in {value!r} could mark decimals or thousands; leave it out")
+    return value
+
+
+# In double quotes, TOML turns the \t of "src\tests" into a tab.
+_BACKSLASHES = str.maketrans({"\\": "/", "\t": "/t", "\n": "/n", "\r": "/r", "\b": "/b", "\f": "/f"})
+
+
+def _slashes(text: str) -> str:
+    if not text.strip() or "\0" in text:
+        raise ValueError("a path cannot be empty")
+    return text.strip(" ").translate(_BACKSLASHES)
+
+
+def _relative(text: str) -> str:
+    path = posixpath.normpath(_slashes(text))
+    if re.match(r"/|~/|[A-Za-z]:/|\.\.(/|$)", path):
+        raise ValueError(f"{text!r} must be a relative path that stays inside its folder")
+    return path
+
+
+def inner_path(text: str) -> str:
+    path = _relative(text)
+    if path == "." or ".git" in path.split("/"):
+        raise ValueError(f"{text!r} must name a file or folder of the project")
+    return path
+
+
+def _glob(text: str) -> str:
+    if text.startswith("!"):
+        raise ValueError(f"{text!r}: globs cannot be negated; list exceptions under `protected`")
+    if re.search(r"\.(ya?ml|json|toml|py)#", text, re.IGNORECASE):
+        raise ValueError(f"{text!r}: `#key.path` is not available in this release. Name the whole file")
+    path = _relative(text)
+    return "**" if path == "." else path + "/" * _slashes(text).endswith("/")
+
+
+def split_command(line: str) -> list[str]:
+    try:
+        words = shlex.split(line)
+    except ValueError:
+        raise ValueError(f"{line!r} has a quote that is not closed") from None
+    unquoted = re.sub(r"'[^']*'|\"(?:\\.|[^\"\\])*\"|\\.", "", line)
+    if re.search(r"[|&;<>()$`*]|^\s*\w+=", unquoted):
+        raise ValueError(
+            f'{line!r} needs a shell, and commands run without one. Write ["sh", "-c", {line!r}]'
+        )
+    return words
+
+
+def _argv(value: object) -> object:
+    if isinstance(value, str):
+        value = split_command(value)
+    if isinstance(value, list):
+        value = [str(word) if type(word) in (int, float) else word for word in value]
+        if not value or not value[0] or any("\0" in str(word) for word in value):
+            raise ValueError('a command needs a program, as in ["python", "bench.py"]')
+    return value
+
+
+def _commands(value: object) -> object:
+    value = _listed(value)
+    if not isinstance(value, list) or len(value) < 2 or not all(isinstance(each, str) for each in value):
+        return value
+    if any(each.startswith("-") for each in value):
+        return [value]
+    if all(" " in each for each in value):
+        return value
+    raise ValueError(
+        f"{value} could be one command or several. "
+        f"Write {[value]} for one, or {[shlex.split(each) for each in value]} for several"
+    )
+
+
+Number = Annotated[float, BeforeValidator(_not_boolean), Field(allow_inf_nan=False)]
+Integer = Annotated[int, BeforeValidator(_not_boolean)]
+Count = Annotated[Integer, Field(ge=1)]
+Seconds = Annotated[float, BeforeValidator(units.seconds)]
+Bytes = Annotated[int, BeforeValidator(units.byte_count)]
+Margin = Annotated[float | str, BeforeValidator(lambda value: units.Margin.parse(value).stored())]
+HostPath = Annotated[str, AfterValidator(_slashes)]
+InnerPath = Annotated[str, AfterValidator(inner_path)]
+InnerPaths = Annotated[list[InnerPath], BeforeValidator(_listed)]
+GlobList = Annotated[list[Annotated[str, AfterValidator(_glob)]], BeforeValidator(_listed)]
+Words = Annotated[list[str], BeforeValidator(_listed)]
+Command = Annotated[list[str], BeforeValidator(_argv)]
+Commands = Annotated[list[Command], BeforeValidator(_commands)]

@@ -1,0 +1,23 @@
+"""Bounds on what is read or stored. docs/limits.md lists them."""
+
+KIB, MIB, GIB = 2**10, 2**20, 2**30
+
+SPEC_BYTES = MIB
+NESTING = 100  # of folders in a candidate, and of JSON
+
+FILE_BYTES = 100 * MIB  # each file that a candidate adds or changes
+CANDIDATE_BYTES = 500 * MIB
+CANDIDATE_FILES = 10_000
+LEFTOVER_FILES = 500_000  # new paths in a worktree, ignored ones too
+
+LINK_HASH_BYTES = 256 * MIB  # of linked files; the largest, beyond this, are pinned by size and mtime
+
+RESULT_BYTES = 16 * MIB
+REPORT_BYTES = MIB
+CASES = 100_000
+METRICS = 100
+PROSE_CHARACTERS = 16 * KIB  # a hypothesis, a prediction, feedback
+
+OUTPUT_BYTES = GIB  # printed by one process, before it is ended
+STDOUT_BYTES = 8 * MIB  # read for a metric: half from each end
+LOG_BYTES = 256 * KIB  # stored for one process: half from each end

@@ -1,0 +1,55 @@
+"""Keep the values of credentials out of everything that is recorded."""
+
+import os
+import re
+from collections.abc import Iterable
+
+_LOOKS_SECRET = re.compile(r"(^|_)(API_?KEY|KEY|TOKEN|SECRET|PASSWORD|PASSWD|CREDENTIALS?)(_|$)", re.I)
+
+
+def from_environment(declared: Iterable[str]) -> dict[str, str]:
+    """Name the values to hide: those of `pass_env`, and of variables named like a credential.
+
+    Hiding a very short value would shred the logs, and show the value by what is missing.
+    """
+    guessed = {
+        name: value
+        for name, value in os.environ.items()
+        if _LOOKS_SECRET.search(name) and len(value) >= 8 and not os.path.exists(value)
+    }
+    return guessed | {name: os.environ[name] for name in declared if len(os.environ.get(name, "")) >= 4}
+
+
+class Redactor:
+    def __init__(self, secrets: dict[str, str]) -> None:
+        self._names = {os.fsencode(value): name for name, value in secrets.items()}
+        longest_first = sorted(self._names, key=len, reverse=True)
+        self._pattern = re.compile(b"|".join(map(re.escape, longest_first))) if secrets else None
+        self._held = b""
+
+    def find(self, data: bytes) -> str | None:
+        return next((name for value, name in self._names.items() if value in data), None)
+
+    def hide(self, data: bytes) -> bytes:
+        if self._pattern is None or not self.find(data):
+            return data
+        return self._pattern.sub(lambda match: f"[hidden {self._names[match[0]]}]".encode(), data)
+
+    def hide_text(self, text: str) -> str:
+        return self.hide(text.encode(errors="backslashreplace")).decode(errors="replace")
+
+    def feed(self, chunk: bytes) -> bytes:
+        """Hide values in a stream, holding back an end that may start one. An empty chunk ends it."""
+        data = self._held + chunk
+        cut = len(data)
+        if chunk and self._pattern:
+            for value in self._names:
+                start = data.find(value[:1], max(0, len(data) - len(value) + 1))
+                while start >= 0 and not value.startswith(data[start:]):
+                    start = data.find(value[:1], start + 1)
+                cut = min(cut, start) if start >= 0 else cut
+            if cut < len(data):
+                spans = (match.span() for match in self._pattern.finditer(data))
+                cut = next((start for start, end in spans if start < cut < end), cut)
+        self._held = data[cut:]
+        return self.hide(data[:cut])

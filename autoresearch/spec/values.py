@@ -1,0 +1,44 @@
+"""Small values that pass between packages."""
+
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+FILE, EXECUTABLE, SYMLINK, FOLDER, SUBMODULE = 0o100644, 0o100755, 0o120000, 0o40000, 0o160000
+
+Verdict = Literal["baseline", "kept", "rejected", "failed", "refused"]
+
+
+class Node(NamedTuple):
+    """What a git tree holds at one path."""
+
+    mode: int
+    id: str
+
+
+class Change(NamedTuple):
+    path: str
+    old: Node | None
+    new: Node | None
+
+
+@dataclass(frozen=True)
+class Decision:
+    verdict: Verdict
+    reason: str | None = None
+    detail: str = ""
+
+
+class Failure(Exception):
+    """Leaves one stage of an attempt early. The stage catches it and returns it as its outcome."""
+
+    def __init__(self, reason: str, detail: str) -> None:
+        super().__init__(detail)
+        self.reason = reason
+        self.detail = detail
+
+
+# Reasons that mean a rule was broken, which `halt_on_violation` halts on.
+REFUSALS = frozenset(
+    {"outside_mutable", "protected", "frozen", "symlink", "submodule", "max_edits", "too_large", "secret"}
+)
+VIOLATIONS = REFUSALS | {"altered_tree"}
