@@ -1,0 +1,57 @@
+"""Bounded capture of a job's output."""
+
+import os
+from contextlib import suppress
+
+from autoresearch.process.job import Job
+from autoresearch.spec import limits
+from autoresearch.spec.secrets import Redactor
+
+
+class HeadAndTail:
+    def __init__(self, limit: int) -> None:
+        self._half = limit // 2
+        self._head = bytearray()
+        self._tail = bytearray()
+        self._total = 0
+
+    def add(self, chunk: bytes) -> None:
+        self._total += len(chunk)
+        room = self._half - len(self._head)
+        self._head += chunk[:room]
+        self._tail += chunk[room:]
+        del self._tail[: -self._half]
+
+    def value(self) -> bytes:
+        if self._total == len(self._head) + len(self._tail):
+            return bytes(self._head + self._tail)
+        # Cut at line ends where there are any: half a number must not read as a score.
+        head = self._head[: self._head.rfind(b"\n") + 1] or self._head
+        tail = self._tail[self._tail.find(b"\n") + 1 :] or self._tail
+        gap = f"[... {self._total - len(head) - len(tail):,} bytes left out ...]"
+        return bytes(head + gap.encode() + b"\n" + tail)
+
+
+class Capture:
+    """Standard output alone, to read a metric from, and both streams together as the log."""
+
+    def __init__(self, job: Job) -> None:
+        self.stdout = HeadAndTail(limits.STDOUT_BYTES)
+        self.log = HeadAndTail(limits.LOG_BYTES)
+        self.total = 0
+        self._redactors = {True: Redactor(job.secrets), False: Redactor(job.secrets)}
+        self._live_log = job.live_log
+
+    def add(self, chunk: bytes, is_stdout: bool) -> None:
+        """An empty chunk ends its stream."""
+        self.total += len(chunk)
+        if is_stdout:
+            self.stdout.add(chunk)
+        shown = self._redactors[is_stdout].feed(chunk)
+        self.log.add(shown)
+        if self._live_log and shown:
+            # The live copy is only for `logs --follow`, so it may fail, and it starts over when it is full.
+            with suppress(OSError), open(self._live_log, "ab") as file:
+                file.write(shown)
+                if file.tell() > limits.STDOUT_BYTES:
+                    os.unlink(self._live_log)

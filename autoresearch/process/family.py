@@ -1,0 +1,118 @@
+"""The processes that descend from one job: finding them, weighing them, ending them."""
+
+import json
+import os
+import signal
+import time
+from collections import defaultdict
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+
+from autoresearch.process import system
+
+GRACE = 2.0  # seconds between TERM and KILL
+_PATIENCE = 30.0  # with a process that KILL does not end, such as one stuck on a dead disk
+
+
+class Family:
+    """Members are known by id and birth, so a reused id is never signalled.
+
+    They are also written to `roster`, from which another process can finish the job of a dead supervisor.
+    """
+
+    def __init__(self, roster: Path, adopter: int | None = None) -> None:
+        self._roster = roster
+        self._adopter = adopter
+        self._members: dict[int, str] = {}
+        self._session: int | None = None
+        self._mark: tuple[str, str] | None = None
+        self._since = time.time() - 2  # creation times are only good to a second
+
+    @classmethod
+    def from_roster(cls, roster: Path) -> "Family":
+        family = cls(roster)
+        with suppress(FileNotFoundError, ValueError):
+            family._members = {int(pid): birth for pid, birth in json.loads(roster.read_bytes()).items()}
+        return family
+
+    def found(self, pid: int, env: dict[str, str]) -> None:
+        """Start from a job's first process, which leads its own session."""
+        self._session = pid
+        # Each job has one path in its environment that no other job has.
+        name = next((name for name in ("AUTORESEARCH_RESULT", "AUTORESEARCH_REPORT") if name in env), None)
+        self._mark = (name, env[name]) if name else None
+        self._note({pid})
+
+    def refresh(self) -> list[int]:
+        children = defaultdict(list)
+        roots = {pid for pid, birth in self._members.items() if system.birth(pid) == birth}
+        for pid in psutil.pids():
+            with suppress(psutil.Error, OSError):
+                process = psutil.Process(pid)
+                children[process.ppid()].append(pid)
+                if self._is_stray(process, roots):
+                    roots.add(pid)
+        pending = [*roots, *(children[self._adopter] if self._adopter else [])]
+        alive = set()
+        while pending:
+            pid = pending.pop()
+            if pid not in alive:
+                alive.add(pid)
+                pending += children[pid]
+        self._note(alive)
+        return list(self._members)
+
+    def _is_stray(self, process: psutil.Process, roots: set[int]) -> bool:
+        """Without adoption an orphan has no line to us, only its session or its environment."""
+        if self._adopter or process.pid in roots:
+            return False
+        session = os.getsid(process.pid)
+        if session == self._session or session in roots:
+            return True
+        if self._mark is None or process.create_time() < self._since or process.uids().real != os.getuid():
+            return False
+        return process.environ().get(self._mark[0]) == self._mark[1]
+
+    def _note(self, pids: set[int]) -> None:
+        members = {pid: birth for pid in pids if (birth := system.birth(pid))}
+        if members.keys() - self._members.keys():
+            with suppress(OSError):  # a full disk must not stop the watch
+                draft = self._roster.with_suffix(".draft")
+                draft.write_text(json.dumps(members))
+                draft.replace(self._roster)
+        self._members = members
+
+    def memory(self) -> tuple[int, int]:
+        """The members' resident memory now, and the highest that any one of them has reached."""
+        return self._total(lambda process: process.memory_info().rss), max(
+            map(system.peak_memory, self._members), default=0
+        )
+
+    def fair_memory(self) -> int:
+        return self._total(system.fair_memory)
+
+    def _total(self, weigh: Callable[[psutil.Process], int]) -> int:
+        total = 0
+        for pid in self._members:
+            with suppress(psutil.Error):
+                total += weigh(psutil.Process(pid))
+        return total
+
+    def end(self, pause: Callable[[float], object] = time.sleep, grace: float = GRACE) -> bool:
+        """TERM, then KILL. False if something would not end."""
+        start = time.monotonic()
+        warned: set[int] = set()
+        while (alive := self.refresh()) and (waited := time.monotonic() - start) < grace + _PATIENCE:
+            for pid in alive:
+                with suppress(ProcessLookupError, PermissionError):
+                    if waited >= grace:
+                        os.kill(pid, signal.SIGKILL)
+                    elif pid not in warned:
+                        os.kill(pid, signal.SIGTERM)
+                        os.kill(pid, signal.SIGCONT)
+            warned.update(alive)
+            pause(0.01)
+        return not alive

@@ -1,0 +1,71 @@
+"""What a supervisor is asked to run, and what it answers."""
+
+import signal
+from dataclasses import dataclass, field
+from typing import Literal
+
+from autoresearch.spec import limits, text, units
+
+TRY_LATER = 75  # EX_TEMPFAIL
+
+Ending = Literal["exited", "timeout", "memory", "output_limit", "cancelled", "not_started"]
+
+
+@dataclass(frozen=True)
+class Access:
+    """What a job needs beyond its program. It is declared for a sandbox; none is applied yet."""
+
+    read: list[str] = field(default_factory=list)
+    write: list[str] = field(default_factory=list)
+    network: bool = True
+
+
+@dataclass(frozen=True)
+class Job:
+    argv: list[str]
+    cwd: str
+    env: dict[str, str]
+    timeout: float
+    memory: int | None = None
+    stdin: str | None = None
+    live_log: str | None = None
+    secrets: dict[str, str] = field(default_factory=dict)
+    access: Access = field(default_factory=Access)
+
+
+@dataclass(frozen=True)
+class Outcome:
+    ending: Ending
+    status: int = 0  # as in subprocess: minus the signal that killed it
+    wall: float = 0.0
+    cpu: float = 0.0
+    rss: int = 0
+    stdout: bytes = b""  # not redacted: it is read for a metric, and never stored
+    log: bytes = b""
+
+    @property
+    def succeeded(self) -> bool:
+        return self.ending == "exited" and self.status == 0
+
+    @property
+    def try_later(self) -> bool:
+        return self.ending == "exited" and self.status == TRY_LATER
+
+    def explain(self, job: Job) -> str:
+        """Complete a sentence whose subject is the job's command."""
+        match self.ending:
+            case "timeout":
+                return f"ran past its `timeout` of {units.show_seconds(job.timeout)}"
+            case "memory":
+                return f"used more than its `memory` of {units.show_bytes(job.memory or 0)}"
+            case "output_limit":
+                return f"printed more than {units.show_bytes(limits.OUTPUT_BYTES)}"
+            case "not_started":
+                return f"could not be started ({self.log.decode(errors='replace').strip()})"
+        if self.status < 0:
+            return f"was killed by signal {-self.status} ({signal.strsignal(-self.status)})"
+        return f"exited with status {self.status}"
+
+    def with_last_lines(self, sentence: str) -> str:
+        tail = text.last_lines(self.log) if self.ending != "not_started" else ""
+        return f"{sentence} Its last lines:\n{tail}" if tail else sentence

@@ -1,0 +1,115 @@
+"""The controller's handle on a supervisor."""
+
+import fcntl
+import os
+import pickle
+import select
+import subprocess
+import sys
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import Self
+
+from autoresearch.errors import Declined, Halt
+from autoresearch.process.family import Family
+from autoresearch.process.job import Job, Outcome
+
+_PACKAGE_PARENT = str(Path(__file__).parents[2])
+
+
+def python_calling(module: str, *arguments: str) -> list[str]:
+    """The command that runs `module.main()` of this very package, whatever the current folder holds."""
+    code = f"import sys; sys.path.append({_PACKAGE_PARENT!r}); import {module}; {module}.main()"
+    return [sys.executable, "-P", "-c", code, *arguments]
+
+
+class Supervisor:
+    """Runs jobs in a long-lived process of its own. `folder` holds what `settle` needs after a crash."""
+
+    def __init__(self, folder: Path, poll: Callable[[], object] = lambda: None) -> None:
+        """`poll` is called ten times a second during a job. An exception from it cancels the job."""
+        self._folder = folder
+        self._poll = poll
+        self._roster = folder / f"{os.urandom(4).hex()}.json"
+        self._process: subprocess.Popen[bytes] | None = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def run(self, job: Job) -> Outcome:
+        process = self._process = self._process or self._start()
+        assert process.stdin and process.stdout
+        try:
+            pickle.dump(job, process.stdin)
+            process.stdin.flush()
+            while not select.select([process.stdout], [], [], 0.1)[0]:
+                self._poll()
+            outcome: Outcome = pickle.load(process.stdout)
+        except (EOFError, BrokenPipeError, pickle.UnpicklingError):
+            self.close()
+            raise Halt(
+                "supervisor",
+                f"The supervisor process ended (status {process.returncode}), so its job was ended too. "
+                "Continue with `autoresearch resume`.",
+            ) from None
+        except BaseException:
+            self.close()
+            raise
+        if not outcome.succeeded:
+            self._poll()  # a shutdown signals the job too, and that is not the candidate's failure
+        return outcome
+
+    def close(self) -> None:
+        """Cut the lifeline, and return once the job is gone."""
+        process, self._process = self._process, None
+        if process is not None:
+            assert process.stdin and process.stdout
+            with suppress(BrokenPipeError):
+                process.stdin.close()
+            process.stdout.close()
+            process.wait()
+            _end_survivors(self._roster)
+
+    def _start(self) -> subprocess.Popen[bytes]:
+        self._folder.mkdir(exist_ok=True)
+        with open(self._folder / "lock", "ab") as lock:
+            fcntl.flock(lock, fcntl.LOCK_SH)  # the supervisor inherits it, and holds it until it ends
+            return subprocess.Popen(
+                python_calling("autoresearch.process.watchdog", str(self._roster)),
+                cwd="/",
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                pass_fds=[lock.fileno()],
+                start_new_session=True,
+            )
+
+
+def settle(folder: Path, patience: float = 60) -> None:
+    """Wait for an earlier controller's supervisors to tidy up, and do it for any that was killed."""
+    if not (folder / "lock").exists():
+        return
+    deadline = time.monotonic() + patience
+    with open(folder / "lock", "rb") as lock:
+        while True:
+            with suppress(BlockingIOError):
+                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                break
+            if time.monotonic() > deadline:
+                raise Declined(
+                    f"A job from before is still being ended; its processes are listed in {folder}. "
+                    "Try again once they are gone."
+                )
+            time.sleep(0.02)
+        for roster in folder.glob("*.json"):
+            _end_survivors(roster)
+
+
+def _end_survivors(roster: Path) -> None:
+    if roster.exists():
+        Family.from_roster(roster).end()
+        roster.unlink()

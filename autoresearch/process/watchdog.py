@@ -1,0 +1,172 @@
+"""The supervisor's own process. It runs the jobs that arrive on standard input, one at a time.
+
+Standard input is also its lifeline: when the controller dies, however it dies, the pipe closes and
+the job's whole family is ended. Closing it is also how the controller cancels a job.
+"""
+
+import os
+import pickle
+import resource
+import select
+import signal
+import subprocess
+import sys
+import time
+from contextlib import suppress
+from pathlib import Path
+
+from autoresearch.process import system
+from autoresearch.process.capture import Capture
+from autoresearch.process.family import GRACE, Family
+from autoresearch.process.job import Ending, Job, Outcome
+from autoresearch.spec import limits
+
+_LIFELINE = 0
+
+
+class _Watch:
+    """One job, from its start until nothing of it is left."""
+
+    def __init__(self, job: Job, family: Family, adopts: bool, wakeups: int) -> None:
+        self.job, self.family, self.adopts, self.wakeups = job, family, adopts, wakeups
+        self.capture = Capture(job)
+        self.status: int | None = None
+        self.wall = self.cpu = 0.0
+        self.rss = 0
+        self.cancelled = self.childless = False
+        with open(job.stdin or os.devnull, "rb") as stdin:
+            self.start = time.monotonic()  # this clock stands still while the machine sleeps
+            self.child = subprocess.Popen(
+                job.argv,
+                cwd=job.cwd,
+                env=job.env,
+                stdin=stdin,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.PIPE,
+                start_new_session=True,
+            )
+        assert self.child.stdout and self.child.stderr
+        self.streams = {self.child.stdout.fileno(): True, self.child.stderr.fileno(): False}
+        family.found(self.child.pid, job.env)
+
+    def run(self) -> Outcome:
+        try:
+            ending = self.until_ending()
+        finally:
+            self.end_family()
+        deadline = time.monotonic() + 1  # a pipe that was handed to a stranger may never close
+        while self.streams and time.monotonic() < deadline:
+            self.pump(0.05)
+        for stream in (self.child.stdout, self.child.stderr):
+            assert stream
+            stream.close()
+        if ending == "exited" and self.job.memory and self.rss > self.job.memory:
+            ending = "memory"
+        capture = self.capture
+        return Outcome(
+            ending,
+            self.status or 0,
+            self.wall,
+            self.cpu,
+            self.rss,
+            capture.stdout.value(),
+            capture.log.value(),
+        )
+
+    def until_ending(self) -> Ending:
+        next_look = self.start
+        while self.status is None:
+            now = time.monotonic()
+            if self.cancelled:
+                return "cancelled"
+            if now >= self.start + self.job.timeout:
+                return "timeout"
+            if self.capture.total > limits.OUTPUT_BYTES:
+                return "output_limit"
+            if now >= next_look:
+                # A look at every process takes milliseconds, which a short job would be charged.
+                if now - self.start > 0.02:
+                    self.family.refresh()
+                if self.weigh():
+                    return "memory"
+                cost = time.monotonic() - now
+                next_look = now + max(min((now - self.start) / 2, 0.1), 0.002, cost * 20)
+            self.pump(min(next_look, self.start + self.job.timeout) - time.monotonic())
+        return "exited"
+
+    def end_family(self) -> None:
+        # With no one left to read its result, a job gets little time to tidy up.
+        grace = GRACE / 4 if self.cancelled else GRACE
+        # A process that forks and exits can dodge one search, but the kernel knows if a child is left.
+        while not (self.adopts and self.childless):
+            ended = self.family.end(self.pump, grace)
+            self.reap()
+            if not (self.adopts and ended):
+                break
+
+    def weigh(self) -> bool:
+        total, highest = self.family.memory()
+        if total > max(self.rss, highest):
+            total = self.family.fair_memory()
+        self.rss = max(self.rss, total, highest)
+        return self.job.memory is not None and self.rss > self.job.memory
+
+    def pump(self, timeout: float) -> None:
+        watched = [*self.streams, self.wakeups, *([] if self.cancelled else [_LIFELINE])]
+        for descriptor in select.select(watched, [], [], max(timeout, 0))[0]:
+            if descriptor == _LIFELINE:
+                self.cancelled = True
+            elif descriptor == self.wakeups:
+                os.read(descriptor, 4096)
+                self.reap()
+            else:
+                chunk = os.read(descriptor, 65536)
+                self.capture.add(chunk, self.streams[descriptor])
+                if not chunk:
+                    del self.streams[descriptor]
+
+    def reap(self) -> None:
+        try:
+            while (ended := os.wait4(-1, os.WNOHANG))[0]:
+                pid, status, usage = ended
+                if pid == self.child.pid:
+                    self.wall = time.monotonic() - self.start
+                    self.child.returncode = self.status = os.waitstatus_to_exitcode(status)
+                self.cpu += usage.ru_utime + usage.ru_stime
+                # A child's figure starts at this process's own peak, so only a higher one is the child's.
+                peak = usage.ru_maxrss * system.RUSAGE_BYTES
+                if peak > _own_peak() or not self.rss:
+                    self.rss = max(self.rss, peak)
+        except ChildProcessError:
+            self.childless = True
+
+
+def _own_peak() -> int:
+    return system.peak_memory(os.getpid()) or (
+        resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * system.RUSAGE_BYTES
+    )
+
+
+def main() -> None:
+    roster = Path(sys.argv[1])
+    adopts = system.adopt_orphans()
+    wakeups, wakeup_writer = os.pipe()
+    os.set_blocking(wakeup_writer, False)
+    signal.set_wakeup_fd(wakeup_writer, warn_on_full_buffer=False)
+    # Only the controller ends a job. These are handlers because children would inherit SIG_IGN.
+    for number in (signal.SIGCHLD, signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        signal.signal(number, lambda *_: None)
+    with suppress(EOFError, BrokenPipeError, pickle.UnpicklingError):
+        while True:
+            job = pickle.load(sys.stdin.buffer)
+            try:
+                watch = _Watch(job, Family(roster, os.getpid() if adopts else None), adopts, wakeups)
+            except (OSError, ValueError) as error:
+                outcome = Outcome("not_started", log=f"{error}\n".encode(errors="backslashreplace"))
+            else:
+                outcome = watch.run()
+            with suppress(OSError):
+                roster.unlink()
+            pickle.dump(outcome, sys.stdout.buffer)
+            sys.stdout.buffer.flush()
+    os._exit(0)  # flushing to a dead controller would only print an error
