@@ -1,0 +1,112 @@
+"""The SQLite file: its schema, its version, and its errors."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import apsw
+
+from autoresearch.errors import Declined, Halt, StorageError
+
+APPLICATION_ID = 0x41525452  # "ARTR"
+
+# Step N takes a file from version N - 1 to version N. A released step never changes.
+MIGRATIONS = (
+    """
+    CREATE TABLE events (seq INTEGER PRIMARY KEY, body TEXT NOT NULL, hash TEXT NOT NULL);
+    CREATE TABLE notes (
+        seq INTEGER NOT NULL, name TEXT NOT NULL, salt BLOB NOT NULL, content BLOB NOT NULL,
+        PRIMARY KEY (seq, name)
+    );
+    """,
+)
+
+
+class Damaged(Halt):
+    def __init__(self, problem: str) -> None:
+        self.problem = problem
+        super().__init__(
+            "tracker_damaged",
+            f"The run's record is damaged: {problem}. Restore its folder from a backup, or save the best "
+            "tree that is still on record with `autoresearch export --dir DIR` and start a new run.",
+        )
+
+
+class TooNew(Declined):
+    def __init__(self, path: Path, what: str) -> None:
+        super().__init__(
+            f"{path} was written by a newer autoresearch ({what}), and was left untouched. "
+            "Upgrade autoresearch to open it."
+        )
+
+
+class Database:
+    def __init__(self, path: Path, *, write: bool = False, create: bool = False) -> None:
+        self.path = path
+        if not create:
+            # Even closing a writable connection may rewrite the file, so a reader checks the version.
+            self._open_to_read()
+        if write or create:
+            if not create:
+                self.close()
+            self._open_to_write(create)
+
+    def _open_to_read(self) -> None:
+        if not self.path.exists():
+            raise Damaged(f"{self.path} is missing")
+        try:
+            version = self._connect(str(self.path), apsw.SQLITE_OPEN_READONLY)
+        except StorageError:
+            # A reader of a WAL database makes two files, which a full or read-only disk refuses.
+            # No writer can be at work there, so reading without locks is safe.
+            logged = self.path.with_name(self.path.name + "-wal").exists()
+            how = "vfs=unix-none" if logged else "immutable=1"
+            flags = apsw.SQLITE_OPEN_READONLY | apsw.SQLITE_OPEN_URI
+            version = self._connect(f"{self.path.as_uri()}?{how}", flags, "PRAGMA locking_mode=EXCLUSIVE")
+        if version > len(MIGRATIONS):
+            self.close()
+            raise TooNew(self.path, f"schema version {version}; this one reads up to {len(MIGRATIONS)}")
+
+    def _open_to_write(self, create: bool) -> None:
+        flags = apsw.SQLITE_OPEN_READWRITE | (apsw.SQLITE_OPEN_CREATE if create else 0)
+        # With less than FULL, a power cut can lose an event whose effect has already happened.
+        version = self._connect(str(self.path), flags, "PRAGMA synchronous=FULL", "PRAGMA fullfsync=ON")
+        self.query("PRAGMA journal_mode=WAL")
+        for number, script in enumerate(MIGRATIONS[version:], version + 1):
+            with self.transaction():
+                self.query(f"{script} PRAGMA user_version={number}; PRAGMA application_id={APPLICATION_ID}")
+
+    def _connect(self, name: str, flags: int, *pragmas: str) -> int:
+        with self._errors():
+            self._connection = apsw.Connection(name, flags=flags)
+            self._connection.set_busy_timeout(30_000)
+        try:
+            for pragma in pragmas:
+                self.query(pragma)
+            return int(self.query("PRAGMA user_version")[0][0])
+        except BaseException:
+            self.close()
+            raise
+
+    def query(self, sql: str, *values: Any) -> list[tuple[Any, ...]]:
+        """Always reads to the end: an unfinished cursor keeps the WAL from being reused."""
+        with self._errors():
+            return self._connection.execute(sql, values).fetchall()
+
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        with self._errors(), self._connection:
+            yield
+
+    def close(self) -> None:
+        self._connection.close(force=True)
+
+    @contextmanager
+    def _errors(self) -> Iterator[None]:
+        try:
+            yield
+        except (apsw.CorruptError, apsw.NotADBError, apsw.SQLError, apsw.ConstraintError) as error:
+            raise Damaged(f"{self.path}: {error}") from None
+        except apsw.Error as error:
+            raise StorageError(f"{self.path}: {error}") from None

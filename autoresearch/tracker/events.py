@@ -1,0 +1,154 @@
+"""Every kind of event. Their names and fields are the stored format: add, but never rename.
+
+These are dataclasses and not pydantic models because `status` must start quickly.
+Free text is no field of an event: it is a note beside the chain, which holds its salted digest.
+"""
+
+import re
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, Literal
+
+from autoresearch.spec.values import Verdict
+
+KINDS: dict[str, type["Event"]] = {}
+
+
+class Event:
+    kind: ClassVar[str]
+
+    def __init_subclass__(cls) -> None:
+        cls.kind = re.sub(r"(?<!^)(?=[A-Z])", "_", cls.__name__).lower()
+        KINDS[cls.kind] = cls
+
+
+@dataclass(frozen=True)
+class RunStarted(Event):
+    """Notes: `links`, the pins of the linked paths."""
+
+    run: str
+    version: str
+    objective: dict[str, Any]  # with every default filled in
+    objective_digest: str
+    objective_path: str
+    evaluator: dict[str, Any]  # spec, digest, version, pins and environment
+    evaluator_digest: str  # of all that, where evaluator["digest"] leaves the host's part out
+    checkout: str
+    commit: str
+    branch: str | None
+    tree: str  # the start commit as it is checked out, in the store
+    protected: list[str]  # beyond the objective's own list
+    redirect_imports: bool
+
+
+@dataclass(frozen=True)
+class RunResumed(Event):
+    version: str
+    checkout: str
+
+
+@dataclass(frozen=True)
+class BudgetRaised(Event):
+    limits: dict[str, float]
+
+
+@dataclass(frozen=True)
+class AttemptStarted(Event):
+    attempt: int
+    parent: int | None
+
+
+@dataclass(frozen=True)
+class Proposed(Event):
+    """Either a tree, or the reason that there is none.
+
+    Notes: `brief`, `log`, `hypothesis`, `prediction`, `detail`, `dropped`.
+    """
+
+    attempt: int
+    tree: str | None = None
+    paths: list[str] = field(default_factory=list)
+    reason: str | None = None
+    parameters: dict[str, Any] = field(default_factory=dict)
+    addresses: list[str] = field(default_factory=list)
+    usage: dict[str, float] = field(default_factory=dict)
+    seconds: float = 0.0
+
+
+@dataclass(frozen=True)
+class Deferred(Event):
+    """A proposer or an evaluator said "try later". Notes: `log`."""
+
+    attempt: int
+    stage: Literal["proposal", "evaluation"]
+    usage: dict[str, float] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Measured(Event):
+    """One sample: either a score, or the reason that there is none.
+
+    Notes: `log`, `feedback`, `cases`, `detail`.
+    """
+
+    attempt: int
+    tree: str
+    evaluator: str
+    split: str
+    seed: int
+    purpose: str
+    index: int
+    score: float | None = None
+    reason: str | None = None
+    unit: str = ""
+    metrics: dict[str, float] = field(default_factory=dict)
+    usage: dict[str, float] = field(default_factory=dict)
+    seconds: float = 0.0
+
+
+@dataclass(frozen=True)
+class Decided(Event):
+    """Notes: `detail`."""
+
+    attempt: int
+    verdict: Verdict
+    reason: str | None
+    incumbent: int | None
+
+
+@dataclass(frozen=True)
+class RunEnded(Event):
+    """Notes: `detail`."""
+
+    state: Literal["finished", "stopped", "halted"]
+    reason: str
+
+
+@dataclass(frozen=True)
+class Exported(Event):
+    attempt: int
+    form: Literal["branch", "apply", "patch", "dir"]
+    target: str
+    commit: str | None = None
+    merged: bool = False
+
+
+@dataclass(frozen=True)
+class Pruned(Event):
+    """These trees, and the bulky notes of all earlier events, may be gone."""
+
+    trees: list[str]
+
+
+BULKY_NOTES = ("log", "brief")
+
+
+@dataclass(frozen=True)
+class Entry:
+    """An event in its place in the chain."""
+
+    seq: int
+    event: Event
+    time: float = 0.0  # seconds since 1970; for people only, since clocks get set
+    elapsed: float = 0.0  # of the `time` budget
+    notes: dict[str, str] = field(default_factory=dict)  # name -> salted digest
+    request: str | None = None  # the id of the request that it answers

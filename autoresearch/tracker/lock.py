@@ -1,0 +1,84 @@
+"""One writer for each run, and how others tell that it is alive.
+
+The kernel drops a lock when its holder dies, so a reused process id can never pass for a controller.
+"""
+
+import fcntl
+import json
+import os
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import IO, Any
+
+from autoresearch.errors import Declined
+from autoresearch.home import RunFolder
+
+# The card is written in place and never grows, which works on a disk that has filled up.
+_CARD_BYTES = 4096
+
+
+class Busy(Declined):
+    pass
+
+
+def prepare(folder: RunFolder) -> None:
+    (folder.path / "writer.lock").touch()
+    (folder.path / "controller.lock").write_bytes(b"{}".ljust(_CARD_BYTES))
+
+
+def _try(file: IO[bytes], mode: int) -> bool:
+    with suppress(BlockingIOError):
+        fcntl.flock(file, mode | fcntl.LOCK_NB)
+        return True
+    return False
+
+
+def _open(path: Path) -> IO[bytes]:
+    return open(os.open(path, os.O_RDWR | os.O_CREAT, 0o600), "r+b", buffering=0)
+
+
+@contextmanager
+def writing(folder: RunFolder, patience: float = 30) -> Iterator[None]:
+    """Wait for a brief writer, such as `export` or `gc`, but not for a controller."""
+    deadline = time.monotonic() + patience
+    with _open(folder.path / "writer.lock") as file:
+        while not _try(file, fcntl.LOCK_EX):
+            if pid := controller_pid(folder):
+                raise Busy(
+                    f"Run {folder.id} is already running (pid {pid}). "
+                    "Use `autoresearch wait`, or `autoresearch stop` first."
+                )
+            if time.monotonic() >= deadline:
+                raise Busy(f"Another command is writing to run {folder.id}. Try again when it is done.")
+            time.sleep(0.02)
+        yield
+
+
+@contextmanager
+def controlling(folder: RunFolder) -> Iterator[None]:
+    """Show this process as the run's controller. It must be `writing`."""
+    with _open(folder.path / "controller.lock") as file:
+        write_card(folder, pid=os.getpid())
+        fcntl.flock(file, fcntl.LOCK_EX)
+        yield
+
+
+def write_card(folder: RunFolder, **fields: object) -> None:
+    with _open(folder.path / "controller.lock") as file:
+        file.write(json.dumps(fields).encode().ljust(_CARD_BYTES))
+
+
+def read_card(folder: RunFolder) -> dict[str, Any]:
+    """The last controller's id, and why it halted if the tracker could not take that."""
+    with suppress(OSError, ValueError):
+        return dict(json.loads((folder.path / "controller.lock").read_bytes()))
+    return {}
+
+
+def controller_pid(folder: RunFolder) -> int | None:
+    with suppress(FileNotFoundError), open(folder.path / "controller.lock", "rb") as file:
+        if not _try(file, fcntl.LOCK_SH):
+            return read_card(folder).get("pid")
+    return None

@@ -1,0 +1,234 @@
+"""A run's state, which changes only by applying an entry, and the machine that says which may come next."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from autoresearch.spec.values import Verdict
+from autoresearch.tracker import events
+from autoresearch.tracker.events import Entry
+
+SEARCH = "search"  # the purpose of the samples that selection sees
+
+
+class IllegalTransition(Exception):
+    pass
+
+
+def _require(condition: object, rule: str) -> None:
+    if not condition:
+        raise IllegalTransition(rule)
+
+
+@dataclass
+class Attempt:
+    number: int
+    parent: int | None
+    trees: list[str] = field(default_factory=list)
+    proposal: events.Proposed | None = None
+    samples: list[events.Measured] = field(default_factory=list)
+    verdict: Verdict | None = None
+    reason: str | None = None
+    incumbent: int | None = None
+    deferrals: int = 0  # in a row
+    entries: list[Entry] = field(default_factory=list)
+
+    @property
+    def tree(self) -> str | None:
+        return self.trees[-1] if self.trees else None
+
+    def samples_for(self, purpose: str) -> list[events.Measured]:
+        return [sample for sample in self.samples if sample.purpose == purpose]
+
+    @property
+    def sample(self) -> events.Measured | None:
+        """The sample that selection sees."""
+        return next(reversed(self.samples_for(SEARCH)), None)
+
+    @property
+    def score(self) -> float | None:
+        return self.sample.score if self.sample else None
+
+
+class State:
+    def __init__(self, first: Entry) -> None:
+        if not isinstance(first.event, events.RunStarted) or first.seq != 1:
+            raise IllegalTransition("a run begins with run_started")
+        self.start = first.event
+        self.first = self.last = first
+        self.checkout = self.start.checkout
+        self.budget: dict[str, Any] = dict(self.start.objective["budget"])
+        self.attempts: list[Attempt] = []
+        self.in_flight: dict[int, Attempt] = {}
+        self.best: Attempt | None = None
+        self.ending: events.RunEnded | None = None
+        self.ending_entry: Entry | None = None
+        self.evaluations = 0
+        self.usage: dict[str, float] = {}
+        self.since_keep = 0
+        self.failures = 0  # in a row
+        self.last_decided: Attempt | None = None  # forgotten once a person resumes a halted run
+        self.exports: list[events.Exported] = []
+        self.pruned_trees: set[str] = set()
+        self.pruned_before = 0
+        self.requests: set[str] = set()
+
+    @property
+    def objective(self) -> dict[str, Any]:
+        return self.start.objective
+
+    @property
+    def evaluator(self) -> dict[str, Any]:
+        spec: dict[str, Any] = self.start.evaluator["spec"]
+        return spec
+
+    @property
+    def used(self) -> int:
+        """Attempts that have a verdict, the baseline aside."""
+        return max(len(self.attempts) - len(self.in_flight) - 1, 0)
+
+    def lineage(self, attempt: Attempt) -> list[Attempt]:
+        """From the baseline to `attempt`."""
+        line = [attempt]
+        while (parent := line[-1].parent) is not None:
+            line.append(self.attempts[parent])
+        return line[::-1]
+
+    def apply(self, entry: Entry) -> None:
+        """Raises IllegalTransition, with nothing changed, if the entry may not come next."""
+        _require(entry.seq == self.last.seq + 1, "events are numbered in order")
+        _require(entry.elapsed >= self.last.elapsed, "elapsed time never shrinks")
+        _require(entry.request not in self.requests, "a request is answered once")
+        match event := entry.event:
+            case events.AttemptStarted():
+                self._start_attempt(event)
+            case events.Proposed():
+                self._propose(event)
+            case events.Deferred():
+                self._attempt(event.attempt).deferrals += 1
+            case events.Measured():
+                self._measure(event)
+            case events.Decided():
+                self._decide(event)
+            case events.RunEnded():
+                _require(self.ending is None, "a run ends once")
+                _require(
+                    event.state != "finished" or not self.in_flight, "a finished run has nothing in flight"
+                )
+                self.ending, self.ending_entry = event, entry
+            case events.RunResumed():
+                self._resume(event)
+            case events.BudgetRaised():
+                for name, limit in event.limits.items():
+                    _require(self.budget.get(name) is not None, "only a limit that exists is raised")
+                    _require(limit > self.budget[name], "a budget only grows")
+                self.budget |= event.limits
+            case events.Exported():
+                _require(self._attempt(event.attempt).tree, "only a tree is exported")
+                self.exports.append(event)
+            case events.Pruned():
+                _require(self.needed_trees().isdisjoint(event.trees), "kept trees are never pruned")
+                self.pruned_trees.update(event.trees)
+                self.pruned_before = entry.seq
+            case _:
+                raise IllegalTransition("a run starts once")
+        if (number := getattr(event, "attempt", None)) is not None:
+            self.attempts[number].entries.append(entry)
+        for name, amount in getattr(event, "usage", {}).items():
+            self.usage[name] = self.usage.get(name, 0) + amount
+        if entry.request:
+            self.requests.add(entry.request)
+        self.last = entry
+
+    def stored_trees(self) -> dict[int, str]:
+        """Each attempt's tree, unless it was pruned."""
+        return {
+            each.number: each.tree
+            for each in self.attempts
+            if each.tree and each.tree not in self.pruned_trees
+        }
+
+    def needed_trees(self) -> set[str]:
+        """The trees that are kept or in flight, and those that they came from."""
+        wanted = {each.number for each in self.attempts if each.verdict in (None, "kept")}
+        for attempt in reversed(self.attempts):
+            if attempt.number in wanted and attempt.parent is not None:
+                wanted.add(attempt.parent)
+        return {self.start.tree, *(tree for number in wanted for tree in self.attempts[number].trees)}
+
+    def _attempt(self, number: int) -> Attempt:
+        _require(0 <= number < len(self.attempts), "the attempt has started")
+        return self.attempts[number]
+
+    def _open_attempt(self, number: int) -> Attempt:
+        _require(self.ending is None, "the run has not ended")
+        _require(number in self.in_flight, "the attempt is in flight")
+        return self.attempts[number]
+
+    def _start_attempt(self, event: events.AttemptStarted) -> None:
+        _require(self.ending is None, "the run has not ended")
+        _require(event.attempt == len(self.attempts), "attempts are numbered in order")
+        _require((event.parent is None) == (event.attempt == 0), "only the baseline has no parent")
+        attempt = Attempt(event.attempt, event.parent)
+        if event.parent is None:
+            attempt.trees.append(self.start.tree)
+        else:
+            parent = self._attempt(event.parent)
+            _require(self.best, "the baseline comes first")
+            _require(parent.verdict and parent.tree, "a parent has a verdict and a tree")
+            _require(parent.tree not in self.pruned_trees, "a parent's tree is in the store")
+            limit = self.budget.get("attempts")
+            _require(limit is None or event.attempt <= limit, "the budget has an attempt left")
+        self.attempts.append(attempt)
+        self.in_flight[attempt.number] = attempt
+
+    def _propose(self, event: events.Proposed) -> None:
+        attempt = self._open_attempt(event.attempt)
+        _require(attempt.number and not attempt.proposal, "a candidate is proposed once")
+        _require((event.tree is None) != (event.reason is None), "a proposal has a tree or a reason")
+        attempt.proposal, attempt.deferrals = event, 0
+        if event.tree:
+            attempt.trees.append(event.tree)
+            self.pruned_trees.discard(event.tree)
+
+    def _measure(self, event: events.Measured) -> None:
+        attempt = (
+            self._open_attempt(event.attempt) if event.purpose == SEARCH else self._attempt(event.attempt)
+        )
+        _require(event.tree in attempt.trees, "a sample is of one of the attempt's trees")
+        _require(event.evaluator == self.start.evaluator["digest"], "a run has one evaluator")
+        _require((event.score is None) != (event.reason is None), "a sample has a score or a reason")
+        place = (event.tree, event.split, event.purpose, event.index)
+        taken = [(each.tree, each.split, each.purpose, each.index) for each in attempt.samples]
+        _require(place not in taken, "a measurement is made once")
+        attempt.samples.append(event)
+        attempt.deferrals = 0
+        self.evaluations += 1
+
+    def _decide(self, event: events.Decided) -> None:
+        attempt = self._open_attempt(event.attempt)
+        accepted = event.verdict in ("baseline", "kept")
+        allowed = ("kept", "rejected", "failed", "refused") if attempt.number else ("baseline", "failed")
+        _require(event.verdict in allowed, "the verdict suits the attempt")
+        _require(accepted == (event.reason is None), "every verdict but baseline and kept has a reason")
+        _require(event.incumbent == (self.best and self.best.number), "a verdict names the incumbent")
+        measured = accepted or event.verdict == "rejected"
+        _require(not measured or attempt.score is not None, "the verdict rests on a score")
+        attempt.verdict, attempt.reason, attempt.incumbent = event.verdict, event.reason, event.incumbent
+        del self.in_flight[attempt.number]
+        self.last_decided = attempt
+        self.best = attempt if accepted else self.best
+        if event.reason != "out_of_time":
+            self.since_keep = 0 if accepted else self.since_keep + 1
+            self.failures = 0 if measured else self.failures + 1
+
+    def _resume(self, event: events.RunResumed) -> None:
+        # A person has seen why the run halted, so the same cause does not halt it again at once.
+        if self.ending and self.ending.reason in ("failures", "violation", "baseline"):
+            self.failures, self.last_decided = 0, None
+            if self.best is None and self.attempts:
+                baseline = self.in_flight[0] = self.attempts[0]
+                baseline.verdict = baseline.reason = None
+                baseline.samples.clear()
+                self.since_keep = 0
+        self.ending = self.ending_entry = None
+        self.checkout = event.checkout

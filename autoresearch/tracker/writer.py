@@ -1,0 +1,126 @@
+"""Appending to a run's record. Only the holder of the run's lock may."""
+
+import os
+import time
+from contextlib import suppress
+from pathlib import Path
+
+from autoresearch.errors import Halt, StorageError
+from autoresearch.files import read_json, write_json
+from autoresearch.home import RunFolder
+from autoresearch.tracker import chain, events
+from autoresearch.tracker.database import Damaged, Database
+from autoresearch.tracker.events import Entry, Event
+from autoresearch.tracker.record import Record
+from autoresearch.tracker.state import IllegalTransition
+
+Note = str | bytes | None
+
+
+class Tracker(Record):
+    """After an append that failed, `state` may be ahead of the file: open the tracker again."""
+
+    def __init__(self, folder: RunFolder) -> None:
+        super().__init__(folder, Database(folder.tracker, write=True))
+        try:
+            if self.damage:
+                raise Damaged(self.damage[1])
+            if self._read_anchor() != (len(self.entries), self.head):  # a crash came between the two writes
+                _anchor(folder, len(self.entries), self.head)
+        except BaseException:
+            self.close()
+            raise
+        self._inode = folder.tracker.stat().st_ino
+        self._clock_zero: float | None = None
+
+    @staticmethod
+    def create(folder: RunFolder, event: events.RunStarted, **notes: Note) -> None:
+        entry, rows = _seal(1, event, 0.0, notes, None)
+        database = Database(folder.tracker, create=True)
+        try:
+            _write(folder, database, entry, rows, chain.GENESIS)
+        finally:
+            database.close()
+
+    def start_clock(self) -> None:
+        """From now on time counts against the budget. It does not while the machine sleeps."""
+        self._clock_zero = time.monotonic() - self.state.last.elapsed
+
+    @property
+    def elapsed(self) -> float:
+        if self._clock_zero is None or self.state.ending:
+            return self.state.last.elapsed
+        return max(round(time.monotonic() - self._clock_zero, 3), self.state.last.elapsed)
+
+    def append(self, event: Event, *, request: str | None = None, **notes: Note) -> Entry:
+        """Check the transition, then make it durable. Empty notes are left out."""
+        self._check_unmoved()
+        entry, rows = _seal(len(self.entries) + 1, event, self.elapsed, notes, request)
+        self.state.apply(entry)
+        self.head = _write(self.folder, self._database, entry, rows, self.head)
+        self.entries.append(entry)
+        return entry
+
+    def _check_unmoved(self) -> None:
+        try:
+            replaced = self.folder.tracker.stat().st_ino != self._inode
+        except FileNotFoundError:
+            replaced = True
+        last = self._database.query("SELECT seq, hash FROM events ORDER BY seq DESC LIMIT 1")
+        if replaced or last != [(len(self.entries), self.head)]:
+            raise Damaged(f"something else changed {self.folder.tracker} after event {len(self.entries)}")
+
+    def answer_requests(self) -> None:
+        """Turn what other processes have asked for into events, each at most once."""
+        for path in sorted(self.folder.requests.glob("[0-9]*.json")):
+            # A request that no longer applies, such as to stop a run that has ended, is dropped.
+            with suppress(IllegalTransition, ValueError, KeyError, TypeError):
+                self.append(chain.decode_event(read_json(path)), request=path.stem)
+            path.unlink()
+
+    def drop_pruned_notes(self) -> None:
+        marks = ", ".join("?" * len(events.BULKY_NOTES))
+        sql = f"DELETE FROM notes WHERE seq < ? AND name IN ({marks})"
+        self._database.query(sql, self.state.pruned_before, *events.BULKY_NOTES)
+        with suppress(Halt):  # giving the space back takes space, and can wait
+            self._database.query("VACUUM")
+
+
+def leave_request(folder: RunFolder, event: Event) -> Path:
+    """Ask the holder of the run's lock, now or later, to record `event`. The file goes once it has."""
+    path = folder.requests / f"{time.time_ns():020}-{os.urandom(4).hex()}.json"
+    folder.requests.mkdir(exist_ok=True)
+    write_json(path, chain.encode_event(event))
+    return path
+
+
+def _seal(
+    seq: int, event: Event, elapsed: float, notes: dict[str, Note], request: str | None
+) -> tuple[Entry, list[tuple[str, bytes, bytes]]]:
+    rows = [
+        (name, os.urandom(16), note if isinstance(note, bytes) else note.encode(errors="backslashreplace"))
+        for name, note in notes.items()
+        if note
+    ]
+    digests = {name: chain.salted(salt, content) for name, salt, content in rows}
+    return Entry(seq, event, round(time.time(), 3), elapsed, digests, request), rows
+
+
+def _write(
+    folder: RunFolder, database: Database, entry: Entry, notes: list[tuple[str, bytes, bytes]], previous: str
+) -> str:
+    body = chain.encode(entry)
+    head = chain.link(previous, body.encode())
+    with database.transaction():
+        database.query("INSERT INTO events VALUES (?, ?, ?)", entry.seq, body, head)
+        for note in notes:
+            database.query("INSERT INTO notes VALUES (?, ?, ?, ?)", entry.seq, *note)
+    _anchor(folder, entry.seq, head)
+    return head
+
+
+def _anchor(folder: RunFolder, seq: int, head: str) -> None:
+    try:
+        write_json(folder.anchor, {"seq": seq, "hash": head})
+    except OSError as error:
+        raise StorageError(f"{folder.anchor}: {error.strerror}") from None
