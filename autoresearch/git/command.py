@@ -1,0 +1,69 @@
+"""Running the git program, which opens repositories that libgit2 cannot."""
+
+import os
+import subprocess
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+
+from autoresearch.errors import Declined, InputError
+
+# For repositories of ours, which no setting of the user's may reach.
+ISOLATED = {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1", "GIT_ATTR_NOSYSTEM": "1"}
+_KEPT = (
+    "GIT_CONFIG",
+    "GIT_AUTHOR",
+    "GIT_COMMITTER",
+    "GIT_SSH",
+    "GIT_SSL",
+    "GIT_ASKPASS",
+    "GIT_EXEC",
+    "GIT_LFS",
+)
+
+
+class GitError(Declined):
+    def __init__(self, arguments: Iterable[str], said: bytes) -> None:
+        self.said = said.decode(errors="replace").strip()
+        name = next(word for word in arguments if word[0] != "-" and "=" not in word)
+        super().__init__(f"git {name} failed: {self.said}")
+
+
+def start(cwd: Path, *arguments: str, env: Mapping[str, str] = {}) -> subprocess.Popen[bytes]:
+    # Inside a hook, GIT_DIR and its kin point at whichever repository ran the hook.
+    inherited = {k: v for k, v in os.environ.items() if not k.startswith("GIT_") or k.startswith(_KEPT)}
+    quiet = {"GIT_OPTIONAL_LOCKS": "0", "GIT_TERMINAL_PROMPT": "0", "LC_ALL": "C"}
+    settings = (f"core.hooksPath={os.devnull}", "core.fsmonitor=false", "gc.auto=0", "maintenance.auto=false")
+    try:
+        return subprocess.Popen(
+            ["git", "-C", str(cwd), *(word for each in settings for word in ("-c", each)), *arguments],
+            env=inherited | quiet | dict(env),
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            start_new_session=True,  # Ctrl-C is for us, and must not cut git off in mid-write
+        )
+    except FileNotFoundError:
+        raise InputError("git is not on PATH. Install it, then try again.") from None
+
+
+def git(
+    cwd: Path, *arguments: str, stdin: bytes = b"", env: Mapping[str, str] = {}, ok: tuple[int, ...] = (0,)
+) -> bytes:
+    with start(cwd, *arguments, env=env) as process:
+        output, said = process.communicate(stdin)
+    if process.returncode not in ok:
+        raise GitError(arguments, said or output)
+    return output
+
+
+def line(output: bytes) -> str:
+    return os.fsdecode(output).removesuffix("\n")
+
+
+def fields(output: bytes) -> list[str]:
+    """Split the output of a command's -z form."""
+    return os.fsdecode(output).split("\0")[:-1]
+
+
+def joined(items: Iterable[str]) -> bytes:
+    return os.fsencode("".join(item + "\0" for item in items))

@@ -1,0 +1,200 @@
+"""Replay a run's changes as commits of the user's repository.
+
+Only the changed paths are written, through the repository's own filters, so every other path
+(LFS pointers, submodules, line endings) stays as it was.
+"""
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from autoresearch import files
+from autoresearch.errors import Declined, InputError
+from autoresearch.git.command import GitError, fields, git, joined, line
+from autoresearch.git.repository import PLAIN_INDEX, Repository
+from autoresearch.git.store import Store
+from autoresearch.spec.text import listing
+from autoresearch.spec.values import EXECUTABLE, FILE, Change, Node
+
+_ADVICE = "Nothing was changed. {}, then export again; or export with --branch."
+_UNDER_WAY = ("MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "rebase-merge", "rebase-apply")
+
+
+@dataclass(frozen=True)
+class Step:
+    changes: list[Change]  # in the store
+    message: str
+    time: float
+
+
+class Conflict(Exception):
+    """Its argument is the path."""
+
+
+class Replay:
+    def __init__(
+        self, store: Store, repository: Repository, start: str, scratch: Path, *, write: bool
+    ) -> None:
+        """Without `write`, the new objects go to `scratch` and the repository is left as it is."""
+        self._store, self._repository, self._start, self._scratch = store, repository, start, scratch
+        self._env = {"GIT_INDEX_FILE": str(scratch / "index")} if write else repository.borrowing(scratch)
+        self._env["GIT_DIR"] = line(repository.git("rev-parse", "--absolute-git-dir"))
+        # An empty work tree makes git take attributes from the index, and not from the user's edits.
+        self._env["GIT_WORK_TREE"] = str(scratch / "files")
+        (scratch / "files").mkdir()
+
+    def commits(self, steps: Sequence[Step], onto: str) -> str:
+        """Commit each step on top of `onto`, merging if that is not the start commit. Returns the last."""
+        base, ours = self._repository.files(self._start), self._repository.files(onto)
+        identity = self._identity()
+        self._git("read-tree", onto)
+        tip = onto
+        for step in steps:
+            edits = {}
+            for change, theirs in zip(step.changes, self._clean(step.changes), strict=True):
+                merged = self._merge(change.path, base.get(change.path), ours.get(change.path), theirs)
+                if merged != ours.get(change.path):
+                    edits[change.path] = merged
+                _put(base, change.path, theirs)
+                _put(ours, change.path, merged)
+            if edits:
+                _check_folders(ours)
+                self._stage(edits, len(tip))
+                # Dated by the record, so that an export that is repeated gives the same commits.
+                dates = dict.fromkeys(("GIT_AUTHOR_DATE", "GIT_COMMITTER_DATE"), f"@{int(step.time)} +0000")
+                tree = line(self._git("write-tree", "--missing-ok"))
+                message = step.message.encode(errors="replace")
+                tip = line(self._git("commit-tree", tree, "-p", tip, stdin=message, env=identity | dates))
+        return tip
+
+    def patch(self, tip: str) -> bytes:
+        return self._git("diff-tree", "--patch", "--binary", "--find-renames", self._start, tip)
+
+    def _git(self, *arguments: str, stdin: bytes = b"", env: Mapping[str, str] = {}) -> bytes:
+        settings: tuple[str, ...] = (
+            *PLAIN_INDEX,
+            "-c",
+            "core.safecrlf=false",
+            "-c",
+            "i18n.commitEncoding=UTF-8",
+        )
+        settings += ("-c", "core.fsyncObjectFiles=true")
+        return git(self._scratch / "files", *settings, *arguments, stdin=stdin, env=self._env | dict(env))
+
+    def _clean(self, changes: Sequence[Change]) -> list[Node | None]:
+        """The nodes that `git add` would make of the changed files."""
+        # Staged under their own names in a copy of the index, git sees both the attributes and what the
+        # path held before, which decides whether line endings are converted.
+        staging = {"GIT_INDEX_FILE": str(self._scratch / "staging")}
+        (self._scratch / "staging").write_bytes((self._scratch / "index").read_bytes())
+        present = [change for change in changes if change.new]
+        for path, _, node in present:
+            assert node
+            (self._scratch / "files" / path).parent.mkdir(parents=True, exist_ok=True)
+            self._store.write_out(node, self._scratch / "files" / path)
+        paths = joined(change.path for change in present)
+        self._git("update-index", "--add", "--replace", "-z", "--stdin", stdin=paths, env=staging)
+        listed = fields(self._git("ls-files", "--stage", "-z", env=staging))
+        ids = {entry.partition("\t")[2]: entry.split(" ", 2)[1] for entry in listed}
+        files.remove(self._scratch / "files")
+        (self._scratch / "files").mkdir()
+        return [change.new and Node(change.new.mode, ids[change.path]) for change in changes]
+
+    def _merge(self, path: str, base: Node | None, ours: Node | None, theirs: Node | None) -> Node | None:
+        if ours in (base, theirs):
+            return theirs
+        if theirs == base:
+            return ours
+        if not (base and ours and theirs) or {base.mode, ours.mode, theirs.mode} - {FILE, EXECUTABLE}:
+            raise Conflict(path)
+        sides = [self._scratch / name for name in ("ours", "base", "theirs")]
+        for side, node in zip(sides, (ours, base, theirs), strict=True):
+            side.write_bytes(self._git("cat-file", "blob", node.id))
+        try:
+            merged = self._git("merge-file", "--stdout", *map(str, sides))
+        except GitError:
+            raise Conflict(path) from None
+        id = line(self._git("hash-object", "-w", "--no-filters", "--stdin", stdin=merged))
+        return Node(theirs.mode if ours.mode == base.mode else ours.mode, id)
+
+    def _stage(self, edits: Mapping[str, Node | None], id_length: int) -> None:
+        nodes = sorted((node or Node(0, "0" * id_length), path) for path, node in edits.items())
+        lines = joined(f"{node.mode:o} {node.id}\t{path}" for node, path in nodes)
+        self._git("update-index", "-z", "--index-info", stdin=lines)
+
+    def _identity(self) -> dict[str, str]:
+        identity: dict[str, str] = {}
+        for role in ("AUTHOR", "COMMITTER"):
+            try:
+                self._git("-c", "user.useConfigOnly=true", "var", f"GIT_{role}_IDENT")
+            except GitError:
+                identity |= {
+                    f"GIT_{role}_NAME": "autoresearch",
+                    f"GIT_{role}_EMAIL": "autoresearch@localhost",
+                }
+        return identity
+
+
+def _put(nodes: dict[str, Node], path: str, node: Node | None) -> None:
+    if node:
+        nodes[path] = node
+    else:
+        nodes.pop(path, None)
+
+
+def _check_folders(nodes: Mapping[str, Node]) -> None:
+    """One side's file where the other has a folder is a conflict, which git would settle by deleting."""
+    for folder in {os.path.dirname(path) for path in nodes}:
+        while folder:
+            if folder in nodes:
+                raise Conflict(folder)
+            folder = os.path.dirname(folder)
+
+
+def check_branch_name(repository: Repository, name: str) -> None:
+    try:
+        if line(repository.git("check-ref-format", "--branch", name)) == name:
+            return
+    except GitError:
+        pass
+    raise InputError(f"{name!r} is not a valid branch name. Choose another with --branch.")
+
+
+def create_branch(repository: Repository, name: str, commit: str) -> None:
+    try:
+        # The empty old value makes git refuse a branch that exists.
+        repository.git("update-ref", "-m", "autoresearch export", f"refs/heads/{name}", commit, "")
+    except GitError as error:
+        raise Declined(
+            f"Cannot create the branch {name}: {error.said}\nChoose another with --branch."
+        ) from None
+
+
+def check_checkout(repository: Repository, paths: Sequence[str]) -> None:
+    """Decline if changing `paths` would touch work that is not committed."""
+    for name in _UNDER_WAY:
+        if (repository.root / line(repository.git("rev-parse", "--git-path", name))).exists():
+            raise Declined(
+                "A merge, rebase or the like is under way. " + _ADVICE.format("Finish or abort it")
+            )
+    if clashes := sorted(set(repository.uncommitted()) & set(paths)):
+        raise Declined(
+            f"The export would overwrite your uncommitted changes to {listing(clashes)}. "
+            + _ADVICE.format("Commit or stash them")
+        )
+
+
+def fast_forward(repository: Repository, commit: str) -> None:
+    """git checks again, for untracked and ignored files too, before it writes anything."""
+    careful = (
+        "--ff-only",
+        "--no-overwrite-ignore",
+        "--no-autostash",
+        "--no-verify-signatures",
+        "--no-squash",
+    )
+    try:
+        repository.git("merge", *careful, "--quiet", commit)
+    except GitError as error:
+        raise Declined(f"{error.said}\n" + _ADVICE.format("Mend that")) from None

@@ -1,0 +1,47 @@
+"""The start commit's ignore rules, as git itself applies them."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from autoresearch import files
+from autoresearch.git.command import ISOLATED, fields, git, joined
+from autoresearch.git.store import Store
+from autoresearch.spec.values import SYMLINK
+
+# Left by merely running a project's code or tools. Most hide from git with a .gitignore of their own,
+# which does not count here. A compiled file could also stand in for source that nobody reviewed.
+LITTER = frozenset({"__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".hypothesis", ".DS_Store"})
+
+
+class IgnoreRules:
+    def __init__(self, store: Store, tree: str, folder: Path, also: Sequence[str]) -> None:
+        """`folder` is scratch space. The paths in `also` are ignored with all that is in them."""
+        self._store, self._tree, self._folder = store, tree, folder
+        self._also = frozenset(also)
+        self._ready = False
+
+    def covered(self, paths: Sequence[str]) -> set[str]:
+        covered = {
+            path
+            for path in paths
+            if not LITTER.isdisjoint(path.split("/")) or any(files.within(path, each) for each in self._also)
+        }
+        # "./" keeps a leading colon from being read as pathspec magic.
+        if asked := joined(f"./{path}" for path in paths if path not in covered):
+            self._lay_out()
+            where = (f"--git-dir={self._store.path}", "--work-tree=.")
+            command = ("check-ignore", "--no-index", "--stdin", "-z")
+            answer = git(self._folder, *where, *command, stdin=asked, env=ISOLATED, ok=(0, 1))
+            covered.update(path[2:] for path in fields(answer))
+        return covered
+
+    def _lay_out(self) -> None:
+        """A folder with the .gitignore files alone, so that a candidate's own have no say."""
+        if not self._ready:
+            files.remove(self._folder)
+            self._folder.mkdir(parents=True)
+            for path, node in self._store.files(self._tree).items():
+                if Path(path).name == ".gitignore" and node.mode != SYMLINK:
+                    (self._folder / path).parent.mkdir(parents=True, exist_ok=True)
+                    self._store.write_out(node, self._folder / path)
+            self._ready = True

@@ -1,0 +1,85 @@
+"""The user's repository, read without a single write to it."""
+
+import os
+import shlex
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from autoresearch.errors import InputError
+from autoresearch.git.command import GitError, fields, git, line
+from autoresearch.spec.values import Node
+
+
+@dataclass(frozen=True)
+class Repository:
+    root: Path  # of the checkout
+    common: Path  # the git folder that all of its worktrees share
+
+    @classmethod
+    def find(cls, start: Path) -> "Repository | None":
+        try:
+            found = git(start, "rev-parse", "--show-toplevel", "--git-common-dir")
+        except GitError as error:
+            if "dubious ownership" in error.said:
+                raise InputError(error.said) from None
+            return None
+        root, common = line(found).split("\n")
+        return cls(Path(root).resolve(), (start / common).resolve())
+
+    @classmethod
+    def require(cls, start: Path) -> "Repository":
+        repository = cls.find(start)
+        if repository is None or repository.head() is None:
+            lack = "is not in a git repository" if repository is None else "has no commit"
+            folder = shlex.quote(str(repository.root if repository else start))
+            raise InputError(
+                f"{folder} {lack}, and a run starts from a commit. There, run:\n"
+                '  git init && git add -A\n  git commit -m "Baseline"'
+            )
+        return repository
+
+    def git(self, *arguments: str, stdin: bytes = b"", env: Mapping[str, str] = {}) -> bytes:
+        return git(self.root, *arguments, stdin=stdin, env=env)
+
+    def resolve(self, name: str) -> str | None:
+        found = git(self.root, "rev-parse", "--verify", "--quiet", f"{name}^{{commit}}", ok=(0, 1))
+        return line(found) or None
+
+    def head(self) -> str | None:
+        return self.resolve("HEAD")
+
+    def branch(self) -> str | None:
+        name = line(git(self.root, "symbolic-ref", "--quiet", "HEAD", ok=(0, 1)))
+        return name.removeprefix("refs/heads/") or None
+
+    def uncommitted(self) -> list[str]:
+        """Tracked paths that differ from HEAD."""
+        status = self.git("status", "--porcelain", "-z", "--no-renames", "--untracked-files=no")
+        return [entry[3:] for entry in fields(status)]
+
+    def untracked(self) -> list[str]:
+        """Ignored paths too. A folder with nothing tracked in it stands for its content."""
+        listed = self.git("ls-files", "-z", "--others", "--directory", "--no-empty-directory")
+        return [path.rstrip("/") for path in fields(listed)]
+
+    def files(self, commit: str, env: Mapping[str, str] = {}) -> dict[str, Node]:
+        nodes = {}
+        for entry in fields(self.git("ls-tree", "-r", "-z", commit, env=env)):
+            description, _, path = entry.partition("\t")
+            mode, _, id = description.split()
+            nodes[path] = Node(int(mode, 8), id)
+        return nodes
+
+    def borrowing(self, scratch: Path) -> dict[str, str]:
+        """An environment in which git reads this repository, and writes its index and objects to `scratch`."""
+        (scratch / "objects/info").mkdir(parents=True)
+        (scratch / "objects/info/alternates").write_bytes(os.fsencode(self.common / "objects") + b"\n")
+        return {"GIT_OBJECT_DIRECTORY": str(scratch / "objects"), "GIT_INDEX_FILE": str(scratch / "index")}
+
+
+# For an index of our own making, whatever shape the user's has.
+PLAIN_INDEX = (
+    *("-c", "core.sparseCheckout=false", "-c", "index.sparse=false"),
+    *("-c", "core.splitIndex=false", "-c", "submodule.recurse=false"),
+)
