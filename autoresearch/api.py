@@ -1,0 +1,314 @@
+"""One function for each command. Each returns the document that the command's `--json` prints.
+
+`run` is a run's id or a unique prefix; None is the latest run of the repository around the current
+folder. Modules are imported where they are used, so that looking at a run stays quick.
+"""
+
+import dataclasses
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from autoresearch.errors import Declined, Error, InputError
+from autoresearch.home import RunFolder
+from autoresearch.search import runs as finder
+from autoresearch.tracker.record import Record
+from autoresearch.views import documents
+from autoresearch.views.documents import Document
+
+if TYPE_CHECKING:
+    from autoresearch.evaluation.registry import Registration
+    from autoresearch.search.controller import Controller
+
+Warn = Callable[[str], None]
+OnProgress = Callable[[Record], None]
+
+
+def _ignore(_: object) -> None:
+    pass
+
+
+def add_evaluator(source: Path | dict[str, Any], *, refresh: bool = False, warn: Warn = _ignore) -> Document:
+    """Register from a file, or from a table whose paths start at the current folder."""
+    from autoresearch.evaluation import registry
+    from autoresearch.spec.evaluator import Evaluator
+    from autoresearch.spec.load import load, validate
+
+    if isinstance(source, Path):
+        evaluator, path = load(Evaluator, source), source.absolute()
+    else:
+        evaluator, path = validate(Evaluator, source, "The evaluator"), None
+    base = path.parent if path else finder.current_folder()
+    registration, added = registry.add(evaluator, base, path, refresh=refresh)
+    if registration.environment != registry.host_environment():
+        warn("PATH, HOME or LANG differs from when it was registered. To take today's, add --refresh.")
+    return _evaluator(registration) | {"added": added}
+
+
+def evaluators() -> list[Document]:
+    from autoresearch.evaluation import registry
+
+    return [_evaluator(registry.find(name)) for name in registry.names()]
+
+
+def evaluator(reference: str) -> Document:
+    from autoresearch.evaluation import registry
+
+    found = registry.find(reference)
+    versions = [{"version": each.version, "digest": each.digest} for each in registry.versions(found.name)]
+    return _evaluator(found) | {"versions": versions}
+
+
+def remove_evaluator(name: str) -> Document:
+    from autoresearch.evaluation import registry
+
+    in_use = {finder.origin(folder).get("evaluator", "") for folder in finder.everywhere()}
+    return {"name": name, "kept_for_runs": [each.digest for each in registry.remove(name, in_use)]}
+
+
+def _evaluator(registration: "Registration") -> Document:
+    return registration.spec | {
+        "version": registration.version,
+        "digest": registration.digest,
+        "dir": str(registration.folder / "dir"),
+        "pins": registration.pins,
+        "environment": registration.environment,
+        "source": registration.source,
+        "registered": documents.timestamp(registration.time),
+    }
+
+
+def run(
+    objective: Path, *, background: bool = False, warn: Warn = _ignore, on_progress: OnProgress = _ignore
+) -> Document:
+    from autoresearch.search.controller import Controller
+    from autoresearch.search.start import start
+
+    return _drive(Controller(start(objective, warn), warn=warn, on_progress=on_progress), background)
+
+
+def resume(
+    run: str | None = None,
+    *,
+    limits: dict[str, float] | None = None,
+    background: bool = False,
+    warn: Warn = _ignore,
+    on_progress: OnProgress = _ignore,
+) -> Document:
+    """`limits` raises the totals of `attempts`, `time` (in seconds) or `plateau`."""
+    from autoresearch.search.controller import Controller
+
+    folder = finder.find(run)
+    Record(folder).close()  # a newer release's run is left untouched
+    return _drive(Controller(folder, True, limits or {}, warn, on_progress=on_progress), background)
+
+
+def _drive(controller: "Controller", background: bool) -> Document:
+    from autoresearch.search.background import launch
+
+    if background:
+        launch(controller.folder, controller.resuming, controller.limits, controller.warn)
+    else:
+        controller.run()
+    return documents.status(controller.folder)
+
+
+def demo(
+    name: str = "bin-packing",
+    *,
+    folder: Path | None = None,
+    seed: int | None = None,
+    attempts: int | None = None,
+    warn: Warn = _ignore,
+    on_progress: OnProgress = _ignore,
+) -> Document:
+    from autoresearch.search import demo
+    from autoresearch.search.controller import Controller
+    from autoresearch.search.start import start
+
+    started = start(demo.set_up(name, folder, seed, attempts), warn)
+    document = _drive(
+        Controller(started, warn=warn, on_progress=on_progress, on_finish=demo.measure_unseen), False
+    )
+    with Record(started) as record:
+        unseen = {}
+        for key, attempt in (("baseline", record.state.attempts[:1]), ("best", [record.state.best])):
+            samples = [sample for each in attempt if each for sample in each.samples_for(demo.UNSEEN)]
+            scores = [sample.score for sample in samples if sample.score is not None]
+            unseen[key] = sum(scores) / len(scores) if scores and len(scores) == len(samples) else None
+    return document | {"unseen": unseen}
+
+
+def wait(
+    run: str | None = None, *, timeout: float | None = None, on_progress: OnProgress = _ignore
+) -> Document:
+    from autoresearch.search import requests
+
+    folder = finder.find(run)
+    requests.wait(folder, on_progress, timeout)
+    return documents.status(folder)
+
+
+def stop(run: str | None = None) -> Document:
+    from autoresearch.search import requests
+
+    folder = finder.find(run)
+    requests.stop(folder)
+    return documents.status(folder)
+
+
+def status(run: str | None = None) -> Document:
+    return documents.status(finder.find(run))
+
+
+def runs(*, everywhere: bool = False) -> list[Document]:
+    def describe(folder: RunFolder) -> Document:
+        try:
+            return documents.status(folder)
+        except Error as error:
+            return {"run": folder.id, "state": "unreadable", "detail": str(error)}
+
+    return [describe(folder) for folder in (finder.everywhere() if everywhere else finder.here())]
+
+
+def _open(run: str | None, warn: Warn) -> Record:
+    record = Record(finder.find(run))
+    if record.damage:
+        warn(f"The run's record is damaged: {record.damage[1]}. Only what came before is used.")
+    return record
+
+
+def history(run: str | None = None, *, last: int | None = None, warn: Warn = _ignore) -> list[Document]:
+    with _open(run, warn) as record:
+        return [documents.summary(record, attempt) for attempt in record.state.attempts[-(last or 0) :]]
+
+
+def show(attempt: int, run: str | None = None, *, warn: Warn = _ignore) -> Document:
+    with _open(run, warn) as record:
+        return documents.attempt(record, documents.find_attempt(record.state, attempt))
+
+
+def diff(
+    attempt: int | None = None, run: str | None = None, *, from_baseline: bool = False, warn: Warn = _ignore
+) -> Document:
+    """An attempt against its parent, or the best against the baseline."""
+    from autoresearch.git.store import Store
+
+    with _open(run, warn) as record:
+        state = record.state
+        new = documents.find_attempt(
+            state, attempt if attempt is not None else state.best.number if state.best else 0
+        )
+        old = state.attempts[0 if attempt is None or from_baseline else new.parent or 0]
+        if not old.tree or not new.tree or {old.tree, new.tree} & state.pruned_trees:
+            why = "was dropped by `gc --prune`" if new.tree else "has not been made"
+            raise Declined(f"The tree of attempt {new.number} {why}. See `autoresearch show {new.number}`.")
+        store = Store(record.folder.store)
+        return {
+            "attempt": new.number,
+            "against": old.number,
+            "paths": [change.path for change in store.changes(old.tree, new.tree)],
+            "diff": store.diff(old.tree, new.tree).decode(errors="backslashreplace"),
+        }
+
+
+def logs(attempt: int | None = None, run: str | None = None, *, warn: Warn = _ignore) -> list[Document]:
+    from autoresearch.views.logs import logs
+
+    with _open(run, warn) as record:
+        latest = max(len(record.state.attempts) - 1, 0)
+        return logs(record, documents.find_attempt(record.state, latest if attempt is None else attempt))
+
+
+def follow_logs(attempt: int | None = None, run: str | None = None, *, warn: Warn = _ignore) -> Iterator[str]:
+    from autoresearch.views.logs import follow
+
+    with _open(run, warn) as record:
+        if attempt is not None:
+            documents.find_attempt(record.state, attempt)
+        yield from follow(record, len(record.state.attempts) - 1 if attempt is None else attempt, attempt)
+
+
+def brief(attempt: int | None = None, run: str | None = None, *, warn: Warn = _ignore) -> Document:
+    """The brief that an attempt was given, or the one that the next proposal gets."""
+    from autoresearch.git.store import Store
+    from autoresearch.proposers.brief import build
+    from autoresearch.proposers.projection import project
+    from autoresearch.spec import secrets
+
+    with _open(run, warn) as record:
+        state = record.state
+        if state.best is None:
+            raise Declined("There is no brief until the baseline is measured. See `autoresearch status`.")
+        upcoming = next(
+            (each.number for each in state.in_flight.values() if not each.proposal), len(state.attempts)
+        )
+        if attempt in (None, upcoming):
+            text = build(project(record, Store(record.folder.store), upcoming, state.best.number))
+            redactor = secrets.Redactor(secrets.from_environment(state.evaluator["pass_env"]))
+            return {"attempt": upcoming, "brief": redactor.hide_text(text)}
+        assert attempt is not None
+        if given := record.text(documents.find_attempt(state, attempt), "brief"):
+            return {"attempt": attempt, "brief": given}
+        raise Declined(f"Attempt {attempt} had no brief, or `gc --prune` dropped it. Leave out the number.")
+
+
+def verify(run: str | None = None) -> Document:
+    from autoresearch.search.verify import verify
+
+    folder = finder.find(run)
+    found = verify(folder)
+    return {"run": folder.id, "ok": found.problem is None} | dataclasses.asdict(found)
+
+
+def export(
+    run: str | None = None,
+    *,
+    attempt: int | None = None,
+    branch: str | None = None,
+    apply: bool = False,
+    patch: Path | None = None,
+    folder: Path | None = None,
+    warn: Warn = _ignore,
+) -> Document:
+    from autoresearch.search import requests
+    from autoresearch.search.export import Export, choose
+
+    if sum((branch is not None, apply, patch is not None, folder is not None)) > 1:
+        raise InputError("Choose one of --branch, --apply, --patch and --dir.")
+    with _open(run, warn) as record:
+        chosen = choose(
+            record, None if attempt is None else documents.find_attempt(record.state, attempt), warn
+        )
+        export = Export(record, chosen, warn)
+        if apply:
+            event = export.to_checkout()
+        elif patch is not None:
+            event = export.to_patch(patch)
+        elif folder is not None:
+            event = export.to_folder(folder)
+        else:
+            event = export.to_branch(branch)
+    if not record.damage:
+        requests.record(record.folder, event)
+    return {"run": record.folder.id, "score": chosen.score, **vars(event), event.form: event.target}
+
+
+def gc(
+    run: str | None = None, *, everywhere: bool = False, prune: bool = False, warn: Warn = _ignore
+) -> Document:
+    """Collect one run, or with `everywhere` every run on this host that is not live."""
+    from autoresearch.search import gc
+
+    if run and everywhere:
+        raise InputError("Choose one of --run and --all.")
+    freed, collected = gc.sweep_drafts(), []
+    for folder in finder.everywhere() if everywhere else [finder.find(run)]:
+        try:
+            freed += gc.collect(folder, prune)
+            collected.append(folder.id)
+        except Declined as declined:
+            if not everywhere:
+                raise
+            warn(f"Left out: {declined}")
+    return {"runs": collected, "freed": freed, "pruned": prune}

@@ -1,0 +1,57 @@
+"""The command line: parse, call `api`, render. `main` is the one error boundary."""
+
+import signal
+import sys
+from typing import NoReturn
+
+import click
+
+import autoresearch
+from autoresearch.cli import adopting, evaluators, looking, running
+from autoresearch.cli.output import complain
+from autoresearch.errors import Error, StorageError
+
+_BUG, _INTERRUPTED = 3, 130
+
+
+class _InOrder(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(self.commands)
+
+
+@click.group(cls=_InOrder, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.version_option(autoresearch.__version__, prog_name="autoresearch")
+def cli() -> None:
+    """Improve code overnight, with a record that can be checked. Try `autoresearch demo`."""
+
+
+for _command in (
+    running.demo,
+    evaluators.evaluator,
+    *running.COMMANDS,
+    *looking.COMMANDS,
+    *adopting.COMMANDS,
+):
+    cli.add_command(_command)
+
+
+def main() -> NoReturn:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        status = cli.main(prog_name="autoresearch", standalone_mode=False)
+    except click.ClickException as error:
+        error.show()
+        status = error.exit_code
+    except (click.Abort, KeyboardInterrupt):
+        status = _INTERRUPTED
+    except (Error, OSError) as caught:
+        failure = caught if isinstance(caught, Error) else StorageError(caught)
+        complain(f"Error: {failure}")
+        status = failure.exit_status
+    except Exception:
+        import traceback
+
+        complain(f"{traceback.format_exc()}\nThis is a bug in autoresearch. Please report the lines above.")
+        complain("Nothing recorded is lost: a run continues with `autoresearch resume`.")
+        status = _BUG
+    sys.exit(status or 0)

@@ -1,0 +1,61 @@
+"""Commands that take a run's result, and tidy up after it."""
+
+import shlex
+from pathlib import Path
+
+import click
+
+from autoresearch import api
+from autoresearch.cli.output import json_option, run_option, show, warn
+from autoresearch.spec.text import counted
+from autoresearch.spec.units import show_bytes, show_score
+
+_EXPORTED = {
+    "branch": "to the branch {0}.\nTo make it the new baseline: git merge {0}",
+    "apply": "onto the checkout, as commits.\nA new run starts from there.",
+    "patch": "to {0}.\nTo apply it, from the repository's root: git apply {0}",
+    "dir": "to the folder {0}.",
+}
+
+
+@click.command()
+@run_option
+@click.option("--attempt", type=int, metavar="N", help="This attempt, and not the best.")
+@click.option("--branch", metavar="NAME", help="As a new branch. Default: autoresearch/RUN-ATTEMPT")
+@click.option("--apply", is_flag=True, help="As commits on the checkout's own branch.")
+@click.option("--patch", type=Path, metavar="FILE", help="As one patch against the start commit.")
+@click.option("--dir", "folder", type=Path, metavar="DIR", help="As a new folder with the whole tree.")
+@json_option
+def export(
+    run: str | None,
+    attempt: int | None,
+    branch: str | None,
+    apply: bool,
+    patch: Path | None,
+    folder: Path | None,
+    as_json: bool,
+) -> None:
+    """Export the best tree, by default as a branch with one commit for each keep."""
+    done = api.export(run, attempt=attempt, branch=branch, apply=apply, patch=patch, folder=folder, warn=warn)
+    how = _EXPORTED[done["form"]].format(shlex.quote(done["target"]))
+    show(
+        done,
+        as_json,
+        lambda _: f"Exported attempt {done['attempt']} (score {show_score(done['score'])}) {how}",
+    )
+
+
+@click.command()
+@run_option
+@click.option("--all", "everywhere", is_flag=True, help="Every run on this host that is not live.")
+@click.option("--prune", is_flag=True, help="Also drop logs, briefs and the trees that were not kept.")
+@json_option
+def gc(run: str | None, everywhere: bool, prune: bool, as_json: bool) -> None:
+    """Remove a run's worktrees and caches. Events and kept trees always stay."""
+    done = api.gc(run, everywhere=everywhere, prune=prune, warn=warn)
+    show(
+        done, as_json, lambda _: f"Freed {show_bytes(done['freed'])} in {counted(len(done['runs']), 'run')}."
+    )
+
+
+COMMANDS = (export, gc)

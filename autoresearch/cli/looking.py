@@ -1,0 +1,125 @@
+"""Commands that read a run, live or not."""
+
+import click
+
+from autoresearch import api
+from autoresearch.cli.output import complain, json_option, own_command, run_option, say, show, warn
+from autoresearch.spec.text import counted, plain
+from autoresearch.views import terminal
+from autoresearch.views.documents import Document
+from autoresearch.views.logs import heading
+
+optional_attempt = click.argument("attempt", metavar="[N]", type=int, required=False)
+
+
+@click.command()
+@click.option("--all", "everywhere", is_flag=True, help="Those of every repository on this host.")
+@json_option
+def runs(everywhere: bool, as_json: bool) -> None:
+    """List this repository's runs, oldest first."""
+    none = "No runs yet. Start one with `autoresearch run`."
+    show(
+        api.runs(everywhere=everywhere),
+        as_json,
+        lambda found: terminal.runs(found, everywhere) if found else none,
+    )
+
+
+@click.command()
+@run_option
+@json_option
+def status(run: str | None, as_json: bool) -> None:
+    """Say where a run stands."""
+
+    def render(document: Document) -> str:
+        steps = terminal.next_steps(document, own_command())
+        return "\n\n".join(
+            filter(None, (terminal.status(document), document["detail"], steps and f"Next:\n{steps}"))
+        )
+
+    show(api.status(run), as_json, render)
+
+
+@click.command()
+@run_option
+@click.option("--last", type=click.IntRange(1), metavar="N", help="Only the last N attempts.")
+@json_option
+def history(run: str | None, last: int | None, as_json: bool) -> None:
+    """List the attempts, from the baseline on."""
+    show(api.history(run, last=last, warn=warn), as_json, terminal.history)
+
+
+@click.command("show")
+@click.argument("attempt", metavar="N", type=int)
+@run_option
+@json_option
+def show_attempt(attempt: int, run: str | None, as_json: bool) -> None:
+    """Show all that is recorded about attempt N."""
+    show(api.show(attempt, run, warn=warn), as_json, terminal.attempt)
+
+
+@click.command()
+@optional_attempt
+@run_option
+@click.option(
+    "--baseline", "from_baseline", is_flag=True, help="Compare N with the baseline, not its parent."
+)
+@json_option
+def diff(attempt: int | None, run: str | None, from_baseline: bool, as_json: bool) -> None:
+    """Show what attempt N changed, or the best against the baseline."""
+    document = api.diff(attempt, run, from_baseline=from_baseline, warn=warn)
+    if not document["paths"] and not as_json:
+        complain(
+            "No attempt has beaten the baseline."
+            if attempt is None
+            else f"Attempt {attempt} changed nothing."
+        )
+    show(document, as_json, lambda _: document["diff"])
+
+
+@click.command()
+@optional_attempt
+@run_option
+@click.option("-f", "--follow", is_flag=True, help="Keep printing until attempt N, or the run, ends.")
+@json_option
+def logs(attempt: int | None, run: str | None, follow: bool, as_json: bool) -> None:
+    """Show what the proposer and the evaluator printed in attempt N, or in the latest."""
+    if follow and as_json:
+        raise click.UsageError("--follow prints a stream and --json one document. Choose one.")
+    if follow:
+        for chunk in api.follow_logs(attempt, run, warn=warn):
+            if not say(plain(chunk), end=""):
+                return
+        return
+
+    def render(found: list[Document]) -> str:
+        parts = (heading(log["attempt"], log["stage"]) + plain(log["text"]) for log in found)
+        return "\n".join(part.removesuffix("\n") for part in parts)
+
+    show(api.logs(attempt, run, warn=warn), as_json, render)
+
+
+@click.command()
+@optional_attempt
+@run_option
+@json_option
+def brief(attempt: int | None, run: str | None, as_json: bool) -> None:
+    """Show the brief for the next proposal, or the one that attempt N was given."""
+    show(api.brief(attempt, run, warn=warn), as_json, lambda document: document["brief"])
+
+
+@click.command()
+@run_option
+@json_option
+def verify(run: str | None, as_json: bool) -> int:
+    """Check the hash chain, its anchor, the logs and every stored tree."""
+    found = api.verify(run)
+    text = f"Run {found['run']} is damaged: {found['problem']}."
+    if found["ok"]:
+        checked = f"{counted(found['events'], 'event')} and {counted(found['trees'], 'tree')}"
+        text = f"Run {found['run']} is intact: {checked}.\nHead: {found['head']}"
+    show(found, as_json, lambda _: text)
+    return int(not found["ok"])
+
+
+COMMANDS = (runs, status, history, show_attempt, diff, logs, brief, verify)

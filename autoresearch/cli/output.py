@@ -1,0 +1,58 @@
+"""Everything that the commands print goes through here, so no control character gets out raw."""
+
+import json
+import os
+import shlex
+import shutil
+import sys
+from collections.abc import Callable
+from typing import Any, TextIO
+
+import click
+
+from autoresearch.spec.text import printable
+
+json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON document.")
+run_option = click.option(
+    "--run", metavar="ID", help="A run, or a prefix of it. Default: this repository's latest."
+)
+
+
+def _write(stream: TextIO, text: str) -> bool:
+    """False once nobody reads. A closed pipe is no error, and no reason to end a run."""
+    safe = "\r\n".join(map(printable, text.split("\r\n")))
+    try:
+        stream.write(safe.encode(stream.encoding, "backslashreplace").decode(stream.encoding))
+        stream.flush()
+    except OSError as error:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+        if not isinstance(error, BrokenPipeError) and stream is sys.stdout:
+            complain(f"Warning: cannot write to standard output: {error.strerror}.")
+        return False
+    return True
+
+
+def say(text: str, end: str = "\n") -> bool:
+    return _write(sys.stdout, text + end)
+
+
+def complain(text: str) -> None:
+    _write(sys.stderr, text + "\n")
+
+
+def warn(text: str) -> None:
+    complain(f"Warning: {text}")
+
+
+def show(document: Any, as_json: bool, render: Callable[[Any], str]) -> None:
+    if rendered := json.dumps(document, indent=2).replace("\x7f", "\\u007f") if as_json else render(document):
+        say(rendered, end="" if rendered.endswith("\n") else "\n")
+
+
+def own_command() -> str:
+    """How to call this program again, from any folder."""
+    started = os.path.abspath(sys.argv[0])
+    if os.path.basename(started) != "autoresearch":
+        return f"{shlex.quote(sys.executable)} -m autoresearch"
+    on_path = shutil.which("autoresearch")
+    return "autoresearch" if on_path and os.path.samefile(on_path, started) else shlex.quote(started)

@@ -1,0 +1,113 @@
+"""Commands that start, follow and end a run."""
+
+import shlex
+from pathlib import Path
+
+import click
+
+from autoresearch import api
+from autoresearch.cli.output import complain, json_option, own_command, run_option, say, show, warn
+from autoresearch.spec import units
+from autoresearch.views import terminal
+from autoresearch.views.documents import Document
+from autoresearch.views.progress import Progress
+
+background_option = click.option("--background", is_flag=True, help="Return once the run is safely started.")
+
+
+def _duration(_: click.Context, __: click.Parameter, value: str | None) -> float | None:
+    try:
+        return None if value is None else units.seconds(value)
+    except ValueError as error:
+        raise click.BadParameter(str(error)) from None
+
+
+def _progress(as_json: bool, *, from_start: bool) -> Progress:
+    return Progress(complain if as_json else say, to_stderr=as_json, from_start=from_start)
+
+
+def _conclude(run: Document, as_json: bool, *, own: bool = True, more: str = "", first_step: str = "") -> int:
+    """Print how the run stands, and return the exit status. `own` says that this process ran it."""
+    steps = terminal.next_steps(run, own_command())
+    steps = f"\n\nNext:\n{first_step}{steps}" if steps else ""
+    show(run, as_json, lambda _: f"\n{terminal.status(run)}{more}{steps}")
+    if run["state"] == "halted":
+        complain(f"\nThe run halted. {run['detail']}")
+    if own and run["reason"] == "signal":
+        return 130
+    return int(run["state"] in ("halted", "interrupted"))
+
+
+@click.command()
+@click.argument("name", default="bin-packing")
+@click.option(
+    "--dir", "folder", type=Path, metavar="DIR", help="Where to make it. Default: ./autoresearch-demo"
+)
+@click.option("--seed", type=int, help="Another seed for the search.")
+@click.option("--attempts", type=click.IntRange(0), metavar="N", help="Another budget.")
+@json_option
+def demo(name: str, folder: Path | None, seed: int | None, attempts: int | None, as_json: bool) -> int:
+    """Make a small repository and improve it, with no key or network."""
+    with _progress(as_json, from_start=True) as progress:
+        run = api.demo(
+            name, folder=folder, seed=seed, attempts=attempts, warn=warn, on_progress=progress.update
+        )
+    baseline, best = (units.show_score(run["unseen"][key]) for key in ("baseline", "best"))
+    unseen = (
+        f"\n\nOn instances that the search never saw, the baseline scores {baseline} and the best {best}."
+    )
+    more = unseen if run["unseen"]["best"] is not None else ""
+    return _conclude(run, as_json, more=more, first_step=f"  cd {shlex.quote(run['checkout'])}\n")
+
+
+@click.command()
+@click.argument("objective", type=Path, default="autoresearch.toml")
+@background_option
+@json_option
+def run(objective: Path, background: bool, as_json: bool) -> int:
+    """Start a search from the last commit.
+
+    OBJECTIVE is autoresearch.toml by default. Ctrl-C stops the run, and `resume` continues it.
+    """
+    with _progress(as_json, from_start=True) as progress:
+        document = api.run(objective, background=background, warn=warn, on_progress=progress.update)
+    return _conclude(document, as_json)
+
+
+@click.command()
+@run_option
+@click.option("--timeout", callback=_duration, metavar="TIME", help="Give up after this long, with status 1.")
+@json_option
+def wait(run: str | None, timeout: float | None, as_json: bool) -> int:
+    """Follow a run until it ends. Ctrl-C leaves it running."""
+    with _progress(as_json, from_start=False) as progress:
+        document = api.wait(run, timeout=timeout, on_progress=progress.update)
+    return _conclude(document, as_json, own=False) or int(document["state"] == "running")
+
+
+@click.command()
+@run_option
+@json_option
+def stop(run: str | None, as_json: bool) -> None:
+    """Stop a run now. The job in flight is ended, and is done again on resume."""
+    show(api.stop(run), as_json, terminal.status)
+
+
+@click.command()
+@run_option
+@click.option("--attempts", type=click.IntRange(1), metavar="N", help="Raise the total of attempts to N.")
+@click.option("--time", callback=_duration, metavar="TIME", help="Raise the total time, as in 12h.")
+@click.option("--plateau", type=click.IntRange(1), metavar="N", help="Raise the plateau limit to N.")
+@background_option
+@json_option
+def resume(run: str | None, background: bool, as_json: bool, **limits: float | None) -> int:
+    """Continue a run that was stopped, interrupted or halted, or raise its budget."""
+    raised = {name: limit for name, limit in limits.items() if limit is not None}
+    with _progress(as_json, from_start=False) as progress:
+        document = api.resume(
+            run, limits=raised, background=background, warn=warn, on_progress=progress.update
+        )
+    return _conclude(document, as_json)
+
+
+COMMANDS = (run, wait, stop, resume)

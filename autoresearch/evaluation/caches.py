@@ -1,0 +1,73 @@
+"""Build output, kept for each accepted tree so that its children need not start from nothing."""
+
+import os
+import shutil
+import stat
+import time
+from collections.abc import Collection, Sequence
+from pathlib import Path
+
+from autoresearch import files
+from autoresearch.git.worktree import Worktree, is_file
+
+
+class Caches:
+    def __init__(self, folder: Path, paths: Sequence[str]) -> None:
+        self._folder, self._paths = folder, paths
+
+    def save(self, worktree: Worktree) -> None:
+        assert worktree.tree
+        if self._paths and not (self._folder / worktree.tree).exists():
+            # Half-written output after a power cut would pass for a finished build, so this is synced.
+            with files.staged(self._folder / worktree.tree) as draft:
+                self._copy(worktree.path, draft, self._paths)
+
+    def keep_only(self, trees: Collection[str]) -> None:
+        for path in self._folder.glob("*"):
+            if path.name not in trees:
+                discard(path)
+
+    def seed(self, worktree: Worktree, ancestors: Sequence[str]) -> None:
+        """Copy in the cache of the first of `ancestors` that has one.
+
+        make and cargo go by mtime, so every file that differs from that tree must come out newer.
+        """
+        source = next((tree for tree in ancestors if (self._folder / tree).exists()), None)
+        if source is None:
+            return
+        newest = max((status.st_mtime for _, status in files.walk(self._folder / source)), default=0)
+        wait = int(newest) + 1.02 - time.time()  # some tools compare whole seconds
+        if wait > 2:
+            return  # the clock was set back, so nothing can be made newer: build from nothing
+        self._copy(self._folder / source, worktree.path, [p for p in self._paths if not worktree.blocked(p)])
+        time.sleep(max(wait, 0))
+        assert worktree.tree
+        changes = worktree.store.changes(source, worktree.tree)
+        # No date shows that a file has come or gone, or that a symlink leads elsewhere.
+        edits_only = all(
+            old and new and old.mode == new.mode and stat.S_ISREG(new.mode) for _, old, new in changes
+        )
+        worktree.touch([change.path for change in changes] if edits_only else list(worktree.nodes))
+
+    @staticmethod
+    def _copy(source: Path, target: Path, paths: Sequence[str]) -> None:
+        def uncopyable(folder: str, names: list[str]) -> list[str]:
+            found = ((name, os.lstat(os.path.join(folder, name))) for name in names)
+            return [
+                name for name, status in found if not is_file(status) and not stat.S_ISDIR(status.st_mode)
+            ]
+
+        for path in paths:
+            (target / path).parent.mkdir(parents=True, exist_ok=True)
+            if (source / path).is_symlink():
+                continue  # what it leads to would be shared between trees
+            if (source / path).is_dir():
+                shutil.copytree(source / path, target / path, symlinks=True, ignore=uncopyable)
+            elif (source / path).is_file():
+                shutil.copy2(source / path, target / path)
+
+
+def discard(path: Path) -> None:
+    """Rename first: a cache that a crash left half deleted must not pass for a whole one."""
+    if path.exists():
+        files.remove(path.rename(path.with_name(f".{os.urandom(4).hex()}.gone")))

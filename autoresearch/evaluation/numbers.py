@@ -1,0 +1,89 @@
+"""Read one reported value as a number, without guessing."""
+
+import math
+import re
+from typing import NamedTuple
+
+from autoresearch.spec.text import one_line
+from autoresearch.spec.values import Failure
+
+# tensor(0.93, device='cuda:0'), np.float64(0.93), array([0.93]), Decimal('0.93')
+_WRAPPED = re.compile(
+    r"(?:\w+\.)?(?:tensor|array|float\d*|u?int\d*|decimal)"
+    r"\(\[*['\"]?([^,()\[\]'\"]+)['\"]?\]*(?:, ?(?:\w+=|shape|dtype).*)?\)",
+    re.IGNORECASE,
+)
+_NUMBER = re.compile(
+    r"""(?P<sign>[-+\u2212]?)(?P<currency>[$\u20ac\u00a3]?)
+    (?P<digits>
+        [1-9]\d{0,2}(?:(?:,\d{3})+\.\d+|(?:,\d{3}){2,})  # commas that can only mark thousands
+        | (?:\d+(?:_\d+)*\.?\d*|\.\d+)(?:[eE][-+]?\d+)?
+    )""",
+    re.VERBOSE | re.ASCII,
+)
+# A word that starts the next `name=value` is not a unit.
+_UNIT = re.compile(r"\s?(%|(?>[^\W\d_]+(?:/[^\W\d_]+)?)(?!\w*\s*[:=]|\w))")
+_AFTER = re.compile(r"$|\.$|[,;]($|\s|[^\W\d])|[|\])}\u00b1(]|\s+(?![\s\d]|[-+*/x^]\s*\d)")
+_CLOCK_UNITS = ("d", "h", "m", "min", "s", "hour", "minute", "day")
+
+
+class Reading(NamedTuple):
+    value: float
+    unit: str = ""
+
+
+def read(value: object, name: str) -> Reading:
+    """Raises Failure for all but a finite number, or text that spells exactly one."""
+    if isinstance(value, str):
+        reading = _parse(value, name)
+    elif isinstance(value, int | float) and not isinstance(value, bool):
+        reading = Reading(float(value) if abs(value) < 2**1023 else math.inf)
+    else:
+        reading = None
+    if reading is None or not math.isfinite(reading.value):
+        shown = (
+            {None: "null", True: "true", False: "false"}[value]
+            if value is None or isinstance(value, bool)
+            else value
+        )
+        raise Failure("no_metric", f"{name} is {one_line(str(shown), 80)}, which is not a finite number.")
+    return reading
+
+
+def is_bare(text: str) -> bool:
+    """Whether a line holds a would-be number and nothing else."""
+    return bool(
+        re.fullmatch(r"[-+\u2212]?(\d*[.,]?\d[\d.,_]*(e[-+]?\d+)? ?%?|nan|inf(inity)?)", _unwrap(text), re.I)
+    )
+
+
+def _unwrap(text: str) -> str:
+    text = text.strip()
+    if quoted := re.fullmatch(r"\"(.*)\",?|'(.*)',?|\[([^,]*)\]", text):
+        text = quoted[quoted.lastindex or 0].strip()
+    wrapped = _WRAPPED.match(text)
+    return wrapped[1].strip() if wrapped else text
+
+
+def _parse(text: str, name: str) -> Reading | None:
+    text = _unwrap(text)
+    number = _NUMBER.match(text)
+    if not number:
+        return None
+    rest = text[number.end() :]
+    if re.match(r"[,'\u2019\u00a0\u202f]\d| \d{3}\b", rest):
+        raise Failure(
+            "ambiguous_metric",
+            f"{name} is {one_line(text, 80)}, whose separator could mark decimals or thousands. "
+            "Print it with a decimal point and no other separator.",
+        )
+    found = _UNIT.match(rest)
+    unit = found[1] if found else ""
+    if len(unit) > 3 and "/" not in unit:
+        unit = unit.removesuffix("s")  # 1 error, 2 errors
+    rest = rest[found.end() :] if found else rest
+    next_field = re.match(r"\s+\d", rest) and unit and unit not in _CLOCK_UNITS
+    if not _AFTER.match(rest) and not next_field:
+        return None
+    value = float(number["digits"].replace(",", ""))
+    return Reading(-value if number["sign"] in ("-", "\u2212") else value, number["currency"] + unit)

@@ -1,0 +1,74 @@
+"""Pin files by content, and notice when one moves."""
+
+import os
+import stat
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from pathlib import Path
+
+from autoresearch import files
+from autoresearch.errors import Halt
+from autoresearch.spec.text import listing
+
+Roots = Mapping[str, Path]  # the name under which each file or folder is pinned
+Pins = dict[str, str]
+
+
+def _scan(roots: Roots) -> Iterator[tuple[str, str, os.stat_result]]:
+    """Each file's name, path and stat. Python's compiled files come and go with mere use."""
+    for name, root in roots.items():
+        if root.is_dir():
+            for path, status in files.walk(root):
+                if not stat.S_ISDIR(status.st_mode) and "__pycache__/" not in path:
+                    yield f"{name}/{path}", f"{root}/{path}", status
+        else:
+            with suppress(FileNotFoundError, NotADirectoryError):
+                yield name, str(root), root.stat()
+
+
+def _pin(path: str, status: os.stat_result, by_content: bool) -> str:
+    if stat.S_ISLNK(status.st_mode):
+        return f"link:{os.readlink(path)}"
+    if by_content and stat.S_ISREG(status.st_mode):
+        with suppress(PermissionError, FileNotFoundError):
+            return files.digest_file(path)
+    return f"stat:{status.st_size}:{status.st_mtime_ns}"
+
+
+def take(roots: Roots, budget: float = float("inf")) -> Pins:
+    """Hash files, the smallest first, up to `budget` bytes. The rest are pinned by size and mtime."""
+    pins = {}
+    for name, path, status in sorted(_scan(roots), key=lambda found: (found[2].st_size, found[0])):
+        budget -= status.st_size
+        pins[name] = _pin(path, status, budget >= 0)
+    return pins
+
+
+class Guard:
+    """The first check hashes every file. Later ones hash only those whose stat has moved."""
+
+    def __init__(self, roots: Roots, pins: Pins, subject: str, remedy: str) -> None:
+        self._roots, self._pins, self._subject, self._remedy = roots, pins, subject, remedy
+        self._verified: dict[str, tuple[int, ...]] = {}
+
+    def moved(self) -> list[str]:
+        moved, present = [], set()
+        for name, path, status in _scan(self._roots):
+            present.add(name)
+            if self._verified.get(name) == files.fingerprint(status):
+                continue
+            if name not in self._pins:
+                moved.append(f"{path} was added")
+            elif _pin(path, status, self._pins[name].startswith("sha256:")) != self._pins[name]:
+                moved.append(f"{path} was changed")
+            else:
+                self._verified[name] = files.fingerprint(status)
+        return sorted(moved) + [f"{name} was removed" for name in sorted(self._pins.keys() - present)]
+
+    def check(self) -> None:
+        if moved := self.moved():
+            raise Halt(
+                "provenance",
+                f"{self._subject} moved, so new scores could not be compared with earlier ones: "
+                f"{listing(moved)}. {self._remedy}",
+            )

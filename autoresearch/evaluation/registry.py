@@ -1,0 +1,206 @@
+"""The host's evaluators. A version is a copy of the judge's files, in a folder named by its digest."""
+
+import dataclasses
+import fcntl
+import os
+import re
+import shutil
+import time
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from autoresearch import files
+from autoresearch.errors import Error, InputError, StorageError
+from autoresearch.evaluation.pins import Guard, Pins
+from autoresearch.home import home, private_folder
+from autoresearch.spec.evaluator import Evaluator
+from autoresearch.spec.fields import nearest
+from autoresearch.spec.load import load
+
+
+@dataclass(frozen=True)
+class Registration:
+    spec: dict[str, Any]
+    pins: Pins
+    digest: str  # of the two above: the same on every machine
+    version: int
+    environment: dict[str, str]
+    source: str | None  # the file that it was registered from
+    time: float
+
+    @property
+    def name(self) -> str:
+        return str(self.spec["name"])
+
+    @property
+    def folder(self) -> Path:
+        return _version_folder(self.digest)
+
+    @property
+    def evaluator(self) -> Evaluator:
+        return Evaluator.model_validate(self.spec)
+
+    def data(self, split: str) -> Path | None:
+        source = self.spec["splits"].get(split)
+        return self.folder / _split_name(split, source) if source else None
+
+    def guard(self) -> Guard:
+        again = f"`autoresearch evaluator add {self.source}`" if self.source else "the same `evaluator add`"
+        return Guard(
+            {name: self.folder / name for name in ("dir", "splits")},
+            self.pins,
+            f"A pinned file of the evaluator {self.name}",
+            f"Put it back, which {again} does if the originals are unchanged, then `autoresearch resume`.",
+        )
+
+
+def add(evaluator: Evaluator, base: Path, source: Path | None, *, refresh: bool) -> tuple[Registration, bool]:
+    """Register, with files taken from the folder `base`. Also returns whether that made a new version."""
+    sources = _sources(evaluator, base)
+    pinned, digest = _identify(evaluator, sources)
+    with _locked():
+        versions = _versions(evaluator.name)
+        registration = Registration(
+            evaluator.model_dump(),
+            pinned,
+            digest,
+            len(versions) + 1,
+            host_environment(),
+            str(source) if source else None,
+            round(time.time(), 3),
+        )
+        if not registration.folder.exists() or registration.guard().moved():
+            _copy(sources, registration)
+        latest = versions[-1] if versions else None
+        if latest and latest.digest == digest and not (refresh and latest.environment != host_environment()):
+            return latest, False
+        listed = [dataclasses.asdict(each) for each in (*versions, registration)]
+        files.write_json(_name_file(evaluator.name), listed)
+    return registration, True
+
+
+def host_environment() -> dict[str, str]:
+    return {name: os.environ[name] for name in ("PATH", "HOME", "LANG") if name in os.environ}
+
+
+def names() -> list[str]:
+    return sorted(path.stem for path in home().glob("evaluators/names/[!.]*.json"))
+
+
+def versions(name: str) -> list[Registration]:
+    if name not in names():
+        match = nearest(name, names())
+        raise InputError(
+            f"No evaluator named {name!r} is registered on this host. "
+            + (f"Did you mean {match!r}? " if match else "")
+            + "Register it with `autoresearch evaluator add FILE`, or see `autoresearch evaluator list`."
+        )
+    return _versions(name)
+
+
+def find(reference: str) -> Registration:
+    """NAME is its latest version. NAME@3 and NAME@sha256:... name one version."""
+    name, _, wanted = reference.strip().partition("@")
+    known = versions(name)
+    by_digest = re.fullmatch(r"sha256:[0-9a-f]{12,}", wanted.lower())
+    for each in reversed(known):
+        if wanted in ("", str(each.version)) or (by_digest and each.digest.startswith(by_digest[0])):
+            return each
+    raise InputError(
+        f"This host has no version {wanted} of the evaluator {name}; its latest is {known[-1].digest}. "
+        "Register the files of that version with `autoresearch evaluator add FILE`."
+    )
+
+
+def remove(name: str, in_use: Collection[str]) -> list[Registration]:
+    """Forget the name. Returns the versions whose files stay, because their digests are `in_use`."""
+    with _locked():
+        known = versions(name)
+        _name_file(name).unlink()
+        for each in known:
+            if each.digest not in in_use:
+                files.remove(each.folder)
+    return [each for each in known if each.digest in in_use]
+
+
+def source_changed(registration: Registration) -> bool:
+    if not registration.source or not os.path.exists(registration.source):
+        return False
+    source = Path(registration.source)
+    try:
+        evaluator = load(Evaluator, source)
+        return _identify(evaluator, _sources(evaluator, source.parent))[1] != registration.digest
+    except Error:
+        return True
+
+
+def _sources(evaluator: Evaluator, base: Path) -> dict[str, Path]:
+    """Every file to copy, by its name in the version's folder. Symlinks are followed."""
+    roots = {f"dir/{name}": base / name for name in evaluator.files}
+    for split, path in evaluator.splits.model_dump(exclude_none=True).items():
+        roots[_split_name(split, path)] = base / os.path.expanduser(path)
+    found = {}
+    pending = list(roots.items())
+    while pending:
+        name, path = pending.pop()
+        if path.is_dir() and os.access(path, os.R_OK) and not home().is_relative_to(path.resolve()):
+            inner = (each for each in path.iterdir() if each.name not in ("__pycache__", ".git", ".DS_Store"))
+            pending += [(f"{name}/{each.name}", each) for each in inner]
+        elif path.is_file() and os.access(path, os.R_OK):
+            found[name] = path
+        else:
+            raise InputError(
+                f"The evaluator lists {path}, which is not a file or folder that can be copied. "
+                f"Paths in `files` and [splits] start from {base}."
+            )
+    return found
+
+
+def _split_name(split: str, source: str) -> str:
+    return f"splits/{split}/{Path(source).name.strip('.') or 'data'}"
+
+
+def _identify(evaluator: Evaluator, sources: dict[str, Path]) -> tuple[Pins, str]:
+    pinned = {name: files.digest_file(path) for name, path in sources.items()}
+    # Defaults are left out, so that a release that adds a key keeps every digest.
+    return pinned, files.digest({"spec": evaluator.model_dump(exclude_defaults=True), "files": pinned})
+
+
+def _copy(sources: dict[str, Path], registration: Registration) -> None:
+    files.remove(registration.folder)
+    with files.staged(registration.folder) as draft:
+        for name, path in sources.items():
+            (draft / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(path, draft / name)
+            (draft / name).chmod(0o700)  # any file may be run, so that modes need not be in the digest
+            if files.digest_file(draft / name) != registration.pins[name]:
+                raise InputError(f"{path} changed while it was being copied. Register it again.")
+
+
+def _versions(name: str) -> list[Registration]:
+    try:
+        return [Registration(**each) for each in files.read_json(_name_file(name))]
+    except FileNotFoundError:
+        return []
+    except (ValueError, TypeError):
+        raise StorageError(f"{_name_file(name)} is damaged; delete it and register {name} again") from None
+
+
+def _name_file(name: str) -> Path:
+    return home() / "evaluators/names" / f"{name}.json"
+
+
+def _version_folder(digest: str) -> Path:
+    return home() / "evaluators/versions" / digest.removeprefix("sha256:")
+
+
+@contextmanager
+def _locked() -> Iterator[None]:
+    folder = private_folder("evaluators")
+    (folder / "names").mkdir(exist_ok=True)
+    with open(folder / "lock", "ab") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        yield

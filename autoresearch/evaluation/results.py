@@ -1,0 +1,147 @@
+"""From what an evaluator's command left behind to a score."""
+
+import re
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from autoresearch.evaluation import documents, numbers, printed
+from autoresearch.evaluation.numbers import Reading
+from autoresearch.process.job import Outcome
+from autoresearch.spec import limits, text
+from autoresearch.spec.evaluator import HOST_METRICS, Evaluator
+from autoresearch.spec.units import show_score
+from autoresearch.spec.values import Failure
+
+_RESERVED = ("cases", "feedback", *documents.USAGE)
+
+
+@dataclass
+class Result:
+    """A score, or the reason that there is none, or neither when the evaluator said "try later"."""
+
+    score: float | None = None
+    unit: str = ""
+    reason: str | None = None
+    detail: str = ""
+    metrics: dict[str, float] = field(default_factory=dict)
+    cases: dict[str, float] = field(default_factory=dict)
+    feedback: str = ""
+    usage: dict[str, float] = field(default_factory=dict)
+    log: bytes = b""
+    seconds: float = 0.0
+
+
+def read_report(path: Path, evaluator: Evaluator, result: Result) -> dict[str, Any] | None:
+    """Read $AUTORESEARCH_RESULT. Its feedback and cost count even if the evaluation then fails."""
+    label = "$AUTORESEARCH_RESULT"
+    source = documents.read_text(path, label, limits.RESULT_BYTES)
+    if source is None:
+        return None
+    document = documents.parse(source, label)
+    if not isinstance(document, dict):
+        raise Failure("bad_result", f'{label} must hold a JSON object, as in {{"{evaluator.metric}": 1.5}}.')
+    result.feedback = documents.prose(document, "feedback")
+    # A metric may itself be called `cost`; then it is the thing to improve, not a charge.
+    result.usage = documents.usage({k: v for k, v in document.items() if k != evaluator.metric}, label)
+    return document
+
+
+def read_score(
+    evaluator: Evaluator, outcome: Outcome, report: dict[str, Any] | None, worktree: Path, result: Result
+) -> None:
+    """Fill in `result`, its score last. Raises Failure if there is no score."""
+    metric, wanted = evaluator.metric, {evaluator.metric, *evaluator.constraints}
+    output = text.plain(text.decode(outcome.stdout))
+    where = "its output"
+    if evaluator.result:
+        where = evaluator.result
+        content = documents.read_text(worktree / where, where, limits.RESULT_BYTES)
+        if content is None:
+            raise Failure("no_metric", f"The command did not write {where}, which `result` names.")
+        source = text.plain(content)
+    else:
+        source = output
+    if report is not None and not evaluator.result:
+        where, found = "$AUTORESEARCH_RESULT", [report]
+    elif evaluator.result and not evaluator.pattern and (evaluator.key or source.startswith(("{", "["))):
+        found = printed.json_documents(source) or [documents.parse(source, where)]
+    else:
+        found = printed.json_documents(source) if evaluator.key else []
+
+    # The nearer source wins: a file over the output, and the host's own measurements over both.
+    values = printed.named_values(output, wanted) if report is None else {}
+    if evaluator.result:
+        values.pop(metric, None)
+        values |= printed.named_values(source, wanted)
+    values |= {
+        name: [value] for name, value in (report or {}).items() if name != metric or not evaluator.result
+    }
+    values |= {
+        name: [value]
+        for name, value in zip(HOST_METRICS, (outcome.wall, outcome.cpu, outcome.rss), strict=True)
+    }
+
+    if evaluator.key:
+        values[metric] = _search(evaluator.key, found, where)
+    elif evaluator.pattern and (evaluator.result or metric not in (report or {})):
+        values[metric] = re.findall(evaluator.pattern, source, re.MULTILINE)
+    elif metric not in values and (report is None or evaluator.result):
+        values[metric] = printed.lone_numbers(source)
+
+    reading = _pick(evaluator, metric, values, where)
+    result.metrics = {name: _pick(evaluator, name, values, where).value for name in evaluator.constraints}
+    for name in values:
+        if name not in (metric, *_RESERVED, *HOST_METRICS) and len(result.metrics) < limits.METRICS:
+            with suppress(Failure):
+                result.metrics[name[:100]] = _pick(evaluator, name, values, where).value
+    if report is None and isinstance(values.get("cases", [None])[-1], dict):
+        report = {"cases": values["cases"][-1]}
+    result.cases = _cases((report or {}).get("cases"))
+    result.score, result.unit = reading
+
+
+def _search(key: str, found: list[Any], where: str) -> list[Any]:
+    import jmespath
+
+    try:
+        return [value for document in found if (value := jmespath.search(key, document)) is not None]
+    except (ValueError, TypeError, ArithmeticError) as error:
+        raise Failure("no_metric", f"`key` does not fit {where}: {text.one_line(str(error))}") from None
+
+
+def _pick(evaluator: Evaluator, name: str, values: dict[str, list[Any]], where: str) -> Reading:
+    if not values.get(name):
+        raise Failure("no_metric", _absence(evaluator, name, values, where))
+    candidates = values[name][-1:] if evaluator.pick == "last" else values[name]
+    first = numbers.read(candidates[0], name)
+    for other in candidates[1:]:
+        if (reading := numbers.read(other, name)) != first:
+            both = " and ".join(f"{show_score(each.value)} {each.unit}".strip() for each in (first, reading))
+            raise Failure(
+                "ambiguous_metric",
+                f'The evaluator reported differing values of {name}, such as {both}. Set pick = "last" '
+                "to take the last, or print only one.",
+            )
+    return first
+
+
+def _absence(evaluator: Evaluator, name: str, values: dict[str, list[Any]], where: str) -> str:
+    if name == evaluator.metric and (evaluator.key or evaluator.pattern):
+        how = f"`key` {evaluator.key}" if evaluator.key else f"`pattern` {evaluator.pattern}"
+        return f"The {how} found no value of {name} in {where}."
+    others = [other for other in values if values[other] and other not in HOST_METRICS]
+    return (
+        f"The evaluator reported no {name} in {where}"
+        + (f", only {text.one_line(text.listing(others))}. " if others else ". ")
+        + f"Have it print a line such as `{name}: 1.5` on standard output, or set `pattern` or `key`."
+    )
+
+
+def _cases(cases: object) -> dict[str, float]:
+    if cases is None:
+        return {}
+    if not isinstance(cases, dict) or len(cases) > limits.CASES:
+        raise Failure("bad_result", f"`cases` must be an object of at most {limits.CASES:,} ids and numbers.")
+    return {id: numbers.read(value, f"The case {id[:80]!r}").value for id, value in cases.items()}

@@ -1,0 +1,80 @@
+"""Any program as the proposer."""
+
+import os
+import shutil
+import sys
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from autoresearch.errors import InputError
+from autoresearch.evaluation import documents
+from autoresearch.process.job import Access, Job
+from autoresearch.proposers.protocol import Assignment, Proposal
+from autoresearch.spec import limits, objective
+from autoresearch.spec.values import Failure
+
+
+class Command:
+    def __init__(self, settings: objective.Proposer) -> None:
+        self._argv = [word.replace("{python}", sys.executable) for word in settings.command or ()]
+        self._timeout = settings.timeout
+
+    def check(self, paths: Sequence[str], editable: Sequence[str], read: Callable[[str], bytes]) -> None:
+        program = self._argv[0]
+        if "/" in program and not os.path.isabs(program):
+            # The path may lead through a symlink or a `link`, so its first part is all that is certain.
+            parts = Path(program).parts
+            if not any("/".join(parts[:length]) in paths for length in range(1, len(parts) + 1)):
+                raise InputError(
+                    f"The proposer {program} is not in the start commit. It runs from the root of a "
+                    "worktree, which holds only committed files: commit it, or give its absolute path."
+                )
+        elif not shutil.which(program):
+            raise InputError(
+                f"The proposer {program} is not a program that can be run here. "
+                "Install it, make it executable, or correct `command` under [proposer]."
+            )
+
+    def propose(self, assignment: Assignment) -> Proposal:
+        brief, report = assignment.scratch / "brief.md", assignment.scratch / "report.json"
+        brief.write_text(assignment.brief, encoding="utf-8")
+        job = Job(
+            argv=self._argv,
+            cwd=str(assignment.worktree),
+            env=assignment.env
+            | {
+                "AUTORESEARCH_ATTEMPT": str(assignment.run.attempt),
+                "AUTORESEARCH_BRIEF": str(brief),
+                "AUTORESEARCH_REPORT": str(report),
+            },
+            timeout=self._timeout,
+            stdin=str(brief),
+            access=Access(write=[str(assignment.worktree), str(assignment.scratch)]),
+        )
+        outcome = assignment.supervise(job)
+        proposal = Proposal(log=outcome.log)
+        try:
+            _read_report(report, proposal)
+        except Failure as failure:  # the edit may be good all the same
+            proposal.log += f"\nautoresearch could not use the report. {failure.detail}\n".encode(
+                errors="replace"
+            )
+        if outcome.try_later:
+            proposal.outcome = "unavailable"
+        elif not outcome.succeeded:
+            proposal.outcome = "failed"
+            proposal.reason = "proposer_timeout" if outcome.ending == "timeout" else "proposer_error"
+            proposal.detail = outcome.with_last_lines(f"The proposer {outcome.explain(job)}.")
+        return proposal
+
+
+def _read_report(path: Path, proposal: Proposal) -> None:
+    label = "$AUTORESEARCH_REPORT"
+    if source := documents.read_text(path, label, limits.REPORT_BYTES):
+        report = documents.parse(source, label)
+        if not isinstance(report, dict):
+            raise Failure("bad_result", f"{label} must hold a JSON object.")
+        proposal.hypothesis = documents.prose(report, "hypothesis")
+        proposal.prediction = documents.prose(report, "prediction")
+        proposal.addresses = documents.prose(report, "addresses").split()[:100]
+        proposal.usage = documents.usage(report, label)

@@ -1,0 +1,151 @@
+"""Optuna's samplers over constants in the project's own files.
+
+The study is rebuilt from the run's record for each attempt, so a resumed run draws what an
+undisturbed one would have drawn.
+"""
+
+import math
+import warnings
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from autoresearch.errors import InputError
+from autoresearch.proposers import constants
+from autoresearch.proposers.protocol import Assignment, Proposal
+from autoresearch.spec import objective
+
+if TYPE_CHECKING:
+    import optuna
+
+_REDRAWS = 30
+
+
+@dataclass(frozen=True)
+class _Dimension:
+    """One constant, and how its values map to the sampler's."""
+
+    settings: objective.Parameter
+    whole: bool
+
+    def distribution(self) -> "optuna.distributions.BaseDistribution":
+        from optuna import distributions
+
+        each = self.settings
+        if each.choices:
+            # By position, because Optuna would take true and 1 for the same choice.
+            return distributions.CategoricalDistribution(range(len(each.choices)))
+        assert each.low is not None and each.high is not None
+        if self.whole:
+            return distributions.IntDistribution(int(each.low), int(each.high), each.log, int(each.step or 1))
+        return distributions.FloatDistribution(each.low, each.high, each.log, each.step)
+
+    def to_file(self, drawn: Any) -> constants.Value:
+        each = self.settings
+        if each.choices:
+            return each.choices[int(drawn)]
+        if self.whole:
+            return int(drawn)
+        assert each.low is not None and each.high is not None
+        # Short enough to read in a diff, and still a millionth of the range.
+        spread = math.ceil(math.log10(max(abs(each.low), abs(each.high)) / (each.high - each.low)))
+        digits = 12 if each.step else 6 + max(spread, 0)
+        return float(min(max(float(f"{drawn:.{digits}g}"), each.low), each.high))
+
+    def to_sampler(self, value: object) -> object:
+        if self.settings.choices:
+            spelled = [(isinstance(each, bool), each) for each in self.settings.choices]
+            return spelled.index((isinstance(value, bool), value))  # type: ignore[arg-type]
+        return value
+
+
+class Tune:
+    def __init__(self, settings: objective.Proposer) -> None:
+        self._settings = settings
+
+    def check(self, paths: Sequence[str], editable: Sequence[str], read: Callable[[str], bytes]) -> None:
+        for address, parameter in self._settings.parameters.items():
+            path, key = _split(address)
+            if path not in editable:
+                why = "is not `mutable`, or is protected or frozen" if path in paths else "is not committed"
+                raise InputError(
+                    f"The parameter {address} is in a file that {why}. "
+                    "Name a committed, mutable file by its path from the repository's root."
+                )
+            try:
+                value = constants.read(path, read(path), key)
+                for example in parameter.choices or [parameter.low or 0]:
+                    constants.write(path, read(path), key, example)
+            except constants.ConstantError as error:
+                raise InputError(str(error)) from None
+            if not parameter.choices and isinstance(value, bool | str):
+                raise InputError(f"{address} is {value!r}, not a number. Give it `choices`, not a range.")
+
+    def propose(self, assignment: Assignment) -> Proposal:
+        run = assignment.run
+        current = self._values(run.read)
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            drawn = self._draw(assignment, current)
+        for address, value in drawn.items():
+            path, key = _split(address)
+            if value != current[address] or isinstance(value, bool) != isinstance(current[address], bool):
+                file = assignment.worktree / path
+                file.write_bytes(constants.write(path, file.read_bytes(), key, value))
+        hypothesis = ", ".join(f"{_split(address)[1]} = {value!r}" for address, value in drawn.items())
+        return Proposal(hypothesis=hypothesis, parameters=drawn)
+
+    def _values(self, read: Callable[[str], bytes]) -> dict[str, Any]:
+        places = {address: _split(address) for address in sorted(self._settings.parameters)}
+        return {address: constants.read(path, read(path), key) for address, (path, key) in places.items()}
+
+    def _draw(self, assignment: Assignment, current: dict[str, Any]) -> dict[str, Any]:
+        import optuna
+
+        optuna.logging.set_verbosity(optuna.logging.ERROR)
+        run = assignment.run
+        start = self._values(run.read_baseline)
+        space = {
+            address: _Dimension(each, not isinstance(start[address], float) and _whole(each))
+            for address, each in self._settings.parameters.items()
+        }
+        distributions = {address: each.distribution() for address, each in space.items()}
+        study = optuna.create_study(direction=run.direction)
+        tried = []
+        for past in run.past:
+            values = past.parameters if past.number else start
+            tried.append(values)
+            # A pruned trial ranks below every finished one, without a made-up score.
+            usable = past.score is not None and past.reason != "constraint"
+            try:
+                trial = optuna.trial.create_trial(
+                    state=optuna.trial.TrialState.COMPLETE if usable else optuna.trial.TrialState.PRUNED,
+                    value=past.score if usable else None,
+                    params={address: space[address].to_sampler(value) for address, value in values.items()},
+                    distributions=distributions,
+                )
+            except (ValueError, TypeError):
+                continue  # the baseline may lie outside the space
+            study.add_trial(trial)
+
+        draws = []
+        for redraw in range(_REDRAWS):
+            seed = assignment.seed + redraw
+            # A model that keeps returning to a known point is not asked again.
+            if self._settings.sampler == "random" or redraw > 2:
+                study.sampler = optuna.samplers.RandomSampler(seed)
+            else:
+                study.sampler = optuna.samplers.TPESampler(seed=seed, multivariate=True, constant_liar=False)
+            draws.append({a: space[a].to_file(v) for a, v in study.ask(distributions).params.items()})
+            if draws[-1] not in tried:
+                return draws[-1]
+        return next((draw for draw in draws if draw != current), draws[0])
+
+
+def _whole(parameter: objective.Parameter) -> bool:
+    return not any(isinstance(bound, float) for bound in (parameter.low, parameter.high, parameter.step))
+
+
+def _split(address: str) -> tuple[str, str]:
+    path, _, key = address.rpartition("#")
+    return path, key

@@ -1,0 +1,61 @@
+"""A controller in a process of its own, which outlives its terminal."""
+
+import json
+import os
+import subprocess
+import sys
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+
+from autoresearch.errors import Declined, Error, InputError, StorageError
+from autoresearch.home import RunFolder, home
+from autoresearch.process.supervisor import python_calling
+
+
+def launch(folder: RunFolder, resuming: bool, limits: dict[str, float], warn: Callable[[str], None]) -> None:
+    """Returns once the controller holds the lock and has reconciled the run, or has ended."""
+    log = folder.path / "controller.log"
+    with log.open("ab") as errors:
+        said = subprocess.run(
+            python_calling(__name__, str(folder.path), json.dumps([resuming, limits])),
+            env=os.environ | {"AUTORESEARCH_HOME": str(home())},
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=errors,
+            start_new_session=True,
+            check=False,
+        ).stdout
+    for kind, message in map(json.loads, said.splitlines()):
+        if kind == "warning":
+            warn(message)
+        elif kind == "started":
+            return
+        else:
+            raise (InputError if kind == "input" else Declined)(message)
+    raise Declined(f"The controller died as it started. See {log}, then `autoresearch resume`.")
+
+
+def main() -> None:
+    if os.fork():  # so that the launcher is left with no child to reap
+        os._exit(0)
+    from autoresearch.search.controller import Controller
+
+    def say(kind: str, message: str = "") -> None:
+        with suppress(BrokenPipeError):
+            os.write(1, json.dumps([kind, message]).encode() + b"\n")
+
+    def let_go() -> None:
+        say("started")
+        os.dup2(2, 1)
+        os.chdir("/")
+
+    resuming, limits = json.loads(sys.argv[2])
+    try:
+        Controller(RunFolder(Path(sys.argv[1])), resuming, limits, lambda m: say("warning", m), let_go).run()
+    except Error as error:
+        say("input" if isinstance(error, InputError) else "declined", str(error))
+    except OSError as error:
+        say("declined", str(StorageError(error)))
+    else:
+        say("started")

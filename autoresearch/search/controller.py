@@ -1,0 +1,158 @@
+"""Holds a run's lock for as long as it searches: reconciles, listens for signals and requests, records a halt."""
+
+import signal
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import autoresearch
+from autoresearch.errors import Error, Halt, InputError, StorageError
+from autoresearch.git.command import GitError
+from autoresearch.home import RunFolder
+from autoresearch.process.supervisor import settle
+from autoresearch.search import loop, preflight, runs
+from autoresearch.search.worker import Worker, clear_work
+from autoresearch.spec.load import load
+from autoresearch.spec.objective import Objective
+from autoresearch.tracker import events, lock
+from autoresearch.tracker.record import Record
+from autoresearch.tracker.state import State
+from autoresearch.tracker.writer import Tracker
+
+
+class _Stopped(Exception):
+    pass
+
+
+@dataclass
+class Controller:
+    folder: RunFolder
+    resuming: bool = False
+    limits: dict[str, float] = field(default_factory=dict)  # to raise the budget to
+    warn: Callable[[str], None] = lambda message: None
+    on_start: Callable[[], None] = lambda: None
+    on_progress: Callable[[Record], None] = lambda record: None
+    on_finish: Callable[[Worker], None] = lambda worker: None
+    signalled: bool = False
+
+    def run(self) -> None:
+        """Returns when the run has ended. A halt is recorded, not raised, if there is any way to record it."""
+        with lock.writing(self.folder), self._catching_signals():
+            tracker = Tracker(self.folder)
+            with tracker, lock.controlling(self.folder):
+                try:
+                    self._control(tracker)
+                except _Stopped:
+                    pass
+                except Halt as halt:
+                    self._record(halt, tracker)
+                except (OSError, GitError) as error:
+                    self._record(StorageError(error), tracker)
+                finally:
+                    with suppress(OSError):
+                        clear_work(self.folder)
+
+    def _control(self, tracker: Tracker) -> None:
+        state = tracker.state
+        raised = _raised_limits(state, self.limits)
+        settle(self.folder.supervisors)
+        repository = runs.repository_of(self.folder, state.checkout, prefer_current=False)
+        checkout = repository.root if repository else Path(state.checkout)
+        with Worker(tracker, checkout, lambda: self._poll(tracker)) as worker:
+            if self.resuming:
+                if not raised and state.ending and state.ending.state == "finished":
+                    self.warn(_spent(state.ending.reason))
+                    return
+                self._reconcile(worker)
+                tracker.answer_requests()
+                if raised:
+                    tracker.append(events.BudgetRaised(raised))
+                tracker.append(events.RunResumed(autoresearch.__version__, str(checkout)))
+            tracker.start_clock()
+            self.on_start()
+            worker.poll()
+            loop.search(worker)
+            if state.ending and state.ending.state == "finished":
+                self.on_finish(worker)
+
+    def _reconcile(self, worker: Worker) -> None:
+        """Check what cannot be rebuilt, and only then rebuild the rest."""
+        state = worker.state
+        checked: set[str] = set()
+        for tree in state.needed_trees():
+            worker.store.check(tree, checked)
+        worker.check_provenance()
+        clear_work(self.folder)
+        worker.store.rebuild_refs(state.stored_trees())
+        for warning in preflight.missing_variables(worker.bench.evaluator):
+            self.warn(warning)
+        with suppress(Error):
+            if load(Objective, Path(state.start.objective_path)) != Objective.model_validate(state.objective):
+                self.warn(
+                    f"{state.start.objective_path} has changed, and the run keeps the objective that it "
+                    "started with. To use the change, start a new run."
+                )
+
+    def _poll(self, tracker: Tracker) -> None:
+        tracker.answer_requests()
+        state = tracker.state
+        if self.signalled and not state.ending:
+            tracker.append(events.RunEnded("stopped", "signal"))
+        self.on_progress(tracker)
+        if self.signalled or (state.ending and state.ending.state == "stopped"):
+            raise _Stopped
+
+    def _record(self, halt: Halt, used: Tracker) -> None:
+        used.close()
+        try:
+            with Tracker(self.folder) as tracker:
+                ending = tracker.state.ending
+                if ending and ending.state == "finished" and not self.limits:
+                    raise halt
+                if ending:
+                    tracker.append(events.RunResumed(autoresearch.__version__, tracker.state.checkout))
+                tracker.append(events.RunEnded("halted", halt.reason), detail=str(halt))
+        except (Error, OSError):
+            with suppress(OSError):
+                lock.write_card(self.folder, reason=halt.reason, detail=str(halt)[:600])
+            raise halt from None
+
+    @contextmanager
+    def _catching_signals(self) -> Iterator[None]:
+        """A signal only sets a flag, so that it can never land in the middle of a write."""
+
+        def note(*_: object) -> None:
+            self.signalled = True
+
+        numbers = [signal.SIGINT, signal.SIGTERM]
+        if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # as it is under nohup
+            numbers.append(signal.SIGHUP)
+        in_main_thread = threading.current_thread() is threading.main_thread()
+        before = {number: signal.signal(number, note) for number in numbers if in_main_thread}
+        try:
+            yield
+        finally:
+            for number, handler in before.items():
+                signal.signal(number, handler)
+
+
+def _raised_limits(state: State, limits: dict[str, float]) -> dict[str, float]:
+    for name, limit in limits.items():
+        if state.budget[name] is None:
+            raise InputError(
+                f"The run has no limit on {name}, so there is none to raise. Leave out --{name}."
+            )
+        if limit < state.budget[name]:
+            raise InputError(
+                f"--{name} gives the run's new total, so it must be above the present "
+                f"{state.budget[name]:g}{'s' * (name == 'time')}."
+            )
+    return {name: limit for name, limit in limits.items() if limit > state.budget[name]}
+
+
+def _spent(reason: str) -> str:
+    if reason == "target":
+        return "The run has reached its target, so there is nothing to resume. Export it, or start a new run."
+    return f"The run has used its budget. To go on, give a higher total: `autoresearch resume --{reason} N`."

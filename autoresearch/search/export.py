@@ -1,0 +1,190 @@
+"""Hand an attempt to the user: as a branch, onto the checkout, as a patch or as a folder."""
+
+import os
+import tempfile
+from collections.abc import Callable
+from dataclasses import dataclass
+from itertools import pairwise
+from pathlib import Path
+
+from autoresearch import files
+from autoresearch.errors import Declined, InputError
+from autoresearch.git import export as git
+from autoresearch.git.repository import Repository
+from autoresearch.git.store import Store
+from autoresearch.search import runs
+from autoresearch.spec.text import one_line
+from autoresearch.spec.units import show_score
+from autoresearch.tracker.database import Damaged
+from autoresearch.tracker.events import Exported
+from autoresearch.tracker.record import Record
+from autoresearch.tracker.state import Attempt
+
+
+def choose(record: Record, attempt: Attempt | None, warn: Callable[[str], None]) -> Attempt:
+    state = record.state
+    attempt = attempt or state.best
+    if attempt is None:
+        raise Declined("The run has not measured its baseline, so it has nothing to export.")
+    if attempt.verdict == "refused":
+        raise Declined(
+            f"Attempt {attempt.number} broke a rule ({attempt.reason}), so it is not exported. "
+            f"`autoresearch diff {attempt.number}` shows it."
+        )
+    if attempt.verdict is None:
+        raise Declined(f"Attempt {attempt.number} has no verdict yet. Export it once it has.")
+    if attempt.number not in state.stored_trees():
+        why = "was dropped by `gc --prune`" if attempt.tree else "was never made"
+        raise Declined(
+            f"The tree of attempt {attempt.number} {why}. Choose another from `autoresearch history`."
+        )
+    if attempt.verdict in ("failed", "rejected"):
+        warn(f"Attempt {attempt.number} was not kept: it is {attempt.verdict} ({attempt.reason}).")
+    return attempt
+
+
+@dataclass
+class Export:
+    """Each method does one form of export, and returns the event that records it."""
+
+    record: Record
+    attempt: Attempt
+    warn: Callable[[str], None]
+
+    def __post_init__(self) -> None:
+        self._state = self.record.state
+        self._store = Store(self.record.folder.store)
+
+    def to_branch(self, name: str | None) -> Exported:
+        repository = self._repository()
+        name = name or f"autoresearch/{self.record.folder.id}-{self.attempt.number}"
+        git.check_branch_name(repository, name)
+        existing = repository.resolve(f"refs/heads/{name}")
+        commit, _ = self._replay(repository, self._state.start.commit, write=not existing)
+        event = Exported(self.attempt.number, "branch", name, commit)
+        # The very branch that this would make, but unrecorded, is from an export that was killed.
+        if existing and (existing != commit or event in self._state.exports):
+            same = " and holds this export" if existing == commit else ""
+            raise Declined(f"The branch {name} already exists{same}. Choose another name with --branch.")
+        if not existing:
+            git.create_branch(repository, name, commit)
+        self._warn_if_moved(repository)
+        return event
+
+    def to_checkout(self) -> Exported:
+        repository = self._repository()
+        head = repository.head()
+        if head is None:
+            raise Declined(
+                "The checkout's branch has no commit. Switch to one that has, or export with --branch."
+            )
+        start = self._state.start.commit
+        before = repository.files(head)
+        # A rehearsal, so that a conflict or an uncommitted change leaves not even an object behind.
+        commit, _ = self._replay(repository, head, write=False)
+        if commit == head:
+            self.warn("The checkout has these changes already.")
+        else:
+            assert self.attempt.tree
+            paths = [change.path for change in self._store.changes(self._state.start.tree, self.attempt.tree)]
+            git.check_checkout(repository, paths)
+            commit, _ = self._replay(repository, head, write=True)
+            git.fast_forward(repository, commit)
+        merged = commit != head and before != repository.files(start)
+        if merged:
+            self.warn(
+                "Your branch has moved on since the run started, so the changes were merged into it. "
+                "The merged tree was not measured; a new run will measure it as its baseline."
+            )
+        return Exported(self.attempt.number, "apply", str(repository.root), commit, merged)
+
+    def to_patch(self, path: Path) -> Exported:
+        if os.path.lexists(path):
+            raise Declined(f"{path} already exists. Name a new file.")
+        repository = self._repository()
+        _, patch = self._replay(repository, self._state.start.commit, write=False, patch=True)
+        try:
+            files.write_bytes(path, patch)
+        except OSError as error:
+            raise InputError(f"Cannot write {path}: {error.strerror}. Name another file.") from None
+        self._warn_if_moved(repository)
+        return Exported(self.attempt.number, "patch", os.path.abspath(path))
+
+    def to_folder(self, path: Path) -> Exported:
+        path = path.resolve()
+        if path.exists() and (not path.is_dir() or any(path.iterdir())):
+            raise Declined(f"{path} already exists, and is not an empty folder. Name a new one.")
+        try:
+            with files.staged(path) as draft:
+                for name, _, node in self._store.differences(None, self.attempt.tree):
+                    assert node
+                    self._store.write_out(node, draft / name)
+        except OSError as error:
+            raise InputError(f"Cannot write {path}: {error.strerror}. Name another folder.") from None
+        return Exported(self.attempt.number, "dir", str(path))
+
+    def _repository(self) -> Repository:
+        if self.record.damage:
+            raise Damaged(self.record.damage[1])
+        if self.attempt.tree == self._state.start.tree:
+            raise Declined(
+                "There is nothing to export: the tree is the baseline's. `autoresearch history` shows what "
+                "was tried, and --attempt N exports an attempt that was not kept."
+            )
+        repository = runs.repository_of(self.record.folder, self._state.checkout, prefer_current=True)
+        if repository is None:
+            raise Declined(
+                f"The run's repository is no longer at {self._state.checkout}. "
+                "Export from inside it, or export the files with --dir."
+            )
+        if not repository.resolve(self._state.start.commit):
+            raise Declined(
+                f"The run's start commit, {self._state.start.commit}, is no longer in {repository.root}. "
+                "Fetch it back, or export the files with --dir."
+            )
+        return repository
+
+    def _replay(
+        self, repository: Repository, onto: str, *, write: bool, patch: bool = False
+    ) -> tuple[str, bytes]:
+        steps = [self._step(parent, child) for parent, child in pairwise(self._state.lineage(self.attempt))]
+        with tempfile.TemporaryDirectory(prefix="autoresearch-") as scratch:
+            replay = git.Replay(self._store, repository, self._state.start.commit, Path(scratch), write=write)
+            try:
+                commit = replay.commits(steps, onto)
+            except git.Conflict as conflict:
+                raise Declined(
+                    f"Your branch has moved on since the run started, and its changes to {conflict} conflict "
+                    "with the run's. Nothing was changed. Export with --branch and merge that yourself; "
+                    "the merged tree will not have been measured."
+                ) from None
+            return commit, replay.patch(commit) if patch else b""
+
+    def _step(self, parent: Attempt, child: Attempt) -> git.Step:
+        assert parent.tree and child.tree
+        evaluator = self._state.start.evaluator
+        metric = evaluator["spec"]["metric"]
+        # The proposer's words stay on lines that start with ours, so they cannot pass for a trailer.
+        hypothesis = one_line(self.record.text(child, "hypothesis") or "", 1000)
+        trailers = {
+            "Hypothesis": hypothesis or "none given",
+            "Score": "none" if child.score is None else repr(child.score),
+            "Run": self.record.folder.id,
+            "Attempt": child.number,
+            "Evaluator": f"{evaluator['spec']['name']}@{evaluator['digest']}",
+        }
+        subject = one_line(f"Attempt {child.number}: {hypothesis or f'change {metric}'}", 72)
+        body = f"Takes {metric} from {show_score(parent.score)} to {show_score(child.score)}."
+        if child.score is None:
+            body = f"It has no score ({child.reason})."
+        message = f"{subject}\n\n{body}\n\n" + "".join(
+            f"Autoresearch-{k}: {v}\n" for k, v in trailers.items()
+        )
+        return git.Step(self._store.changes(parent.tree, child.tree), message, child.entries[0].time)
+
+    def _warn_if_moved(self, repository: Repository) -> None:
+        if repository.head() != self._state.start.commit:
+            self.warn(
+                "Your branch has moved on since the run started. The export rests on the run's start commit, "
+                "and a tree merged from the two was not measured."
+            )

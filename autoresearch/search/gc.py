@@ -1,0 +1,60 @@
+"""Give disk space back. Events and kept trees always stay."""
+
+import os
+import re
+from contextlib import suppress
+
+from autoresearch import files
+from autoresearch.evaluation import caches
+from autoresearch.git.store import Store
+from autoresearch.home import RunFolder, home
+from autoresearch.process.supervisor import settle
+from autoresearch.search.worker import clear_work
+from autoresearch.tracker import events, lock
+from autoresearch.tracker.record import Record
+from autoresearch.tracker.writer import Tracker
+
+
+def collect(folder: RunFolder, prune: bool) -> int:
+    """Returns the bytes freed. Raises lock.Busy for a live run."""
+    before = files.size(folder.path)
+    with lock.writing(folder):
+        Record(folder).close()  # a newer release's run is left untouched
+        settle(folder.supervisors)
+        clear_work(folder)
+        caches.discard(folder.caches)
+        for leftover in folder.path.glob(".*"):
+            files.remove(leftover)
+        if prune:
+            with Tracker(folder) as tracker:
+                _prune(tracker)
+    return max(before - files.size(folder.path), 0)
+
+
+def _prune(tracker: Tracker) -> None:
+    tracker.answer_requests()
+    state = tracker.state
+    needed = state.needed_trees()
+    unkept = sorted(set(state.stored_trees().values()) - needed)
+    if unkept or any(
+        name in entry.notes for entry in tracker.entries[state.pruned_before :] for name in events.BULKY_NOTES
+    ):
+        tracker.append(events.Pruned(unkept))
+    tracker.drop_pruned_notes()
+    store = Store(tracker.folder.store)
+    store.rebuild_refs(state.stored_trees())
+    store.keep_only(needed)
+
+
+def sweep_drafts() -> int:
+    """Remove what a killed process was in the middle of making."""
+    freed = 0
+    for path in [*home().glob("*/.*.draft"), *home().glob("evaluators/versions/.*.draft")]:
+        owner = re.search(r"\.(\d+)\.draft$", path.name)
+        with suppress(PermissionError):
+            try:
+                os.kill(int(owner[1]) if owner else os.getpid(), 0)
+            except ProcessLookupError:
+                freed += files.size(path)
+                files.remove(path)
+    return freed

@@ -1,0 +1,45 @@
+"""Acting on a run from outside its controller."""
+
+import time
+from collections.abc import Callable
+from contextlib import suppress
+
+from autoresearch.home import RunFolder
+from autoresearch.tracker import events, lock
+from autoresearch.tracker.record import Record
+from autoresearch.tracker.writer import Tracker, leave_request
+
+
+def record(folder: RunFolder, event: events.Event) -> None:
+    """Have `event` recorded, by the live controller or else by this process."""
+    request = leave_request(folder, event)
+    while request.exists():
+        with suppress(lock.Busy), lock.writing(folder), Tracker(folder) as tracker:
+            tracker.answer_requests()
+        if request.exists():
+            time.sleep(0.05)
+
+
+def stop(folder: RunFolder) -> None:
+    """Returns when no process of the run is left."""
+    from autoresearch.process.supervisor import settle
+
+    Record(folder).close()  # a newer release's run is left untouched
+    pid = lock.controller_pid(folder)
+    record(folder, events.RunEnded("stopped", "stop"))
+    while pid and lock.controller_pid(folder) == pid:
+        time.sleep(0.02)
+    with suppress(lock.Busy), lock.writing(folder):
+        settle(folder.supervisors)
+
+
+def wait(folder: RunFolder, on_progress: Callable[[Record], None], timeout: float | None) -> None:
+    deadline = time.monotonic() + (float("inf") if timeout is None else timeout)
+    with Record(folder) as followed:
+        while True:
+            alive = lock.controller_pid(folder)
+            followed.refresh()
+            on_progress(followed)
+            if not alive or time.monotonic() > deadline:
+                return
+            time.sleep(0.1)

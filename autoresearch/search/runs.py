@@ -1,0 +1,82 @@
+"""Finding runs. `origin.json` says whose a run is, so that no tracker need be opened for that."""
+
+import os
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from autoresearch.errors import InputError
+from autoresearch.files import read_json
+from autoresearch.git.repository import Repository
+from autoresearch.home import RunFolder, home
+
+
+def origin(folder: RunFolder) -> dict[str, Any]:
+    with suppress(OSError, ValueError, TypeError):
+        return dict(read_json(folder.origin))
+    return {}
+
+
+def everywhere() -> list[RunFolder]:
+    """Oldest first. They are numbered, because clocks get set."""
+    folders = [RunFolder(path) for path in home().glob("runs/[!.]*") if path.is_dir()]
+    return sorted(folders, key=lambda folder: (origin(folder).get("number", 0), folder.id))
+
+
+def describe(repository: Repository, commit: str, evaluator: str) -> dict[str, Any]:
+    number = max((origin(folder).get("number", 0) for folder in everywhere()), default=0) + 1
+    return {"number": number, "git": str(repository.common), "commit": commit, "evaluator": evaluator}
+
+
+def belongs(folder: RunFolder, repository: Repository) -> bool:
+    """A repository that was moved is known by its having the run's start commit."""
+    known = origin(folder)
+    if known.get("git") == str(repository.common):
+        return True
+    return (
+        bool(known) and not os.path.exists(known["git"]) and repository.resolve(known["commit"]) is not None
+    )
+
+
+def here() -> list[RunFolder]:
+    repository = Repository.find(current_folder())
+    if repository is None:
+        raise InputError(
+            "This folder is not in a git repository. Go to the run's repository, or name the run "
+            "with --run ID; `autoresearch runs --all` lists them."
+        )
+    return [folder for folder in everywhere() if belongs(folder, repository)]
+
+
+def find(prefix: str | None) -> RunFolder:
+    if prefix is None:
+        if runs := here():
+            return runs[-1]
+        raise InputError(
+            "This repository has no run yet. Start one with `autoresearch run`, "
+            "or see other repositories' with `autoresearch runs --all`."
+        )
+    matches = [folder for folder in everywhere() if prefix and folder.id.startswith(prefix.lower())]
+    if len(matches) > 1:
+        raise InputError(
+            f"{prefix} could be {' or '.join(each.id for each in matches)}. Give more of the id."
+        )
+    if not matches:
+        raise InputError(f"No run's id starts with {prefix!r}. `autoresearch runs --all` lists them.")
+    return matches[0]
+
+
+def repository_of(folder: RunFolder, checkout: str, *, prefer_current: bool) -> Repository | None:
+    """The run's repository, at its recorded `checkout` or, if that has moved, at the current folder."""
+    places = [Path(checkout), current_folder()]
+    for place in reversed(places) if prefer_current else places:
+        if (repository := Repository.find(place)) and belongs(folder, repository):
+            return repository
+    return None
+
+
+def current_folder() -> Path:
+    try:
+        return Path.cwd()
+    except FileNotFoundError:
+        raise InputError("The current folder no longer exists. Change to one that does.") from None

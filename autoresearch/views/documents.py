@@ -1,0 +1,119 @@
+"""The JSON documents that `--json` prints. Their keys are public: add, but never rename."""
+
+import json
+from datetime import UTC, datetime
+from typing import Any
+
+from autoresearch.errors import InputError
+from autoresearch.home import RunFolder
+from autoresearch.tracker import events, lock
+from autoresearch.tracker.database import Damaged
+from autoresearch.tracker.record import Record
+from autoresearch.tracker.state import Attempt, State
+
+Document = dict[str, Any]
+
+
+def timestamp(seconds: float) -> str:
+    return datetime.fromtimestamp(seconds, UTC).isoformat(timespec="seconds")
+
+
+def find_attempt(state: State, number: int) -> Attempt:
+    if not 0 <= number < len(state.attempts):
+        have = f"attempts 0 to {len(state.attempts) - 1}" if state.attempts else "no attempt yet"
+        raise InputError(f"There is no attempt {number}: the run has {have}. See `autoresearch history`.")
+    return state.attempts[number]
+
+
+def stage(attempt: Attempt) -> str:
+    return "evaluation" if attempt.tree else "proposal"
+
+
+def status(folder: RunFolder) -> Document:
+    # Asked first: a controller records its end before it lets go of the lock.
+    pid = lock.controller_pid(folder)
+    with Record(folder) as record:
+        state, start = record.state, record.state.start
+        condition, reason, detail = _condition(record, pid)
+        baseline, best = state.attempts[0] if state.best else None, state.best
+        verdicts = [attempt.verdict for attempt in state.attempts]
+        return {
+            "run": folder.id,
+            "state": condition,
+            "reason": reason,
+            "detail": detail,
+            "attempts": state.used,
+            "evaluations": state.evaluations,
+            "pid": pid,
+            "tracker": str(folder.tracker),
+            "sandbox": "none",
+            "baseline": {"score": baseline.score if baseline else None},
+            "best": {"attempt": best.number if best else None, "score": best.score if best else None},
+            "gain": None,
+            "goal": state.objective["goal"],
+            "metric": state.evaluator["metric"],
+            "direction": state.evaluator["direction"],
+            "rule": state.objective["selection"]["rule"],
+            "verdicts": {name: verdicts.count(name) for name in ("kept", "rejected", "failed", "refused")},
+            "in_flight": [
+                {"attempt": each.number, "stage": stage(each), "deferrals": each.deferrals}
+                for each in state.in_flight.values()
+            ],
+            "budget": state.budget,
+            "elapsed": state.last.elapsed,
+            "usage": state.usage,
+            "started": timestamp(state.first.time),
+            "checkout": state.checkout,
+            "commit": start.commit,
+            "objective": {"path": start.objective_path, "digest": start.objective_digest},
+            "evaluator": {key: start.evaluator[key] for key in ("version", "digest")}
+            | {"name": state.evaluator["name"]},
+            "version": start.version,
+            "head": record.head,
+        }
+
+
+def _condition(record: Record, pid: int | None) -> tuple[str, str | None, str | None]:
+    ending = record.state.ending
+    if pid:
+        return "running", None, None
+    if record.damage:
+        return "halted", "tracker_damaged", str(Damaged(record.damage[1]))
+    if ending:
+        return ending.state, ending.reason, record.text(record.state.ending_entry, "detail")
+    if "reason" in (card := lock.read_card(record.folder)):
+        return "halted", card["reason"], card["detail"]
+    return "interrupted", None, None
+
+
+def summary(record: Record, attempt: Attempt) -> Document:
+    return {
+        "attempt": attempt.number,
+        "parent": attempt.parent,
+        "verdict": attempt.verdict,
+        "reason": attempt.reason,
+        "score": attempt.score,
+        "paths": attempt.proposal.paths if attempt.proposal else [],
+        "hypothesis": record.text(attempt, "hypothesis"),
+        "detail": record.text(attempt, "detail"),
+        "tree": attempt.tree,
+    }
+
+
+def attempt(record: Record, attempt: Attempt) -> Document:
+    proposal = attempt.proposal
+    samples = [(entry, entry.event) for entry in attempt.entries if isinstance(entry.event, events.Measured)]
+    seen = next((entry for entry, sample in samples if sample is attempt.sample), None)
+    return summary(record, attempt) | {
+        "incumbent": attempt.incumbent,
+        "prediction": record.text(attempt, "prediction"),
+        "parameters": proposal.parameters if proposal else {},
+        "addresses": proposal.addresses if proposal else [],
+        "usage": proposal.usage if proposal else {},
+        "dropped": (record.text(attempt, "dropped") or "").splitlines(),
+        "metrics": attempt.sample.metrics if attempt.sample else {},
+        "cases": json.loads(record.text(seen, "cases") or "{}"),
+        "feedback": record.text(seen, "feedback"),
+        "samples": [vars(sample) for _, sample in samples],
+        "started": timestamp(attempt.entries[0].time),
+    }

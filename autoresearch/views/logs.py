@@ -1,0 +1,101 @@
+"""What proposers and evaluators printed: from the record, and from the job that is running now."""
+
+import codecs
+import os
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import IO
+
+from autoresearch.spec import text
+from autoresearch.tracker import events, lock
+from autoresearch.tracker.record import Record
+from autoresearch.tracker.state import Attempt
+from autoresearch.views.documents import Document, stage
+
+
+def _stage(event: events.Event) -> tuple[int, str] | None:
+    match event:
+        case events.Proposed():
+            return event.attempt, "proposal"
+        case events.Measured():
+            return event.attempt, "evaluation"
+        case events.Deferred():
+            return event.attempt, event.stage
+    return None
+
+
+def _recorded(record: Record, entry: events.Entry) -> str:
+    if "log" in entry.notes and record.was_pruned(entry, "log"):
+        return "(dropped by `gc --prune`)\n"
+    return text.decode(record.note(entry, "log") or b"")
+
+
+def logs(record: Record, attempt: Attempt) -> list[Document]:
+    found = [
+        (place[1], _recorded(record, entry)) for entry in attempt.entries if (place := _stage(entry.event))
+    ]
+    if attempt.verdict is None:
+        with suppress(FileNotFoundError):
+            live = record.folder.live_log(attempt.number, stage(attempt))
+            found.append((stage(attempt), text.decode(live.read_bytes())))
+    return [{"attempt": attempt.number, "stage": name, "text": content} for name, content in found]
+
+
+def heading(attempt: int, stage: str) -> str:
+    return f"== attempt {attempt}, {stage} ==\n"
+
+
+class _Tail:
+    """An open live log, which can be read to its end even after the controller has deleted it."""
+
+    def __init__(self, path: Path, place: tuple[int, str]) -> None:
+        self.place = place
+        self._path = path
+        self._file: IO[bytes] = path.open("rb")
+        self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
+
+    def read(self) -> str:
+        replaced = not os.fstat(self._file.fileno()).st_nlink
+        data = self._file.read()
+        if replaced:
+            with suppress(FileNotFoundError):
+                self._file, old = self._path.open("rb"), self._file
+                old.close()
+        return self._decoder.decode(data)
+
+    def finish(self) -> str:
+        with self._file:
+            return self._decoder.decode(self._file.read(), final=True)
+
+
+def follow(record: Record, first: int, last: int | None) -> Iterator[str]:
+    """The logs from attempt `first` on, as they grow, until attempt `last` or the run has ended."""
+    shown = 0
+    tail = None
+    while True:
+        alive = lock.controller_pid(record.folder)
+        record.refresh()
+        for entry in record.entries[shown:]:
+            place = _stage(entry.event)
+            if tail and place == tail.place:
+                yield tail.finish()
+                tail = None
+            elif place and first <= place[0] and last in (None, place[0]):
+                yield heading(*place) + _recorded(record, entry)
+        shown = len(record.entries)
+        for attempt in record.state.in_flight.values():
+            if not tail and last in (None, attempt.number) and not attempt.deferrals:
+                place = attempt.number, stage(attempt)
+                with suppress(FileNotFoundError):
+                    tail = _Tail(record.folder.live_log(*place), place)
+                    yield heading(*place)
+        if tail and tail.place[0] not in record.state.in_flight:  # cut short, and so never recorded
+            yield tail.finish()
+            tail = None
+        elif tail:
+            yield tail.read()
+        if not alive or (last is not None and last not in record.state.in_flight):
+            return
+        time.sleep(0.1)

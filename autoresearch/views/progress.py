@@ -1,0 +1,93 @@
+"""A run's progress: a line for each verdict and, on a terminal, a live line below them."""
+
+import sys
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from typing import TYPE_CHECKING, Self
+
+from autoresearch.spec.text import printable
+from autoresearch.spec.units import show_score, show_seconds
+from autoresearch.tracker import events
+from autoresearch.tracker.record import Record
+from autoresearch.views import documents, terminal
+
+if TYPE_CHECKING:
+    from rich.live import Live
+
+
+class Progress:
+    def __init__(self, write: Callable[[str], object], *, to_stderr: bool, from_start: bool) -> None:
+        self._write, self._to_stderr = write, to_stderr
+        self._shown = 0 if from_start else None
+        self._since = time.monotonic()  # the last event
+        self._live: Live | None = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._live:
+            with suppress(OSError):
+                self._live.stop()
+
+    def update(self, record: Record) -> None:
+        if self._shown != len(record.entries):
+            self._since = time.monotonic()
+        fresh = record.entries[self._shown :] if self._shown is not None else []
+        self._shown = len(record.entries)
+        lines = [line for entry in fresh if (line := _line(record, entry.event))]
+        if not (sys.stderr if self._to_stderr else sys.stdout).isatty():
+            for line in lines:
+                self._write(line)
+            return
+        with suppress(OSError):  # a terminal that has gone is no reason to halt
+            self._draw(record, lines)
+
+    def _draw(self, record: Record, lines: list[str]) -> None:
+        from rich.console import Console
+        from rich.live import Live
+        from rich.spinner import Spinner
+        from rich.text import Text
+
+        if self._live is None:
+            self._spinner = Spinner("dots")
+            console = Console(stderr=self._to_stderr)
+            self._live = Live(self._spinner, console=console, auto_refresh=False, transient=True)
+            self._live.start()
+        for line in lines:
+            style = "bold green" if line.split()[2:3] == ["kept"] else ""
+            self._live.console.print(Text(printable(line), style), no_wrap=True, overflow="ellipsis")
+        self._spinner.update(text=Text(_standing(record, time.monotonic() - self._since)))
+        self._live.refresh()
+
+
+def _line(record: Record, event: events.Event) -> str | None:
+    state = record.state
+    match event:
+        case events.RunStarted():
+            return f"Run {event.run}: {state.evaluator['direction']} {state.evaluator['metric']}"
+        case events.Decided():
+            attempt = documents.summary(record, state.attempts[event.attempt])
+            what = (
+                terminal.gist(attempt)
+                if event.attempt
+                else (event.verdict == "baseline" and attempt["detail"]) or ""
+            )
+            verdict, score = terminal.verdict(attempt), show_score(attempt["score"])
+            return f"attempt {event.attempt:<4} {verdict:<25} {score:<10} {what}".rstrip()
+        case events.Deferred():
+            return f'attempt {event.attempt:<4} waiting: its {event.stage} said "try later"'
+    return None
+
+
+def _standing(record: Record, quiet: float) -> str:
+    state = record.state
+    limit = f" of {state.budget['attempts']}" if state.budget["attempts"] is not None else ""
+    parts = [
+        f"attempt {each.number}{limit}: {documents.stage(each)}, {show_seconds(int(quiet))}"
+        for each in state.in_flight.values()
+    ]
+    if state.best:
+        parts.append(f"best {show_score(state.best.score)}")
+    return " | ".join([*parts, f"{show_seconds(int(state.last.elapsed + quiet))} in all"])
