@@ -24,7 +24,8 @@ _NUMBER = re.compile(
 # A word that starts the next `name=value` is not a unit.
 _UNIT = re.compile(r"\s?(%|(?>[^\W\d_]+(?:/[^\W\d_]+)?)(?!\w*\s*[:=]|\w))")
 _AFTER = re.compile(r"$|\.$|[,;]($|\s|[^\W\d])|[|\])}\u00b1(]|\s+(?![\s\d]|[-+*/x^]\s*\d)")
-_CLOCK_UNITS = ("d", "h", "m", "min", "s", "hour", "minute", "day")
+# After one of these, more digits go on with the same quantity: 1 min 30 s, 1.2 x 10^3.
+_CONTINUING = ("d", "h", "m", "min", "s", "hour", "minute", "day", "x")
 
 
 class Reading(NamedTuple):
@@ -82,8 +83,8 @@ def _parse(text: str, name: str) -> Reading | None:
     if len(unit) > 3 and "/" not in unit:
         unit = unit.removesuffix("s")  # 1 error, 2 errors
     rest = rest[found.end() :] if found else rest
-    next_field = re.match(r"\s+\d", rest) and unit and unit not in _CLOCK_UNITS
-    if not _AFTER.match(rest) and not next_field:
+    next_field = re.match(r"\s+\d", rest) and unit and unit not in _CONTINUING
+    if unit in ("e", "E") or not (_AFTER.match(rest) or next_field):
         return None
     value = float(number["digits"].replace(",", ""))
     return Reading(-value if number["sign"] in ("-", "\u2212") else value, number["currency"] + unit)

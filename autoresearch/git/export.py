@@ -47,17 +47,27 @@ class Replay:
     def commits(self, steps: Sequence[Step], onto: str) -> str:
         """Commit each step on top of `onto`, merging if that is not the start commit. Returns the last."""
         base, ours = self._repository.files(self._start), self._repository.files(onto)
+        self._git("read-tree", self._start)
+        cleaned = [self._clean(step.changes) for step in steps]
+        # An earlier export may have brought the first steps in already.
+        done = 0
+        so_far: dict[str, Node | None] = {}
+        for number, nodes in enumerate(cleaned, 1):
+            so_far |= nodes
+            if all(ours.get(path) == node for path, node in so_far.items()):
+                done = number if any(base.get(path) != node for path, node in so_far.items()) else done
         identity = self._identity()
         self._git("read-tree", onto)
         tip = onto
-        for step in steps:
+        for number, (step, nodes) in enumerate(zip(steps, cleaned, strict=True)):
             edits = {}
-            for change, theirs in zip(step.changes, self._clean(step.changes), strict=True):
-                merged = self._merge(change.path, base.get(change.path), ours.get(change.path), theirs)
-                if merged != ours.get(change.path):
-                    edits[change.path] = merged
-                _put(base, change.path, theirs)
-                _put(ours, change.path, merged)
+            for path, theirs in nodes.items():
+                if number >= done:
+                    merged = self._merge(path, base.get(path), ours.get(path), theirs)
+                    if merged != ours.get(path):
+                        edits[path] = merged
+                    _put(ours, path, merged)
+                _put(base, path, theirs)
             if edits:
                 _check_folders(ours)
                 self._stage(edits, len(tip))
@@ -67,6 +77,9 @@ class Replay:
                 message = step.message.encode(errors="replace")
                 tip = line(self._git("commit-tree", tree, "-p", tip, stdin=message, env=identity | dates))
         return tip
+
+    def tree(self, commit: str) -> str:
+        return line(self._git("rev-parse", f"{commit}^{{tree}}"))
 
     def patch(self, tip: str) -> bytes:
         return self._git("diff-tree", "--patch", "--binary", "--find-renames", self._start, tip)
@@ -82,24 +95,21 @@ class Replay:
         settings += ("-c", "core.fsyncObjectFiles=true")
         return git(self._scratch / "files", *settings, *arguments, stdin=stdin, env=self._env | dict(env))
 
-    def _clean(self, changes: Sequence[Change]) -> list[Node | None]:
-        """The nodes that `git add` would make of the changed files."""
-        # Staged under their own names in a copy of the index, git sees both the attributes and what the
-        # path held before, which decides whether line endings are converted.
-        staging = {"GIT_INDEX_FILE": str(self._scratch / "staging")}
-        (self._scratch / "staging").write_bytes((self._scratch / "index").read_bytes())
-        present = [change for change in changes if change.new]
-        for path, _, node in present:
-            assert node
+    def _clean(self, changes: Sequence[Change]) -> dict[str, Node | None]:
+        """The nodes that `git add` would make of the changed files.
+
+        They are really staged, because what the index held at a path decides how its line endings convert.
+        """
+        present = {path: node for path, _, node in changes if node}
+        for path, node in present.items():
             (self._scratch / "files" / path).parent.mkdir(parents=True, exist_ok=True)
             self._store.write_out(node, self._scratch / "files" / path)
-        paths = joined(change.path for change in present)
-        self._git("update-index", "--add", "--replace", "-z", "--stdin", stdin=paths, env=staging)
-        listed = fields(self._git("ls-files", "--stage", "-z", env=staging))
+        self._git("update-index", "--add", "--replace", "-z", "--stdin", stdin=joined(present))
+        listed = fields(self._git("ls-files", "--stage", "-z"))
         ids = {entry.partition("\t")[2]: entry.split(" ", 2)[1] for entry in listed}
         files.remove(self._scratch / "files")
         (self._scratch / "files").mkdir()
-        return [change.new and Node(change.new.mode, ids[change.path]) for change in changes]
+        return {path: node and Node(node.mode, ids[path]) for path, _, node in changes}
 
     def _merge(self, path: str, base: Node | None, ours: Node | None, theirs: Node | None) -> Node | None:
         if ours in (base, theirs):

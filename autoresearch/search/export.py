@@ -6,6 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
+from typing import NamedTuple
 
 from autoresearch import files
 from autoresearch.errors import Declined, InputError
@@ -43,6 +44,12 @@ def choose(record: Record, attempt: Attempt | None, warn: Callable[[str], None])
     return attempt
 
 
+class _Replayed(NamedTuple):
+    commit: str
+    tree: str
+    patch: bytes
+
+
 @dataclass
 class Export:
     """Each method does one form of export, and returns the event that records it."""
@@ -60,7 +67,7 @@ class Export:
         name = name or f"autoresearch/{self.record.folder.id}-{self.attempt.number}"
         git.check_branch_name(repository, name)
         existing = repository.resolve(f"refs/heads/{name}")
-        commit, _ = self._replay(repository, self._state.start.commit, write=not existing)
+        commit = self._replay(repository, self._state.start.commit, write=not existing).commit
         event = Exported(self.attempt.number, "branch", name, commit)
         # The very branch that this would make, but unrecorded, is from an export that was killed.
         if existing and (existing != commit or event in self._state.exports):
@@ -78,19 +85,21 @@ class Export:
             raise Declined(
                 "The checkout's branch has no commit. Switch to one that has, or export with --branch."
             )
-        start = self._state.start.commit
-        before = repository.files(head)
         # A rehearsal, so that a conflict or an uncommitted change leaves not even an object behind.
-        commit, _ = self._replay(repository, head, write=False)
+        rehearsed = self._replay(repository, head, write=False)
+        commit = rehearsed.commit
         if commit == head:
             self.warn("The checkout has these changes already.")
         else:
             assert self.attempt.tree
             paths = [change.path for change in self._store.changes(self._state.start.tree, self.attempt.tree)]
             git.check_checkout(repository, paths)
-            commit, _ = self._replay(repository, head, write=True)
+            commit = self._replay(repository, head, write=True).commit
             git.fast_forward(repository, commit)
-        merged = commit != head and before != repository.files(start)
+        merged = (
+            commit != head
+            and self._replay(repository, self._state.start.commit, write=False).tree != rehearsed.tree
+        )
         if merged:
             self.warn(
                 "Your branch has moved on since the run started, so the changes were merged into it. "
@@ -102,7 +111,7 @@ class Export:
         if os.path.lexists(path):
             raise Declined(f"{path} already exists. Name a new file.")
         repository = self._repository()
-        _, patch = self._replay(repository, self._state.start.commit, write=False, patch=True)
+        patch = self._replay(repository, self._state.start.commit, write=False).patch
         try:
             files.write_bytes(path, patch)
         except OSError as error:
@@ -144,9 +153,7 @@ class Export:
             )
         return repository
 
-    def _replay(
-        self, repository: Repository, onto: str, *, write: bool, patch: bool = False
-    ) -> tuple[str, bytes]:
+    def _replay(self, repository: Repository, onto: str, *, write: bool) -> _Replayed:
         steps = [self._step(parent, child) for parent, child in pairwise(self._state.lineage(self.attempt))]
         with tempfile.TemporaryDirectory(prefix="autoresearch-") as scratch:
             replay = git.Replay(self._store, repository, self._state.start.commit, Path(scratch), write=write)
@@ -158,7 +165,7 @@ class Export:
                     "with the run's. Nothing was changed. Export with --branch and merge that yourself; "
                     "the merged tree will not have been measured."
                 ) from None
-            return commit, replay.patch(commit) if patch else b""
+            return _Replayed(commit, replay.tree(commit), replay.patch(commit))
 
     def _step(self, parent: Attempt, child: Attempt) -> git.Step:
         assert parent.tree and child.tree

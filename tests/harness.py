@@ -1,0 +1,202 @@
+"""A real repository, a real home and the real command, for tests that act as a user."""
+
+import hashlib
+import json
+import os
+import signal
+import sqlite3
+import subprocess
+import sys
+import time
+from contextlib import closing, suppress
+from pathlib import Path
+
+import psutil
+import tomlkit
+
+SCORE = 'echo "score: $(cat src/value)"'
+
+
+def until(condition, what="the condition", patience=60):
+    deadline = time.monotonic() + patience
+    while not (value := condition()):
+        assert time.monotonic() < deadline, f"gave up waiting for {what}"
+        time.sleep(0.02)
+    return value
+
+
+def alive(pid):
+    try:
+        return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
+
+
+def fingerprint(folder):
+    """Every name, mode and byte below a folder."""
+    found = {}
+    for path in Path(folder).rglob("*"):
+        content = (
+            os.fsencode(os.readlink(path))
+            if path.is_symlink()
+            else path.read_bytes()
+            if path.is_file()
+            else b""
+        )
+        found[str(path.relative_to(folder))] = (path.lstat().st_mode, hashlib.sha256(content).hexdigest())
+    return found
+
+
+def value(number):
+    """A proposal that makes the default judge give this score."""
+    return f"echo {number} > src/value"
+
+
+class Project:
+    """By default the score is the number in src/value, which starts at 10, and lower is better."""
+
+    def __init__(self, root):
+        self.root = root
+        self.repo, self.home, self.outside = root / "repo", root / "home", root / "outside"
+        self.outside.mkdir()
+        self.repo.mkdir()
+        (root / "user").mkdir()
+        (root / "user/.gitconfig").write_text("[user]\nname = Test\nemail = test@example.invalid\n")
+        self.env = {
+            name: v for name, v in os.environ.items() if not name.startswith(("GIT_", "XDG_", "AUTORESEARCH"))
+        }
+        self.env |= {
+            "AUTORESEARCH_HOME": str(self.home),
+            "HOME": str(root / "user"),
+            "GIT_CONFIG_NOSYSTEM": "1",
+        }
+        self.env["PATH"] = f"{Path(sys.executable).parent}:{self.env['PATH']}"
+        self.started = []
+
+    def init(self, *options):
+        self.git("init", "-q", "-b", "main", *options)
+        self.commit({"src/value": "10\n", "README": "hello\n", ".gitignore": "*.log\nbuild/\n"})
+        return self
+
+    def git(self, *arguments, cwd=None):
+        done = subprocess.run(
+            ["git", *map(str, arguments)], cwd=cwd or self.repo, env=self.env, capture_output=True
+        )
+        assert done.returncode == 0, done.stderr
+        return os.fsdecode(done.stdout).strip()
+
+    def write(self, contents, folder=None):
+        for name, content in contents.items():
+            path = (folder or self.repo) / name
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_bytes(content if isinstance(content, bytes) else content.encode())
+
+    def commit(self, contents=None, message="Change"):
+        self.write(contents or {})
+        self.git("add", "-A")
+        self.git("commit", "-qm", message, "--allow-empty")
+        return self.git("rev-parse", "HEAD")
+
+    def judge(self, script=SCORE, **keys):
+        self.write({"judge.sh": f"echo >> {self.outside}/evaluations\n{script}\n"}, self.outside)
+        table = {"name": "judge", "command": ["sh", "{dir}/judge.sh"], "files": ["judge.sh"]}
+        table |= {"metric": "score", "direction": "minimize"} | keys
+        (self.outside / "judge.toml").write_text(tomlkit.dumps(table))
+        return self.json("evaluator", "add", self.outside / "judge.toml")
+
+    def plan(self, *steps, proposer=None, budget=None, **keys):
+        """Commit an objective whose proposer runs one of these shell lines in each attempt."""
+        if not (self.outside / "judge.toml").exists():
+            self.judge()
+        self.write({f"step{number}.sh": step + "\n" for number, step in enumerate(steps, 1)}, self.outside)
+        script = f"echo >> {self.outside}/proposals; . {self.outside}/step$AUTORESEARCH_ATTEMPT.sh"
+        command = (
+            {"kind": "command", "command": ["sh", "-c", script]} if "kind" not in (proposer or {}) else {}
+        )
+        table = {"goal": "Lower the score.", "evaluator": "judge", "mutable": ["src/**"]} | keys
+        table |= {"proposer": command | (proposer or {}), "budget": budget or {"attempts": len(steps)}}
+        self.write({"autoresearch.toml": tomlkit.dumps(table)})
+        self.git("add", "autoresearch.toml")
+        self.git("commit", "-qm", "Objective", "--allow-empty")
+
+    def search(self, *steps, status=0, **keys):
+        self.plan(*steps, **keys)
+        return self.json("run", status=status)
+
+    def start(self, *arguments, cwd=None, **options):
+        options = {
+            "stdout": subprocess.PIPE,
+            "stderr": subprocess.PIPE,
+            "stdin": subprocess.DEVNULL,
+        } | options
+        command = [sys.executable, "-P", "-m", "autoresearch", *map(str, arguments)]
+        self.started.append(
+            subprocess.Popen(command, cwd=cwd or self.repo, env=self.env, text=True, **options)
+        )
+        return self.started[-1]
+
+    def call(self, *arguments, status=0, cwd=None):
+        process = self.start(*arguments, cwd=cwd)
+        out, err = process.communicate(timeout=180)
+        assert process.returncode == status and "Traceback" not in err, (process.returncode, out, err)
+        return subprocess.CompletedProcess(arguments, status, out, err)
+
+    def json(self, *arguments, **options):
+        return json.loads(self.call(*arguments, "--json", **options).stdout)
+
+    def error(self, *arguments, status=2, **options):
+        return self.call(*arguments, status=status, **options).stderr
+
+    def verdicts(self):
+        """Of the candidates: the reason, or the verdict where there is none."""
+        return [each["reason"] or each["verdict"] for each in self.json("history")[1:]]
+
+    def count(self, what):
+        path = self.outside / what
+        return len(path.read_text()) if path.exists() else 0
+
+    def gate(self, name="gate"):
+        """A shell line that leaves its pid and waits, until the test opens the gate."""
+        path = self.outside / name
+        return f"echo $$ > {path}.new; mv {path}.new {path}.pid; while [ ! -e {path} ]; do sleep 0.02; done"
+
+    def at_gate(self, name="gate"):
+        path = self.outside / f"{name}.pid"
+        until(path.exists, f"a process at the {name}")
+        pid = int(path.read_text())
+        path.unlink()
+        return pid
+
+    def open(self, name="gate"):
+        (self.outside / name).touch()
+
+    def kill_controller(self):
+        pid = self.json("status")["pid"]
+        os.kill(pid, signal.SIGKILL)
+        until(lambda: not alive(pid))
+
+    @property
+    def folder(self):
+        (only,) = self.home.glob("runs/[!.]*")
+        return only
+
+    def sql(self, statement, *values):
+        with closing(sqlite3.connect(self.folder / "tracker.db")) as database, database:
+            return database.execute(statement, values).fetchall()
+
+    def events(self):
+        return [json.loads(body) for (body,) in self.sql("SELECT body FROM events ORDER BY seq")]
+
+    def close(self):
+        for process in self.started:
+            process.kill()
+            process.wait()
+            for stream in filter(None, (process.stdout, process.stderr)):
+                stream.close()
+        from autoresearch.home import RunFolder
+        from autoresearch.tracker.lock import controller_pid
+
+        for path in self.home.glob("runs/[!.]*"):
+            if pid := controller_pid(RunFolder(path)):
+                with suppress(ProcessLookupError):
+                    os.kill(pid, signal.SIGKILL)

@@ -1,0 +1,65 @@
+import pytest
+
+FILES = {
+    "src/m.py": "RATE = 1.0  # python\r\n",
+    "src/c.yaml": "opt:\n  name: sgd   # yaml\n",
+    "src/c.json": '{\n\t"layers": 1\n}',
+    "src/c.toml": "[t]\non = false # toml\n",
+}
+PARAMETERS = {
+    "src/m.py#RATE": {"low": 1e-3, "high": 10, "log": True},
+    "src/c.yaml#opt.name": {"choices": ["adam", "sgd"]},
+    "src/c.json#layers": {"low": 1, "high": 4},
+    "src/c.toml#t.on": {"choices": [True, False]},
+}
+JUDGE = """
+import json, math, runpy, tomllib, yaml
+layers = json.load(open("src/c.json"))["layers"]
+assert type(layers) is int and layers != 4
+print(abs(math.log(runpy.run_path("src/m.py")["RATE"] / 0.05)) + abs(layers - 3)
+      + (yaml.safe_load(open("src/c.yaml"))["opt"]["name"] != "adam") + (not tomllib.load(open("src/c.toml", "rb"))["t"]["on"]))
+"""
+
+
+def test_tunes_four_kinds_of_file_and_a_resumed_study_draws_the_same(project):
+    project.commit(FILES)
+    project.judge(command=["{python}", "-c", JUDGE])
+    project.plan(proposer={"kind": "tune", "parameters": PARAMETERS}, budget={"attempts": 12})
+    project.call("run")
+    project.call("resume", "--attempts", 14)
+    project.call("resume", "--attempts", 25)
+    interrupted = project.json("history")
+    project.call("run")
+    run = project.json("resume", "--attempts", 25)
+    assert project.json("history") == interrupted
+    assert run["best"]["score"] < run["baseline"]["score"] / 2
+    assert "crash" in project.verdicts()
+    project.call("export", "--apply")
+    best = project.json("show", run["best"]["attempt"])["parameters"]
+    assert (
+        project.repo / "src/m.py"
+    ).read_bytes() == f"RATE = {best['src/m.py#RATE']}  # python\r\n".encode()
+    assert (
+        project.repo / "src/c.yaml"
+    ).read_text() == f"opt:\n  name: {best['src/c.yaml#opt.name']}   # yaml\n"
+
+
+def test_a_small_space_is_covered_before_any_point_is_repeated(project):
+    project.commit({"src/m.py": "N = 4\n"})
+    project.judge("cut -c5- src/m.py")
+    project.search(
+        proposer={"kind": "tune", "parameters": {"src/m.py#N": {"low": 1, "high": 4}}}, budget={"attempts": 3}
+    )
+    assert sorted(each["score"] for each in project.json("history")) == [1, 2, 3, 4]
+
+
+@pytest.mark.parametrize(
+    ("address", "message"),
+    [("src/m.py#RATES", "RATE"), ("m.py#RATE", "not `mutable`"), ("src/x.py#A", "not committed"),
+     ("src/c.yaml#opt.name", "not a number")],
+)  # fmt: skip
+def test_a_parameter_that_cannot_be_edited_is_refused_before_the_run(project, address, message):
+    project.commit(FILES | {"m.py": "RATE = 1"})
+    project.plan(proposer={"kind": "tune", "parameters": {address: {"low": 0, "high": 1}}})
+    assert message in project.error("run")
+    assert project.json("runs") == []

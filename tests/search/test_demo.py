@@ -1,0 +1,63 @@
+import runpy
+import shutil
+import subprocess
+import sys
+import zipfile
+from pathlib import Path
+
+import numpy as np
+
+ROOT = Path(__file__).parents[2]
+
+
+def test_the_demo_beats_best_fit_on_unseen_instances_and_exports(blank):
+    # A budget of attempts alone, so that the result does not depend on the machine's speed.
+    run = blank.json("demo", "--dir", blank.repo, "--attempts", 60)
+    assert 3.7 < run["unseen"]["baseline"] < 4.3 and run["unseen"]["best"] <= 1.0
+    seeds = {(s["purpose"], s["seed"]) for s in blank.json("show", run["best"]["attempt"])["samples"]}
+    assert len({seed for _, seed in seeds}) == len(seeds) == 4
+    blank.call("export", "--apply")
+    assert "PENALTY = 0.0" not in (blank.repo / "heuristic.py").read_text()
+    assert blank.json("verify")["ok"]
+
+
+def test_the_demo_says_what_to_do_next_and_overwrites_nothing(blank):
+    out = blank.call("demo", "--attempts", 1).stdout
+    assert f"cd {blank.repo}/autoresearch-demo" in out and "autoresearch history" in out
+    assert "not an empty folder" in blank.error("demo", "--dir", "autoresearch-demo")
+    assert "bin-packing" in blank.error("demo", "nonsense")
+
+
+def test_the_bundled_heuristic_starts_as_best_fit_and_always_sees_an_empty_bin():
+    score = runpy.run_path(ROOT / "evaluators/bin-packing/score.py")
+    priority = runpy.run_path(ROOT / "objectives/bin-packing/heuristic.py")["priority"]
+    items = score["instance"](np.random.default_rng(0))
+    assert (
+        len(items) == 5000 and abs(np.mean(items) - 45 * 0.893) < 1
+    )  # the mean is scale * gamma(1 + 1/shape)
+
+    def watched(item, bins):
+        assert bins.min() >= item and bins.max() == 100
+        return priority(item, bins)
+
+    rooms = []
+    for item in items[:1000]:
+        tightest = min((room for room in rooms if room >= item), default=100)
+        if tightest < 100:
+            rooms.remove(tightest)
+        rooms.append(tightest - item)
+    assert score["pack"](items[:1000], watched) == len(rooms)
+
+
+def test_the_wheel_carries_the_demo_inside_the_package(blank):
+    build = [sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", blank.outside]
+    subprocess.run(build, cwd=ROOT, check=True, capture_output=True)
+    with zipfile.ZipFile(next(blank.outside.glob("*.whl"))) as wheel:
+        wheel.extractall(blank.outside / "site")
+    assert {path.name.split("-")[0] for path in (blank.outside / "site").iterdir()} == {"autoresearch"}
+    blank.env["PYTHONPATH"] = str(blank.outside / "site")
+    shutil.rmtree(blank.repo)
+    assert blank.json("demo", "--attempts", 1, "--dir", blank.repo, cwd=blank.root)["state"] == "finished"
+    assert blank.json("evaluator", "show", "demo-bin-packing")["source"].startswith(
+        str(blank.outside / "site")
+    )
