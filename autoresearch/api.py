@@ -269,6 +269,7 @@ def export(
     apply: bool = False,
     patch: Path | None = None,
     folder: Path | None = None,
+    artifacts: Path | None = None,
     warn: Warn = _ignore,
 ) -> Document:
     from autoresearch.search import requests
@@ -281,17 +282,23 @@ def export(
             record, None if attempt is None else documents.find_attempt(record.state, attempt), warn
         )
         export = Export(record, chosen, warn)
+        sample = export.check_artifacts(artifacts) if artifacts else None
+        done = []
         if apply:
-            event = export.to_checkout()
+            done.append(export.to_checkout())
         elif patch is not None:
-            event = export.to_patch(patch)
+            done.append(export.to_patch(patch))
         elif folder is not None:
-            event = export.to_folder(folder)
-        else:
-            event = export.to_branch(branch)
-    if not record.damage:
+            done.append(export.to_folder(folder))
+        elif branch is not None or not artifacts:
+            done.append(export.to_branch(branch))
+        if artifacts and sample:
+            done.append(export.artifacts_to(artifacts, sample))
+    for event in done if not record.damage else ():
         requests.record(record.folder, event)
-    return {"run": record.folder.id, "score": chosen.score, **vars(event), event.form: event.target}
+    document = {"run": record.folder.id, "score": chosen.score, **vars(done[0])}
+    document |= {event.form: event.target for event in done}
+    return document | ({"seed": sample.seed, "score": sample.score} if sample else {})
 
 
 def gc(

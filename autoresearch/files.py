@@ -1,5 +1,6 @@
 """Durable writes, hashes and careful removal."""
 
+import glob
 import hashlib
 import json
 import os
@@ -38,13 +39,30 @@ def sync(path: str | Path) -> None:
         os.close(descriptor)
 
 
+def draft_for(target: Path) -> Path:
+    return target.with_name(f".{target.name}.{os.getpid()}.draft")
+
+
+def abandoned(folder: Path, name: str | None = None) -> Iterator[Path]:
+    """The drafts in `folder`, of `name` or of anything, whose makers have died."""
+    for path in folder.glob(f".{glob.escape(name) if name else '*'}.*.draft"):
+        maker = path.name.split(".")[-2]
+        try:
+            if maker.isdigit():
+                os.kill(int(maker), 0)  # signal 0 only asks
+        except ProcessLookupError:
+            yield path
+        except (PermissionError, OverflowError):
+            pass
+
+
 def write_json(path: Path, value: object) -> None:
     write_bytes(path, canonical(value).encode() + b"\n")
 
 
 def write_bytes(path: Path, content: bytes) -> None:
     """After a crash the file holds the old content or the new, never a part."""
-    draft = path.with_name(f".{path.name}.{os.getpid()}")
+    draft = draft_for(path)
     try:
         draft.write_bytes(content)
         sync(draft)
@@ -59,7 +77,9 @@ def write_bytes(path: Path, content: bytes) -> None:
 @contextmanager
 def staged(target: Path) -> Iterator[Path]:
     """Yield a folder to fill, which then becomes `target` whole or not at all."""
-    draft = target.with_name(f".{target.name}.{os.getpid()}.draft")
+    for leftover in abandoned(target.parent, target.name):
+        remove(leftover)
+    draft = draft_for(target)
     remove(draft)
     draft.mkdir(parents=True)
     try:

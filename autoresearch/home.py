@@ -1,9 +1,12 @@
 """Where state lives on the host."""
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+from autoresearch import files
 from autoresearch.errors import InputError
 
 
@@ -27,6 +30,17 @@ def private_folder(name: str) -> Path:
     if root.stat().st_mode & 0o077 and set(os.listdir(root)) <= {"evaluators", "runs", "scratch"}:
         root.chmod(0o700)
     return root / name
+
+
+@contextmanager
+def scratch_folder() -> Iterator[Path]:
+    """A folder for one command. If the command is killed, `gc` removes it."""
+    path = files.draft_for(private_folder("scratch") / os.urandom(4).hex())
+    path.mkdir()
+    try:
+        yield path
+    finally:
+        files.remove(path)
 
 
 @dataclass(frozen=True)

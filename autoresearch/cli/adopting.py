@@ -15,6 +15,7 @@ _EXPORTED = {
     "apply": "onto the checkout, as commits.\nA new run starts from there.",
     "patch": "to {0}.\nTo apply it, from the repository's root: git apply {0}",
     "dir": "to the folder {0}.",
+    "artifacts": "as its artifacts, from the evaluation with seed {1}, to {0}.",
 }
 
 
@@ -25,6 +26,9 @@ _EXPORTED = {
 @click.option("--apply", is_flag=True, help="As commits on the checkout's own branch.")
 @click.option("--patch", type=Path, metavar="FILE", help="As one patch against the start commit.")
 @click.option("--dir", "folder", type=Path, metavar="DIR", help="As a new folder with the whole tree.")
+@click.option(
+    "--artifacts", type=Path, metavar="DIR", help="Its artifacts, alone or beside one of the above."
+)
 @json_option
 def export(
     run: str | None,
@@ -33,16 +37,27 @@ def export(
     apply: bool,
     patch: Path | None,
     folder: Path | None,
+    artifacts: Path | None,
     as_json: bool,
 ) -> None:
     """Export the best tree, by default as a branch with one commit for each keep."""
-    done = api.export(run, attempt=attempt, branch=branch, apply=apply, patch=patch, folder=folder, warn=warn)
-    how = _EXPORTED[done["form"]].format(shlex.quote(done["target"]))
-    show(
-        done,
-        as_json,
-        lambda _: f"Exported attempt {done['attempt']} (score {show_score(done['score'])}) {how}",
+    done = api.export(
+        run,
+        attempt=attempt,
+        branch=branch,
+        apply=apply,
+        patch=patch,
+        folder=folder,
+        artifacts=artifacts,
+        warn=warn,
     )
+    what = f"Exported attempt {done['attempt']} (score {show_score(done['score'])})"
+    lines = [
+        f"{what} {how.format(shlex.quote(done[form]), done.get('seed'))}"
+        for form, how in _EXPORTED.items()
+        if form in done
+    ]
+    show(done, as_json, lambda _: "\n".join(lines))
 
 
 @click.command()

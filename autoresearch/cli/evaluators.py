@@ -32,11 +32,13 @@ def evaluator() -> None:
 @click.option("--pattern", metavar="REGEX", help="Finds the metric in output of no known form.")
 @click.option("--result", metavar="PATH", help="A file that the command writes.")
 @click.option("--key", metavar="JMESPATH", help="Where the metric is in that JSON.")
+@click.option("--format", metavar="TOOL", help="Read a known benchmark tool's results.")
 @click.option("--setup", multiple=True, metavar="COMMAND", help="Run first, once for each tree, untimed.")
 @click.option("--check", "checks", multiple=True, metavar="COMMAND", help="Must exit 0.")
 @click.option("--frozen", multiple=True, metavar="GLOB", help="Repository files that are the judge's.")
 @click.option("--link", multiple=True, metavar="PATH", help="An ignored path that the worktree needs.")
 @click.option("--cache", multiple=True, metavar="PATH", help="Build output to carry from tree to tree.")
+@click.option("--artifact", "artifacts", multiple=True, metavar="GLOB", help="Output to keep with a keep.")
 @click.option("--env", multiple=True, metavar="NAME=VALUE", help="Set a variable.")
 @click.option("--pass-env", multiple=True, metavar="NAME", help="Take a variable from the host, unrecorded.")
 @click.option(

@@ -12,6 +12,7 @@ from pathlib import Path
 
 from autoresearch import files
 from autoresearch.evaluation import python, results
+from autoresearch.evaluation.artifacts import Artifacts
 from autoresearch.evaluation.caches import Caches
 from autoresearch.evaluation.pins import Guard
 from autoresearch.evaluation.registry import Registration
@@ -36,6 +37,7 @@ class Evaluation:
     seed: int
     split: str = "dev"
     ancestors: tuple[str, ...] = ()  # nearest first; the first with a cache lends it
+    keep_artifacts: bool = False
 
 
 class _TryLater(Exception):
@@ -49,6 +51,7 @@ class Bench:
     registration: Registration
     worktree: Worktree
     caches: Caches
+    artifacts: Artifacts
     supervisor: Supervisor
     checkout: Path
     redirect_imports: bool
@@ -70,7 +73,7 @@ class Bench:
         try:
             self._measure(evaluation, result, live_log)
         except Failure as failure:
-            result.reason, result.detail = failure.reason, failure.detail
+            result.score, result.reason, result.detail = None, failure.reason, failure.detail
             self.built = None
         except _TryLater:
             pass
@@ -88,6 +91,7 @@ class Bench:
             self.built = None
             worktree.restore(evaluation.tree)
             self.caches.seed(worktree, evaluation.ancestors)
+            self.artifacts.clear(worktree)
             files.remove(self._temp)
             self._temp.mkdir(mode=0o700)
         env = self._environment(evaluation)
@@ -102,6 +106,7 @@ class Bench:
             self.pins.check()
             outcome = self.supervisor.run(job)
             result.log += heading + outcome.log + b"\n" * (outcome.log[-1:] not in (b"", b"\n"))
+            result.paused = outcome.paused
             if not outcome.succeeded:
                 with suppress(Failure):
                     results.read_report(self._report, evaluator, result)
@@ -132,6 +137,8 @@ class Bench:
             results.read_score(evaluator, outcome, report, worktree.path, result)
         except Failure as failure:
             raise Failure(failure.reason, outcome.with_last_lines(failure.detail)) from None
+        if evaluation.keep_artifacts:
+            result.artifacts = self.artifacts.collect(worktree, Redactor(self.secrets))
 
     def _clear_result(self) -> None:
         if self.evaluator.result:

@@ -1,5 +1,6 @@
 """From what an evaluator's command left behind to a score."""
 
+import math
 import re
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -14,7 +15,7 @@ from autoresearch.spec.evaluator import HOST_METRICS, Evaluator
 from autoresearch.spec.units import show_score
 from autoresearch.spec.values import Failure
 
-_RESERVED = ("cases", "feedback", *documents.USAGE)
+_RESERVED = ("feedback", *documents.USAGE)
 
 
 @dataclass
@@ -29,8 +30,10 @@ class Result:
     cases: dict[str, float] = field(default_factory=dict)
     feedback: str = ""
     usage: dict[str, float] = field(default_factory=dict)
+    artifacts: dict[str, dict[str, Any]] = field(default_factory=dict)
     log: bytes = b""
     seconds: float = 0.0
+    paused: float = 0.0  # seconds for which the machine slept meanwhile
 
 
 def read_report(path: Path, evaluator: Evaluator, result: Result) -> dict[str, Any] | None:
@@ -54,40 +57,32 @@ def read_score(
     """Fill in `result`, its score last. Raises Failure if there is no score."""
     metric, wanted = evaluator.metric, {evaluator.metric, *evaluator.constraints}
     output = text.plain(text.decode(outcome.stdout))
-    where = "its output"
-    if evaluator.result:
-        where = evaluator.result
-        content = documents.read_text(worktree / where, where, limits.RESULT_BYTES)
-        if content is None:
-            raise Failure("no_metric", f"The command did not write {where}, which `result` names.")
-        source = text.plain(content)
-    else:
-        source = output
-    if report is not None and not evaluator.result:
-        where, found = "$AUTORESEARCH_RESULT", [report]
-    elif evaluator.result and not evaluator.pattern and (evaluator.key or source.startswith(("{", "["))):
-        found = printed.json_documents(source) or [documents.parse(source, where)]
-    else:
-        found = printed.json_documents(source) if evaluator.key else []
+    source = _result_file(evaluator, worktree) if evaluator.result else output
+    from_report = report is not None and not evaluator.result
+    where = evaluator.result or ("$AUTORESEARCH_RESULT" if from_report else "its output")
 
     # The nearer source wins: a file over the output, and the host's own measurements over both.
     values = printed.named_values(output, wanted) if report is None else {}
-    if evaluator.result:
+    values |= {name: [value] for name, value in (report or {}).items()}
+    if evaluator.result and isinstance(source, str):
         values.pop(metric, None)
         values |= printed.named_values(source, wanted)
-    values |= {
-        name: [value] for name, value in (report or {}).items() if name != metric or not evaluator.result
-    }
-    values |= {
-        name: [value]
-        for name, value in zip(HOST_METRICS, (outcome.wall, outcome.cpu, outcome.rss), strict=True)
-    }
+    measured = (outcome.wall, outcome.cpu, outcome.rss)
+    values |= {name: [value] for name, value in zip(HOST_METRICS, measured, strict=True)}
 
-    if evaluator.key:
-        values[metric] = _search(evaluator.key, found, where)
-    elif evaluator.pattern and (evaluator.result or metric not in (report or {})):
+    cases = values.pop("cases")[-1] if metric != "cases" and "cases" in values else None
+    if evaluator.format or isinstance(source, Path):
+        from autoresearch.evaluation import formats
+
+        cases = formats.read(evaluator.format or "", source)
+        values = {name: values[name] for name in evaluator.constraints if name in values}
+        values[metric] = [math.exp(math.fsum(map(math.log, cases.values())) / len(cases))]
+    elif evaluator.key:
+        found = [report] if from_report else printed.json_documents(source)
+        values[metric] = _search(evaluator.key, found or [documents.parse(source, where)], where)
+    elif evaluator.pattern and not (from_report and metric in values):
         values[metric] = re.findall(evaluator.pattern, source, re.MULTILINE)
-    elif metric not in values and (report is None or evaluator.result):
+    elif metric not in values and not from_report:
         values[metric] = printed.lone_numbers(source)
 
     reading = _pick(evaluator, metric, values, where)
@@ -96,10 +91,21 @@ def read_score(
         if name not in (metric, *_RESERVED, *HOST_METRICS) and len(result.metrics) < limits.METRICS:
             with suppress(Failure):
                 result.metrics[name[:100]] = _pick(evaluator, name, values, where).value
-    if report is None and isinstance(values.get("cases", [None])[-1], dict):
-        report = {"cases": values["cases"][-1]}
-    result.cases = _cases((report or {}).get("cases"))
+    # In printed output, `cases: 12` is only a count.
+    result.cases = _cases(cases if report is not None or isinstance(cases, dict) else None)
     result.score, result.unit = reading
+
+
+def _result_file(evaluator: Evaluator, worktree: Path) -> str | Path:
+    """Its text; or its path, for a tool that writes a folder."""
+    assert evaluator.result
+    path = worktree / evaluator.result
+    if evaluator.format and path.is_dir() and not path.is_symlink():
+        return path
+    content = documents.read_text(path, evaluator.result, limits.RESULT_BYTES)
+    if content is None:
+        raise Failure("no_metric", f"The command did not write {evaluator.result}, which `result` names.")
+    return text.plain(content)
 
 
 def _search(key: str, found: list[Any], where: str) -> list[Any]:

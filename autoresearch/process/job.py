@@ -42,6 +42,7 @@ class Outcome:
     rss: int = 0
     stdout: bytes = b""  # not redacted: it is read for a metric, and never stored
     log: bytes = b""
+    paused: float = 0.0  # seconds for which the machine slept, or by which its clock was set
 
     @property
     def succeeded(self) -> bool:

@@ -22,6 +22,7 @@ from autoresearch.process.job import Ending, Job, Outcome
 from autoresearch.spec import limits
 
 _LIFELINE = 0
+_FROZEN = 1.0  # seconds between two turns of the loop, which never waits that long
 
 
 class _Watch:
@@ -33,6 +34,8 @@ class _Watch:
         self.status: int | None = None
         self.wall = self.cpu = 0.0
         self.rss = 0
+        self.frozen = 0.0
+        self.clock_offset = time.time() - time.monotonic()
         self.cancelled = self.childless = False
         with open(job.stdin or os.devnull, "rb") as stdin:
             self.start = time.monotonic()  # this clock stands still while the machine sleeps
@@ -71,15 +74,22 @@ class _Watch:
             self.rss,
             capture.stdout.value(),
             capture.log.value(),
+            self.frozen + abs(time.time() - time.monotonic() - self.clock_offset),
         )
 
     def until_ending(self) -> Ending:
-        next_look = self.start
-        while self.status is None:
+        next_look = last_turn = self.start
+        while True:
             now = time.monotonic()
+            # A paused VM or a stopped process sees the clock jump. That is not the job's time either.
+            self.frozen += now - last_turn if now - last_turn > _FROZEN else 0
+            last_turn = now
+            deadline = self.start + self.frozen + self.job.timeout
+            if self.status is not None:
+                return "exited"
             if self.cancelled:
                 return "cancelled"
-            if now >= self.start + self.job.timeout:
+            if now >= deadline:
                 return "timeout"
             if self.capture.total > limits.OUTPUT_BYTES:
                 return "output_limit"
@@ -91,8 +101,7 @@ class _Watch:
                     return "memory"
                 cost = time.monotonic() - now
                 next_look = now + max(min((now - self.start) / 2, 0.1), 0.002, cost * 20)
-            self.pump(min(next_look, self.start + self.job.timeout) - time.monotonic())
-        return "exited"
+            self.pump(min(next_look, deadline, now + _FROZEN / 4) - time.monotonic())
 
     def end_family(self) -> None:
         # With no one left to read its result, a job gets little time to tidy up.

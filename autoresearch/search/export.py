@@ -1,8 +1,9 @@
 """Hand an attempt to the user: as a branch, onto the checkout, as a patch or as a folder."""
 
+import json
 import os
-import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
@@ -10,14 +11,16 @@ from typing import NamedTuple
 
 from autoresearch import files
 from autoresearch.errors import Declined, InputError
+from autoresearch.evaluation.artifacts import Artifacts
 from autoresearch.git import export as git
 from autoresearch.git.repository import Repository
 from autoresearch.git.store import Store
+from autoresearch.home import scratch_folder
 from autoresearch.search import runs
-from autoresearch.spec.text import one_line
+from autoresearch.spec.text import listing, one_line
 from autoresearch.spec.units import show_score
 from autoresearch.tracker.database import Damaged
-from autoresearch.tracker.events import Exported
+from autoresearch.tracker.events import Exported, Measured
 from autoresearch.tracker.record import Record
 from autoresearch.tracker.state import Attempt
 
@@ -113,6 +116,8 @@ class Export:
         repository = self._repository()
         patch = self._replay(repository, self._state.start.commit, write=False).patch
         try:
+            for leftover in files.abandoned(path.parent, path.name):
+                files.remove(leftover)
             files.write_bytes(path, patch)
         except OSError as error:
             raise InputError(f"Cannot write {path}: {error.strerror}. Name another file.") from None
@@ -120,17 +125,34 @@ class Export:
         return Exported(self.attempt.number, "patch", os.path.abspath(path))
 
     def to_folder(self, path: Path) -> Exported:
-        path = path.resolve()
-        if path.exists() and (not path.is_dir() or any(path.iterdir())):
-            raise Declined(f"{path} already exists, and is not an empty folder. Name a new one.")
-        try:
-            with files.staged(path) as draft:
-                for name, _, node in self._store.differences(None, self.attempt.tree):
-                    assert node
-                    self._store.write_out(node, draft / name)
-        except OSError as error:
-            raise InputError(f"Cannot write {path}: {error.strerror}. Name another folder.") from None
-        return Exported(self.attempt.number, "dir", str(path))
+        with _new_folder(path) as draft:
+            for name, _, node in self._store.differences(None, self.attempt.tree):
+                assert node
+                self._store.write_out(node, draft / name)
+        return Exported(self.attempt.number, "dir", str(path.resolve()))
+
+    def check_artifacts(self, path: Path) -> Measured:
+        """The sample that they are from. Raises what `artifacts_to` would, without doing anything."""
+        sample = self.attempt.with_artifacts
+        if sample is None:
+            raise Declined(
+                f"Attempt {self.attempt.number} has no artifacts. They are stored for the baseline and for "
+                "keeps, if the evaluator's `artifacts` match files that it makes."
+            )
+        _check_free(path)
+        if damaged := Artifacts(self.record.folder.artifacts).damaged(sample.artifacts):
+            raise Declined(
+                f"The stored {listing(damaged)} is missing or altered. Restore the run from a backup."
+            )
+        return sample
+
+    def artifacts_to(self, path: Path, sample: Measured) -> Exported:
+        about = {"run": self.record.folder.id, "metric": self._state.evaluator["metric"]}
+        about |= {key: getattr(sample, key) for key in ("attempt", "tree", "seed", "score", "artifacts")}
+        with _new_folder(path) as draft:
+            Artifacts(self.record.folder.artifacts).copy_out(sample.artifacts, draft)
+            (draft / "autoresearch-artifacts.json").write_text(json.dumps(about, indent=2) + "\n")
+        return Exported(self.attempt.number, "artifacts", str(path.resolve()))
 
     def _repository(self) -> Repository:
         if self.record.damage:
@@ -155,8 +177,8 @@ class Export:
 
     def _replay(self, repository: Repository, onto: str, *, write: bool) -> _Replayed:
         steps = [self._step(parent, child) for parent, child in pairwise(self._state.lineage(self.attempt))]
-        with tempfile.TemporaryDirectory(prefix="autoresearch-") as scratch:
-            replay = git.Replay(self._store, repository, self._state.start.commit, Path(scratch), write=write)
+        with scratch_folder() as scratch:
+            replay = git.Replay(self._store, repository, self._state.start.commit, scratch, write=write)
             try:
                 commit = replay.commits(steps, onto)
             except git.Conflict as conflict:
@@ -195,3 +217,18 @@ class Export:
                 "Your branch has moved on since the run started. The export rests on the run's start commit, "
                 "and a tree merged from the two was not measured."
             )
+
+
+def _check_free(path: Path) -> None:
+    if path.exists() and (not path.is_dir() or any(path.iterdir())):
+        raise Declined(f"{path} already exists, and is not an empty folder. Name a new one.")
+
+
+@contextmanager
+def _new_folder(path: Path) -> Iterator[Path]:
+    _check_free(path)
+    try:
+        with files.staged(path.resolve()) as draft:
+            yield draft
+    except OSError as error:
+        raise InputError(f"Cannot write {path}: {error.strerror}. Name another folder.") from None

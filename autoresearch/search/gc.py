@@ -1,11 +1,8 @@
 """Give disk space back. Events and kept trees always stay."""
 
-import os
-import re
-from contextlib import suppress
-
 from autoresearch import files
 from autoresearch.evaluation import caches
+from autoresearch.evaluation.artifacts import Artifacts
 from autoresearch.git.store import Store
 from autoresearch.home import RunFolder, home
 from autoresearch.process.supervisor import settle
@@ -44,17 +41,15 @@ def _prune(tracker: Tracker) -> None:
     store = Store(tracker.folder.store)
     store.rebuild_refs(state.stored_trees())
     store.keep_only(needed)
+    Artifacts(tracker.folder.artifacts).keep_only(state)
 
 
 def sweep_drafts() -> int:
     """Remove what a killed process was in the middle of making."""
     freed = 0
-    for path in [*home().glob("*/.*.draft"), *home().glob("evaluators/versions/.*.draft")]:
-        owner = re.search(r"\.(\d+)\.draft$", path.name)
-        with suppress(PermissionError):
-            try:
-                os.kill(int(owner[1]) if owner else os.getpid(), 0)
-            except ProcessLookupError:
-                freed += files.size(path)
-                files.remove(path)
+    for name in ("runs", "scratch", "evaluators/versions", "evaluators/names"):
+        for path in files.abandoned(home() / name):
+            freed += files.size(path)
+            settle(RunFolder(path).supervisors)
+            files.remove(path)
     return freed

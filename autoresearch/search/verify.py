@@ -3,9 +3,11 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from autoresearch.evaluation.artifacts import Artifacts
 from autoresearch.git.store import Store, StoreDamaged
 from autoresearch.home import RunFolder
 from autoresearch.tracker.database import Damaged
+from autoresearch.tracker.events import Measured
 from autoresearch.tracker.record import Record
 
 
@@ -44,6 +46,15 @@ def _problems(record: Record) -> Iterator[tuple[int, str]]:
                     yield entry.seq, f"the note `{name}` of {where} is missing"
             elif record.note(entry, name) is None:
                 yield entry.seq, f"the note `{name}` of {where} was altered"
+        if (
+            isinstance(sample := entry.event, Measured)
+            and record.state.attempts[sample.attempt].with_artifacts is sample
+        ):
+            for path in Artifacts(record.folder.artifacts).damaged(sample.artifacts):
+                yield (
+                    entry.seq,
+                    f"the artifact {path} of attempt {sample.attempt}, in {where}, is missing or altered",
+                )
         tree = getattr(entry.event, "tree", None)
         if tree and tree not in record.state.pruned_trees:
             try:

@@ -12,10 +12,12 @@ from typing import Literal, Self
 from autoresearch import files
 from autoresearch.errors import StorageError
 from autoresearch.evaluation import python
+from autoresearch.evaluation.artifacts import Artifacts
 from autoresearch.evaluation.caches import Caches
 from autoresearch.evaluation.local import Bench, Evaluation, forget_temp_link
 from autoresearch.evaluation.pins import Guard
 from autoresearch.evaluation.registry import Registration
+from autoresearch.evaluation.results import Result
 from autoresearch.git.ignore import IgnoreRules
 from autoresearch.git.snapshot import Snapshot, snapshot
 from autoresearch.git.store import Store
@@ -29,11 +31,14 @@ from autoresearch.proposers.projection import project
 from autoresearch.proposers.protocol import Assignment, Proposal
 from autoresearch.spec import limits, secrets
 from autoresearch.spec.objective import Objective
+from autoresearch.spec.text import listing
 from autoresearch.spec.values import Decision, Failure
 from autoresearch.tracker import events
 from autoresearch.tracker.database import Damaged
 from autoresearch.tracker.state import Attempt
 from autoresearch.tracker.writer import Tracker
+
+_NOTICEABLE_SLEEP = 5.0
 
 
 class OutOfTime(Exception):
@@ -70,6 +75,7 @@ class Worker:
             registration,
             Worktree(self.store, work / "bench", links),
             Caches(self.folder.caches, evaluator.cache),
+            Artifacts(self.folder.artifacts, evaluator.artifacts),
             self._supervisor,
             checkout,
             self.state.start.redirect_imports,
@@ -159,18 +165,26 @@ class Worker:
         if not attempt.samples and not attempt.deferrals:
             self.bench.built = None  # an earlier attempt at the same tree must not lend its leftovers
         live_log = self._live_log(attempt.number, "evaluation")
-        result = self.bench.evaluate(Evaluation(attempt.tree, seed, wanted.split, ancestors), live_log)
-        if result.score is None and result.reason is None:
-            self.tracker.append(events.Deferred(attempt.number, "evaluation", result.usage), log=result.log)
+        evaluation = Evaluation(
+            attempt.tree, seed, wanted.split, ancestors, keep_artifacts=not attempt.samples
+        )
+        result = self.bench.evaluate(evaluation, live_log)
+        # A benchmark that reads the wall clock would count the sleep, and so flatter what follows it.
+        slept = (
+            result.paused > _NOTICEABLE_SLEEP
+            and attempt.number in self.state.in_flight
+            and attempt.deferrals < 3
+        )
+        if slept or (result.score is None and result.reason is None):
+            deferred = events.Deferred(
+                attempt.number, "evaluation", result.usage, "sleep" if slept else "try_later"
+            )
+            self.tracker.append(deferred, log=result.log)
             return
         if result.reason:
             self._blame_the_disk_if_full(self.bench.worktree)
-        elif (baseline := self.state.attempts[0].sample) and result.unit != baseline.unit:
-            result.score, result.reason = None, "unit_changed"
-            result.detail = (
-                f"The metric came in {result.unit or 'no unit'}, and the baseline's in "
-                f"{baseline.unit or 'no unit'}. Have the evaluator always print the same unit."
-            )
+        elif mismatch := self._unlike_baseline(result):
+            result.score, result.reason, result.detail = None, *mismatch
         self.tracker.append(
             events.Measured(
                 attempt=attempt.number,
@@ -184,6 +198,7 @@ class Worker:
                 reason=result.reason,
                 unit=result.unit,
                 metrics=result.metrics,
+                artifacts=result.artifacts,
                 usage=result.usage,
                 seconds=result.seconds,
             ),
@@ -204,6 +219,26 @@ class Worker:
         )
         if accepted and self.bench.built == attempt.tree:
             self.bench.caches.keep_only([attempt.tree or ""])
+        if not accepted:
+            self.bench.artifacts.keep_only(self.state)
+
+    def _unlike_baseline(self, result: Result) -> tuple[str, str] | None:
+        """Why the score could not be compared with the baseline's."""
+        baseline = self.state.attempts[0]
+        if baseline.sample is None:
+            return None
+        if result.unit != baseline.sample.unit:
+            return "unit_changed", (
+                f"The metric came in {result.unit or 'no unit'}, and the baseline's in "
+                f"{baseline.sample.unit or 'no unit'}. Have the evaluator always print the same unit."
+            )
+        if self.bench.evaluator.format:
+            expected = json.loads(self.tracker.text(baseline, "cases") or "{}")
+            if odd := sorted(expected.keys() ^ result.cases.keys()):
+                return "cases_changed", (
+                    f"The metric is a mean over the baseline's benchmarks, and these came or went: {listing(odd)}."
+                )
+        return None
 
     def _assign(self, number: int, parent: int, tree: str) -> Assignment:
         worktree = self._worktree

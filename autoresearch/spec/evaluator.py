@@ -11,6 +11,12 @@ from autoresearch.spec import fields, limits, units
 from autoresearch.spec.fields import Table
 
 HOST_METRICS = ("@wall", "@cpu", "@rss")
+FORMATS = ("hyperfine", "pytest-benchmark", "criterion", "google-benchmark", "go-bench")
+_FORMAT_ALIASES = {
+    **dict.fromkeys(("go", "go-test", "go test", "go test -bench", "gobench"), "go-bench"),
+    **dict.fromkeys(("google benchmark", "googlebenchmark", "gbench"), "google-benchmark"),
+    "pytest_benchmark": "pytest-benchmark",
+}
 
 
 class Bounds(Table):
@@ -38,8 +44,6 @@ class Evaluator(Table):
     """At the top of the evaluator file, above any [table]."""
 
     unavailable: ClassVar = {
-        "format": (),
-        "artifacts": (),
         "sandbox": ("off",),
         "network": (),
         "writable": (),
@@ -62,11 +66,13 @@ class Evaluator(Table):
     pattern: str | None = None
     result: fields.InnerPath | None = None
     key: str | None = None
+    format: Annotated[str, fields.one_of(*FORMATS, **_FORMAT_ALIASES)] | None = None
     setup: fields.Commands = []
     checks: fields.Commands = []
     frozen: fields.GlobList = []
     link: fields.InnerPaths = []
     cache: fields.InnerPaths = []
+    artifacts: fields.GlobList = []
     env: dict[str, str] = {}
     pass_env: fields.Words = []
     sandbox: Literal["off"] | None = None
@@ -148,11 +154,13 @@ class Evaluator(Table):
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
-        readers = [key for key in ("pattern", "key") if getattr(self, key) is not None]
+        readers = [key for key in ("pattern", "key", "format") if getattr(self, key) is not None]
         if readers and self.metric in HOST_METRICS:
             raise ValueError(f"the host measures {self.metric}, so `{readers[0]}` has no use; remove it")
         if len(readers) > 1:
             raise ValueError(f"`{readers[0]}` and `{readers[1]}` both say where the metric is; keep one")
+        if self.format and self.direction == "maximize":
+            raise ValueError('with `format` the metric is a time in seconds, so set direction = "minimize"')
         if not self.files and any("{dir}" in word for command in self.commands for word in command):
             raise ValueError("a command uses {dir}, which holds only what `files` lists; add `files`")
         for one, other in itertools.permutations([*self.link, *self.cache], 2):

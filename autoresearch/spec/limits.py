@@ -12,6 +12,9 @@ LEFTOVER_FILES = 500_000  # new paths in a worktree, ignored ones too
 
 LINK_HASH_BYTES = 256 * MIB  # of linked files; the largest, beyond this, are pinned by size and mtime
 
+ARTIFACT_FILES = 10_000
+ARTIFACT_BYTES = 200 * GIB
+
 RESULT_BYTES = 16 * MIB
 REPORT_BYTES = MIB
 CASES = 100_000

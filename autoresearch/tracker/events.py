@@ -76,11 +76,12 @@ class Proposed(Event):
 
 @dataclass(frozen=True)
 class Deferred(Event):
-    """A proposer or an evaluator said "try later". Notes: `log`."""
+    """A proposer or an evaluator said "try later", or the machine slept through a measurement. Notes: `log`."""
 
     attempt: int
     stage: Literal["proposal", "evaluation"]
     usage: dict[str, float] = field(default_factory=dict)
+    cause: Literal["try_later", "sleep"] = "try_later"
 
 
 @dataclass(frozen=True)
@@ -101,6 +102,7 @@ class Measured(Event):
     reason: str | None = None
     unit: str = ""
     metrics: dict[str, float] = field(default_factory=dict)
+    artifacts: dict[str, dict[str, Any]] = field(default_factory=dict)  # path -> digest, executable
     usage: dict[str, float] = field(default_factory=dict)
     seconds: float = 0.0
 
@@ -126,7 +128,7 @@ class RunEnded(Event):
 @dataclass(frozen=True)
 class Exported(Event):
     attempt: int
-    form: Literal["branch", "apply", "patch", "dir"]
+    form: Literal["branch", "apply", "patch", "dir", "artifacts"]
     target: str
     commit: str | None = None
     merged: bool = False

@@ -45,6 +45,12 @@ class Attempt:
         return next(reversed(self.samples_for(SEARCH)), None)
 
     @property
+    def with_artifacts(self) -> events.Measured | None:
+        """Always the first sample, so that a lucky repeat never picks the model that ships."""
+        first = next(iter(self.samples_for(SEARCH)), None)
+        return first if first and first.artifacts and self.verdict in (None, "baseline", "kept") else None
+
+    @property
     def score(self) -> float | None:
         return self.sample.score if self.sample else None
 

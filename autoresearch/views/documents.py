@@ -114,6 +114,7 @@ def attempt(record: Record, attempt: Attempt) -> Document:
         "metrics": attempt.sample.metrics if attempt.sample else {},
         "cases": json.loads(record.text(seen, "cases") or "{}"),
         "feedback": record.text(seen, "feedback"),
+        "artifacts": attempt.with_artifacts.artifacts if attempt.with_artifacts else {},
         "samples": [vars(sample) for _, sample in samples],
         "started": timestamp(attempt.entries[0].time),
     }

@@ -76,6 +76,8 @@ def _line(record: Record, event: events.Event) -> str | None:
             )
             verdict, score = terminal.verdict(attempt), show_score(attempt["score"])
             return f"attempt {event.attempt:<4} {verdict:<25} {score:<10} {what}".rstrip()
+        case events.Deferred(cause="sleep"):
+            return f"attempt {event.attempt:<4} measuring again: the machine slept, or its clock was set"
         case events.Deferred():
             return f'attempt {event.attempt:<4} waiting: its {event.stage} said "try later"'
     return None

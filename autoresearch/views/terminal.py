@@ -63,7 +63,7 @@ def _used(used: str, limit: object) -> str:
 
 
 def _in_flight(attempt: Document) -> str:
-    waiting = f', told to "try later" {counted(attempt["deferrals"], "time")}' if attempt["deferrals"] else ""
+    waiting = f", put off {counted(attempt['deferrals'], 'time')}" if attempt["deferrals"] else ""
     return f"the {attempt['stage']} of attempt {attempt['attempt']}{waiting}"
 
 
@@ -140,6 +140,7 @@ def attempt(attempt: Document) -> str:
             ("Cases", numbers(attempt["cases"])),
             ("Feedback", attempt["feedback"]),
             ("Reported", numbers(attempt["usage"])),
+            ("Artifacts", listing(attempt["artifacts"], 20)),
             ("Samples", "\n".join(samples)),
             ("Tree", attempt["tree"]),
             ("Started", attempt["started"]),

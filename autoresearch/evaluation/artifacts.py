@@ -1,0 +1,99 @@
+"""What an evaluation makes that is worth keeping, such as a trained model, stored by hash."""
+
+import hashlib
+import os
+import shutil
+import stat
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from autoresearch import files
+from autoresearch.git.worktree import Worktree
+from autoresearch.spec import limits
+from autoresearch.spec.globs import Globs
+from autoresearch.spec.secrets import Redactor
+from autoresearch.spec.units import show_bytes
+from autoresearch.spec.values import Failure
+from autoresearch.tracker.state import State
+
+Manifest = dict[str, dict[str, Any]]  # path -> digest, executable
+_OVERLAP = 64 * limits.KIB  # so that a secret across two reads is still seen
+
+
+class Artifacts:
+    def __init__(self, folder: Path, patterns: Sequence[str] = ()) -> None:
+        self._folder, self._patterns = folder, patterns
+
+    def clear(self, worktree: Worktree) -> None:
+        """A parent's, which came with its cache, must not pass for this tree's."""
+        for path in self._made(worktree):
+            (worktree.path / path).unlink()
+
+    def collect(self, worktree: Worktree, redactor: Redactor) -> Manifest:
+        made = self._made(worktree)
+        size = sum(status.st_size for status in made.values())
+        if len(made) > limits.ARTIFACT_FILES or size > limits.ARTIFACT_BYTES:
+            raise Failure(
+                "bad_result",
+                f"`artifacts` match {len(made):,} files of {show_bytes(size)}; the limit is "
+                f"{limits.ARTIFACT_FILES:,} files and {show_bytes(limits.ARTIFACT_BYTES)}.",
+            )
+        return {
+            path: {
+                "digest": self._store(worktree, path, redactor),
+                "executable": bool(status.st_mode & 0o100),
+            }
+            for path, status in sorted(made.items())
+        }
+
+    def keep_only(self, state: State) -> None:
+        """Drop all but those of accepted attempts, and of attempts in flight."""
+        if stored := set(self._folder.glob("*")):
+            manifests = [sample.artifacts for each in state.attempts if (sample := each.with_artifacts)]
+            for path in stored - {self._path(each) for manifest in manifests for each in manifest.values()}:
+                path.unlink()
+
+    def damaged(self, manifest: Manifest) -> list[str]:
+        return [
+            path
+            for path, each in manifest.items()
+            if not self._path(each).is_file() or files.digest_file(self._path(each)) != each["digest"]
+        ]
+
+    def copy_out(self, manifest: Manifest, target: Path) -> None:
+        for path, each in manifest.items():
+            (target / path).parent.mkdir(parents=True, exist_ok=True)
+            (target / path).touch(0o777 if each["executable"] else 0o666)
+            shutil.copyfile(self._path(each), target / path)
+
+    def _path(self, artifact: Mapping[str, Any]) -> Path:
+        return self._folder / str(artifact["digest"]).removeprefix("sha256:")
+
+    def _made(self, worktree: Worktree) -> dict[str, os.stat_result]:
+        if not self._patterns:
+            return {}
+        globs = Globs(self._patterns)
+        return {
+            path: status
+            for path, status in worktree.differing()
+            if status and stat.S_ISREG(status.st_mode) and path not in worktree.nodes and path in globs
+        }
+
+    def _store(self, worktree: Worktree, path: str, redactor: Redactor) -> str:
+        self._folder.mkdir(exist_ok=True)
+        draft, hasher, before = self._folder / "draft", hashlib.sha256(), os.fsencode(path) + b"\0"
+        with open(worktree.path / path, "rb") as source, draft.open("wb") as copy:
+            while chunk := source.read(4 * limits.MIB):
+                if secret := redactor.find(before + chunk):
+                    draft.unlink()
+                    raise Failure(
+                        "secret", f"The artifact {path} holds the value of {secret}, and was not stored."
+                    )
+                before = chunk[-_OVERLAP:]
+                hasher.update(chunk)
+                copy.write(chunk)
+        files.sync(draft)
+        draft.replace(self._folder / hasher.hexdigest())
+        files.sync(self._folder)
+        return "sha256:" + hasher.hexdigest()
