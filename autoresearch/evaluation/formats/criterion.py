@@ -1,0 +1,92 @@
+"""Criterion.rs: the estimate that it prints, which is the slope where there is one and otherwise the mean."""
+
+import os
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from autoresearch.evaluation import documents
+from autoresearch.evaluation.formats.common import Case, Table, Unreadable, field, objects, quoted, seconds
+from autoresearch.spec import limits
+from autoresearch.spec.values import Failure
+
+_BENCHER = re.compile(r"bench: ++(\S++) (\S+)/iter \(\+/- ")
+_THOUSANDS = re.compile(r"\d{1,3}(,\d{3})++(\.\d+)?")
+_RAN = re.compile(r'^(running \d+ tests?$|Testing |Benchmarking |\{"reason":)', re.MULTILINE)
+
+
+def cases(source: str) -> list[Case]:
+    found = list(_messages(source) if '"benchmark-complete"' in source else _printed(source))
+    if not found and not _RAN.search(source):
+        raise Unreadable("it has no `time:` or `bench:` line")
+    return found
+
+
+def folder(root: Path) -> Iterator[Case]:
+    for new in _latest(root):
+        if (estimates := _document(new / "estimates.json", root)) is None:
+            raise Unreadable(f"{quoted(new.relative_to(root) / 'estimates.json')} is empty")
+        # A folder's name is cut short and has some characters replaced.
+        about = _document(new / "benchmark.json", root) or {}
+        name = field(about, "title", str) if "title" in about else new.parent.relative_to(root).as_posix()
+        # Early versions have capitals. Flat sampling leaves the slope null.
+        key = next((key for key in ("slope", "Slope", "Mean") if estimates.get(key) is not None), "mean")
+        yield name, seconds(name, field(estimates, key, dict).get("point_estimate"), "ns")
+
+
+def _messages(source: str) -> Iterator[Case]:
+    for message in objects(source):
+        if message.get("reason") == "benchmark-complete":
+            name, typical = field(message, "id", str), field(message, "typical", dict)
+            yield name, seconds(name, typical.get("estimate"), field(typical, "unit", str))
+
+
+def _printed(source: str) -> Iterator[Case]:
+    above = started = ""
+    for line in source.split("\n"):
+        if line.startswith("test result: FAILED"):
+            raise Failure(
+                "bad_result", f"A benchmark failed: {quoted(line)}. Run `cargo bench` to see which."
+            )
+        # In the bencher format, whatever the benchmark prints comes between its name and its time.
+        if line.startswith("test ") and " ..." in line:
+            started = line.removeprefix("test ").rpartition(" ... " if " ... " in line else " ...")[0].strip()
+        name, timed, interval = line.rpartition(" time:   [")
+        if started and (bench := _BENCHER.search(line)):
+            time = bench[1].replace(",", "") if _THOUSANDS.fullmatch(bench[1]) else bench[1]
+            yield started, seconds(started, time, bench[2], "--output-format bencher rounds; remove it.")
+            started = ""
+        # With a throughput, the change in percent has a `time:` line too.
+        elif timed and "%" not in interval:
+            name, words = name.strip() or above, interval.partition("]")[0].split()
+            if not name or len(words) != 6 or "]" not in interval:
+                raise Unreadable(f"{quoted(line)} is not a name and three times")
+            yield name, seconds(name, words[2], words[3])
+        above = line.strip() or above
+
+
+def _latest(root: Path) -> list[Path]:
+    """The folders of the latest run. `base`, `change` and saved baselines have estimates too."""
+    found, waiting = [], [root]
+    try:
+        if root.is_symlink():
+            raise Unreadable("`result` is a symlink")
+        while waiting:
+            with os.scandir(current := waiting.pop()) as entries:
+                for entry in entries:
+                    if entry.is_dir(follow_symlinks=False):
+                        waiting.append(current / entry.name)
+                    elif entry.name == "estimates.json" and current.name == "new" and current != root:
+                        found.append(current)
+    except OSError as error:
+        raise Unreadable(f"`result` cannot be listed ({error.strerror})") from None
+    return sorted(found)
+
+
+def _document(path: Path, root: Path) -> Table | None:
+    label = quoted(path.relative_to(root))
+    if (source := documents.read_text(path, label, limits.RESULT_BYTES)) is None:
+        return None
+    if not isinstance(document := documents.parse(source, label), dict):
+        raise Unreadable(f"{label} is not a JSON object")
+    return document
