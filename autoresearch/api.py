@@ -78,6 +78,17 @@ def _evaluator(registration: "Registration") -> Document:
     }
 
 
+def check(objective: Path, *, time: float = 60, on_finding: Callable[[Document], None] = _ignore) -> Document:
+    """`time` bounds, in seconds, the evaluations that are not essential."""
+    from autoresearch.search.check import check
+
+    findings = []
+    for finding in check(objective, time):
+        findings.append(dataclasses.asdict(finding))
+        on_finding(findings[-1])
+    return {"ok": all(each["level"] != "problem" for each in findings), "findings": findings}
+
+
 def run(
     objective: Path, *, background: bool = False, warn: Warn = _ignore, on_progress: OnProgress = _ignore
 ) -> Document:

@@ -62,6 +62,27 @@ def demo(name: str, folder: Path | None, seed: int | None, attempts: int | None,
 
 @click.command()
 @click.argument("objective", type=Path, default="autoresearch.toml")
+@click.option("--time", callback=_duration, default="1m", metavar="TIME", help="For repeats. Default: 1m")
+@json_option
+def check(objective: Path, time: float, as_json: bool) -> int:
+    """Find out whether a run would work, without starting one.
+
+    Measures the baseline in a scratch worktree, breaks the mutable files to see that the evaluator
+    notices, and repeats the measurement to learn its time and noise.
+    """
+
+    def tell(finding: Document) -> None:
+        if not as_json:
+            say(terminal.finding(finding))
+
+    checked = api.check(objective, time=time, on_finding=tell)
+    conclusion = f"Ready: `{own_command()} run`." if checked["ok"] else "Mend the problems, then check again."
+    show(checked, as_json, lambda _: f"\n{conclusion}")
+    return int(not checked["ok"])
+
+
+@click.command()
+@click.argument("objective", type=Path, default="autoresearch.toml")
 @background_option
 @json_option
 def run(objective: Path, background: bool, as_json: bool) -> int:
@@ -110,4 +131,4 @@ def resume(run: str | None, background: bool, as_json: bool, **limits: float | N
     return _conclude(document, as_json)
 
 
-COMMANDS = (run, wait, stop, resume)
+COMMANDS = (check, run, wait, stop, resume)

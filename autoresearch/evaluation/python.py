@@ -22,7 +22,7 @@ def imports_checkout(evaluator: Evaluator, checkout: Path, environment: Mapping[
     path_entries = environment.get("PYTHONPATH", "").split(os.pathsep)
     if any(os.path.isabs(entry) and Path(entry).resolve().is_relative_to(checkout) for entry in path_entries):
         return True
-    for folder in set(_site_folders(evaluator, environment)):
+    for folder in set(site_folders(evaluator, environment)):
         for pattern in ("*.pth", "*editable*.py", "*.dist-info/direct_url.json"):
             for path in folder.glob(pattern):
                 with suppress(OSError):
@@ -32,7 +32,7 @@ def imports_checkout(evaluator: Evaluator, checkout: Path, environment: Mapping[
     return False
 
 
-def _site_folders(evaluator: Evaluator, environment: Mapping[str, str]) -> Iterator[Path]:
+def site_folders(evaluator: Evaluator, environment: Mapping[str, str]) -> Iterator[Path]:
     programs = [command[0].replace("{python}", sys.executable) for command in evaluator.commands]
     folders = [*environment.get("PATH", "").split(os.pathsep), *map(os.path.dirname, programs)]
     folders.append(os.path.join(environment.get("HOME", ""), ".local/bin"))

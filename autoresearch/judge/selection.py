@@ -3,11 +3,11 @@
 import hashlib
 import json
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from autoresearch.spec.units import Margin, show_score
 from autoresearch.spec.values import Decision
-from autoresearch.tracker.events import Measured
 from autoresearch.tracker.state import SEARCH, Attempt, State
 
 
@@ -32,9 +32,9 @@ def gain(state: State, score: float, over: float) -> float:
     return over - score if state.evaluator["direction"] == "minimize" else score - over
 
 
-def broken_constraint(state: State, sample: Measured) -> str | None:
+def broken_constraint(state: State, metrics: Mapping[str, float]) -> str | None:
     for name, bounds in state.evaluator["constraints"].items():
-        value = sample.metrics[name]
+        value = metrics[name]
         if bounds["max"] is not None and value > bounds["max"]:
             return f"{name} is {show_score(value)}, above its limit of {show_score(bounds['max'])}."
         if bounds["min"] is not None and value < bounds["min"]:
@@ -48,7 +48,7 @@ def select(state: State, attempt: Attempt) -> Decision | Wanted:
         return Wanted(attempt.number)
     if sample.score is None:
         return Decision("failed", sample.reason)
-    broken = broken_constraint(state, sample)
+    broken = broken_constraint(state, sample.metrics)
     if state.best is None:
         return Decision("baseline", None, f"The baseline breaks a constraint: {broken}" if broken else "")
     if broken:

@@ -35,4 +35,4 @@ def _on_target(state: State) -> bool:
     target, sample = state.objective["target"], state.best and state.best.sample
     if target is None or not sample or sample.score is None:
         return False
-    return gain(state, sample.score, target) >= 0 and not broken_constraint(state, sample)
+    return gain(state, sample.score, target) >= 0 and not broken_constraint(state, sample.metrics)

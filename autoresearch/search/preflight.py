@@ -1,19 +1,62 @@
 """The quick checks that start every run."""
 
 import os
+import posixpath
+import re
 import shlex
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
 
 from autoresearch import files
 from autoresearch.errors import InputError
 from autoresearch.evaluation import python, registry
 from autoresearch.git.repository import Repository
+from autoresearch.git.store import Store
 from autoresearch.home import home
-from autoresearch.spec.evaluator import Evaluator
+from autoresearch.judge.audit import Boundary
+from autoresearch.spec import limits
+from autoresearch.spec.evaluator import HOST_METRICS, Evaluator
 from autoresearch.spec.globs import Globs
-from autoresearch.spec.objective import Objective
-from autoresearch.spec.text import listing
+from autoresearch.spec.text import counted, listing
+from autoresearch.tracker.state import State
+
+_FILES_SEARCHED = 2000
+_CODE = {
+    f".{suffix}"
+    for suffix in [
+        "py",
+        "pyx",
+        "sh",
+        "rs",
+        "c",
+        "cc",
+        "cpp",
+        "h",
+        "hpp",
+        "cu",
+        "go",
+        "js",
+        "mjs",
+        "ts",
+        "java",
+        "kt",
+        "rb",
+        "jl",
+        "R",
+        "r",
+        "zig",
+    ]
+}
+_JUDGE = re.compile(
+    r"""(^|/)( (tests?|__tests__|bench|benches|benchmarks?|evals?)/
+        | (conftest\.py|pytest\.ini|tox\.ini|sitecustomize\.py)$
+        | (test|bench|benchmark|eval|evaluate|evaluator|score|scorer|judge)([_-][^/]*)?\.\w+$ )
+    | [_.-](test|spec|bench|benchmark)\.\w+$""",
+    re.VERBOSE | re.IGNORECASE,
+)
+_OUTPUT = re.compile(r"print|echo|console\.log|cout|puts|stdout|json\.dump", re.IGNORECASE)
 
 
 def check_host(repository: Repository, evaluator: Evaluator) -> None:
@@ -52,42 +95,38 @@ def check_tree(evaluator: Evaluator, paths: Sequence[str]) -> None:
         )
 
 
-def warnings(
-    repository: Repository,
-    objective: Objective,
-    objective_path: Path,
-    registration: registry.Registration,
-    paths: Sequence[str],
-) -> Iterator[str]:
+@dataclass(frozen=True)
+class Finding:
+    topic: str
+    level: Literal["ok", "note", "warning", "problem"]
+    message: str
+
+
+def findings(state: State, store: Store, repository: Repository) -> Iterator[Finding]:
+    """What can be seen without running anything."""
+    registration = registry.Registration(**state.start.evaluator)
     evaluator = registration.evaluator
     if changed := repository.uncommitted():
-        yield (
+        yield Finding(
+            "checkout",
+            "warning",
             f"Your uncommitted changes to {listing(changed)} are not part of the run, which starts from "
-            "the last commit. To include them, commit them (`git commit -a`) and start a new run."
+            "the last commit. To include them, commit them (`git commit -a`) and start a new run.",
         )
     if registry.source_changed(registration):
-        yield (
+        yield Finding(
+            "evaluator",
+            "warning",
             f"{registration.source} or its files have changed since it was registered, and the run uses the "
             "registered version. To use the change, run "
-            f"`autoresearch evaluator add {shlex.quote(str(registration.source))}`."
+            f"`autoresearch evaluator add {shlex.quote(str(registration.source))}`.",
         )
-    yield from missing_variables(evaluator)
-    folder = os.path.relpath(objective_path.parent, repository.root)
-    for key, patterns in (
-        ("mutable", objective.mutable),
-        ("protected", objective.protected),
-        ("context", objective.context),
-        ("frozen", evaluator.frozen),
-    ):
-        for pattern in patterns:
-            if not _matches(pattern, paths):
-                others = [
-                    other for other in (f"{folder}/{pattern}", f"**/{pattern}") if _matches(other, paths)
-                ]
-                yield (
-                    f"The glob {pattern} in `{key}` matches no committed file. Globs start at the "
-                    "repository's root" + (f"; did you mean {others[0]}?" if others else ".")
-                )
+    for message in missing_variables(evaluator):
+        yield Finding("environment", "warning", message)
+    nodes = store.files(state.start.tree)
+    editable = list(filter(Boundary.of(state).editable, nodes))
+    yield from _globs(state, list(nodes), editable)
+    yield from _judge(evaluator, editable, lambda path: store.read(nodes[path].id))
 
 
 def missing_variables(evaluator: Evaluator) -> Iterator[str]:
@@ -96,6 +135,77 @@ def missing_variables(evaluator: Evaluator) -> Iterator[str]:
             yield f"{name} is in `pass_env`, but is not set here. If the evaluator needs it, export it first."
 
 
-def _matches(pattern: str, paths: Sequence[str]) -> bool:
-    globs = Globs([pattern])
-    return any(path in globs for path in paths)
+def _globs(state: State, paths: Sequence[str], editable: Sequence[str]) -> Iterator[Finding]:
+    def count(pattern: str) -> int:
+        return len(Globs([pattern]).among(paths))
+
+    folder = os.path.relpath(os.path.dirname(state.start.objective_path), state.checkout)
+    for key in ("mutable", "protected", "context", "frozen"):
+        for pattern in (state.evaluator if key == "frozen" else state.objective)[key]:
+            if matches := count(pattern):
+                yield Finding("globs", "ok", f"{pattern} in `{key}` matches {counted(matches, 'file')}.")
+                continue
+            other = next(filter(count, (f"{folder}/{pattern}", f"**/{pattern}", pattern.lower())), None)
+            yield Finding(
+                "globs",
+                "warning",
+                f"{pattern} in `{key}` matches no committed file. Globs start at the repository's root"
+                + (f"; did you mean {other}?" if other else "."),
+            )
+    if not editable:
+        message = "No committed file may be edited, so a proposer can only add files. Correct `mutable`."
+        yield Finding("globs", "problem", message)
+
+
+def _judge(evaluator: Evaluator, editable: Sequence[str], read: Callable[[str], bytes]) -> Iterator[Finding]:
+    if suspects := [path for path in editable if looks_like_judge(path)]:
+        yield Finding(
+            "judge",
+            "warning",
+            f"These mutable files look like part of the judge: {listing(suspects)}. A candidate could win by "
+            "weakening them. List them under `frozen` in the evaluator, or `protected` in the objective.",
+        )
+    else:
+        yield Finding("judge", "ok", "No mutable file is named like a test or a benchmark.")
+    if evaluator.metric in HOST_METRICS:
+        return
+    # The likeliest first, since a large project is not read whole.
+    named = named_in_commands(evaluator, editable)
+    searched = [*named, *(path for path in editable if is_code(path) and path not in named)][:_FILES_SEARCHED]
+    if printers := [path for path in searched if _prints_metric(evaluator, read(path), path in named)]:
+        yield Finding(
+            "metric",
+            "warning",
+            f"{listing(printers)} is mutable and seems to be what prints {evaluator.metric}, so a candidate "
+            "could report any score. Move the measuring into the evaluator's `files`, or into a `frozen` file.",
+        )
+    else:
+        yield Finding("metric", "ok", f"No mutable file seems to print {evaluator.metric}.")
+
+
+def looks_like_judge(path: str) -> bool:
+    return bool(_JUDGE.search(path))
+
+
+def is_code(path: str) -> bool:
+    return Path(path).suffix in _CODE
+
+
+def named_in_commands(evaluator: Evaluator, paths: Sequence[str]) -> list[str]:
+    """The files that the evaluator's command names, as a script or as a module."""
+    words = {word for argument in evaluator.command for word in re.split(r"[\s;&|<>'\"=]+", argument)}
+    words |= {word.replace(".", "/") + suffix for word in words for suffix in (".py", "/__main__.py")}
+    named = {posixpath.normpath(posixpath.join(evaluator.workdir or "", word)) for word in words}
+    return [path for path in paths if path in named]
+
+
+def _prints_metric(evaluator: Evaluator, content: bytes, is_run: bool) -> bool:
+    source = content[: limits.MIB].decode(errors="replace")
+    if "AUTORESEARCH_RESULT" in source or (evaluator.result and Path(evaluator.result).name in source):
+        return True
+    # The name as text to be printed: `seconds: {x}` or `"seconds": x`, but not an argument called seconds.
+    name = re.escape(evaluator.metric)
+    spelled = re.search(rf"""["'`{{](?:[^"'`\n]*\W)?{name}\\?["']?\s*[:=]|echo\s+{name}[:=]""", source)
+    if is_run:
+        return bool(_OUTPUT.search(source) and (spelled or not evaluator.format))
+    return bool(spelled and _OUTPUT.search(source, max(spelled.start() - 200, 0), spelled.end() + 200))

@@ -16,6 +16,7 @@ from autoresearch.home import RunFolder, private_folder
 from autoresearch.judge.audit import Boundary
 from autoresearch.proposers import kinds
 from autoresearch.search import preflight, runs
+from autoresearch.search.preflight import Finding
 from autoresearch.spec import globs, limits
 from autoresearch.spec.load import load
 from autoresearch.spec.objective import Objective
@@ -26,11 +27,27 @@ from autoresearch.tracker.writer import Tracker
 
 def start(objective_path: Path, warn: Callable[[str], None]) -> RunFolder:
     """The run's folder appears whole or not at all. Nothing is spawned."""
+    objective, repository = read(objective_path)
+    folder = RunFolder(private_folder("runs") / os.urandom(6).hex())
+    with files.staged(folder.path) as draft:
+        for finding in freeze(objective, objective_path, repository, RunFolder(draft), folder.id):
+            if finding.level in ("warning", "problem"):
+                warn(finding.message)
+    return folder
+
+
+def read(objective_path: Path) -> tuple[Objective, Repository]:
+    """An objective that is kept outside any repository is for the one around the current folder."""
     objective = load(Objective, objective_path)
+    folder = objective_path.parent.resolve()
+    return objective, Repository.require(folder if Repository.find(folder) else runs.current_folder())
+
+
+def freeze(
+    objective: Objective, objective_path: Path, repository: Repository, folder: RunFolder, run: str
+) -> list[Finding]:
+    """Fill an empty folder with a run that has not begun."""
     objective_path = objective_path.parent.resolve() / objective_path.name
-    # The objective may be kept outside the repository that it is for.
-    inside = Repository.find(objective_path.parent)
-    repository = Repository.require(objective_path.parent if inside else runs.current_folder())
     registration = registry.find(objective.evaluator)
     evaluator = registration.evaluator
     preflight.check_host(repository, evaluator)
@@ -40,48 +57,40 @@ def start(objective_path: Path, warn: Callable[[str], None]) -> RunFolder:
         raise InputError(str(halt).replace("autoresearch resume", "autoresearch run")) from None
     commit = repository.head()
     assert commit
+    intake = take_in(repository, commit, folder.store)
+    preflight.check_tree(evaluator, intake.paths)
 
-    folder = RunFolder(private_folder("runs") / os.urandom(6).hex())
-    with files.staged(folder.path) as draft_path:
-        draft = RunFolder(draft_path)
-        intake = take_in(repository, commit, draft.store)
-        preflight.check_tree(evaluator, intake.paths)
-        environment = registration.environment | {
-            name: os.environ[name] for name in ["CUDA_VISIBLE_DEVICES"] if name in os.environ
-        }
-        frozen = dataclasses.asdict(dataclasses.replace(registration, environment=environment))
-        own = {os.path.relpath(path, repository.root) for path in (objective_path, objective_path.resolve())}
-        protected = [*sorted(path for path in own if not path.startswith("../")), *intake.submodules]
-        event = events.RunStarted(
-            run=folder.id,
-            version=autoresearch.__version__,
-            objective=objective.model_dump(),
-            objective_digest=files.digest(objective.model_dump()),
-            objective_path=str(objective_path),
-            evaluator=frozen,
-            evaluator_digest=files.digest(frozen),
-            checkout=str(repository.root),
-            commit=commit,
-            branch=repository.branch(),
-            tree=intake.tree,
-            protected=[globs.literal(path) for path in protected],
-            redirect_imports=python.imports_checkout(evaluator, repository.root, environment | evaluator.env),
-        )
-        boundary = Boundary.of(State(events.Entry(1, event)))
-        store = Store(draft.store)
-        kinds.create(objective.proposer).check(
-            [*intake.paths, *evaluator.link],
-            [path for path in intake.paths if boundary.editable(path)],
-            lambda path: store.read(store.files(intake.tree)[path].id),
-        )
-        for warning in (
-            *intake.warnings,
-            *preflight.warnings(repository, objective, objective_path, registration, intake.paths),
-        ):
-            warn(warning)
-        links = pins.take({link: repository.root / link for link in evaluator.link}, limits.LINK_HASH_BYTES)
-        draft.requests.mkdir()
-        lock.prepare(draft)
-        Tracker.create(draft, event, links=files.canonical(links))
-        files.write_json(draft.origin, runs.describe(repository, commit, registration.digest))
-    return folder
+    environment = registration.environment | {
+        name: os.environ[name] for name in ["CUDA_VISIBLE_DEVICES"] if name in os.environ
+    }
+    frozen = dataclasses.asdict(dataclasses.replace(registration, environment=environment))
+    own = {os.path.relpath(path, repository.root) for path in (objective_path, objective_path.resolve())}
+    protected = [*sorted(path for path in own if not path.startswith("../")), *intake.submodules]
+    event = events.RunStarted(
+        run=run,
+        version=autoresearch.__version__,
+        objective=objective.model_dump(),
+        objective_digest=files.digest(objective.model_dump()),
+        objective_path=str(objective_path),
+        evaluator=frozen,
+        evaluator_digest=files.digest(frozen),
+        checkout=str(repository.root),
+        commit=commit,
+        branch=repository.branch(),
+        tree=intake.tree,
+        protected=[globs.literal(path) for path in protected],
+        redirect_imports=python.imports_checkout(evaluator, repository.root, environment | evaluator.env),
+    )
+    state, store = State(events.Entry(1, event)), Store(folder.store)
+    kinds.create(objective.proposer).check(
+        [*intake.paths, *evaluator.link],
+        list(filter(Boundary.of(state).editable, intake.paths)),
+        lambda path: store.read(store.files(intake.tree)[path].id),
+    )
+    links = pins.take({link: repository.root / link for link in evaluator.link}, limits.LINK_HASH_BYTES)
+    folder.requests.mkdir()
+    lock.prepare(folder)
+    Tracker.create(folder, event, links=files.canonical(links))
+    files.write_json(folder.origin, runs.describe(repository, commit, registration.digest))
+    incomplete = [Finding("checkout", "warning", message) for message in intake.warnings]
+    return [*incomplete, *preflight.findings(state, store, repository)]

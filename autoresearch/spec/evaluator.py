@@ -84,6 +84,10 @@ class Evaluator(Table):
         return [*self.setup, *self.checks, self.command]
 
     @property
+    def words(self) -> list[str]:
+        return [word for command in self.commands for word in command]
+
+    @property
     def untracked(self) -> list[str]:
         """Paths in a worktree that are the evaluator's, and never part of a candidate."""
         return [*self.link, *self.cache, *filter(None, [self.result])]
@@ -161,7 +165,7 @@ class Evaluator(Table):
             raise ValueError(f"`{readers[0]}` and `{readers[1]}` both say where the metric is; keep one")
         if self.format and self.direction == "maximize":
             raise ValueError('with `format` the metric is a time in seconds, so set direction = "minimize"')
-        if not self.files and any("{dir}" in word for command in self.commands for word in command):
+        if not self.files and any("{dir}" in word for word in self.words):
             raise ValueError("a command uses {dir}, which holds only what `files` lists; add `files`")
         for one, other in itertools.permutations([*self.link, *self.cache], 2):
             if within(one, other):

@@ -100,6 +100,10 @@ def runs(documents: list[Document], with_checkout: bool) -> str:
     return table(("RUN", "STARTED (UTC)", "STATE", "ATTEMPTS", "BASELINE", "BEST", last), map(row, documents))
 
 
+def finding(finding: Document) -> str:
+    return f"{finding['level']:<9}" + textwrap.indent(finding["message"], " " * 9).lstrip()
+
+
 def verdict(attempt: Document) -> str:
     return f"{attempt['verdict'] or 'in flight'}" + (f" ({attempt['reason']})" if attempt["reason"] else "")
 

@@ -1,0 +1,47 @@
+"""Try an objective out in a scratch run, to find in a minute what would otherwise show in the morning."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from autoresearch.errors import Halt
+from autoresearch.home import RunFolder, scratch_folder
+from autoresearch.judge.selection import broken_constraint
+from autoresearch.search import start
+from autoresearch.search.check import lacking, liveness, noise
+from autoresearch.search.check.trial import Trial
+from autoresearch.search.preflight import Finding
+from autoresearch.search.worker import Worker
+from autoresearch.spec.units import show_score, show_seconds
+from autoresearch.tracker.writer import Tracker
+
+
+def check(objective_path: Path, time: float) -> Iterator[Finding]:
+    objective, repository = start.read(objective_path)
+    with scratch_folder() as path:
+        folder = RunFolder(path)
+        yield from start.freeze(objective, objective_path, repository, folder, "check")
+        with Tracker(folder) as tracker, Worker(tracker, repository.root) as worker:
+            try:
+                yield from _measure(Trial(worker, repository, time))
+            except Halt as halt:
+                if halt.reason != "provenance":
+                    raise
+                yield Finding("provenance", "problem", f"A run would halt. {halt}")
+
+
+def _measure(trial: Trial) -> Iterator[Finding]:
+    baseline = trial.evaluate()
+    if baseline.score is None:
+        why = baseline.detail or 'The evaluator said "try later".'
+        yield Finding("baseline", "problem", f"The baseline does not score in a fresh worktree. {why}")
+        if baseline.reason not in (None, "timeout", "memory", "output_limit", "altered_tree"):
+            yield from lacking.explain(trial, baseline)
+        return
+    scored = f"{show_score(baseline.score)} in a fresh worktree, in {show_seconds(baseline.seconds)}"
+    yield Finding("baseline", "ok", f"The baseline scores {scored}.")
+    if broken := broken_constraint(trial.state, baseline.metrics):
+        yield Finding("baseline", "warning", f"The baseline breaks a constraint: {broken}")
+    trial.bench.caches.save(trial.bench.worktree)
+    repeats = noise.repeat(trial, baseline)
+    yield from liveness.probe(trial, repeats)
+    yield from noise.findings(trial, repeats)

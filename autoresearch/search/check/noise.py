@@ -1,0 +1,109 @@
+"""The evaluator's time and noise, and what the budget buys."""
+
+import statistics
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from autoresearch.evaluation.results import Result
+from autoresearch.search.check.trial import Trial
+from autoresearch.search.preflight import Finding
+from autoresearch.spec.text import counted
+from autoresearch.spec.units import Margin, show_seconds
+
+_SEED_INDEXES = (0, 1, 0, 2, 0, 3, 0)  # 0 is the search's own seed
+
+
+@dataclass
+class Repeats:
+    same_seed: list[float]
+    seconds: list[float]
+    other_seeds: list[float] = field(default_factory=list)
+    failures: list[Result] = field(default_factory=list)
+
+    @property
+    def noise(self) -> float | None:
+        return statistics.stdev(self.same_seed) if len(self.same_seed) > 1 else None
+
+    def rules_out(self, score: float) -> bool:
+        """Whether `score` is plainly not one more measurement of the baseline."""
+        centre = statistics.median(self.same_seed)
+        if self.noise == 0:
+            return score != centre
+        # So few repeats can put the noise far too low.
+        return abs(score - centre) > max(6 * (self.noise or 0), abs(centre) / 3)
+
+
+def repeat(trial: Trial, baseline: Result) -> Repeats:
+    assert baseline.score is not None
+    repeats = Repeats([baseline.score], [baseline.seconds])
+    for index in _SEED_INDEXES:
+        if not trial.affords(repeats.seconds[-1]):
+            break
+        result = trial.evaluate(index=index)
+        repeats.seconds.append(result.seconds)
+        if result.score is None:
+            repeats.failures.append(result)
+        else:
+            (repeats.other_seeds if index else repeats.same_seed).append(result.score)
+    return repeats
+
+
+def findings(trial: Trial, repeats: Repeats) -> Iterator[Finding]:
+    if repeats.failures:
+        yield Finding(
+            "noise",
+            "problem",
+            f"The baseline failed in {len(repeats.failures)} of {len(repeats.seconds)} evaluations, so good "
+            f"candidates would be lost too. {repeats.failures[0].detail}",
+        )
+    # The first evaluation also made the worktree, and built from nothing.
+    each = statistics.median(repeats.seconds[1:] or repeats.seconds)
+    if repeats.noise is None or not repeats.other_seeds:
+        advice = f"`autoresearch check --time {show_seconds(max(60, 10 * each))}`"
+        yield Finding(
+            "noise", "note", f"There was no time to measure the noise and the seed's effect. Try {advice}."
+        )
+    else:
+        yield _noise(trial, repeats, repeats.noise)
+        yield _seed(repeats, repeats.noise)
+    yield _budget(trial, each)
+
+
+def _noise(trial: Trial, repeats: Repeats, noise: float) -> Finding:
+    times = counted(len(repeats.same_seed), "evaluation")
+    if not noise:
+        return Finding("noise", "ok", f"With one seed, {times} gave the same score.")
+    centre = statistics.median(repeats.same_seed)
+    share = f" ({noise / abs(centre):.1%} of the score)" if centre else ""
+    measured = f"With one seed, {times} had a standard deviation of {noise:.2g}{share}."
+    if Margin.parse(trial.state.objective["selection"]["min_gain"]).of(centre) >= 3 * noise:
+        return Finding("noise", "ok", f"{measured} `min_gain` is well above that.")
+    advice = f"Greedy selection will keep luck of that size: set `min_gain` to {3 * noise:.2g} or more."
+    return Finding("noise", "warning", f"{measured} {advice}")
+
+
+def _seed(repeats: Repeats, noise: float) -> Finding:
+    spread = statistics.stdev([statistics.median(repeats.same_seed), *repeats.other_seeds])
+    if not spread and not noise:
+        return Finding(
+            "seed",
+            "note",
+            "The seed makes no difference. That is right if nothing in the evaluation is random. Otherwise a "
+            "fixed seed or a reply cache is hiding the noise: use $AUTORESEARCH_SEED, and turn caches off.",
+        )
+    if spread <= 3 * noise:
+        return Finding("seed", "note", "The seed makes no difference that shows above the noise.")
+    message = f"The seed makes a difference: the standard deviation over seeds is {spread:.2g}."
+    return Finding("seed", "ok", message)
+
+
+def _budget(trial: Trial, each: float) -> Finding:
+    budget = trial.state.budget
+    attempts, time = budget["attempts"], budget["time"]
+    bought = None if time is None else max(int(time / max(each, 0.001)) - 1, 0)
+    if bought is None or (attempts is not None and attempts <= bought):
+        buys = f"The budget's {counted(attempts, 'attempt')} will take about {show_seconds(each * (attempts + 1))}"
+    else:
+        buys = f"The budget's {show_seconds(time)} buys at most {counted(bought, 'attempt')}"
+    message = f"An evaluation takes {show_seconds(each)}. {buys}, before the proposer's own time."
+    return Finding("budget", "problem" if bought == 0 else "ok", message)

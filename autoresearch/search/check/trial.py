@@ -1,0 +1,72 @@
+"""Evaluations that are not recorded, of the start tree or of a variation on it."""
+
+import dataclasses
+import time
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from autoresearch.evaluation import python
+from autoresearch.evaluation.local import Bench, Evaluation
+from autoresearch.evaluation.pins import Guard
+from autoresearch.evaluation.results import Result
+from autoresearch.git.repository import Repository
+from autoresearch.git.worktree import Worktree
+from autoresearch.judge import selection
+from autoresearch.search.worker import Worker
+from autoresearch.spec import limits, secrets
+from autoresearch.tracker.state import SEARCH
+
+
+class Trial:
+    def __init__(self, worker: Worker, repository: Repository, seconds: float) -> None:
+        self.state, self.store, self.bench = worker.state, worker.store, worker.bench
+        self.folder, self.repository = worker.folder, repository
+        self.evaluator = worker.bench.evaluator
+        self.nodes = self.store.files(self.state.start.tree)
+        self.editable = list(filter(worker.boundary.editable, self.nodes))
+        self._deadline = time.monotonic() + seconds
+
+    def affords(self, seconds: float) -> bool:
+        return time.monotonic() + seconds <= self._deadline
+
+    def evaluate(
+        self, tree: str | None = None, *, index: int = 0, warm: bool = True, bench: Bench | None = None
+    ) -> Result:
+        """As an attempt would be: from a restored worktree, and with the baseline's cache if `warm`."""
+        bench, start = bench or self.bench, self.state.start.tree
+        bench.built = None
+        seed = selection.seed(self.state, "dev", SEARCH, index)
+        return bench.evaluate(Evaluation(tree or start, seed, ancestors=(start,) if warm else ()))
+
+    def varied(self, links: Mapping[str, Path] = {}, **keys: Any) -> Bench:
+        """A bench with more links, and with these keys of the evaluator replaced."""
+        bench = self.bench
+        registration = dataclasses.replace(bench.registration, spec=bench.registration.spec | keys)
+        worktree = (
+            Worktree(self.store, bench.worktree.folder, {**bench.worktree.links, **links})
+            if links
+            else bench.worktree
+        )
+        return dataclasses.replace(
+            bench,
+            registration=registration,
+            worktree=worktree,
+            links=Guard({}, {}, "", "") if links else bench.links,
+            redirect_imports=bench.redirect_imports
+            or any(map(python.is_virtual_environment, links.values())),
+            secrets=bench.secrets | secrets.from_environment(()),
+        )
+
+    def judge_texts(self) -> dict[str, str]:
+        """The evaluator's settings and its own files, by a name to show."""
+        evaluator = self.evaluator
+        texts = {
+            "the evaluator's commands": " ".join(evaluator.words),
+            "`env`": " ".join(evaluator.env.values()),
+        }
+        for name in self.bench.registration.pins:
+            if name.startswith("dir/"):
+                with open(self.bench.registration.folder / name, "rb") as file:
+                    texts[name.removeprefix("dir/")] = file.read(limits.MIB).decode(errors="replace")
+        return texts

@@ -1,0 +1,147 @@
+import subprocess
+import sys
+
+import pytest
+
+from tests.evaluation.test_links_and_caches import install_editable
+from tests.harness import SCORE, fingerprint, value
+
+
+def check(project, *options, status=0, **keys):
+    """The findings by topic, each as "level: message". The repository and the home must stay as they were."""
+    project.plan(value(1), **keys)
+    before = fingerprint(project.repo)
+    checked = project.json("check", *options, status=status)
+    assert checked["ok"] == (status == 0) and fingerprint(project.repo) == before
+    assert not list(project.home.glob("runs/*")) and not list(project.home.glob("scratch/*"))
+    found = {}
+    for each in checked["findings"]:
+        found[each["topic"]] = found.get(each["topic"], "") + f"{each['level']}: {each['message']}\n"
+    return found
+
+
+def test_a_sound_objective(project):
+    found = check(project)
+    assert "ok: src/** in `mutable` matches 1 file" in found["globs"] and "scores 10 " in found["baseline"]
+    assert all(found[topic].startswith("ok") for topic in ("judge", "metric", "candidate", "noise", "budget"))
+    assert "makes no difference" in found["seed"] and "reply cache" in found["seed"]
+    assert project.count("proposals") == 0
+    assert "Ready" in project.call("check").stdout
+
+
+def test_a_glob_that_matches_nothing(project):
+    assert "did you mean **/value?" in check(project, mutable=["value"], status=1)["globs"]
+
+
+def test_mutable_files_that_look_like_the_judge_are_named_by_check_and_by_run(project):
+    project.commit(dict.fromkeys(["src/conftest.py", "src/tests/a.py", "src/bench.py", "src/contest.py"], ""))
+    found = check(project)["judge"]
+    assert "src/bench.py, src/conftest.py, src/tests/a.py." in found
+    assert "src/conftest.py" in project.call("run").stderr
+
+
+@pytest.mark.parametrize(
+    ("library", "flagged"),
+    [('def f():\n    print(f"score: {10}")', True), ("def f(score=1):\n    print(10)", False)],
+)
+def test_a_mutable_file_that_prints_the_metric(project, library, flagged):
+    project.commit({"src/lib.py": library})
+    project.judge("cd src; python -c 'import lib; lib.f()'")
+    assert check(project)["metric"].startswith("warning: src/lib.py") == flagged
+
+
+def test_a_mutable_script_that_is_the_command(project):
+    project.commit({"src/train.py": "print(3)"})
+    project.judge(command=["python", "src/train.py"])
+    assert check(project)["metric"].startswith("warning: src/train.py")
+
+
+def test_finds_the_paths_and_variables_that_the_baseline_lacks_even_with_no_clue(project):
+    project.commit({"run.sh": f'test -e build/x -a -e extra -a -n "$MY_FLAG" || exit 1; touch build/y; {SCORE}'})
+    project.write({"build/x": "", "extra": "", "unrelated.log": "", "scratch/notes": ""})
+    project.env["MY_FLAG"] = "on"
+    project.judge("sh run.sh")
+    found = check(project, status=1)
+    assert 'link = ["build", "extra"]' in found["link"] and 'pass_env = ["MY_FLAG"]' in found["environment"]
+
+
+def test_a_large_folder_is_named_without_being_copied(project):
+    project.write({"build/x": ""})
+    with open(project.repo / "build/x", "wb") as file:
+        file.truncate(201 << 20)
+    project.judge(f"ls build/x && {SCORE}")
+    assert "may need build" in check(project, status=1)["link"]
+
+
+def test_a_path_that_changed_since_registration(project):
+    project.judge("my-tool")
+    project.write({"my-tool": f"#!/bin/sh\n{SCORE}"}, project.outside)
+    (project.outside / "my-tool").chmod(0o755)
+    project.env["PATH"] += f":{project.outside}"
+    assert "--refresh" in check(project, status=1)["environment"]
+    assert "--refresh" in project.call("evaluator", "add", project.outside / "judge.toml").stderr
+    project.call("evaluator", "add", project.outside / "judge.toml", "--refresh")
+    check(project)
+
+
+def test_a_baseline_that_is_simply_broken(project):
+    project.judge("echo 'SyntaxError: here' >&2; exit 1")
+    found = check(project, status=1)
+    assert "SyntaxError: here" in found["baseline"] and "do not mend it" in found["baseline"]
+
+
+def test_an_absolute_path_back_to_the_checkout(project):
+    project.judge(f"cd {project.repo}; {SCORE}", checks=[["grep", "10", "src/value"]])
+    found = check(project, status=1)["candidate"]
+    assert "the score is still 10" in found and "stands in judge.sh" in found
+
+
+def test_a_noisy_evaluator_that_ignores_the_candidate(project):
+    project.judge("python -c 'import random; print(10 + random.random())'")
+    found = check(project, status=1)
+    assert "does not seem to read them" in found["candidate"] and "set `min_gain`" in found["noise"]
+
+
+def test_a_text_file_that_only_changes_the_score_counts_as_read(project):
+    project.judge("wc -c < src/value")
+    assert check(project)["candidate"].startswith("ok")
+
+
+def test_a_cache_that_hides_edits(project):
+    project.commit({"Makefile": "build/out:\n\tmkdir -p build; cp src/value $@\n"})
+    project.judge("cat build/out", setup=[["make"]], cache=["build"])
+    assert "only with `cache`" in check(project, status=1)["candidate"]
+
+
+def test_python_environments(project):
+    install_editable(project, "hatchling", project.repo / ".venv")
+    project.judge(command=[".venv/bin/python", "bench/run.py"])
+    assert 'link = [".venv"]' in check(project, status=1)["link"]
+    project.judge(command=[".venv/bin/python", "bench/run.py"], link=[".venv"])
+    assert check(project)["candidate"].startswith("ok")
+    project.judge(command=[".venv/bin/python", "-BI", "bench/run.py"], link=[".venv"])
+    assert "-I and -E" in check(project, status=1)["candidate"]
+    install = [sys.executable, "-m", "uv", "-q", "pip", "install", "--python", project.repo / ".venv", project.repo]
+    subprocess.run(install, check=True)
+    project.judge(command=[".venv/bin/python", "bench/run.py"], link=[".venv"])
+    assert "installed copy" in check(project, status=1)["candidate"]
+
+
+def test_a_write_under_a_link(project):
+    project.write({"build/n": ""})
+    project.judge(f"echo x >> build/n; {SCORE}", link=["build"])
+    project.plan(value(1))
+    assert "A run would halt" in project.call("check", status=1).stdout
+
+
+def test_the_seeds_effect_and_what_the_budget_buys(project):
+    project.judge('sleep 0.1; echo "score: $(($(cat src/value) + AUTORESEARCH_SEED))"')
+    found = check(project, budget={"time": "1h"})
+    assert found["seed"].startswith("ok: The seed makes a difference") and "same score" in found["noise"]
+    assert 0 < int(found["budget"].split("at most ")[1].split()[0].replace(",", "")) < 36_000
+    assert "no time to measure" in check(project, "--time", "0.01")["noise"]
+
+
+def test_a_flaky_baseline(project):
+    project.judge(f'test "$(wc -l < {project.outside}/evaluations)" != 3 && {SCORE}')
+    assert "failed in 1 of 8" in check(project, status=1)["noise"]
