@@ -40,6 +40,11 @@ def add_evaluator(source: Path | dict[str, Any], *, refresh: bool = False, warn:
         evaluator, path = validate(Evaluator, source, "The evaluator"), None
     base = path.parent if path else finder.current_folder()
     registration, added = registry.add(evaluator, base, path, refresh=refresh)
+    for script in registry.unpinned_scripts(evaluator):
+        warn(
+            f"{script} is not pinned, so a change to it would go unnoticed. "
+            "List it in `files` (--file), and use {dir}."
+        )
     if registration.environment != registry.host_environment():
         warn("PATH, HOME or LANG differs from when it was registered. To take today's, add --refresh.")
     return _evaluator(registration) | {"added": added}

@@ -82,13 +82,14 @@ class Artifacts:
 
     def _store(self, worktree: Worktree, path: str, redactor: Redactor) -> str:
         self._folder.mkdir(exist_ok=True)
-        draft, hasher, before = self._folder / "draft", hashlib.sha256(), os.fsencode(path) + b"\0"
+        draft, hasher, before = self._folder / "draft", hashlib.sha256(), b""
         with open(worktree.path / path, "rb") as source, draft.open("wb") as copy:
             while chunk := source.read(4 * limits.MIB):
-                if secret := redactor.find(before + chunk):
+                if secrets := redactor.find(before + chunk):
                     draft.unlink()
                     raise Failure(
-                        "secret", f"The artifact {path} holds the value of {secret}, and was not stored."
+                        "secret",
+                        f"The artifact {path} holds the value of {min(secrets)}, and was not stored.",
                     )
                 before = chunk[-_OVERLAP:]
                 hasher.update(chunk)

@@ -5,7 +5,7 @@ import shlex
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Container, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -82,7 +82,7 @@ class Bench:
         result.seconds = round(time.monotonic() - start, 3)
         self.pins.check()
         self.links.check()
-        return _scrubbed(result, Redactor(self.secrets).hide_text)
+        return _scrubbed(result, Redactor(self.secrets).hide_text, self.evaluator.constraints)
 
     def _measure(self, evaluation: Evaluation, result: Result, live_log: Path | None) -> None:
         evaluator, worktree = self.evaluator, self.worktree
@@ -101,27 +101,27 @@ class Bench:
             job = self._job(command, env, live_log)
             heading = os.fsencode(f"$ {shlex.join(command)}\n")
             if live_log:
-                with live_log.open("ab") as file:
+                with suppress(FileNotFoundError), live_log.open("ab") as file:
                     file.write(heading)
             self.pins.check()
             outcome = self.supervisor.run(job)
             result.log += heading + outcome.log + b"\n" * (outcome.log[-1:] not in (b"", b"\n"))
             result.paused = outcome.paused
-            if not outcome.succeeded:
-                with suppress(Failure):
-                    results.read_report(self._report, evaluator, result)
-                if outcome.try_later:
-                    raise _TryLater
-                reason = (
-                    (failure or "crash") if outcome.ending in ("exited", "not_started") else outcome.ending
-                )
-                raise Failure(reason, outcome.with_last_lines(f"{subject} {outcome.explain(job)}."))
+            with suppress(Failure):
+                results.read_report(self._report, evaluator, result)
             if altered := worktree.altered():
                 raise Failure(
                     "altered_tree",
                     f"{subject} changed the tracked {listing(altered)}, so the score would not be this "
                     "tree's. Have it write elsewhere, or stop tracking what it generates.",
                 )
+            if not outcome.succeeded:
+                if outcome.try_later:
+                    raise _TryLater
+                reason = (
+                    (failure or "crash") if outcome.ending in ("exited", "not_started") else outcome.ending
+                )
+                raise Failure(reason, outcome.with_last_lines(f"{subject} {outcome.explain(job)}."))
             return outcome
 
         if fresh:
@@ -207,9 +207,9 @@ def forget_temp_link(folder: Path) -> None:
         _temp_link(folder).unlink()
 
 
-def _scrubbed(result: Result, hide: Callable[[str], str]) -> Result:
+def _scrubbed(result: Result, hide: Callable[[str], str], declared: Container[str]) -> Result:
     def keys(numbers: Mapping[str, float]) -> dict[str, float]:
-        return {hide(name): value for name, value in numbers.items()}
+        return {name if name in declared else hide(name): value for name, value in numbers.items()}
 
     result.detail, result.unit = hide(result.detail), hide(result.unit)
     result.feedback = hide(result.feedback)[: limits.PROSE_CHARACTERS]

@@ -16,14 +16,26 @@ Pins = dict[str, str]
 
 def _scan(roots: Roots) -> Iterator[tuple[str, str, os.stat_result]]:
     """Each file's name, path and stat. Python's compiled files come and go with mere use."""
-    for name, root in roots.items():
-        if root.is_dir():
+    pending = list(roots.items())
+    entered: list[Path] = []
+    while pending:
+        name, root = pending.pop(0)
+        if not root.is_dir():
+            with suppress(OSError):
+                yield name, str(root), root.stat()
+        elif name in roots or not any(_overlap(root.resolve(), folder) for folder in entered):
+            entered.append(root.resolve())
+            leads = []
             for path, status in files.walk(root):
                 if not stat.S_ISDIR(status.st_mode) and "__pycache__/" not in path:
                     yield f"{name}/{path}", f"{root}/{path}", status
-        else:
-            with suppress(FileNotFoundError, NotADirectoryError):
-                yield name, str(root), root.stat()
+                    if stat.S_ISLNK(status.st_mode):
+                        leads.append((f"{name}/{path}/.", root / path))  # and what it leads to
+            pending += sorted(leads)
+
+
+def _overlap(one: Path, other: Path) -> bool:
+    return one.is_relative_to(other) or other.is_relative_to(one)
 
 
 def _pin(path: str, status: os.stat_result, by_content: bool) -> str:

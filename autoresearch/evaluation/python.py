@@ -19,6 +19,10 @@ def imports_checkout(evaluator: Evaluator, checkout: Path, environment: Mapping[
     """Whether a Python that the evaluator could start would find modules in the checkout."""
     if any(is_virtual_environment(checkout / link) for link in evaluator.link):
         return True
+    environment = {
+        **environment,
+        **{name: os.environ[name] for name in evaluator.pass_env if name in os.environ},
+    }
     path_entries = environment.get("PYTHONPATH", "").split(os.pathsep)
     if any(os.path.isabs(entry) and Path(entry).resolve().is_relative_to(checkout) for entry in path_entries):
         return True

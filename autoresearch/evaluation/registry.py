@@ -7,7 +7,7 @@ import re
 import shutil
 import time
 from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -80,6 +80,18 @@ def add(evaluator: Evaluator, base: Path, source: Path | None, *, refresh: bool)
         listed = [dataclasses.asdict(each) for each in (*versions, registration)]
         files.write_json(_name_file(evaluator.name), listed)
     return registration, True
+
+
+def unpinned_scripts(evaluator: Evaluator) -> Iterator[str]:
+    """Text files that a command names by absolute path, and that could so change under a run."""
+    for command in evaluator.commands:
+        for word in command:
+            installed = word is command[0] and shutil.which(os.path.basename(word)) == word
+            with suppress(OSError):
+                if os.path.isabs(word) and os.path.isfile(word) and not installed:
+                    with open(word, "rb") as file:
+                        if b"\0" not in file.read(1024):
+                            yield word
 
 
 def host_environment() -> dict[str, str]:

@@ -69,6 +69,8 @@ def read_score(
         values |= printed.named_values(source, wanted)
     measured = (outcome.wall, outcome.cpu, outcome.rss)
     values |= {name: [value] for name, value in zip(HOST_METRICS, measured, strict=True)}
+    if "@rss" in wanted and not outcome.rss:
+        raise Failure("no_metric", "The command was too small and too brief for @rss. Give it more work.")
 
     cases = values.pop("cases")[-1] if metric != "cases" and "cases" in values else None
     if evaluator.format or isinstance(source, Path):
@@ -83,7 +85,8 @@ def read_score(
     elif evaluator.pattern and not (from_report and metric in values):
         values[metric] = re.findall(evaluator.pattern, source, re.MULTILINE)
     elif metric not in values and not from_report:
-        values[metric] = printed.lone_numbers(source)
+        others = (each[-1] for name, each in values.items() if name not in (*wanted, *HOST_METRICS))
+        values[metric] = printed.lone_numbers(source, metric, others)
 
     reading = _pick(evaluator, metric, values, where)
     result.metrics = {name: _pick(evaluator, name, values, where).value for name in evaluator.constraints}

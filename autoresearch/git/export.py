@@ -81,6 +81,9 @@ class Replay:
     def tree(self, commit: str) -> str:
         return line(self._git("rev-parse", f"{commit}^{{tree}}"))
 
+    def paths(self, old: str, new: str) -> list[str]:
+        return fields(self._git("diff-tree", "-r", "-z", "--name-only", old, new))
+
     def patch(self, tip: str) -> bytes:
         return self._git("diff-tree", "--patch", "--binary", "--find-renames", self._start, tip)
 
@@ -188,10 +191,14 @@ def check_checkout(repository: Repository, paths: Sequence[str]) -> None:
             raise Declined(
                 "A merge, rebase or the like is under way. " + _ADVICE.format("Finish or abort it")
             )
-    if clashes := sorted(set(repository.uncommitted()) & set(paths)):
+    new = set(paths) - repository.files("HEAD").keys()
+    untracked = {
+        path for path in new if os.path.lexists(place := repository.root / path) and not place.is_dir()
+    }
+    if clashes := sorted(untracked | set(repository.uncommitted()) & set(paths)):
         raise Declined(
             f"The export would overwrite your uncommitted changes to {listing(clashes)}. "
-            + _ADVICE.format("Commit or stash them")
+            + _ADVICE.format("Commit, stash or move them")
         )
 
 

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
 
 from autoresearch import files
 from autoresearch.git.ignore import IgnoreRules
@@ -23,7 +24,7 @@ class Snapshot:
     dropped: list[str]
 
 
-def snapshot(worktree: Worktree, ignore: IgnoreRules, find_secret: Callable[[bytes], str | None]) -> Snapshot:
+def snapshot(worktree: Worktree, ignore: IgnoreRules, find_secrets: Callable[[bytes], set[str]]) -> Snapshot:
     """Raises Failure, before anything is stored, for a candidate that is too large or holds a secret."""
     assert worktree.tree
     edits, found, nested = _survey(worktree)
@@ -39,9 +40,14 @@ def snapshot(worktree: Worktree, ignore: IgnoreRules, find_secret: Callable[[byt
     for path, status in found.items():
         content = worktree.content(path, status)
         before = worktree.nodes.get(path)
-        secret = find_secret(os.fsencode(path) + b"\0" + content)
-        if secret and not (before and find_secret(worktree.store.read(before.id)) == secret):
-            raise Failure("secret", f"{path} holds the value of {secret}, so the candidate was not stored.")
+        new_names = [part for part in (Path(path), *Path(path).parents) if str(part) not in worktree.nodes]
+        secrets = find_secrets(b"\0".join([content, *(os.fsencode(part.name) for part in new_names)]))
+        if secrets and before and before.mode != FOLDER:
+            secrets -= find_secrets(worktree.store.read(before.id))
+        if secrets:
+            raise Failure(
+                "secret", f"{path} holds the value of {min(secrets)}, so the candidate was not stored."
+            )
     for path, status in found.items():
         edits[path] = Node(mode_of(status), worktree.store.write(worktree.content(path, status)))
     edits |= dict.fromkeys(nested, _GITLINK)

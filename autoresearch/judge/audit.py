@@ -24,8 +24,8 @@ class Boundary:
         objective, evaluator = state.objective, state.evaluator
         return cls(
             Globs(objective["mutable"]),
-            Globs([*objective["protected"], *state.start.protected]),
-            Globs(evaluator["frozen"]),
+            Globs([*objective["protected"], *state.start.protected], wide=True),
+            Globs(evaluator["frozen"], wide=True),
             objective["policy"]["max_edits"],
             evaluator["link"],
         )

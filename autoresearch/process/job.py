@@ -39,7 +39,7 @@ class Outcome:
     status: int = 0  # as in subprocess: minus the signal that killed it
     wall: float = 0.0
     cpu: float = 0.0
-    rss: int = 0
+    rss: int = 0  # 0 for a job that was too small and too brief to weigh
     stdout: bytes = b""  # not redacted: it is read for a metric, and never stored
     log: bytes = b""
     paused: float = 0.0  # seconds for which the machine slept, or by which its clock was set

@@ -78,7 +78,8 @@ class _Watch:
         )
 
     def until_ending(self) -> Ending:
-        next_look = last_turn = self.start
+        # A look at every process takes milliseconds, and a program that is still loading weighs nothing.
+        next_look, last_turn = self.start + 0.02, self.start
         while True:
             now = time.monotonic()
             # A paused VM or a stopped process sees the clock jump. That is not the job's time either.
@@ -94,13 +95,11 @@ class _Watch:
             if self.capture.total > limits.OUTPUT_BYTES:
                 return "output_limit"
             if now >= next_look:
-                # A look at every process takes milliseconds, which a short job would be charged.
-                if now - self.start > 0.02:
-                    self.family.refresh()
+                self.family.refresh()
                 if self.weigh():
                     return "memory"
                 cost = time.monotonic() - now
-                next_look = now + max(min((now - self.start) / 2, 0.1), 0.002, cost * 20)
+                next_look = now + max(min((now - self.start) / 2, 0.1), cost * 20)
             self.pump(min(next_look, deadline, now + _FROZEN / 4) - time.monotonic())
 
     def end_family(self) -> None:
@@ -144,7 +143,7 @@ class _Watch:
                 self.cpu += usage.ru_utime + usage.ru_stime
                 # A child's figure starts at this process's own peak, so only a higher one is the child's.
                 peak = usage.ru_maxrss * system.RUSAGE_BYTES
-                if peak > _own_peak() or not self.rss:
+                if peak > _own_peak():
                     self.rss = max(self.rss, peak)
         except ChildProcessError:
             self.childless = True

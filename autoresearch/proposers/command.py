@@ -27,7 +27,7 @@ class Command:
             if not any("/".join(parts[:length]) in paths for length in range(1, len(parts) + 1)):
                 raise InputError(
                     f"The proposer {program} is not in the start commit. It runs from the root of a "
-                    "worktree, which holds only committed files: commit it, or give its absolute path."
+                    "worktree, which holds only committed files: commit it."
                 )
         elif not shutil.which(program):
             raise InputError(

@@ -19,7 +19,7 @@ from autoresearch.spec.objective import Objective
 from autoresearch.tracker import events, lock
 from autoresearch.tracker.record import Record
 from autoresearch.tracker.state import State
-from autoresearch.tracker.writer import Tracker
+from autoresearch.tracker.writer import Tracker, pending_requests
 
 
 class _Stopped(Exception):
@@ -41,9 +41,11 @@ class Controller:
         """Returns when the run has ended. A halt is recorded, not raised, if there is any way to record it."""
         with lock.writing(self.folder), self._catching_signals():
             tracker = Tracker(self.folder)
+            # What was asked before now, such as to stop the last controller, is not asked of this one.
+            earlier = pending_requests(self.folder) if self.resuming else []
             with tracker, lock.controlling(self.folder):
                 try:
-                    self._control(tracker)
+                    self._control(tracker, earlier)
                 except _Stopped:
                     pass
                 except Halt as halt:
@@ -54,7 +56,7 @@ class Controller:
                     with suppress(OSError):
                         clear_work(self.folder)
 
-    def _control(self, tracker: Tracker) -> None:
+    def _control(self, tracker: Tracker, earlier_requests: list[Path]) -> None:
         state = tracker.state
         raised = _raised_limits(state, self.limits)
         settle(self.folder.supervisors)
@@ -66,15 +68,18 @@ class Controller:
                     self.warn(_spent(state.ending.reason))
                     return
                 self._reconcile(worker)
-                tracker.answer_requests()
+                tracker.answer_requests(earlier_requests)
                 if raised:
                     tracker.append(events.BudgetRaised(raised))
                 tracker.append(events.RunResumed(autoresearch.__version__, str(checkout)))
             tracker.start_clock()
             self.on_start()
             worker.poll()
+            used = state.used
             loop.search(worker)
             if state.ending and state.ending.state == "finished":
+                if raised and state.used == used:
+                    self.warn(_spent(state.ending.reason))
                 self.on_finish(worker)
 
     def _reconcile(self, worker: Worker) -> None:
@@ -155,4 +160,6 @@ def _raised_limits(state: State, limits: dict[str, float]) -> dict[str, float]:
 def _spent(reason: str) -> str:
     if reason == "target":
         return "The run has reached its target, so there is nothing to resume. Export it, or start a new run."
-    return f"The run has used its budget. To go on, give a higher total: `autoresearch resume --{reason} N`."
+    return (
+        f"The run has reached its limit on {reason}. To go on, raise it: `autoresearch resume --{reason} N`."
+    )

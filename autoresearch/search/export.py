@@ -47,10 +47,15 @@ def choose(record: Record, attempt: Attempt | None, warn: Callable[[str], None])
     return attempt
 
 
+class _StartIsGone(Declined):
+    pass
+
+
 class _Replayed(NamedTuple):
     commit: str
     tree: str
     patch: bytes
+    paths: list[str]  # that differ from the commit that it was replayed onto
 
 
 @dataclass
@@ -91,18 +96,18 @@ class Export:
         # A rehearsal, so that a conflict or an uncommitted change leaves not even an object behind.
         rehearsed = self._replay(repository, head, write=False)
         commit = rehearsed.commit
+        merged = self._replay(repository, self._state.start.commit, write=False).tree != rehearsed.tree
+        if commit == head and merged:
+            raise Declined(
+                f"Your branch has the changes of attempt {self.attempt.number} already, and others besides. "
+                "Nothing was changed. For that attempt's own tree, export with --branch."
+            )
         if commit == head:
             self.warn("The checkout has these changes already.")
         else:
-            assert self.attempt.tree
-            paths = [change.path for change in self._store.changes(self._state.start.tree, self.attempt.tree)]
-            git.check_checkout(repository, paths)
+            git.check_checkout(repository, rehearsed.paths)
             commit = self._replay(repository, head, write=True).commit
             git.fast_forward(repository, commit)
-        merged = (
-            commit != head
-            and self._replay(repository, self._state.start.commit, write=False).tree != rehearsed.tree
-        )
         if merged:
             self.warn(
                 "Your branch has moved on since the run started, so the changes were merged into it. "
@@ -113,15 +118,20 @@ class Export:
     def to_patch(self, path: Path) -> Exported:
         if os.path.lexists(path):
             raise Declined(f"{path} already exists. Name a new file.")
-        repository = self._repository()
-        patch = self._replay(repository, self._state.start.commit, write=False).patch
+        try:
+            repository = self._repository()
+        except _StartIsGone:
+            assert self.attempt.tree
+            patch = self._store.diff(self._state.start.tree, self.attempt.tree)
+        else:
+            patch = self._replay(repository, self._state.start.commit, write=False).patch
+            self._warn_if_moved(repository)
         try:
             for leftover in files.abandoned(path.parent, path.name):
                 files.remove(leftover)
             files.write_bytes(path, patch)
         except OSError as error:
             raise InputError(f"Cannot write {path}: {error.strerror}. Name another file.") from None
-        self._warn_if_moved(repository)
         return Exported(self.attempt.number, "patch", os.path.abspath(path))
 
     def to_folder(self, path: Path) -> Exported:
@@ -164,14 +174,14 @@ class Export:
             )
         repository = runs.repository_of(self.record.folder, self._state.checkout, prefer_current=True)
         if repository is None:
-            raise Declined(
+            raise _StartIsGone(
                 f"The run's repository is no longer at {self._state.checkout}. "
-                "Export from inside it, or export the files with --dir."
+                "Export from inside it, or with --patch or --dir."
             )
         if not repository.resolve(self._state.start.commit):
-            raise Declined(
+            raise _StartIsGone(
                 f"The run's start commit, {self._state.start.commit}, is no longer in {repository.root}. "
-                "Fetch it back, or export the files with --dir."
+                "Fetch it back, or export with --patch or --dir."
             )
         return repository
 
@@ -187,7 +197,7 @@ class Export:
                     "with the run's. Nothing was changed. Export with --branch and merge that yourself; "
                     "the merged tree will not have been measured."
                 ) from None
-            return _Replayed(commit, replay.tree(commit), replay.patch(commit))
+            return _Replayed(commit, replay.tree(commit), replay.patch(commit), replay.paths(onto, commit))
 
     def _step(self, parent: Attempt, child: Attempt) -> git.Step:
         assert parent.tree and child.tree

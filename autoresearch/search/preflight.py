@@ -4,7 +4,7 @@ import os
 import posixpath
 import re
 import shlex
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
@@ -106,7 +106,8 @@ def findings(state: State, store: Store, repository: Repository) -> Iterator[Fin
     """What can be seen without running anything."""
     registration = registry.Registration(**state.start.evaluator)
     evaluator = registration.evaluator
-    if changed := repository.uncommitted():
+    objective = os.path.relpath(state.start.objective_path, repository.root)  # read as it is on disk
+    if changed := [path for path in repository.uncommitted() if path != objective]:
         yield Finding(
             "checkout",
             "warning",
@@ -123,6 +124,15 @@ def findings(state: State, store: Store, repository: Repository) -> Iterator[Fin
         )
     for message in missing_variables(evaluator):
         yield Finding("environment", "warning", message)
+    texts = judge_texts(registration) | store.symlinks(state.start.tree)
+    texts["the proposer's command"] = " ".join(state.objective["proposer"]["command"] or ())
+    if places := mentions(repository.root, texts, evaluator):
+        yield Finding(
+            "checkout",
+            "warning",
+            f"The path of your checkout stands in {listing(places)}. What is read there is not the candidate, "
+            "and what is written there changes your own files. Use paths relative to the working folder.",
+        )
     nodes = store.files(state.start.tree)
     editable = list(filter(Boundary.of(state).editable, nodes))
     yield from _globs(state, list(nodes), editable)
@@ -137,7 +147,7 @@ def missing_variables(evaluator: Evaluator) -> Iterator[str]:
 
 def _globs(state: State, paths: Sequence[str], editable: Sequence[str]) -> Iterator[Finding]:
     def count(pattern: str) -> int:
-        return len(Globs([pattern]).among(paths))
+        return len(Globs([pattern], wide=key in ("protected", "frozen")).among(paths))
 
     folder = os.path.relpath(os.path.dirname(state.start.objective_path), state.checkout)
     for key in ("mutable", "protected", "context", "frozen"):
@@ -181,6 +191,25 @@ def _judge(evaluator: Evaluator, editable: Sequence[str], read: Callable[[str], 
         )
     else:
         yield Finding("metric", "ok", f"No mutable file seems to print {evaluator.metric}.")
+
+
+def judge_texts(registration: registry.Registration) -> dict[str, str]:
+    """The evaluator's settings and its own files, by a name to show."""
+    evaluator = registration.evaluator
+    variables = (value for name, value in evaluator.env.items() if name != "PYTHONPATH")  # that is redirected
+    texts = {"the evaluator's commands": " ".join(evaluator.words), "`env`": " ".join(variables)}
+    for name in registration.pins:
+        if name.startswith("dir/"):
+            with open(registration.folder / name, "rb") as file:
+                texts[name.removeprefix("dir/")] = os.fsdecode(file.read(limits.MIB))
+    return texts
+
+
+def mentions(checkout: Path, texts: Mapping[str, str], evaluator: Evaluator) -> list[str]:
+    """The texts that lead into the checkout, other than to what is linked or to its environment."""
+    harmless = "".join(rf"(?!/{re.escape(link)}\b)" for link in (*evaluator.link, ".venv"))
+    mention = re.compile(rf"{re.escape(str(checkout))}(?![\w.-]){harmless}")
+    return [name for name, content in texts.items() if mention.search(content)]
 
 
 def looks_like_judge(path: str) -> bool:

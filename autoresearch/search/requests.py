@@ -1,5 +1,7 @@
 """Acting on a run from outside its controller."""
 
+import os
+import signal
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -11,9 +13,13 @@ from autoresearch.tracker.writer import Tracker, leave_request
 
 
 def record(folder: RunFolder, event: events.Event) -> None:
-    """Have `event` recorded, by the live controller or else by this process."""
+    """Have `event` recorded, by the live controller or else by this process.
+
+    A controller that is busy or suspended is not waited for long: the request is durable.
+    """
     request = leave_request(folder, event)
-    while request.exists():
+    deadline = time.monotonic() + 5
+    while request.exists() and time.monotonic() < deadline:
         with suppress(lock.Busy), lock.writing(folder), Tracker(folder) as tracker:
             tracker.answer_requests()
         if request.exists():
@@ -26,6 +32,9 @@ def stop(folder: RunFolder) -> None:
 
     Record(folder).close()  # a newer release's run is left untouched
     pid = lock.controller_pid(folder)
+    with suppress(OSError):
+        if pid:
+            os.kill(pid, signal.SIGCONT)  # after Ctrl-Z it could not read the request
     record(folder, events.RunEnded("stopped", "stop"))
     while pid and lock.controller_pid(folder) == pid:
         time.sleep(0.02)

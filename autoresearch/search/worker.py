@@ -83,8 +83,8 @@ class Worker:
                 links,
                 json.loads(link_pins),
                 f"Something under a `link` in {checkout}",
-                "Put it back and `autoresearch resume`, or start a new run. If the evaluator itself "
-                "writes there, list that path under `cache` instead.",
+                "Put it back and `autoresearch resume`, or start a new run. If the repository has moved, resume "
+                "from its new place. If the evaluator itself writes there, list that path under `cache` instead.",
             ),
             self._secrets,
         )
@@ -116,8 +116,11 @@ class Worker:
         assert parent_tree
         assignment = self._assign(attempt.number, attempt.parent, parent_tree)
         proposal = self._proposer.propose(assignment)
-        if proposal.outcome == "unavailable":
-            self.tracker.append(events.Deferred(attempt.number, "proposal", proposal.usage), log=proposal.log)
+        if proposal.outcome == "unavailable" or self._lost(self._worktree, attempt):
+            cause: events.Cause = "try_later" if proposal.outcome == "unavailable" else "worktree_lost"
+            self.tracker.append(
+                events.Deferred(attempt.number, "proposal", proposal.usage, cause), log=proposal.log
+            )
             return
         taken = self._snapshot(proposal) if proposal.outcome == "proposed" else None
         if taken is None:
@@ -148,6 +151,7 @@ class Worker:
         )
         if taken:
             self.store.name(attempt.number, taken.tree)
+        self.bench.links.check()
 
     def audit(self, attempt: Attempt) -> Decision | None:
         if attempt.parent is None:
@@ -169,17 +173,10 @@ class Worker:
             attempt.tree, seed, wanted.split, ancestors, keep_artifacts=not attempt.samples
         )
         result = self.bench.evaluate(evaluation, live_log)
-        # A benchmark that reads the wall clock would count the sleep, and so flatter what follows it.
-        slept = (
-            result.paused > _NOTICEABLE_SLEEP
-            and attempt.number in self.state.in_flight
-            and attempt.deferrals < 3
-        )
-        if slept or (result.score is None and result.reason is None):
-            deferred = events.Deferred(
-                attempt.number, "evaluation", result.usage, "sleep" if slept else "try_later"
+        if cause := self._cause_to_repeat(result, attempt):
+            self.tracker.append(
+                events.Deferred(attempt.number, "evaluation", result.usage, cause), log=result.log
             )
-            self.tracker.append(deferred, log=result.log)
             return
         if result.reason:
             self._blame_the_disk_if_full(self.bench.worktree)
@@ -221,6 +218,20 @@ class Worker:
             self.bench.caches.keep_only([attempt.tree or ""])
         if not accepted:
             self.bench.artifacts.keep_only(self.state)
+
+    def _cause_to_repeat(self, result: Result, attempt: Attempt) -> events.Cause | None:
+        if result.score is None and result.reason is None:
+            return "try_later"
+        if result.reason and self._lost(self.bench.worktree, attempt):
+            return "worktree_lost"
+        # A benchmark that reads the wall clock would count the sleep, and so flatter what follows it.
+        if result.paused > _NOTICEABLE_SLEEP and attempt.verdict is None and attempt.deferrals < 3:
+            return "sleep"
+        return None
+
+    def _lost(self, worktree: Worktree, attempt: Attempt) -> bool:
+        """Whether the worktree was deleted under its job. A second time, the job itself is to blame."""
+        return not attempt.deferrals and not worktree.path.exists()
 
     def _unlike_baseline(self, result: Result) -> tuple[str, str] | None:
         """Why the score could not be compared with the baseline's."""

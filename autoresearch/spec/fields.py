@@ -1,6 +1,7 @@
 """Field types for both files. Each takes what people type, and stores one spelling of it."""
 
 import difflib
+import math
 import posixpath
 import re
 import shlex
@@ -102,6 +103,12 @@ def _glob(text: str) -> str:
         raise ValueError(f"{text!r}: globs cannot be negated; list exceptions under `protected`")
     if re.search(r"\.(ya?ml|json|toml|py)#", text, re.IGNORECASE):
         raise ValueError(f"{text!r}: `#key.path` is not available in this release. Name the whole file")
+    if math.prod(group.count(",") + 1 for group in text.split("{")) > 1000 or re.search(
+        r"\{[^}]*\.\.", text
+    ):  # braces multiply
+        raise ValueError(
+            f"{text[:80]!r} has too many alternatives, or a range; use a wildcard, or several globs"
+        )
     path = _relative(text)
     return "**" if path == "." else path + "/" * _slashes(text).endswith("/")
 

@@ -2,20 +2,23 @@
 
 from collections.abc import Iterable
 
+import bracex
 from wcmatch import glob
 
 from autoresearch.files import within
 
-_FLAGS = glob.GLOBSTAR | glob.DOTGLOB | glob.BRACE | glob.FORCEUNIX | glob.CASE
+_FLAGS = glob.GLOBSTAR | glob.DOTGLOB | glob.FORCEUNIX | glob.CASE
 
 
 class Globs:
     """`path in globs`. A pattern also matches its own spelling, and a folder all that is in it."""
 
-    def __init__(self, patterns: Iterable[str]) -> None:
-        patterns = list(patterns)
+    def __init__(self, patterns: Iterable[str], *, wide: bool = False) -> None:
+        """With `wide`, so does a folder that a wildcard matches: the safe reading for what is forbidden."""
+        patterns = [each for pattern in patterns for each in {pattern, *bracex.iexpand(pattern, True, 0)}]
         self._literal = [pattern.rstrip("/") for pattern in patterns]
         expanded = [pattern + "**" if pattern.endswith("/") else pattern for pattern in patterns]
+        expanded += [pattern + "/**" for pattern in self._literal if wide]
         self._matcher = glob.compile(expanded, flags=_FLAGS, limit=0)
 
     def __contains__(self, path: str) -> bool:

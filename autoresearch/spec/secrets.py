@@ -27,8 +27,8 @@ class Redactor:
         self._pattern = re.compile(b"|".join(map(re.escape, longest_first))) if secrets else None
         self._held = b""
 
-    def find(self, data: bytes) -> str | None:
-        return next((name for value, name in self._names.items() if value in data), None)
+    def find(self, data: bytes) -> set[str]:
+        return {name for value, name in self._names.items() if value in data}
 
     def hide(self, data: bytes) -> bytes:
         if self._pattern is None or not self.find(data):

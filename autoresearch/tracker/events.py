@@ -10,6 +10,8 @@ from typing import Any, ClassVar, Literal
 
 from autoresearch.spec.values import Verdict
 
+Cause = Literal["try_later", "sleep", "worktree_lost"]
+
 KINDS: dict[str, type["Event"]] = {}
 
 
@@ -76,12 +78,12 @@ class Proposed(Event):
 
 @dataclass(frozen=True)
 class Deferred(Event):
-    """A proposer or an evaluator said "try later", or the machine slept through a measurement. Notes: `log`."""
+    """A job is to be done again, through no fault of the candidate's. Notes: `log`."""
 
     attempt: int
     stage: Literal["proposal", "evaluation"]
     usage: dict[str, float] = field(default_factory=dict)
-    cause: Literal["try_later", "sleep"] = "try_later"
+    cause: Cause = "try_later"
 
 
 @dataclass(frozen=True)

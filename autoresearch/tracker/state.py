@@ -236,5 +236,7 @@ class State:
                 baseline.verdict = baseline.reason = None
                 baseline.samples.clear()
                 self.since_keep = 0
+        for attempt in self.in_flight.values():
+            attempt.deferrals = 0
         self.ending = self.ending_entry = None
         self.checkout = event.checkout

@@ -70,9 +70,9 @@ class Tracker(Record):
         if replaced or last != [(len(self.entries), self.head)]:
             raise Damaged(f"something else changed {self.folder.tracker} after event {len(self.entries)}")
 
-    def answer_requests(self) -> None:
+    def answer_requests(self, paths: list[Path] | None = None) -> None:
         """Turn what other processes have asked for into events, each at most once."""
-        for path in sorted(self.folder.requests.glob("[0-9]*.json")):
+        for path in pending_requests(self.folder) if paths is None else paths:
             # A request that no longer applies, such as to stop a run that has ended, is dropped.
             with suppress(IllegalTransition, ValueError, KeyError, TypeError):
                 self.append(chain.decode_event(read_json(path)), request=path.stem)
@@ -84,6 +84,10 @@ class Tracker(Record):
         self._database.query(sql, self.state.pruned_before, *events.BULKY_NOTES)
         with suppress(Halt):  # giving the space back takes space, and can wait
             self._database.query("VACUUM")
+
+
+def pending_requests(folder: RunFolder) -> list[Path]:
+    return sorted(folder.requests.glob("[0-9]*.json"))
 
 
 def leave_request(folder: RunFolder, event: Event) -> Path:

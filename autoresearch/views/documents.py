@@ -48,6 +48,7 @@ def status(folder: RunFolder) -> Document:
             "tracker": str(folder.tracker),
             "sandbox": "none",
             "baseline": {"score": baseline.score if baseline else None},
+            "caveat": record.text(best, "detail") if best is baseline else None,
             "best": {"attempt": best.number if best else None, "score": best.score if best else None},
             "gain": None,
             "goal": state.objective["goal"],

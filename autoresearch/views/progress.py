@@ -15,6 +15,12 @@ from autoresearch.views import documents, terminal
 if TYPE_CHECKING:
     from rich.live import Live
 
+_CAUSES = {
+    "try_later": 'it said "try later"',
+    "sleep": "the machine slept, or its clock was set",
+    "worktree_lost": "its worktree was deleted",
+}
+
 
 class Progress:
     def __init__(self, write: Callable[[str], object], *, to_stderr: bool, from_start: bool) -> None:
@@ -76,10 +82,8 @@ def _line(record: Record, event: events.Event) -> str | None:
             )
             verdict, score = terminal.verdict(attempt), show_score(attempt["score"])
             return f"attempt {event.attempt:<4} {verdict:<25} {score:<10} {what}".rstrip()
-        case events.Deferred(cause="sleep"):
-            return f"attempt {event.attempt:<4} measuring again: the machine slept, or its clock was set"
         case events.Deferred():
-            return f'attempt {event.attempt:<4} waiting: its {event.stage} said "try later"'
+            return f"attempt {event.attempt:<4} its {event.stage} will be done again: {_CAUSES[event.cause]}"
     return None
 
 

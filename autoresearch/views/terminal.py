@@ -50,6 +50,7 @@ def status(run: Document) -> str:
             ("Metric", f"{run['metric']}, to {run['direction']}, by {run['evaluator']['name']}"),
             ("Baseline", show_score(run["baseline"]["score"])),
             ("Best", best_text),
+            ("Caveat", run["caveat"]),
             ("Attempts", _used(str(run["attempts"]), budget["attempts"]) + (f": {counts}" if counts else "")),
             ("Time", _used(show_seconds(run["elapsed"]), budget["time"] and show_seconds(budget["time"]))),
             ("Reported", ", ".join(f"{name} {show_score(amount)}" for name, amount in run["usage"].items())),

@@ -37,6 +37,23 @@ def test_a_link_or_cache_that_cannot_work_is_refused(project, keys, message):
     assert not list(project.home.glob("runs/*"))
 
 
+def test_a_proposers_write_through_a_link_halts_also_behind_a_symlink(project):
+    project.write({"data/n": "1"}, project.outside)
+    (project.repo / "build").mkdir()
+    (project.repo / "build/data").symlink_to(project.outside / "data")
+    (project.repo / "build/loop").symlink_to("..")
+    project.judge(link=["build"])
+    run = project.search("echo 2 > build/data/n", status=1)
+    assert run["reason"] == "provenance" and "build/data/n was changed" in run["detail"]
+
+
+def test_a_passed_pythonpath_leads_to_the_candidate(project):
+    project.commit({"src/m.py": "X = 9"})
+    project.judge("python -c 'import m; print(m.X)'", pass_env=["PYTHONPATH"])
+    project.env["PYTHONPATH"] = str(project.repo / "src")
+    assert project.search("echo 'X = 2' > src/m.py")["best"]["score"] == 2
+
+
 def test_each_tree_starts_from_its_own_copy_of_its_parents_cache(project):
     project.judge(
         f"mkdir -p build; cat src/value >> build/trail; echo trail $(cat build/trail); {SCORE}",

@@ -48,6 +48,16 @@ def test_an_objective_can_name_a_version_by_its_digest(project):
     assert project.search(evaluator=f"judge@{digest}")["baseline"]["score"] == 10
 
 
+def test_a_script_named_by_absolute_path_is_pointed_out(project):
+    project.plan(value(1), evaluator="loose")
+    project.commit({"bench.sh": SCORE})
+    added = project.call(
+        "evaluator", "add", "loose", "--metric", "score", "--minimize", "--", "sh", project.repo / "bench.sh"
+    )
+    assert "bench.sh is not pinned" in added.stderr
+    assert "path of your checkout stands in the evaluator's commands" in project.call("run").stderr
+
+
 def test_a_missing_file_is_named_and_registers_nothing(project):
     project.write(
         {"e.toml": 'name="e"\ncommand="x"\nmetric="m"\ndirection="min"\nfiles="gone.py"'}, project.outside

@@ -102,6 +102,22 @@ def test_pick_last_takes_the_last_in_any_form(read):
     assert read('seconds: 3\n{"seconds": 2}\n', pick="last").score == 2
 
 
+def test_a_field_is_seen_after_any_other_field_but_not_inside_a_longer_name(read):
+    for last in (
+        "step=2 phase=train seconds=2",
+        "gnorm=inf seconds=2",
+        "gnorm: nan seconds: 2",
+        "INFO: seconds=2",
+    ):
+        assert read(f"seconds=9\n{last}\np99 seconds: 7\ntop5 seconds: 7", pick="last").score == 2
+    assert read("gnorm=1.5 seconds=0.5\ngnorm=inf seconds=nan", pick="last").reason == "no_metric"
+
+
+def test_a_stray_number_is_not_taken_for_a_misspelled_metric(read):
+    assert read("Final seconds: 0.9\n128").reason == read("secs: 0.9\n128").reason == "no_metric"
+    assert read("warning: old driver\nmb: 4\n128", constraints={"mb": {"max": 5}}).score == 128
+
+
 def test_a_missing_metric_names_what_was_there(read):
     assert "only secs" in read("secs: 1").detail
     assert read("3 passed\nin all").reason == read("").reason == "no_metric"

@@ -27,7 +27,9 @@ def round_trip(project, complete="true", edit="true", changed=("src/value",), **
     project.call("diff")
     project.call("show", 1)
     branch = project.json("export")["branch"]
-    assert project.git("diff-tree", "-r", "-z", "--name-only", start, branch).split("\0")[:-1] == list(changed)
+    assert project.git("diff-tree", "-r", "-z", "--name-only", start, branch).split("\0")[:-1] == list(
+        changed
+    )
     project.call("export", "--patch", project.outside / "patch")
     project.git("apply", "--cached", "--check", project.outside / "patch")
     project.call("export", "--apply")
@@ -58,7 +60,9 @@ def test_a_package_in_a_monorepo_started_from_its_folder(project):
     assert project.json("run", cwd=here)["best"]["score"] == 6
     project.call("export", "--apply", cwd=here)
     assert (here / "n").read_text() == "5\n"
-    project.write({"libs/p/autoresearch.toml": (here / "autoresearch.toml").read_text().replace("libs/p/**", "n")})
+    project.write(
+        {"libs/p/autoresearch.toml": (here / "autoresearch.toml").read_text().replace("libs/p/**", "n")}
+    )
     assert "did you mean libs/p/n?" in project.call("run", cwd=here).stderr
 
 
@@ -80,7 +84,9 @@ def test_a_partial_sparse_clone(project, filter):
 def test_a_sparse_index_with_an_edit_outside_the_cone(project):
     project.commit({"far/away": "1\n"})
     project.git("sparse-checkout", "set", "--sparse-index", "src")
-    round_trip(project, "test -e far/away", "echo 2 > far/away", ["far/away", "src/value"], mutable=["src", "far"])
+    round_trip(
+        project, "test -e far/away", "echo 2 > far/away", ["far/away", "src/value"], mutable=["src", "far"]
+    )
     assert not (project.repo / "far").exists()
 
 
@@ -102,12 +108,19 @@ def test_a_detached_head(project):
 
 
 def test_sha256(blank):
-    round_trip(blank.init("--object-format=sha256"), edit="rm README", changed=["README", "src/value"], mutable=["**"])
+    round_trip(
+        blank.init("--object-format=sha256"),
+        edit="rm README",
+        changed=["README", "src/value"],
+        mutable=["**"],
+    )
 
 
 def test_reftable(blank):
     use_tools(blank)
-    if b"--ref-format" not in subprocess.run(["git", "init", "-h"], env=blank.env, capture_output=True).stdout.replace(b"[no-]", b""):
+    if b"--ref-format" not in subprocess.run(
+        ["git", "init", "-h"], env=blank.env, capture_output=True
+    ).stdout.replace(b"[no-]", b""):
         pytest.skip("needs git 2.45")
     round_trip(blank.init("--ref-format=reftable"))
 
@@ -153,7 +166,9 @@ def test_git_lfs(project):
 
 
 def test_lfs_pointers_without_lfs_are_pointed_out(project):
-    project.commit({"data.bin": f"version https://git-lfs.github.com/spec/v1\noid sha256:{'0' * 64}\nsize 1\n"})
+    project.commit(
+        {"data.bin": f"version https://git-lfs.github.com/spec/v1\noid sha256:{'0' * 64}\nsize 1\n"}
+    )
     project.plan(value(1))
     assert "pointers in place of data.bin" in project.call("run").stderr
 
@@ -193,9 +208,19 @@ def test_odd_names(blank):
     blank.repo = blank.root / os.fsdecode("my r\u00e9po [1] ".encode() + b"\xff")
     blank.repo.mkdir()
     project = blank.init()
-    names = ["src/a b", "src/caf\u00e9", os.fsdecode(b"src/\xff\xfe/x"), "src/new\nline", 'src/"q"\\', "src/:(glob)*", "src/-x"]
+    names = [
+        "src/a b",
+        "src/caf\u00e9",
+        os.fsdecode(b"src/\xff\xfe/x"),
+        "src/new\nline",
+        'src/"q"\\',
+        "src/:(glob)*",
+        "src/-x",
+    ]
     project.commit(dict.fromkeys(names, "1\n"))
-    edit = r"find src -type f ! -name value -exec sh -c 'echo 2 > $0' {} \; 2>/dev/null;".replace("$0", '"$0"')
+    edit = r"find src -type f ! -name value -exec sh -c 'echo 2 > $0' {} \; 2>/dev/null;".replace(
+        "$0", '"$0"'
+    )
     round_trip(project, "test $(find src -type f -printf . | wc -c) -ge 8", edit + r" touch $(printf 'src/\351')",
                sorted([*names, "src/value", os.fsdecode(b"src/\xe9")], key=os.fsencode))  # fmt: skip
 
@@ -209,7 +234,14 @@ def test_no_identity(project):
 
 def test_hooks_and_signing_do_not_run(project):
     project.plan(value(5))
-    for hook in ("pre-commit", "commit-msg", "post-checkout", "post-merge", "post-index-change", "reference-transaction"):
+    for hook in (
+        "pre-commit",
+        "commit-msg",
+        "post-checkout",
+        "post-merge",
+        "post-index-change",
+        "reference-transaction",
+    ):
         project.write({f".git/hooks/{hook}": f"#!/bin/sh\ntouch {project.outside}/hooked; exit 1"})
         (project.repo / ".git/hooks" / hook).chmod(0o755)
     project.git("config", "commit.gpgSign", "true")

@@ -34,6 +34,12 @@ def test_every_way_over_the_boundary_is_refused_unevaluated(project):
     assert project.json("verify")["ok"]
 
 
+def test_a_wildcard_that_matches_a_folder_protects_its_content(project):
+    project.commit({"src/tests/t": "", "src/{a,b}": ""})
+    project.search("echo 1 > src/tests/t", protected=["**/test*"])
+    assert project.verdicts() == ["protected"]
+
+
 def test_the_objective_is_never_mutable(project):
     project.search("echo '# mine' >> autoresearch.toml", f"{value(1)}; echo x > README", mutable=["**"])
     assert project.verdicts() == ["protected", "kept"]

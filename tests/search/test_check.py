@@ -57,7 +57,9 @@ def test_a_mutable_script_that_is_the_command(project):
 
 
 def test_finds_the_paths_and_variables_that_the_baseline_lacks_even_with_no_clue(project):
-    project.commit({"run.sh": f'test -e build/x -a -e extra -a -n "$MY_FLAG" || exit 1; touch build/y; {SCORE}'})
+    project.commit(
+        {"run.sh": f'test -e build/x -a -e extra -a -n "$MY_FLAG" || exit 1; touch build/y; {SCORE}'}
+    )
     project.write({"build/x": "", "extra": "", "unrelated.log": "", "scratch/notes": ""})
     project.env["MY_FLAG"] = "on"
     project.judge("sh run.sh")
@@ -121,7 +123,17 @@ def test_python_environments(project):
     assert check(project)["candidate"].startswith("ok")
     project.judge(command=[".venv/bin/python", "-BI", "bench/run.py"], link=[".venv"])
     assert "-I and -E" in check(project, status=1)["candidate"]
-    install = [sys.executable, "-m", "uv", "-q", "pip", "install", "--python", project.repo / ".venv", project.repo]
+    install = [
+        sys.executable,
+        "-m",
+        "uv",
+        "-q",
+        "pip",
+        "install",
+        "--python",
+        project.repo / ".venv",
+        project.repo,
+    ]
     subprocess.run(install, check=True)
     project.judge(command=[".venv/bin/python", "bench/run.py"], link=[".venv"])
     assert "installed copy" in check(project, status=1)["candidate"]

@@ -1,5 +1,6 @@
 """Background, stop, resume, and what a run is frozen against."""
 
+import fcntl
 import json
 import os
 import signal
@@ -66,6 +67,24 @@ def test_stop_ends_the_job_and_resume_keeps_the_proposal(project):
     project.open()
     assert project.json("resume")["state"] == "finished"
     assert project.count("proposals") == 3
+
+
+def test_a_stop_that_arrives_while_resume_reconciles_is_obeyed(project):
+    held_at_five(project)
+    project.call("stop")
+    with open(project.folder / "supervisors/lock") as lock:
+        fcntl.flock(lock, fcntl.LOCK_SH)  # as a supervisor that is still tidying up
+        resuming = project.start("resume")
+        until(lambda: project.json("status")["state"] == "running")
+        stopping = project.start("stop")
+        until(lambda: list(project.folder.glob("requests/*.json")))
+    assert (stopping.wait(), resuming.wait(), project.json("status")["state"]) == (0, 0, "stopped")
+
+
+def test_stop_wakes_a_suspended_controller(project):
+    held_at_five(project)
+    os.kill(project.json("status")["pid"], signal.SIGSTOP)
+    assert project.json("stop")["state"] == "stopped"
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])

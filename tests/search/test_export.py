@@ -70,6 +70,12 @@ def test_apply_adds_only_the_keeps_that_an_earlier_export_lacked(searched):
     ]
 
 
+def test_applying_an_earlier_attempt_over_a_later_one_is_declined(project):
+    project.search(value(9), f"{value(9)}; touch src/extra")
+    project.call("export", "--apply", "--attempt", 2)
+    assert "others besides" in project.error("export", "--apply", "--attempt", 1, status=1)
+
+
 @pytest.mark.parametrize("kind", ["modified", "staged", "untracked", "ignored"])
 def test_apply_never_overwrites_uncommitted_work(searched, kind):
     path = "src/value" if kind in ("modified", "staged") else "src/new"
@@ -77,7 +83,9 @@ def test_apply_never_overwrites_uncommitted_work(searched, kind):
     if kind == "staged":
         searched.git("add", path)
     head = searched.git("rev-parse", "HEAD")
+    before = fingerprint(searched.repo)
     assert path in searched.error("export", "--apply", status=1)
+    assert fingerprint(searched.repo) == before
     assert ((searched.repo / path).read_text(), searched.git("rev-parse", "HEAD")) == ("mine", head)
     assert (searched.repo / "src/text").read_text() == LINES
 

@@ -41,6 +41,7 @@ def test_a_keep_must_reach_min_gain(project, min_gain):
 def test_ends_on_a_plateau(project):
     run = project.search(*map(value, (11, 9, 12, 13, 1)), budget={"attempts": 5, "plateau": 2})
     assert (run["reason"], run["attempts"]) == ("plateau", 4)
+    assert "--plateau" in project.call("resume", "--attempts", 6).stderr
 
 
 @pytest.mark.parametrize(("target", "attempts"), [(7, 2), (10, 0)])
@@ -99,6 +100,27 @@ def test_a_broken_rule_halts_under_halt_on_violation(project):
     run = project.search("false", "touch x", value(1), policy={"halt_on_violation": True}, status=1)
     assert (run["state"], run["reason"], run["attempts"]) == ("halted", "violation", 2)
     assert project.json("resume")["state"] == "finished"
+
+
+def test_altering_a_tracked_file_is_a_violation_even_when_the_evaluator_then_fails(project):
+    project.judge(f"test -e src/x && echo x >> README && exit 1; {SCORE}")
+    assert (
+        project.search("touch src/x", "true", policy={"halt_on_violation": True}, status=1)["reason"]
+        == "violation"
+    )
+
+
+def test_a_baseline_that_is_put_off_past_the_time_budget_can_be_resumed(project):
+    project.judge(f"test -e {project.outside}/ready || exit 75; {SCORE}")
+    assert project.search(budget={"time": "1s"}, status=1)["reason"] == "baseline"
+    project.open("ready")
+    assert project.json("resume")["baseline"]["score"] == 10
+
+
+def test_a_baseline_outside_its_constraints_is_pointed_out_and_does_not_meet_the_target(project):
+    project.judge(f"{SCORE}; echo mb: 99", constraints={"mb": {"max": 1}})
+    assert project.search(value(1), target=10)["reason"] == "attempts"
+    assert "baseline breaks a constraint: mb is 99" in project.call("status").stdout
 
 
 def test_an_unmeasurable_baseline_ends_the_run_with_the_evaluators_last_lines(project):

@@ -147,6 +147,8 @@ def test_sizes():
     [
         ("src/**", ["src/a.py", "src/.hidden", "src/d/b.py", "src/[id].py"]),
         ("src/", ["src/a.py", "src/.hidden", "src/d/b.py", "src/[id].py"]),
+        ("{a.py,src/d}", ["a.py", "src/d/b.py"]),
+        ("src/*", ["src/a.py", "src/.hidden", "src/[id].py"]),
         ("src/d", ["src/d/b.py"]),
         ("src/*.py", ["src/a.py", "src/[id].py"]),
         ("*.py", ["a.py"]),

@@ -15,7 +15,7 @@ from autoresearch.evaluation import python
 from autoresearch.evaluation.results import Result
 from autoresearch.git.ignore import LITTER
 from autoresearch.search.check.trial import Trial
-from autoresearch.search.preflight import Finding
+from autoresearch.search.preflight import Finding, judge_texts
 from autoresearch.spec import limits, text
 
 _COPY_BYTES, _COPY_FILES, _PATHS = 200 * limits.MIB, 20_000, 200
@@ -29,7 +29,7 @@ class _Lack(NamedTuple):
 
 
 def explain(trial: Trial, failed: Result) -> Iterator[Finding]:
-    clues = "\n".join([text.decode(failed.log), *trial.judge_texts().values()])
+    clues = "\n".join([text.decode(failed.log), *judge_texts(trial.bench.registration).values()])
     lacks = [*_paths(trial), *_variables(trial)]
     named = [
         lack for lack in lacks if re.search(rf"(?<![\w.-]){re.escape(Path(lack.name).name)}(?![\w-])", clues)

@@ -8,7 +8,14 @@ from pathlib import Path
 from autoresearch.evaluation import python
 from autoresearch.search.check.noise import Repeats
 from autoresearch.search.check.trial import Trial
-from autoresearch.search.preflight import Finding, is_code, looks_like_judge, named_in_commands
+from autoresearch.search.preflight import (
+    Finding,
+    is_code,
+    judge_texts,
+    looks_like_judge,
+    mentions,
+    named_in_commands,
+)
 from autoresearch.spec.text import listing
 from autoresearch.spec.units import show_score
 from autoresearch.spec.values import SYMLINK, Node
@@ -65,7 +72,9 @@ def _cause(trial: Trial, repeats: Repeats, paths: list[str]) -> str:
         )
     environment = trial.bench.registration.environment | evaluator.env
     if any(path.endswith(".py") for path in paths):
-        if re.search(r"python[\d.}]*( -\w+)* -\w*[IE]", "\n".join(trial.judge_texts().values())):
+        if re.search(
+            r"python[\d.}]*( -\w+)* -\w*[IE]", "\n".join(judge_texts(trial.bench.registration).values())
+        ):
             return "Python's -I and -E make an editable install import your checkout. Drop that flag."
         if installed := _installed_copy(trial, paths, environment):
             return (
@@ -88,16 +97,12 @@ def _cause(trial: Trial, repeats: Repeats, paths: list[str]) -> str:
 
 
 def _mentions_of_checkout(trial: Trial) -> list[str]:
-    root = str(trial.repository.root)
-    # A path to a linked folder, such as .venv, is harmless.
-    harmless = "".join(rf"(?!/{re.escape(link)}\b)" for link in (*trial.evaluator.link, ".venv"))
-    mention = re.compile(rf"{re.escape(root)}(?![\w.-]){harmless}")
-    texts = trial.judge_texts()
+    texts = judge_texts(trial.bench.registration)
     for path in [path for path in trial.nodes if is_code(path) or trial.nodes[path].mode == SYMLINK][
         :_FILES_SEARCHED
     ]:
         texts[path] = os.fsdecode(trial.store.read(trial.nodes[path].id))
-    return [name for name, content in texts.items() if mention.search(content)]
+    return mentions(trial.repository.root, texts, trial.evaluator)
 
 
 def _installed_copy(trial: Trial, paths: list[str], environment: dict[str, str]) -> Path | None:

@@ -14,7 +14,6 @@ from autoresearch.git.repository import Repository
 from autoresearch.git.worktree import Worktree
 from autoresearch.judge import selection
 from autoresearch.search.worker import Worker
-from autoresearch.spec import limits, secrets
 from autoresearch.tracker.state import SEARCH
 
 
@@ -55,18 +54,4 @@ class Trial:
             links=Guard({}, {}, "", "") if links else bench.links,
             redirect_imports=bench.redirect_imports
             or any(map(python.is_virtual_environment, links.values())),
-            secrets=bench.secrets | secrets.from_environment(()),
         )
-
-    def judge_texts(self) -> dict[str, str]:
-        """The evaluator's settings and its own files, by a name to show."""
-        evaluator = self.evaluator
-        texts = {
-            "the evaluator's commands": " ".join(evaluator.words),
-            "`env`": " ".join(evaluator.env.values()),
-        }
-        for name in self.bench.registration.pins:
-            if name.startswith("dir/"):
-                with open(self.bench.registration.folder / name, "rb") as file:
-                    texts[name.removeprefix("dir/")] = file.read(limits.MIB).decode(errors="replace")
-        return texts

@@ -1,0 +1,102 @@
+"""Random events against the state machine."""
+
+import copy
+import random
+from collections import Counter
+
+import pytest
+
+from autoresearch.tracker import chain, events
+from autoresearch.tracker.events import Entry
+from autoresearch.tracker.state import IllegalTransition, State
+
+START = events.RunStarted(
+    "run", "0", {"budget": {"attempts": 4, "time": None}}, "", "", {"digest": "judge"}, "", "", "", None, "t0", [], False
+)  # fmt: skip
+
+
+def random_event(state, pick):
+    """Near enough to the state to be legal about a third of the time."""
+    count = len(state.attempts)
+    number = pick(
+        [*state.in_flight, *state.in_flight, *state.in_flight, count - 1, pick(range(-1, count + 1))]
+    )
+    known = state.attempts[number].tree if 0 <= number < count else None
+    tree, best = pick([f"t{n}" for n in range(8)]), state.best.number if state.best else None
+    verdict = pick(["baseline", "kept", "rejected", "failed", "refused"])
+    score, reason = pick([(1.0, None)] * 5 + [(None, "crash"), (None, None), (1.0, "crash")])
+    return pick(
+        [
+            *[events.AttemptStarted(pick([count, count, number]), pick([best, best, number, None]))] * 2,
+            *[events.Proposed(number, tree if score else None, reason=reason, usage={"cost": 1})] * 3,
+            *[events.Measured(number, pick([known or tree] * 4 + [tree]), pick(["judge"] * 5 + ["other"]), "dev", 0,
+                              pick(["search"] * 3 + ["final"]), pick([0, 0, 1]), score, reason)] * 4,
+            *[events.Decided(number, verdict, pick([None, "why"]), pick([best, best, number]))] * 6,
+            events.Deferred(number, "proposal"),
+            events.RunEnded(*pick([("finished", "attempts"), ("stopped", "stop"), ("halted", "baseline")])),
+            *[events.RunResumed("0", "")] * (4 if state.ending else 1),
+            events.BudgetRaised({pick(["attempts", "time"]): state.budget["attempts"] + pick([-1, 0, 1])}),
+            events.Exported(number, "branch", "b"),
+            events.Pruned([tree]),
+            START,
+        ]
+    )  # fmt: skip
+
+
+def picture(state):
+    return repr(vars(state) | {name: sorted(getattr(state, name)) for name in ("pruned_trees", "requests")})
+
+
+def check_invariants(state, before, entries):
+    attempts = state.attempts
+    assert [each.number for each in attempts] == list(range(len(attempts)))
+    assert set(state.in_flight) == {each.number for each in attempts if each.verdict is None}
+    assert len(attempts) - 1 <= state.budget["attempts"] >= before.budget["attempts"]
+    accepted = [e.event.attempt for e in entries if getattr(e.event, "verdict", None) in ("baseline", "kept")]
+    assert (state.best.number if state.best else None) == (accepted[-1] if accepted else None)
+    assert state.evaluations == sum(isinstance(each.event, events.Measured) for each in entries)
+    assert state.usage.get("cost", 0) == sum(isinstance(each.event, events.Proposed) for each in entries)
+    assert not (state.ending and state.ending.state == "finished" and state.in_flight)
+    assert not (before.ending and state.ending and len(attempts) != len(before.attempts))
+    for each in attempts:
+        assert state.lineage(each)[0].number == 0
+        assert (each.reason is None) == (each.verdict in (None, "baseline", "kept"))
+        assert len({(s.purpose, s.index) for s in each.samples}) == len(each.samples)
+        if each.verdict in ("baseline", "kept", "rejected"):
+            assert each.score is not None
+        if each.verdict in (None, "baseline", "kept"):
+            assert not {ancestor.tree for ancestor in state.lineage(each)} & state.pruned_trees
+    for old, new in zip(before.attempts, attempts, strict=False):
+        if old.verdict and (old.number, old.verdict) != (0, "failed"):  # which a resume measures again
+            assert (old.verdict, old.score, old.tree) == (new.verdict, new.score, new.tree)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_random_events_keep_the_folds_invariants(seed):
+    pick = random.Random(seed).choice
+    taken, refused = Counter(), Counter()
+    for _ in range(8):
+        entries = [Entry(1, START)]
+        state = State(entries[0])
+        before, seen = copy.deepcopy(state), picture(state)
+        for _ in range(300):
+            entry = Entry(
+                len(entries) + pick([1] * 30 + [0, 2]),
+                random_event(state, pick),
+                request=pick([None] * 30 + ["r"]),
+            )
+            try:
+                state.apply(entry)
+            except IllegalTransition:
+                refused[entry.event.kind] += 1
+                assert picture(state) == seen
+                continue
+            taken[entry.event.kind] += 1
+            entries.append(entry)
+            check_invariants(state, before, entries)
+            before, seen = copy.deepcopy(state), picture(state)
+        replayed = State(entries[0])
+        for entry in entries[1:]:
+            replayed.apply(chain.decode(chain.encode(entry).encode()))
+        assert picture(replayed) == seen
+    assert set(taken) == set(events.KINDS) - {"run_started"} and set(refused) == set(events.KINDS)
