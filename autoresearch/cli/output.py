@@ -55,4 +55,8 @@ def own_command() -> str:
     if os.path.basename(started) != "autoresearch":
         return f"{shlex.quote(sys.executable)} -m autoresearch"
     on_path = shutil.which("autoresearch")
-    return "autoresearch" if on_path and os.path.samefile(on_path, started) else shlex.quote(started)
+    return (
+        "autoresearch"
+        if on_path and os.path.realpath(on_path) == os.path.realpath(started)
+        else shlex.quote(started)
+    )

@@ -1,11 +1,12 @@
 """Running the git program, which opens repositories that libgit2 cannot."""
 
 import os
+import re
 import subprocess
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
-from autoresearch.errors import Declined, InputError
+from autoresearch.errors import Declined, InputError, StorageError
 
 # For repositories of ours, which no setting of the user's may reach.
 ISOLATED = {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1", "GIT_ATTR_NOSYSTEM": "1"}
@@ -18,6 +19,9 @@ _KEPT = (
     "GIT_ASKPASS",
     "GIT_EXEC",
     "GIT_LFS",
+)
+_ON_DISK = re.compile(
+    "No space left|Out of diskspace|Input/output error|Read-only file|Disk quota|(couldn't|unable to) write"
 )
 
 
@@ -52,8 +56,14 @@ def git(
     with start(cwd, *arguments, env=env) as process:
         output, said = process.communicate(stdin)
     if process.returncode not in ok:
-        raise GitError(arguments, said or output)
+        raise failure(arguments, said or output)
     return output
+
+
+def failure(arguments: Iterable[str], said: bytes) -> Declined:
+    """A failing disk must never pass for an answer, such as "no such commit" or "conflict"."""
+    error = GitError(arguments, said)
+    return StorageError(error) if _ON_DISK.search(error.said) else error
 
 
 def line(output: bytes) -> str:

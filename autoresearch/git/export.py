@@ -95,7 +95,7 @@ class Replay:
             "-c",
             "i18n.commitEncoding=UTF-8",
         )
-        settings += ("-c", "core.fsyncObjectFiles=true")
+        settings += ("-c", "core.fsync=loose-object")
         return git(self._scratch / "files", *settings, *arguments, stdin=stdin, env=self._env | dict(env))
 
     def _clean(self, changes: Sequence[Change]) -> dict[str, Node | None]:

@@ -14,10 +14,10 @@ from pathlib import Path
 from typing import IO
 
 from autoresearch import files
-from autoresearch.errors import InputError, StorageError
+from autoresearch.errors import InputError
 from autoresearch.git import command
 from autoresearch.git.repository import PLAIN_INDEX, Repository
-from autoresearch.git.store import Store, mode_of
+from autoresearch.git.store import Store, create_bare, mode_of
 from autoresearch.spec.text import listing
 from autoresearch.spec.values import SUBMODULE, SYMLINK
 
@@ -33,15 +33,13 @@ class Intake:
 
 
 def take_in(repository: Repository, commit: str, path: Path) -> Intake:
-    Store.create(path)
+    create_bare(path)
     intake = Intake()
     scratch = path / "intake"
     try:
         _check_out(repository, commit, scratch, "", intake)
         _pack(scratch / "files", path, intake)
     except command.GitError as error:
-        if re.search("No space left|Input/output error|Read-only file|quota|unable to write", error.said):
-            raise StorageError(error) from None
         raise InputError(
             f"The start commit cannot be checked out: {error}\nMend that, so that "
             "`git worktree add` would work in this repository, and try again."
@@ -97,7 +95,7 @@ def _pack(source: Path, store: Path, intake: Intake) -> None:
             process.stdin.write(b"done\n")
         _, said = process.communicate()
     if process.returncode:
-        raise command.GitError(arguments, said)
+        raise command.failure(arguments, said)
     intake.tree = Store(store).start_tree()
     intake.paths.sort()
     if pointers:

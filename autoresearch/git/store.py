@@ -87,10 +87,6 @@ class Store:
         except (pygit2.GitError, KeyError, ValueError):
             raise StoreDamaged(f"{path} cannot be opened") from None
 
-    @staticmethod
-    def create(path: Path) -> None:
-        create_bare(path, "\tfsyncObjectFiles = true\n")  # libgit2 does not sync unless it is told to
-
     def start_tree(self) -> str:
         return str(self._repository.revparse_single("refs/start^{tree}").id)
 
@@ -104,8 +100,13 @@ class Store:
             raise StoreDamaged(f"object {id} was altered") from None
 
     def write(self, data: bytes, kind: ObjectType = ObjectType.BLOB) -> str:
-        with writing():
-            return str(self._repository.odb.write(kind, data))
+        # libgit2 does not sync unless it is told to, and only the store is worth the wait.
+        pygit2.settings.enable_fsync_gitdir(True)
+        try:
+            with writing():
+                return str(self._repository.odb.write(kind, data))
+        finally:
+            pygit2.settings.enable_fsync_gitdir(False)
 
     def entries(self, tree: str | None) -> dict[str, Node]:
         found = _ENTRY.findall(self.read(tree)) if tree else []

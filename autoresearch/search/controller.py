@@ -11,6 +11,7 @@ import autoresearch
 from autoresearch.errors import Error, Halt, InputError, StorageError
 from autoresearch.git.command import GitError
 from autoresearch.home import RunFolder
+from autoresearch.judge import stopping
 from autoresearch.process.supervisor import settle
 from autoresearch.search import loop, preflight, runs
 from autoresearch.search.worker import Worker, clear_work
@@ -64,7 +65,9 @@ class Controller:
         checkout = repository.root if repository else Path(state.checkout)
         with Worker(tracker, checkout, lambda: self._poll(tracker)) as worker:
             if self.resuming:
-                if not raised and state.ending and state.ending.state == "finished":
+                # A crash may have come between raising the budget and going on.
+                spent = not raised and stopping.ending(state, tracker.elapsed)
+                if spent and state.ending and state.ending.state == "finished":
                     self.warn(_spent(state.ending.reason))
                     return
                 self._reconcile(worker)

@@ -1,6 +1,7 @@
 """Globs from the repository's root."""
 
 from collections.abc import Iterable
+from unicodedata import normalize
 
 import bracex
 from wcmatch import glob
@@ -16,12 +17,14 @@ class Globs:
     def __init__(self, patterns: Iterable[str], *, wide: bool = False) -> None:
         """With `wide`, so does a folder that a wildcard matches: the safe reading for what is forbidden."""
         patterns = [each for pattern in patterns for each in {pattern, *bracex.iexpand(pattern, True, 0)}]
+        patterns = [normalize("NFC", pattern) for pattern in patterns]
         self._literal = [pattern.rstrip("/") for pattern in patterns]
         expanded = [pattern + "**" if pattern.endswith("/") else pattern for pattern in patterns]
         expanded += [pattern + "/**" for pattern in self._literal if wide]
         self._matcher = glob.compile(expanded, flags=_FLAGS, limit=0)
 
     def __contains__(self, path: str) -> bool:
+        path = normalize("NFC", path)  # macOS and Linux spell an accent differently
         return any(within(path, literal) for literal in self._literal) or self._matcher.match(path)
 
     def among(self, paths: Iterable[str]) -> list[str]:

@@ -87,6 +87,8 @@ def _mend(line: str, error: str) -> str:
 
 
 def _hint(line: str) -> str:
+    if line.startswith("```"):
+        return "Remove the Markdown fence around it."
     if re.search("[\u2018\u2019\u201c\u201d]", line):
         return "Replace the curly quotes with straight ones."
     if re.search(r"=\s*\d+,\d", line):

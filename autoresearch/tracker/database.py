@@ -1,7 +1,8 @@
 """The SQLite file: its schema, its version, and its errors."""
 
+import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -78,9 +79,11 @@ class Database:
                 self.query(f"{script} PRAGMA user_version={number}; PRAGMA application_id={APPLICATION_ID}")
 
     def _connect(self, name: str, flags: int, *pragmas: str) -> int:
-        with self._errors():
+        try:
             self._connection = apsw.Connection(name, flags=flags)
-            self._connection.set_busy_timeout(30_000)
+        except apsw.Error as error:
+            raise StorageError(f"{self.path}: {error}") from None
+        self._connection.set_busy_timeout(30_000)
         try:
             for pragma in pragmas:
                 self.query(pragma)
@@ -96,8 +99,14 @@ class Database:
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
-        with self._errors(), self._connection:
+        self.query("BEGIN IMMEDIATE")
+        try:
             yield
+            self.query("COMMIT")
+        except BaseException:
+            with suppress(apsw.Error):  # after a failed write SQLite has rolled back already
+                self._connection.execute("ROLLBACK")
+            raise
 
     def close(self) -> None:
         self._connection.close(force=True)
@@ -109,4 +118,8 @@ class Database:
         except (apsw.CorruptError, apsw.NotADBError, apsw.SQLError, apsw.ConstraintError) as error:
             raise Damaged(f"{self.path}: {error}") from None
         except apsw.Error as error:
-            raise StorageError(f"{self.path}: {error}") from None
+            number = self._connection.system_errno
+            known = isinstance(error, apsw.IOError | apsw.CantOpenError) and number
+            raise StorageError(
+                f"{self.path}: {error}" + (f" ({os.strerror(number)})" if known else "")
+            ) from None

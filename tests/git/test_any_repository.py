@@ -10,7 +10,7 @@ import pytest
 
 from tests.harness import SCORE, fingerprint, value
 
-TOOLS = Path(sys.prefix) / "tools/bin"  # where .ci/run puts a newer git, and git-lfs
+TOOLS = Path(sys.prefix) / "tools/bin"  # where .ci/run puts a newer git
 
 
 def round_trip(project, complete="true", edit="true", changed=("src/value",), **keys):
@@ -154,7 +154,6 @@ def test_a_submodule_that_is_not_checked_out_is_pointed_out(project):
 
 
 def test_git_lfs(project):
-    use_tools(project)
     if not shutil.which("git-lfs", path=project.env["PATH"]):
         pytest.skip("needs git-lfs")
     project.git("lfs", "install", "--local")

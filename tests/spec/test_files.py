@@ -133,6 +133,10 @@ def test_a_run_without_a_budget_gets_twenty_attempts_and_stored_settings_read_ba
         assert type(spec).model_validate(spec.model_dump()) == spec
 
 
+def test_an_accent_matches_however_it_is_composed():
+    assert "cafe\u0301/a" in Globs(["caf\u00e9/*"]) and "caf\u00e9/a" in Globs(["cafe\u0301"])
+
+
 def test_sizes():
     assert [units.byte_count(size) for size in ("8GiB", "1.5 GB", "512m", 1024)] == [
         2**33,

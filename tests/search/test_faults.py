@@ -1,0 +1,119 @@
+"""Short versions of the sweeps in scripts/, a crash at every event, and a disk that is really full."""
+
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from autoresearch.tracker.events import KINDS
+from tests.harness import SCORE, value
+
+SCRIPTS = Path(__file__).parents[2] / "scripts"
+
+
+def sweep(script, *arguments):
+    done = subprocess.run([sys.executable, SCRIPTS / script, *arguments], capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+def test_kills_at_random_moments():
+    assert int(sweep("kill_sweep.py", "--kills", "40").split()[0]) >= 40
+
+
+@pytest.mark.skipif(not shutil.which("cc"), reason="needs a C compiler")
+@pytest.mark.parametrize("fault", ["full", "io", "read-only"])
+def test_failed_writes(fault):
+    assert " halted" in sweep("write_sweep.py", fault, "--stride", "53", "--jobs", "2").replace(
+        "interrupted", "halted"
+    )
+
+
+# Kills the process around the first event of one kind. It fires once, and leaves a mark that it did.
+CRASH = """
+import os, sys
+if "-m" in sys.orig_argv:
+    from autoresearch.tracker import writer
+    write, anchor = writer._write, writer._anchor
+    def die(moment):
+        if moment == {moment!r} and not os.path.exists({mark!r}):
+            open({mark!r}, "w").close()
+            os.kill(os.getpid(), 9)
+    def crashing(folder, database, entry, *rest):
+        if entry.event.kind != {kind!r}:
+            return write(folder, database, entry, *rest)
+        die("before")
+        writer._anchor = lambda *arguments: (die("unanchored"), anchor(*arguments))
+        head = write(folder, database, entry, *rest)
+        die("after")
+        return head
+    writer._write = crashing
+"""
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_crash_before_within_and_after_each_kind_of_event(project, kind):
+    later = f"echo >> {project.outside}/asked; test $(wc -l < {project.outside}/asked) -gt 2 || exit 75"
+    project.plan(f"{later if kind == 'deferred' else 'true'}; {value(8)}", value(9), budget={"attempts": 1})
+    project.env["PYTHONPATH"] = str(project.outside / "site")
+    for moment in ("before", "unanchored", "after"):
+        shutil.rmtree(project.home / "runs", ignore_errors=True)
+        (project.outside / "asked").unlink(missing_ok=True)
+        mark, evaluations = project.outside / moment, project.count("evaluations")
+        project.write(
+            {"site/sitecustomize.py": CRASH.format(kind=kind, moment=moment, mark=str(mark))}, project.outside
+        )
+        steps = [["run"], ["resume", "--attempts", 2]]
+        steps += {
+            "exported": [["export", "--dir", project.outside / f"{moment}.out"]],
+            "pruned": [["gc", "--prune"]],
+        }.get(kind, [])
+        for step in steps:
+            if (status := project.start(*step).wait()) == -9:
+                started = list(project.home.glob("runs/[!.]*"))
+                project.call(
+                    *(
+                        ["resume"]
+                        if step == ["run"] and started
+                        else ["export", "--branch", moment]
+                        if step[0] == "export"
+                        else step
+                    )
+                )
+            else:
+                assert status == 0
+        assert mark.exists()
+        history = [(each["verdict"], each["score"]) for each in project.json("history")]
+        assert history == [("baseline", 10), ("kept", 8), ("rejected", 9)]
+        assert project.count("evaluations") - evaluations == 3 + ((kind, moment) == ("measured", "before"))
+        assert kind in [event["kind"] for event in project.events()]
+        assert project.json("verify")["ok"]
+
+
+def test_a_disk_that_is_really_full(project):
+    if subprocess.run(
+        ["unshare", "-rm", "mount", "-t", "tmpfs", "none", project.outside], capture_output=True
+    ).returncode:
+        pytest.skip("needs a mount namespace")
+    fill = f"test -e {project.outside}/filled || {{ touch {project.outside}/filled; cat /dev/zero > {project.home}/filler; exit 1; }}"
+    project.judge(f'if [ "$(cat src/value)" = 5 ]; then {fill}; fi; {SCORE}')
+    project.plan(value(8), "cat /dev/zero > src/greedy", value(5))
+    script = f"""
+        a() {{ {sys.executable} -m autoresearch "$@"; }}
+        mount -t tmpfs -o size=150m none {project.home}
+        a evaluator add {project.outside}/judge.toml
+        a run --background; a wait; a status; rm {project.home}/filler; a resume; a history; a verify
+    """
+    done = subprocess.run(
+        ["unshare", "-rm", "sh", "-c", script],
+        cwd=project.repo,
+        env=project.env,
+        capture_output=True,
+        text=True,
+    )
+    assert done.returncode == 0, done.stderr
+    assert done.stdout.count("halted (storage)") == 2 and "is full" in done.stdout
+    rows = done.stdout.split("WHAT\n")[1].splitlines()[:4]
+    assert [row.split()[2] for row in rows] == ["baseline", "kept", "failed", "kept"]
