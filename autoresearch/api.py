@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from autoresearch.errors import Declined, Error, InputError
+from autoresearch.errors import Declined, Error, InputError, StorageError
 from autoresearch.home import RunFolder
 from autoresearch.search import runs as finder
 from autoresearch.tracker.record import Record
@@ -310,8 +310,11 @@ def export(
             done.append(export.to_branch(branch))
         if artifacts and sample:
             done.append(export.artifacts_to(artifacts, sample))
-    for event in done if not record.damage else ():
-        requests.record(record.folder, event)
+    try:
+        for event in done if not record.damage else ():
+            requests.record(record.folder, event)
+    except (StorageError, OSError) as error:
+        warn(f"The export is done, but the run's record does not show it. {error}")
     document = {"run": record.folder.id, "score": chosen.score, **vars(done[0])}
     document |= {event.form: event.target for event in done}
     return document | ({"seed": sample.seed, "score": sample.score} if sample else {})

@@ -107,13 +107,13 @@ def walk(root: str | Path, skip: frozenset[str] = frozenset()) -> Iterator[tuple
         prefix = pending.pop()
         try:
             entries = os.scandir(os.path.join(root, prefix))
-        except (FileNotFoundError, NotADirectoryError):
+        except (FileNotFoundError, NotADirectoryError, PermissionError):
             continue
         with entries:
             for entry in entries:
                 try:
                     status = entry.stat(follow_symlinks=False)
-                except FileNotFoundError:
+                except (FileNotFoundError, PermissionError):
                     continue
                 name = prefix + entry.name
                 yield name, status
@@ -145,6 +145,12 @@ def remove(path: str | Path) -> None:
             subprocess.run([*command, os.path.abspath(path)], capture_output=True, check=False)
         if os.path.lexists(path):
             raise
+
+
+def make_readable(path: Path, status: os.stat_result) -> None:
+    needed = 0o700 if stat.S_ISDIR(status.st_mode) else 0o400
+    if status.st_mode & needed != needed:
+        path.chmod(status.st_mode | needed)
 
 
 def size(path: Path) -> int:

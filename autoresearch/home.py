@@ -13,6 +13,8 @@ from autoresearch.errors import InputError
 def home() -> Path:
     if chosen := os.environ.get("AUTORESEARCH_HOME"):
         path = Path(chosen).expanduser().resolve()
+        if not str(path).isprintable():
+            raise InputError(f"AUTORESEARCH_HOME is {path}, which SQLite cannot open. Use a name in UTF-8.")
         if path.exists() and not path.is_dir():
             raise InputError(f"AUTORESEARCH_HOME is {path}, which is a file. Set it to a folder.")
         return path
@@ -35,8 +37,13 @@ def private_folder(name: str) -> Path:
 @contextmanager
 def scratch_folder() -> Iterator[Path]:
     """A folder for one command. If the command is killed, `gc` removes it."""
-    path = files.draft_for(private_folder("scratch") / os.urandom(4).hex())
-    path.mkdir()
+    try:
+        path = files.draft_for(private_folder("scratch") / os.urandom(4).hex())
+        path.mkdir()
+    except OSError:  # a result can still be exported from a home that is full or read-only
+        import tempfile
+
+        path = Path(tempfile.mkdtemp(prefix="autoresearch-"))
     try:
         yield path
     finally:

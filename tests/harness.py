@@ -72,6 +72,12 @@ class Project:
         }
         self.env["PATH"] = f"{Path(sys.executable).parent}:{self.env['PATH']}"
         self.started = []
+        self.launcher = []
+
+    def drop_privileges(self):
+        """Make permissions count for root too."""
+        if os.geteuid() == 0:
+            self.launcher = ["setpriv", "--bounding-set=-dac_override,-dac_read_search,-fowner"]
 
     def init(self, *options):
         self.git("init", "-q", "-b", "main", *options)
@@ -129,7 +135,7 @@ class Project:
             "stderr": subprocess.PIPE,
             "stdin": subprocess.DEVNULL,
         } | options
-        command = [sys.executable, "-P", "-m", "autoresearch", *map(str, arguments)]
+        command = [*self.launcher, sys.executable, "-P", "-m", "autoresearch", *map(str, arguments)]
         self.started.append(
             subprocess.Popen(command, cwd=cwd or self.repo, env=self.env, text=True, **options)
         )

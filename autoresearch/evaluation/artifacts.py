@@ -3,7 +3,6 @@
 import hashlib
 import os
 import shutil
-import stat
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -74,11 +73,15 @@ class Artifacts:
         if not self._patterns:
             return {}
         globs = Globs(self._patterns)
-        return {
-            path: status
-            for path, status in worktree.differing()
-            if status and stat.S_ISREG(status.st_mode) and path not in worktree.nodes and path in globs
-        }
+        made = {}
+        for path, status in worktree.differing():
+            if status and path not in worktree.nodes and path in globs:
+                place = worktree.path / path
+                # A symlink such as model/best is stored as the file that it leads to.
+                if os.path.isfile(place) and place.resolve().is_relative_to(worktree.path):
+                    made[path] = place.stat()
+                    files.make_readable(place, made[path])
+        return made
 
     def _store(self, worktree: Worktree, path: str, redactor: Redactor) -> str:
         self._folder.mkdir(exist_ok=True)

@@ -1,6 +1,7 @@
 """Build output, kept for each accepted tree so that its children need not start from nothing."""
 
 import os
+import re
 import shutil
 import stat
 import time
@@ -10,6 +11,9 @@ from pathlib import Path
 from autoresearch import files
 from autoresearch.git.worktree import Worktree, is_file
 
+# Hand-written build rules often leave these out of their dependencies.
+_INCLUDED = re.compile(r"(\.(h|hh|hpp|hxx|cuh|inc|inl|ipp|def|pxd|pxi|mk)|[Mm]akefile)$")
+
 
 class Caches:
     def __init__(self, folder: Path, paths: Sequence[str]) -> None:
@@ -18,6 +22,9 @@ class Caches:
     def save(self, worktree: Worktree) -> None:
         assert worktree.tree
         if self._paths and not (self._folder / worktree.tree).exists():
+            for path, status in worktree.differing():
+                if status and path not in worktree.nodes:
+                    files.make_readable(worktree.path / path, status)
             # Half-written output after a power cut would pass for a finished build, so this is synced.
             with files.staged(self._folder / worktree.tree) as draft:
                 self._copy(worktree.path, draft, self._paths)
@@ -47,6 +54,7 @@ class Caches:
         edits_only = all(
             old and new and old.mode == new.mode and stat.S_ISREG(new.mode) for _, old, new in changes
         )
+        edits_only = edits_only and not any(_INCLUDED.search(change.path) for change in changes)
         worktree.touch([change.path for change in changes] if edits_only else list(worktree.nodes))
 
     @staticmethod

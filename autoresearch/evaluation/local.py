@@ -105,6 +105,7 @@ class Bench:
                     file.write(heading)
             self.pins.check()
             outcome = self.supervisor.run(job)
+            worktree.reclaim()
             result.log += heading + outcome.log + b"\n" * (outcome.log[-1:] not in (b"", b"\n"))
             result.paused = outcome.paused
             with suppress(Failure):

@@ -1,6 +1,7 @@
 """Using the user's Python environment from a worktree, without importing their checkout or changing it."""
 
 import os
+import re
 import shutil
 import sys
 from collections.abc import Iterator, Mapping
@@ -13,6 +14,14 @@ from autoresearch.spec.evaluator import Evaluator
 
 def is_virtual_environment(path: Path) -> bool:
     return (path / "pyvenv.cfg").is_file()
+
+
+def installs(script: str) -> str | None:
+    """The first command in `script` that changes a Python environment."""
+    found = re.search(
+        r"\b(uv (sync|venv|add|remove)|(pip3?|poetry|pdm) (un)?install|setup\.py develop)\b", script
+    )
+    return found[0] if found else None
 
 
 def imports_checkout(evaluator: Evaluator, checkout: Path, environment: Mapping[str, str]) -> bool:

@@ -21,7 +21,7 @@ _KEPT = (
     "GIT_LFS",
 )
 _ON_DISK = re.compile(
-    "No space left|Out of diskspace|Input/output error|Read-only file|Disk quota|(couldn't|unable to) write"
+    "No space left|Out of diskspace|Input/output error|Read-only file|Disk quota|(couldn't|unable to) (write|set)"
 )
 
 
@@ -55,7 +55,8 @@ def git(
 ) -> bytes:
     with start(cwd, *arguments, env=env) as process:
         output, said = process.communicate(stdin)
-    if process.returncode not in ok:
+    # git goes on with the unfiltered content when a filter that is not `required` fails.
+    if process.returncode not in ok or b"error: external filter" in said:
         raise failure(arguments, said or output)
     return output
 

@@ -107,9 +107,19 @@ class Replay:
         for path, node in present.items():
             (self._scratch / "files" / path).parent.mkdir(parents=True, exist_ok=True)
             self._store.write_out(node, self._scratch / "files" / path)
-        self._git("update-index", "--add", "--replace", "-z", "--stdin", stdin=joined(present))
+        self._git(
+            *self._repository.filters_from_root(),
+            "update-index",
+            "--add",
+            "--replace",
+            "-z",
+            "--stdin",
+            stdin=joined(present),
+        )
         listed = fields(self._git("ls-files", "--stage", "-z"))
         ids = {entry.partition("\t")[2]: entry.split(" ", 2)[1] for entry in listed}
+        if skipped := sorted(present.keys() - ids.keys()):
+            raise Declined(f"git does not accept the path {listing(skipped)}. Export with --dir.")
         files.remove(self._scratch / "files")
         (self._scratch / "files").mkdir()
         return {path: node and Node(node.mode, ids[path]) for path, _, node in changes}
@@ -191,6 +201,10 @@ def check_checkout(repository: Repository, paths: Sequence[str]) -> None:
             raise Declined(
                 "A merge, rebase or the like is under way. " + _ADVICE.format("Finish or abort it")
             )
+    for path in paths:
+        folder = next(each for each in (repository.root / path).parents if each.exists())
+        if not os.access(folder, os.W_OK):
+            raise Declined(f"{folder} cannot be written to. " + _ADVICE.format("Mend its permissions"))
     new = set(paths) - repository.files("HEAD").keys()
     untracked = {
         path for path in new if os.path.lexists(place := repository.root / path) and not place.is_dir()
@@ -211,7 +225,13 @@ def fast_forward(repository: Repository, commit: str) -> None:
         "--no-verify-signatures",
         "--no-squash",
     )
+    before = set(repository.uncommitted())
     try:
         repository.git("merge", *careful, "--quiet", commit)
     except GitError as error:
+        if written := sorted(set(repository.uncommitted()) - before):
+            raise Declined(
+                f"{error.said}\ngit stopped half-way, after writing {listing(written)}. Undo that with "
+                "`git restore`, mend the cause, and export again."
+            ) from None
         raise Declined(f"{error.said}\n" + _ADVICE.format("Mend that")) from None

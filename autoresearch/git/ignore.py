@@ -37,7 +37,7 @@ class IgnoreRules:
 
     def _lay_out(self) -> None:
         """A folder with the .gitignore files alone, so that a candidate's own have no say."""
-        if not self._ready:
+        if not self._ready or not self._folder.is_dir():
             files.remove(self._folder)
             self._folder.mkdir(parents=True)
             for path, node in self._store.files(self._tree).items():

@@ -54,7 +54,16 @@ def _check_out(repository: Repository, commit: str, scratch: Path, prefix: str, 
     env = repository.borrowing(scratch / f"git{len(intake.submodules)}") | {"GIT_WORK_TREE": str(target)}
     env["GIT_DIR"] = command.line(repository.git("rev-parse", "--absolute-git-dir"))
     command.git(
-        target, *PLAIN_INDEX, "-c", "core.symlinks=true", "read-tree", "-u", "--reset", commit, env=env
+        target,
+        *PLAIN_INDEX,
+        *repository.filters_from_root(),
+        "-c",
+        "core.symlinks=true",
+        "read-tree",
+        "-u",
+        "--reset",
+        commit,
+        env=env,
     )
     for path, node in repository.files(commit, env).items():
         if node.mode != SUBMODULE:

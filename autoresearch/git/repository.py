@@ -60,7 +60,7 @@ class Repository:
 
     def untracked(self) -> list[str]:
         """Ignored paths too. A folder with nothing tracked in it stands for its content."""
-        listed = self.git("ls-files", "-z", "--others", "--directory", "--no-empty-directory")
+        listed = self.git("ls-files", "-z", "--others", "--directory")
         return [path.rstrip("/") for path in fields(listed)]
 
     def files(self, commit: str, env: Mapping[str, str] = {}) -> dict[str, Node]:
@@ -70,6 +70,18 @@ class Repository:
             mode, _, id = description.split()
             nodes[path] = Node(int(mode, 8), id)
         return nodes
+
+    def filters_from_root(self) -> list[str]:
+        """Settings under which filters run in the checkout, where their relative paths lead somewhere."""
+        pattern = r"^filter\..*\.(clean|smudge|process)$"
+        listed = fields(git(self.root, "config", "-z", "--get-regexp", pattern, ok=(0, 1)))
+        folder = shlex.quote(str(self.root)).replace("%", "%%")
+        return [
+            word
+            for key, _, command in (entry.partition("\n") for entry in listed)
+            if command and not key.startswith("filter.lfs.")
+            for word in ("-c", f"{key}=cd {folder} && {{ {command}\n}}")
+        ]
 
     def borrowing(self, scratch: Path) -> dict[str, str]:
         """An environment in which git reads this repository, and writes its index and objects to `scratch`."""

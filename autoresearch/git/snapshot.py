@@ -1,6 +1,7 @@
 """Turn what a proposer left in its worktree into a tree."""
 
 import os
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,11 +12,14 @@ from autoresearch.git.store import mode_of
 from autoresearch.git.worktree import Worktree, is_file
 from autoresearch.spec import limits
 from autoresearch.spec.units import show_bytes
-from autoresearch.spec.values import FOLDER, SUBMODULE, Failure, Node
+from autoresearch.spec.values import FOLDER, SUBMODULE, SYMLINK, Failure, Node
 
 # Stands for a nested repository, whose commit is of no interest: the audit refuses it.
 _GITLINK = Node(SUBMODULE, "1" * 40)
 _LONGEST_PATH = 1024
+# Names that Windows or macOS would take for .git, which git refuses everywhere.
+_LIKE_DOT_GIT = re.compile(r"(^|[/\\])(\.git|git~1)[. ]*($|[/\\:])", re.IGNORECASE)
+_INVISIBLE = re.compile("[\u200c-\u200f\u202a-\u202e\u206a-\u206f\ufeff]")
 
 
 @dataclass(frozen=True)
@@ -37,6 +41,10 @@ def snapshot(worktree: Worktree, ignore: IgnoreRules, find_secrets: Callable[[by
         if path not in dropped and not any(files.within(path, folder) for folder in nested)
     }
     _check_size(found, worktree)
+    for path, status in found.items():
+        linked_modules = mode_of(status) == SYMLINK and path.lower().endswith(".gitmodules")
+        if linked_modules or (path not in worktree.nodes and _LIKE_DOT_GIT.search(_INVISIBLE.sub("", path))):
+            raise Failure("bad_name", f"git does not accept the path {path}, so it could never be exported.")
     for path, status in found.items():
         content = worktree.content(path, status)
         before = worktree.nodes.get(path)

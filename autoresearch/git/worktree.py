@@ -52,6 +52,12 @@ class Worktree:
         self._outwait_clock()
         self.tree = tree
 
+    def reclaim(self) -> None:
+        """A job may have taken away our own rights to the folders around it."""
+        for folder in (self.folder.parent, self.folder):
+            with suppress(FileNotFoundError):
+                files.make_readable(folder, folder.stat())
+
     def discard(self) -> None:
         self.tree = None
         files.remove(self.folder)
@@ -64,8 +70,8 @@ class Worktree:
         else:
             self.path.chmod(0o700)
             for path, status in files.walk(self.path, frozenset({".git"})):
-                if stat.S_ISDIR(status.st_mode) and status.st_mode & 0o700 != 0o700:
-                    os.chmod(self.path / path, 0o700)
+                if stat.S_ISDIR(status.st_mode):
+                    files.make_readable(self.path / path, status)
                 unseen.discard(path)
                 if path != ".git" and self._manifest.get(path) != files.fingerprint(status):
                     yield path, status
@@ -75,8 +81,7 @@ class Worktree:
     def content(self, path: str, status: os.stat_result) -> bytes:
         if stat.S_ISLNK(status.st_mode):
             return os.fsencode(os.readlink(self.path / path))
-        if not status.st_mode & stat.S_IRUSR:
-            os.chmod(self.path / path, status.st_mode | stat.S_IRUSR)
+        files.make_readable(self.path / path, status)
         return (self.path / path).read_bytes()
 
     def altered(self) -> list[str]:

@@ -8,7 +8,7 @@ from autoresearch.spec import limits, text, units
 
 TRY_LATER = 75  # EX_TEMPFAIL
 
-Ending = Literal["exited", "timeout", "memory", "output_limit", "cancelled", "not_started"]
+Ending = Literal["exited", "timeout", "memory", "output_limit", "cancelled", "not_started", "supervisor_lost"]
 
 
 @dataclass(frozen=True)
@@ -61,6 +61,8 @@ class Outcome:
                 return f"used more than its `memory` of {units.show_bytes(job.memory or 0)}"
             case "output_limit":
                 return f"printed more than {units.show_bytes(limits.OUTPUT_BYTES)}"
+            case "supervisor_lost":
+                return f"lost its supervisor, which ended with status {self.status}"
             case "not_started":
                 return f"could not be started ({self.log.decode(errors='replace').strip()})"
         if self.status < 0:

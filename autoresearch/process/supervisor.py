@@ -12,7 +12,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Self
 
-from autoresearch.errors import Declined, Halt
+from autoresearch.errors import Declined
 from autoresearch.process.family import Family
 from autoresearch.process.job import Job, Outcome
 
@@ -52,11 +52,7 @@ class Supervisor:
             outcome: Outcome = pickle.load(process.stdout)
         except (EOFError, BrokenPipeError, pickle.UnpicklingError):
             self.close()
-            raise Halt(
-                "supervisor",
-                f"The supervisor process ended (status {process.returncode}), so its job was ended too. "
-                "Continue with `autoresearch resume`.",
-            ) from None
+            outcome = Outcome("supervisor_lost", process.returncode)
         except BaseException:
             self.close()
             raise

@@ -63,7 +63,8 @@ class Command:
             proposal.outcome = "unavailable"
         elif not outcome.succeeded:
             proposal.outcome = "failed"
-            proposal.reason = "proposer_timeout" if outcome.ending == "timeout" else "proposer_error"
+            reasons = {"timeout": "proposer_timeout", "supervisor_lost": "supervisor_lost"}
+            proposal.reason = reasons.get(outcome.ending, "proposer_error")
             proposal.detail = outcome.with_last_lines(f"The proposer {outcome.explain(job)}.")
         return proposal
 

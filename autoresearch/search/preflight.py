@@ -9,7 +9,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from autoresearch import files
 from autoresearch.errors import InputError
 from autoresearch.evaluation import python, registry
 from autoresearch.git.repository import Repository
@@ -59,7 +58,8 @@ _JUDGE = re.compile(
 _OUTPUT = re.compile(r"print|echo|console\.log|cout|puts|stdout|json\.dump", re.IGNORECASE)
 
 
-def check_host(repository: Repository, evaluator: Evaluator) -> None:
+def check_host(repository: Repository, registration: registry.Registration) -> None:
+    evaluator = registration.evaluator
     if home().is_relative_to(repository.root):
         raise InputError(
             f"autoresearch's home, {home()}, is inside the repository, where a candidate could reach it. "
@@ -71,19 +71,35 @@ def check_host(repository: Repository, evaluator: Evaluator) -> None:
                 f"The evaluator links {link}, which is not in {repository.root}. "
                 "Create it there, or remove it from `link`."
             )
-        for command in evaluator.commands:
-            syncs = Path(command[0]).name == "uv" and command[1:2] in (["sync"], ["venv"])
-            if syncs and python.is_virtual_environment(repository.root / link):
-                raise InputError(
-                    f"`{shlex.join(command)}` would rewrite your own {link} through its `link`. Drop that "
-                    f"command, or move {link} from `link` to `cache` to give the run an environment of its own."
-                )
+    script = "\n".join(judge_texts(registration).values())
+    if command := python.installs(script):
+        at_risk = [repository.root / link for link in evaluator.link]
+        if "pip" in command and "venv" not in script:  # pip takes the first environment that it finds
+            path = (registration.environment | evaluator.env).get("PATH", "")
+            at_risk += [Path(folder).parent for folder in path.split(os.pathsep) if os.path.isabs(folder)]
+        if environment := next(filter(python.is_virtual_environment, at_risk), None):
+            raise InputError(
+                f"The evaluator's `{command}` would rewrite your own {environment}. Drop that command and "
+                "`link` the environment; or have `setup` make one in the worktree, and list it under `cache`."
+            )
 
 
-def check_tree(evaluator: Evaluator, paths: Sequence[str]) -> None:
-    for key, listed in (("link", evaluator.link), ("cache", evaluator.cache), ("result", [evaluator.result])):
+def links(repository: Repository, evaluator: Evaluator, paths: Sequence[str]) -> list[str]:
+    """A folder that also has tracked files, such as a .gitkeep, stands for what is untracked in it."""
+    mixed = [link for link in evaluator.link if any(path.startswith(link + "/") for path in paths)]
+    untracked = repository.untracked() if mixed else []
+    inner = {link: [path for path in untracked if path.startswith(link + "/")] for link in mixed}
+    return [path for link in evaluator.link for path in inner.get(link) or [link]]
+
+
+def check_tree(evaluator: Evaluator, links: Sequence[str], paths: Sequence[str]) -> None:
+    tracked = set(paths)
+    occupied = tracked | {
+        str(parent) for folder in set(map(os.path.dirname, paths)) for parent in Path(folder, "x").parents
+    }
+    for key, listed in (("link", links), ("cache", evaluator.cache), ("result", [evaluator.result])):
         for each in filter(None, listed):
-            if any(files.within(path, each) or files.within(each, path) for path in paths):
+            if each in occupied or any(str(parent) in tracked for parent in Path(each).parents):
                 raise InputError(
                     f"`{key}` names {each}, but git tracks files there, and a worktree has those already. "
                     f"Name only untracked paths, or stop tracking it with `git rm -r --cached {each}`."

@@ -1,6 +1,7 @@
 """Finding runs. `origin.json` says whose a run is, so that no tracker need be opened for that."""
 
 import os
+import time
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -20,12 +21,18 @@ def origin(folder: RunFolder) -> dict[str, Any]:
 def everywhere() -> list[RunFolder]:
     """Oldest first. They are numbered, because clocks get set."""
     folders = [RunFolder(path) for path in home().glob("runs/[!.]*") if path.is_dir()]
-    return sorted(folders, key=lambda folder: (origin(folder).get("number", 0), folder.id))
+    return sorted(folders, key=lambda folder: [origin(folder).get(key, 0) for key in ("number", "time")])
 
 
 def describe(repository: Repository, commit: str, evaluator: str) -> dict[str, Any]:
     number = max((origin(folder).get("number", 0) for folder in everywhere()), default=0) + 1
-    return {"number": number, "git": str(repository.common), "commit": commit, "evaluator": evaluator}
+    return {
+        "number": number,
+        "time": time.time(),
+        "git": str(repository.common),
+        "commit": commit,
+        "evaluator": evaluator,
+    }
 
 
 def belongs(folder: RunFolder, repository: Repository) -> bool:

@@ -50,7 +50,7 @@ def freeze(
     objective_path = objective_path.parent.resolve() / objective_path.name
     registration = registry.find(objective.evaluator)
     evaluator = registration.evaluator
-    preflight.check_host(repository, evaluator)
+    preflight.check_host(repository, registration)
     try:
         registration.guard().check()
     except Halt as halt:
@@ -58,7 +58,8 @@ def freeze(
     commit = repository.head()
     assert commit
     intake = take_in(repository, commit, folder.store)
-    preflight.check_tree(evaluator, intake.paths)
+    links = preflight.links(repository, evaluator, intake.paths)
+    preflight.check_tree(evaluator, links, intake.paths)
 
     environment = registration.environment | {
         name: os.environ[name] for name in ["CUDA_VISIBLE_DEVICES"] if name in os.environ
@@ -79,18 +80,19 @@ def freeze(
         branch=repository.branch(),
         tree=intake.tree,
         protected=[globs.literal(path) for path in protected],
+        links=links,
         redirect_imports=python.imports_checkout(evaluator, repository.root, environment | evaluator.env),
     )
     state, store = State(events.Entry(1, event)), Store(folder.store)
     kinds.create(objective.proposer).check(
-        [*intake.paths, *evaluator.link],
+        [*intake.paths, *links],
         list(filter(Boundary.of(state).editable, intake.paths)),
         lambda path: store.read(store.files(intake.tree)[path].id),
     )
-    links = pins.take({link: repository.root / link for link in evaluator.link}, limits.LINK_HASH_BYTES)
+    pinned = pins.take({link: repository.root / link for link in links}, limits.LINK_HASH_BYTES)
     folder.requests.mkdir()
     lock.prepare(folder)
-    Tracker.create(folder, event, links=files.canonical(links))
+    Tracker.create(folder, event, links=files.canonical(pinned))
     files.write_json(folder.origin, runs.describe(repository, commit, registration.digest))
     incomplete = [Finding("checkout", "warning", message) for message in intake.warnings]
     return [*incomplete, *preflight.findings(state, store, repository)]

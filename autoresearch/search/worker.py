@@ -65,7 +65,7 @@ class Worker:
         self._redactor = secrets.Redactor(self._secrets)
         self._supervisor = Supervisor(self.folder.supervisors, self._poll_in_job)
         work = self.folder.work
-        links = {link: checkout / link for link in evaluator.link}
+        links = {link: checkout / link for link in self.state.start.links}
         link_pins = tracker.text(self.state.first, "links")
         if link_pins is None:
             raise Damaged("the note `links` of event 1 is missing or altered")
@@ -116,8 +116,9 @@ class Worker:
         assert parent_tree
         assignment = self._assign(attempt.number, attempt.parent, parent_tree)
         proposal = self._proposer.propose(assignment)
-        if proposal.outcome == "unavailable" or self._lost(self._worktree, attempt):
-            cause: events.Cause = "try_later" if proposal.outcome == "unavailable" else "worktree_lost"
+        self._worktree.reclaim()
+        cause = self._mishap(self._worktree, attempt, proposal.reason)
+        if cause := "try_later" if proposal.outcome == "unavailable" else cause:
             self.tracker.append(
                 events.Deferred(attempt.number, "proposal", proposal.usage, cause), log=proposal.log
             )
@@ -222,16 +223,20 @@ class Worker:
     def _cause_to_repeat(self, result: Result, attempt: Attempt) -> events.Cause | None:
         if result.score is None and result.reason is None:
             return "try_later"
-        if result.reason and self._lost(self.bench.worktree, attempt):
-            return "worktree_lost"
+        if result.reason and (mishap := self._mishap(self.bench.worktree, attempt, result.reason)):
+            return mishap
         # A benchmark that reads the wall clock would count the sleep, and so flatter what follows it.
         if result.paused > _NOTICEABLE_SLEEP and attempt.verdict is None and attempt.deferrals < 3:
             return "sleep"
         return None
 
-    def _lost(self, worktree: Worktree, attempt: Attempt) -> bool:
-        """Whether the worktree was deleted under its job. A second time, the job itself is to blame."""
-        return not attempt.deferrals and not worktree.path.exists()
+    def _mishap(self, worktree: Worktree, attempt: Attempt, reason: str | None) -> events.Cause | None:
+        """What was taken from under a job. If it happens again, the job itself is to blame."""
+        if attempt.deferrals:
+            return None
+        if reason == "supervisor_lost":
+            return "supervisor_lost"
+        return None if worktree.path.exists() else "worktree_lost"
 
     def _unlike_baseline(self, result: Result) -> tuple[str, str] | None:
         """Why the score could not be compared with the baseline's."""

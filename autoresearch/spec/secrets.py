@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterable
 
 _LOOKS_SECRET = re.compile(r"(^|_)(API_?KEY|KEY|TOKEN|SECRET|PASSWORD|PASSWD|CREDENTIALS?)(_|$)", re.I)
+_PREFIX = 12
 
 
 def from_environment(declared: Iterable[str]) -> dict[str, str]:
@@ -36,7 +37,13 @@ class Redactor:
         return self._pattern.sub(lambda match: f"[hidden {self._names[match[0]]}]".encode(), data)
 
     def hide_text(self, text: str) -> str:
-        return self.hide(text.encode(errors="backslashreplace")).decode(errors="replace")
+        data = self.hide(text.encode(errors="backslashreplace"))
+        for value, name in self._names.items():
+            # A message may quote a value cut short.
+            first, *others = data.split(value[:_PREFIX])
+            rests = (other[_shared(other, value[_PREFIX:]) :] for other in others)
+            data = f"[hidden {name}]".encode().join([first, *rests]) if len(value) > _PREFIX else data
+        return data.decode(errors="replace")
 
     def feed(self, chunk: bytes) -> bytes:
         """Hide values in a stream, holding back an end that may start one. An empty chunk ends it."""
@@ -53,3 +60,9 @@ class Redactor:
                 cut = next((start for start, end in spans if start < cut < end), cut)
         self._held = data[cut:]
         return self.hide(data[:cut])
+
+
+def _shared(one: bytes, other: bytes) -> int:
+    return next(
+        (n for n, (a, b) in enumerate(zip(one, other, strict=False)) if a != b), min(len(one), len(other))
+    )

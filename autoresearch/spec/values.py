@@ -39,6 +39,16 @@ class Failure(Exception):
 
 # Reasons that mean a rule was broken, which `halt_on_violation` halts on.
 REFUSALS = frozenset(
-    {"outside_mutable", "protected", "frozen", "symlink", "submodule", "max_edits", "too_large", "secret"}
+    {
+        "outside_mutable",
+        "protected",
+        "frozen",
+        "symlink",
+        "submodule",
+        "max_edits",
+        "too_large",
+        "secret",
+        "bad_name",
+    }
 )
 VIOLATIONS = REFUSALS | {"altered_tree"}

@@ -10,7 +10,7 @@ from typing import Any, ClassVar, Literal
 
 from autoresearch.spec.values import Verdict
 
-Cause = Literal["try_later", "sleep", "worktree_lost"]
+Cause = Literal["try_later", "sleep", "worktree_lost", "supervisor_lost"]
 
 KINDS: dict[str, type["Event"]] = {}
 
@@ -40,6 +40,7 @@ class RunStarted(Event):
     tree: str  # the start commit as it is checked out, in the store
     protected: list[str]  # beyond the objective's own list
     redirect_imports: bool
+    links: list[str] = field(default_factory=list)  # the paths that the evaluator's `link` came to
 
 
 @dataclass(frozen=True)

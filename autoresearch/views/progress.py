@@ -19,6 +19,7 @@ _CAUSES = {
     "try_later": 'it said "try later"',
     "sleep": "the machine slept, or its clock was set",
     "worktree_lost": "its worktree was deleted",
+    "supervisor_lost": "its supervisor was killed",
 }
 
 

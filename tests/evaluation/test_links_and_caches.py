@@ -151,8 +151,22 @@ def test_an_editable_install_outside_the_repository_imports_the_candidate(projec
     assert project.search(f"echo 'X = 7' > {folder}/core.py", mutable=[folder])["best"]["score"] == 7
 
 
+def test_pip_install_into_the_environment_on_path_is_refused(project):
+    project.judge(f"pip install -e .; {SCORE}")
+    project.plan(value(1))
+    assert "`pip install` would rewrite your own" in project.error("check")
+
+
+def test_a_header_that_the_makefile_forgot_is_still_rebuilt(project):
+    project.commit(
+        {"Makefile": "build/out: src/m.c\n\tmkdir -p build; cp src/k.h $@\n", "src/m.c": "", "src/k.h": "5"}
+    )
+    project.judge("cat build/out", setup=[["make"]], cache=["build"])
+    assert project.search("echo 1 > src/k.h")["best"]["score"] == 1
+
+
 def test_uv_sync_into_a_linked_environment_is_refused(project):
     project.write({".venv/pyvenv.cfg": ""})
     project.judge(link=[".venv"], setup=[["uv", "sync"]])
     project.plan(value(1))
-    assert "would rewrite your own .venv" in project.error("run")
+    assert f"would rewrite your own {project.repo}/.venv" in project.error("run")

@@ -186,6 +186,17 @@ def test_line_endings_encodings_and_filters(project):
     assert stored == ["a\nb", "cynva\nzber", "ab", "x\r\ny"]
 
 
+def test_a_filter_that_is_a_script_of_the_repository(project):
+    project.commit({"z/rot.sh": "tr a-z n-za-m\n"})
+    for step in ("clean", "smudge"):
+        project.git("config", f"filter.rot.{step}", "sh z/rot.sh")
+    project.commit({".gitattributes": "*.rot filter=rot\n", "src/b.rot": "plain\n"})
+    round_trip(project, "grep -q plain src/b.rot", "echo plainer > src/b.rot", ["src/b.rot", "src/value"])
+    assert project.git("show", "HEAD:src/b.rot") == "cynvare"
+    project.git("config", "filter.rot.smudge", "false")
+    assert "external filter" in project.error("run")
+
+
 def test_autocrlf(project):
     project.git("config", "core.autocrlf", "true")
     round_trip(project, r"""test "$(cat README)" = "$(printf 'hello\r')" """, r"printf '5\r\n' > src/value")

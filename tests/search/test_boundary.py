@@ -24,6 +24,10 @@ def test_every_way_over_the_boundary_is_refused_unevaluated(project):
         "ln -s ../../x src/link": "symlink",
         "ln -s .. src/up; ln -s up/.. src/link": "symlink",
         "ln -s ../.git src/link": "symlink",
+        "touch 'src/git~1'": "bad_name",
+        "touch 'src/a\\.git'": "bad_name",
+        "mkdir src/.GIT.; touch src/.GIT./x": "bad_name",
+        "ln -s value src/.gitmodules": "bad_name",
         "git init -q src/inner; touch src/inner/x": "submodule",
     }
     steps = [f"{value(1)}; {step}" for step in cases]
@@ -123,6 +127,25 @@ def test_git_works_in_the_worktree_and_cannot_reach_the_record_or_the_users_hist
     log = project.json("logs", 2)[0]["text"]
     assert log.startswith(" M src/value\n") and "-9\n+11\n1\n" in log
     assert project.json("verify")["ok"] and not list(project.home.rglob("alternates"))
+
+
+def test_a_job_that_takes_away_our_rights_does_not_halt_the_run(project):
+    project.drop_privileges()
+    leave = (
+        "mkdir -p build/d; touch build/model build/d/x; chmod 000 build/model build/d/x build/d; chmod 500 .."
+    )
+    project.judge(f"{SCORE}; {leave}", cache=["build"], artifacts=["build/model"], link=["data"])
+    (project.repo / "data/lost+found").mkdir(0, parents=True)
+    project.search(f"{value(9)}; chmod 000 src/value src ..", value(8))
+    assert project.verdicts() == ["kept", "kept"]
+    (project.repo / "src").chmod(0o500)
+    assert "cannot be written to" in project.error("export", "--apply", status=1)
+    for folder in (project.home, *project.home.rglob("*")):
+        folder.chmod(folder.stat().st_mode & ~0o222)
+    assert "export is done" in project.call("export").stderr
+    assert project.json("verify")["ok"] and "Permission denied" in project.error(
+        "resume", "--attempts", 3, status=1
+    )
 
 
 def test_a_same_size_edit_never_runs_stale_bytecode(project):

@@ -57,14 +57,47 @@ def test_a_mutable_script_that_is_the_command(project):
 
 
 def test_finds_the_paths_and_variables_that_the_baseline_lacks_even_with_no_clue(project):
-    project.commit(
-        {"run.sh": f'test -e build/x -a -e extra -a -n "$MY_FLAG" || exit 1; touch build/y; {SCORE}'}
-    )
+    project.commit({"run.sh": f'test -e build/x -a -e extra -a -n "$MY_FLAG" || exit 1; {SCORE}'})
     project.write({"build/x": "", "extra": "", "unrelated.log": "", "scratch/notes": ""})
     project.env["MY_FLAG"] = "on"
     project.judge("sh run.sh")
     found = check(project, status=1)
     assert 'link = ["build", "extra"]' in found["link"] and 'pass_env = ["MY_FLAG"]' in found["environment"]
+
+
+def test_a_folder_that_is_written_to_is_not_to_be_linked(project):
+    project.write({"build/out": "mine"})
+    (project.repo / "empty").mkdir()
+    project.judge(f"date > build/out && date > empty/out && {SCORE}")
+    found = check(project, status=1)["link"]
+    assert '[["mkdir", "-p", "build"]]' in found and '"empty"]]' in found and "link = " not in found
+
+
+def test_data_beside_a_tracked_placeholder_is_linked_by_its_folder(project):
+    project.commit({"data/.gitignore": "*\n!.gitignore\n"})
+    project.write({f"data/{n}": "" for n in range(300)})
+    project.judge(f"cat data/7 data/299 && {SCORE}")
+    assert 'link = ["data"]' in check(project, status=1)["link"]
+    project.judge(f"cat data/7 data/299 && {SCORE}", link=["data"])
+    assert project.search(value(1))["best"]["score"] == 1
+
+
+def test_an_environment_is_not_lent_to_a_script_that_installs(project):
+    install_editable(project, "hatchling", project.repo / ".venv")
+    project.commit({"go.sh": "test -e .venv && uv sync && cat missing"})
+    project.judge("sh go.sh")
+    assert "may need .venv" in check(project, status=1)["link"]
+
+
+def test_a_build_that_reads_the_candidate_does_not_vouch_for_the_command(project):
+    project.judge("echo 3", setup=[["grep", "10", "src/value"]], artifacts=["model"])
+    found = check(project, status=1)
+    assert "still 3" in found["candidate"] and "model in `artifacts` matches nothing" in found["globs"]
+
+
+def test_a_small_change_is_no_problem_while_the_noise_is_unknown(project):
+    project.judge("grep -q 10 src/value && echo 0.8 || echo 0.6")
+    assert "0.6, against 0.8" in check(project, "--time", "0.01")["candidate"]
 
 
 def test_a_large_folder_is_named_without_being_copied(project):

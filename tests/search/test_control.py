@@ -49,14 +49,19 @@ def test_resume_ends_the_job_of_a_supervisor_that_was_killed_too(project):
     assert not alive(evaluator)
 
 
-def test_a_killed_supervisor_halts_the_run_and_its_job_is_ended(project):
+def test_the_job_of_a_killed_supervisor_is_ended_and_done_again(project):
     evaluator = held_at_five(project)
     os.kill(psutil.Process(evaluator).ppid(), signal.SIGKILL)
-    assert project.json("wait", status=1)["reason"] == "supervisor"
-    assert not alive(evaluator)
+    assert project.at_gate() != evaluator and not alive(evaluator)
     project.open()
-    project.json("resume")
+    project.json("wait")
     assert project.verdicts() == ["kept"] * 3
+
+
+def test_a_job_that_kills_its_supervisor_costs_one_attempt(project):
+    project.judge(f"test -e src/evil && kill -9 $PPID; {SCORE}")
+    project.search("touch src/evil", "kill -9 $PPID", value(1))
+    assert project.verdicts() == ["supervisor_lost", "supervisor_lost", "kept"]
 
 
 def test_stop_ends_the_job_and_resume_keeps_the_proposal(project):

@@ -74,6 +74,13 @@ def test_secrets_reach_no_log_event_brief_or_export(project):
     assert not [secret for secret in secrets.values() if secret in seen]
 
 
+def test_a_secret_that_a_message_cuts_short_is_hidden(project):
+    project.env["MY_API_KEY"] = "k3y" * 50
+    project.judge('echo "score: bad key $MY_API_KEY"', pass_env=["MY_API_KEY"])
+    detail = project.search(status=1)["detail"]
+    assert "bad key [hidden MY_API_KEY]" in detail and "k3y" not in detail
+
+
 def test_a_passed_value_that_is_no_secret_does_not_get_in_the_way(project):
     project.env |= {"DEVICE": "cuda", "WHAT": "value"}
     project.judge(

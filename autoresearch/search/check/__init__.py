@@ -11,6 +11,7 @@ from autoresearch.search.check import lacking, liveness, noise
 from autoresearch.search.check.trial import Trial
 from autoresearch.search.preflight import Finding
 from autoresearch.search.worker import Worker
+from autoresearch.spec.globs import Globs
 from autoresearch.spec.units import show_score, show_seconds
 from autoresearch.tracker.writer import Tracker
 
@@ -30,17 +31,22 @@ def check(objective_path: Path, time: float) -> Iterator[Finding]:
 
 
 def _measure(trial: Trial) -> Iterator[Finding]:
-    baseline = trial.evaluate()
+    baseline = trial.evaluate(artifacts=True)
     if baseline.score is None:
         why = baseline.detail or 'The evaluator said "try later".'
         yield Finding("baseline", "problem", f"The baseline does not score in a fresh worktree. {why}")
-        if baseline.reason not in (None, "timeout", "memory", "output_limit", "altered_tree"):
+        if baseline.reason not in (None, "timeout", "memory", "output_limit", "altered_tree", "secret"):
             yield from lacking.explain(trial, baseline)
         return
     scored = f"{show_score(baseline.score)} in a fresh worktree, in {show_seconds(baseline.seconds)}"
     yield Finding("baseline", "ok", f"The baseline scores {scored}.")
     if broken := broken_constraint(trial.state, baseline.metrics):
         yield Finding("baseline", "warning", f"The baseline breaks a constraint: {broken}")
+    for pattern in trial.evaluator.artifacts:
+        if not Globs([pattern]).among(baseline.artifacts):
+            yield Finding(
+                "globs", "warning", f"{pattern} in `artifacts` matches nothing that the evaluator makes."
+            )
     trial.bench.caches.save(trial.bench.worktree)
     repeats = noise.repeat(trial, baseline)
     yield from liveness.probe(trial, repeats)

@@ -6,12 +6,14 @@ import os
 import re
 import shutil
 import stat
+from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
 from autoresearch import files
-from autoresearch.evaluation import python
+from autoresearch.evaluation import pins, python
+from autoresearch.evaluation.pins import Guard
 from autoresearch.evaluation.results import Result
 from autoresearch.git.ignore import LITTER
 from autoresearch.search.check.trial import Trial
@@ -21,6 +23,7 @@ from autoresearch.spec import limits, text
 _COPY_BYTES, _COPY_FILES, _PATHS = 200 * limits.MIB, 20_000, 200
 _REGISTERED = ("PATH", "HOME", "LANG")
 _NEVER_PASSED = re.compile(r"AUTORESEARCH_.*|GIT_.*|PWD|OLDPWD|TMPDIR|SHLVL|_|.*\W.*|\d.*")
+_LEADS_TO_ENVIRONMENT = re.compile(r"PATH|VIRTUAL_ENV|CONDA_.*|UV_.*|PIP_.*")
 
 
 class _Lack(NamedTuple):
@@ -30,17 +33,26 @@ class _Lack(NamedTuple):
 
 def explain(trial: Trial, failed: Result) -> Iterator[Finding]:
     clues = "\n".join([text.decode(failed.log), *judge_texts(trial.bench.registration).values()])
-    lacks = [*_paths(trial), *_variables(trial)]
+    groups, cautious = _paths(trial), _may_install(trial)
+    lacks = [*(_Lack(name, True) for name in groups), *_variables(trial, cautious)]
     named = [
         lack for lack in lacks if re.search(rf"(?<![\w.-]){re.escape(Path(lack.name).name)}(?![\w-])", clues)
     ]
     paths = [lack.name for lack in sorted(lacks, key=lambda lack: lack not in named) if lack.is_path]
-    stand_ins = _stand_ins(trial, paths[:_PATHS])
+    stand_ins = _stand_ins(trial, paths[:_PATHS], cautious)
+    guards = {
+        name: Guard({name: copy}, pins.take({name: copy}, 0), "", "") for name, copy in stand_ins.items()
+    }
     slowest = failed.seconds
 
     def scores(given: list[_Lack]) -> bool:
         nonlocal slowest
-        links = {lack.name: stand_ins[lack.name] for lack in given if lack.is_path}
+        links = {
+            path: stand_ins[lack.name] / os.path.relpath(path, lack.name)
+            for lack in given
+            if lack.is_path
+            for path in groups[lack.name]
+        }
         passed = [*trial.evaluator.pass_env, *(lack.name for lack in given if not lack.is_path)]
         # The shell's own variables may lead into the checkout, which must stay as it is.
         env = {"PYTHONDONTWRITEBYTECODE": "1"} | trial.evaluator.env
@@ -69,22 +81,47 @@ def explain(trial: Trial, failed: Result) -> Iterator[Finding]:
             rest = [lack for lack in enough if lack not in piece]
             if rest and trial.affords(slowest) and scores(rest):
                 enough = rest
+    written = [lack for lack in enough if lack.is_path and guards[lack.name].moved()]
+    for lack in written:
+        yield Finding(
+            "link",
+            "problem",
+            f"It needs {lack.name}, and writes there. Do not `link` that, or it would change your own files. "
+            "If it reads there too, have it write elsewhere. "
+            f"Otherwise make it in the worktree, as with\n  setup = {json.dumps([['mkdir', '-p', lack.name]])}",
+        )
+    enough = [lack for lack in enough if lack not in written]
     yield from _advise(
         trial, enough, "needs" if len(enough) == 1 or trial.affords(slowest) else "needs some of"
     )
 
 
-def _paths(trial: Trial) -> list[_Lack]:
+def _paths(trial: Trial) -> dict[str, list[str]]:
+    """Each name that `link` could take, with the untracked paths that it stands for."""
     own = trial.evaluator.untracked
-    return [
-        _Lack(path, True)
-        for path in trial.repository.untracked()
-        if LITTER.isdisjoint(path.split("/"))
-        and not any(files.within(path, each) or files.within(each, path) for each in own)
-    ]
+    by_folder = defaultdict(list)
+    for path in trial.repository.untracked():
+        if LITTER.isdisjoint(path.split("/")) and not any(
+            files.within(path, each) or files.within(each, path) for each in own
+        ):
+            by_folder[os.path.dirname(path)].append(path)
+    grouped: dict[str, list[str]] = {}
+    for folder, paths in by_folder.items():
+        grouped |= {folder: paths} if folder and len(paths) > 3 else {path: [path] for path in paths}
+    return grouped
 
 
-def _variables(trial: Trial) -> list[_Lack]:
+def _may_install(trial: Trial) -> bool:
+    """Whether the evaluator, or a script of the repository that it might call, changes an environment."""
+    texts = [*judge_texts(trial.bench.registration).values()]
+    mentioned = " ".join(texts).replace("make", "Makefile")
+    for path, node in trial.nodes.items():
+        if Path(path).name in mentioned and (Path(path).suffix in ("", ".sh") or path in mentioned):
+            texts.append(os.fsdecode(trial.store.read(node.id)))
+    return bool(python.installs("\n".join(texts)))
+
+
+def _variables(trial: Trial, cautious: bool) -> list[_Lack]:
     registered = trial.bench.registration.environment
     return [
         _Lack(name, False)
@@ -92,18 +129,17 @@ def _variables(trial: Trial) -> list[_Lack]:
         if registered.get(name) != value
         and name not in (*trial.evaluator.env, *trial.evaluator.pass_env)
         and not _NEVER_PASSED.fullmatch(name)
+        and not (cautious and _LEADS_TO_ENVIRONMENT.fullmatch(name))
     ]
 
 
-def _stand_ins(trial: Trial, paths: list[str]) -> dict[str, Path]:
+def _stand_ins(trial: Trial, paths: list[str], cautious: bool) -> dict[str, Path]:
     """Copies, because the evaluator may write there. What is too large to copy is not tried."""
     stand_ins, room = {}, _COPY_BYTES
     for number, path in enumerate(paths):
         source, copy = trial.repository.root / path, trial.folder.path / f"lent{number}"
-        if python.is_virtual_environment(source):
-            if not {"sync", "venv", "install"} & set(" ".join(trial.evaluator.words).split()):
-                stand_ins[path] = source  # shielded, as it is in a run
-            continue
+        if cautious and python.is_virtual_environment(source):
+            continue  # even a copy's scripts lead back to the original
         try:
             found = [status for _, status in itertools.islice(files.walk(source), _COPY_FILES + 1)]
             size = sum(status.st_size for status in (*found, source.stat()))
@@ -112,6 +148,10 @@ def _stand_ins(trial: Trial, paths: list[str]) -> dict[str, Path]:
                 and len(found) <= _COPY_FILES
                 and not any(stat.S_ISFIFO(s.st_mode) for s in found)
             ):
+                # A symlink could lead back to the user's own files; an environment's lead to its interpreter.
+                keep_links = python.is_virtual_environment(source)
+                if not keep_links and any(stat.S_ISLNK(status.st_mode) for status in found):
+                    continue
                 shutil.copytree(source, copy, symlinks=True) if source.is_dir() else shutil.copy2(
                     source, copy
                 )

@@ -35,15 +35,27 @@ def probe(trial: Trial, repeats: Repeats) -> Iterator[Finding]:
     ]
     if not subjects:
         return
-    for paths in [subjects, inner] if inner and inner != subjects else [subjects]:
-        if (score := _survives(trial, repeats, paths, warm=True)) is not None:
+    probes = [subjects, inner]
+    if trial.evaluator.cache:  # a build may notice one kind of file and not another
+        suffixes = sorted({Path(path).suffix for path in inner} & _COMPILED)
+        probes += [[path for path in inner if path.endswith(suffix)] for suffix in suffixes]
+    for paths in [paths for number, paths in enumerate(probes) if paths and paths not in probes[:number]]:
+        if (score := _survives(trial, repeats, paths, warm=True)) is None:
+            continue
+        broken = f"With {listing(paths)} broken on purpose, the score is"
+        if repeats.noise is None and score != repeats.same_seed[0]:
+            scores = f"{show_score(score)}, against {show_score(repeats.same_seed[0])}"
+            yield Finding(
+                "candidate", "warning", f"{broken} {scores}. If that is mere noise, they are not read."
+            )
+        else:
             yield Finding(
                 "candidate",
                 "problem" if paths is subjects else "warning",
-                f"With {listing(paths)} broken on purpose, the score is still {show_score(score)}, so "
-                f"edits there would not be measured. {_cause(trial, repeats, paths)}",
+                f"{broken} still {show_score(score)}, so edits there would not be measured. "
+                + _cause(trial, repeats, paths),
             )
-            return
+        return
     message = "The evaluator runs the candidate: the score does not survive breaking the mutable files."
     yield Finding("candidate", "ok", message)
 
@@ -53,9 +65,11 @@ def _survives(trial: Trial, repeats: Repeats, paths: list[str], *, warm: bool) -
     tree = trial.store.edit(
         trial.state.start.tree, {path: Node(trial.nodes[path].mode, blob) for path in paths}
     )
-    # Without the checks: they may well read the candidate while the command reads something else.
-    score = trial.evaluate(tree, warm=warm, bench=trial.varied(checks=[])).score
-    return None if score is None or repeats.rules_out(score) else score
+    # The checks and the build may well read the candidate while the command runs something else.
+    result = trial.evaluate(tree, warm=warm, bench=trial.varied(checks=[]))
+    if result.reason == "setup":
+        result = trial.evaluate(tree, warm=False, bench=trial.varied(checks=[], setup=[]))
+    return None if result.score is None or repeats.rules_out(result.score) else result.score
 
 
 def _cause(trial: Trial, repeats: Repeats, paths: list[str]) -> str:
@@ -76,6 +90,8 @@ def _cause(trial: Trial, repeats: Repeats, paths: list[str]) -> str:
             r"python[\d.}]*( -\w+)* -\w*[IE]", "\n".join(judge_texts(trial.bench.registration).values())
         ):
             return "Python's -I and -E make an editable install import your checkout. Drop that flag."
+        if any("PYTHONPATH=" in text for text in judge_texts(trial.bench.registration).values()):
+            return "A script replaces PYTHONPATH, which leads to the candidate. Add to $PYTHONPATH instead."
         if installed := _installed_copy(trial, paths, environment):
             return (
                 f"Python imports the installed copy in {installed}. Install the project in editable mode "

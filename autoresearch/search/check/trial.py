@@ -30,13 +30,21 @@ class Trial:
         return time.monotonic() + seconds <= self._deadline
 
     def evaluate(
-        self, tree: str | None = None, *, index: int = 0, warm: bool = True, bench: Bench | None = None
+        self,
+        tree: str | None = None,
+        *,
+        index: int = 0,
+        warm: bool = True,
+        artifacts: bool = False,
+        bench: Bench | None = None,
     ) -> Result:
         """As an attempt would be: from a restored worktree, and with the baseline's cache if `warm`."""
         bench, start = bench or self.bench, self.state.start.tree
         bench.built = None
         seed = selection.seed(self.state, "dev", SEARCH, index)
-        return bench.evaluate(Evaluation(tree or start, seed, ancestors=(start,) if warm else ()))
+        return bench.evaluate(
+            Evaluation(tree or start, seed, ancestors=(start,) if warm else (), keep_artifacts=artifacts)
+        )
 
     def varied(self, links: Mapping[str, Path] = {}, **keys: Any) -> Bench:
         """A bench with more links, and with these keys of the evaluator replaced."""
