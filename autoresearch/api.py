@@ -10,10 +10,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from autoresearch.errors import Declined, Error, InputError, StorageError
-from autoresearch.home import RunFolder
+from autoresearch.home import RunFolder, scratch_folder
 from autoresearch.search import runs as finder
 from autoresearch.tracker.record import Record
-from autoresearch.views import documents
+from autoresearch.views import documents, terminal
 from autoresearch.views.documents import Document
 
 if TYPE_CHECKING:
@@ -111,7 +111,7 @@ def resume(
     warn: Warn = _ignore,
     on_progress: OnProgress = _ignore,
 ) -> Document:
-    """`limits` raises the totals of `attempts`, `time` (in seconds) or `plateau`."""
+    """`limits` raises the totals of `attempts`, `time` (in seconds), `tokens`, `cost` or `plateau`."""
     from autoresearch.search.controller import Controller
 
     folder = finder.find(run)
@@ -143,16 +143,19 @@ def demo(
     from autoresearch.search.start import start
 
     started = start(demo.set_up(name, folder, seed, attempts), warn)
-    document = _drive(
-        Controller(started, warn=warn, on_progress=on_progress, on_finish=demo.measure_unseen), False
-    )
-    with Record(started) as record:
-        unseen = {}
-        for key, attempt in (("baseline", record.state.attempts[:1]), ("best", [record.state.best])):
-            samples = [sample for each in attempt if each for sample in each.samples_for(demo.UNSEEN)]
-            scores = [sample.score for sample in samples if sample.score is not None]
-            unseen[key] = sum(scores) / len(scores) if scores and len(scores) == len(samples) else None
-    return document | {"unseen": unseen}
+    return _drive(Controller(started, warn=warn, on_progress=on_progress), background=False)
+
+
+def compare(
+    old: str, new: str | None = None, *, objective: Path, evaluator: str | None = None, warn: Warn = _ignore
+) -> Document:
+    """`new`, or the working tree, against `old`. With `evaluator`, no objective file is read."""
+    from autoresearch.search.compare import compare
+
+    with scratch_folder() as path:
+        compare(old, new, objective, evaluator, RunFolder(path), warn)
+        with Record(RunFolder(path)) as record:
+            return {"old": old, "new": new} | documents.comparison(record)
 
 
 def wait(
@@ -286,6 +289,7 @@ def export(
     patch: Path | None = None,
     folder: Path | None = None,
     artifacts: Path | None = None,
+    if_proven: bool = False,
     warn: Warn = _ignore,
 ) -> Document:
     from autoresearch.search import requests
@@ -297,6 +301,14 @@ def export(
         chosen = choose(
             record, None if attempt is None else documents.find_attempt(record.state, attempt), warn
         )
+        gain = documents.gain(record.state)
+        if not (gain and gain["proven"] and gain["attempt"] == chosen.number):
+            why = terminal.gain(gain if gain and gain["attempt"] == chosen.number else None, False)
+            if if_proven:
+                raise Declined(
+                    f"{why}. Leave out --if-proven to export attempt {chosen.number} all the same."
+                )
+            warn(f"{why}.")
         export = Export(record, chosen, warn)
         sample = export.check_artifacts(artifacts) if artifacts else None
         done = []
@@ -315,7 +327,7 @@ def export(
             requests.record(record.folder, event)
     except (StorageError, OSError) as error:
         warn(f"The export is done, but the run's record does not show it. {error}")
-    document = {"run": record.folder.id, "score": chosen.score, **vars(done[0])}
+    document = {"run": record.folder.id, "score": chosen.score, "gain": gain, **vars(done[0])}
     document |= {event.form: event.target for event in done}
     return document | ({"seed": sample.seed, "score": sample.score} if sample else {})
 

@@ -21,7 +21,7 @@ def main() -> None:
                 check=True,
             )
             seconds, run = time.monotonic() - start, json.loads(done.stdout)
-            unseen = run["unseen"]
+            unseen = run["gain"]  # measured on seeds, and so on instances, that the search never used
             passed += unseen["best"] <= 1.0 and seconds <= 60
             print(
                 f"seed {seed}: searched {run['best']['score']:.2f}%, unseen {unseen['best']:.2f}% "

@@ -10,9 +10,11 @@ from collections import Counter
 from pathlib import Path
 
 from autoresearch.files import read_json
+from autoresearch.judge.samples import Wanted
 from autoresearch.search import runs
 from autoresearch.tracker.record import Record
 from scenario import Scenario, prepare_to_fork, require, require_no_survivor
+from simulation import loop_step
 
 STEPS = (
     ["run"],
@@ -39,11 +41,18 @@ def moment(scenario: Scenario, command: str, events_before: int) -> str:
     with Record(runs.find(None)) as record:
         if len(record.entries) == events_before:
             return "recovery"
-        attempt = next(iter(record.state.in_flight.values()), None)
-        anchored = read_json(record.folder.anchor)["seq"] == len(record.entries)
-        if not attempt or attempt.samples or not anchored or (attempt.proposal and not attempt.tree):
+        if read_json(record.folder.anchor)["seq"] < len(record.entries):
             return "commit"
-        return "evaluation" if attempt.tree else "proposal"
+        if any(not attempt.tree and not attempt.proposal for attempt in record.state.in_flight.values()):
+            return "proposal"
+        return "evaluation" if wants_evaluation(record) else "commit"
+
+
+def wants_evaluation(record: Record) -> bool:
+    state = record.state
+    if state.ending or any(not attempt.tree for attempt in state.in_flight.values()):
+        return False
+    return isinstance(loop_step(state, 0, record.cases), Wanted)
 
 
 def trial(scenario: Scenario, durations: list[float], chance: random.Random) -> tuple[Counter[str], int]:
@@ -64,9 +73,7 @@ def trial(scenario: Scenario, durations: list[float], chance: random.Random) -> 
             kills[moment(scenario, command[0], before)] += 1
             if command[0] in ("run", "resume") and scenario.has_run():
                 with Record(runs.find(None)) as record:
-                    repeatable += any(
-                        each.tree and not each.samples for each in record.state.in_flight.values()
-                    )
+                    repeatable += wants_evaluation(record)
             # Half of the time `resume` meets the last supervisor still at work. git is always let finish.
             if command[0] == "export" or chance.random() < 0.5:
                 require_no_survivor()
@@ -93,6 +100,7 @@ def main() -> None:
             if proposer == "tune":
                 os.environ["OPENBLAS_NUM_THREADS"] = "1"  # threads do not survive a fork
                 importlib.import_module("optuna")
+                importlib.import_module("scipy.special")
             scenario = Scenario(Path(root), proposer, attempts=5, pause=0.02)
             scenario.reset()
             durations = []

@@ -26,7 +26,7 @@ echo >> "$COUNT"
 sleep "$PAUSE"
 test "$(cat build/compiled)" != 66 || exit 1
 echo "$AUTORESEARCH_SEED" > build/model
-echo "score: $(cat build/compiled)"
+echo "score: $(($(cat build/compiled) + AUTORESEARCH_SEED % $SEEDS * $(cat build/compiled) % 3))"
 """
 EVALUATOR = """\
 name = "judge"
@@ -37,7 +37,7 @@ direction = "minimize"
 setup = [["sh", "-c", "mkdir -p build; tr -dc 0-9 < src/value.py > build/compiled"]]
 cache = ["build"]
 artifacts = ["build/model"]
-env = {{ COUNT = "{count}", PAUSE = "{pause}" }}
+env = {{ COUNT = "{count}", PAUSE = "{pause}", SEEDS = "{seeds}" }}
 """
 PROPOSER = """\
 (setsid sleep 600 &)
@@ -73,10 +73,11 @@ class Scenario:
         self.repo, self.home = self.root / "repo", self.root / "home"
         files.remove(self.root)
         (self.repo / "src").mkdir(parents=True)
+        seeds = 7 if proposer == "tune" else 1  # a score that depends on the seed is confirmed in pairs
         objective = 'goal = "Less."\nevaluator = "judge"\nmutable = ["src"]\n'
         for path, content in {
             "judge.sh": JUDGE,
-            "judge.toml": EVALUATOR.format(count=self.root / "count", pause=pause),
+            "judge.toml": EVALUATOR.format(count=self.root / "count", pause=pause, seeds=seeds),
             "count": "",
             "repo/src/value.py": "X = 50\n",
             "repo/propose.sh": PROPOSER.format(pause=pause),
@@ -133,7 +134,7 @@ class Scenario:
         require(verified["ok"], f"verify failed: {verified['problem']}")
         return {
             "history": api.history(),
-            "status": [status[key] for key in ("state", "reason", "best", "evaluations")],
+            "status": [status[key] for key in ("state", "reason", "best", "evaluations", "gain")],
             "artifacts": api.show(status["best"]["attempt"])["artifacts"],
             "branches": self.git("for-each-ref", "--format=%(refname) %(tree)"),
             "commits": self.git("log", "--format=%s %T"),

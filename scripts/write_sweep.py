@@ -56,7 +56,7 @@ def sweep(root: Path, fault: str, first: int, stride: int) -> Counter[str]:
     prepare_to_fork()
     with open(root / "control", "r+b") as file:
         control = mmap.mmap(file.fileno(), _CONTROL.size)
-    scenario = Scenario(root, "command", attempts=2, pause=0)
+    scenario = Scenario(root, "command", attempts=1, pause=0)
     _, writes = trial(scenario, control, FAULTS[fault], 10**9)
     require(writes > 100, "the library that fails writes is not at work")
     expected = scenario.outcome()

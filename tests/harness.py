@@ -120,6 +120,10 @@ class Project:
             {"kind": "command", "command": ["sh", "-c", script]} if "kind" not in (proposer or {}) else {}
         )
         table = {"goal": "Lower the score.", "evaluator": "judge", "mutable": ["src/**"]} | keys
+        # One evaluation an attempt, unless the test names a rule, or asks for the defaults with rule=None.
+        selection = keys.get("selection", {})
+        selection = selection if "rule" in selection else {"rule": "greedy", "final_pairs": 0} | selection
+        table["selection"] = {key: each for key, each in selection.items() if each is not None}
         table |= {"proposer": command | (proposer or {}), "budget": budget or {"attempts": len(steps)}}
         self.write({"autoresearch.toml": tomlkit.dumps(table)})
         self.git("add", "autoresearch.toml")

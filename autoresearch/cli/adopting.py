@@ -9,6 +9,7 @@ from autoresearch import api
 from autoresearch.cli.output import json_option, run_option, show, warn
 from autoresearch.spec.text import counted
 from autoresearch.spec.units import show_bytes, show_score
+from autoresearch.views import terminal
 
 _EXPORTED = {
     "branch": "to the branch {0}.\nTo make it the new baseline: git merge {0}",
@@ -29,6 +30,7 @@ _EXPORTED = {
 @click.option(
     "--artifacts", type=Path, metavar="DIR", help="Its artifacts, alone or beside one of the above."
 )
+@click.option("--if-proven", is_flag=True, help="Decline unless the gain's interval is above zero.")
 @json_option
 def export(
     run: str | None,
@@ -38,6 +40,7 @@ def export(
     patch: Path | None,
     folder: Path | None,
     artifacts: Path | None,
+    if_proven: bool,
     as_json: bool,
 ) -> None:
     """Export the best tree, by default as a branch with one commit for each keep."""
@@ -49,6 +52,7 @@ def export(
         patch=patch,
         folder=folder,
         artifacts=artifacts,
+        if_proven=if_proven,
         warn=warn,
     )
     what = f"Exported attempt {done['attempt']} (score {show_score(done['score'])})"
@@ -73,4 +77,29 @@ def gc(run: str | None, everywhere: bool, prune: bool, as_json: bool) -> None:
     )
 
 
-COMMANDS = (export, gc)
+@click.command()
+@click.argument("old", metavar="REV")
+@click.argument("new", metavar="[REV]", required=False)
+@click.option(
+    "--objective",
+    type=Path,
+    default="autoresearch.toml",
+    metavar="FILE",
+    help="Gives the evaluator and [selection].",
+)
+@click.option("--evaluator", metavar="NAME", help="Use this evaluator, and no objective.")
+@click.option("--not-worse", is_flag=True, help="Exit 1 only if the second is shown to be worse.")
+@json_option
+def compare(
+    old: str, new: str | None, objective: Path, evaluator: str | None, not_worse: bool, as_json: bool
+) -> int:
+    """Is the second commit, or the working tree, better than the first?
+
+    Measures them in pairs, as a run would, and exits 0 if it is.
+    """
+    found = api.compare(old, new, objective=objective, evaluator=evaluator, warn=warn)
+    show(found, as_json, terminal.comparison)
+    return int(found["verdict"] == "worse" if not_worse else found["verdict"] != "better")
+
+
+COMMANDS = (compare, export, gc)

@@ -12,6 +12,11 @@ from autoresearch.views.logs import heading
 optional_attempt = click.argument("attempt", metavar="[N]", type=int, required=False)
 
 
+def _result(run: str | None) -> str:
+    """What a view of scores starts with, so that none is taken for a gain."""
+    return f"Result of the run: {terminal.headline(api.status(run))}\n\n"
+
+
 @click.command()
 @click.option("--all", "everywhere", is_flag=True, help="Those of every repository on this host.")
 @json_option
@@ -46,7 +51,9 @@ def status(run: str | None, as_json: bool) -> None:
 @json_option
 def history(run: str | None, last: int | None, as_json: bool) -> None:
     """List the attempts, from the baseline on."""
-    show(api.history(run, last=last, warn=warn), as_json, terminal.history)
+    show(
+        api.history(run, last=last, warn=warn), as_json, lambda found: _result(run) + terminal.history(found)
+    )
 
 
 @click.command("show")
@@ -55,7 +62,7 @@ def history(run: str | None, last: int | None, as_json: bool) -> None:
 @json_option
 def show_attempt(attempt: int, run: str | None, as_json: bool) -> None:
     """Show all that is recorded about attempt N."""
-    show(api.show(attempt, run, warn=warn), as_json, terminal.attempt)
+    show(api.show(attempt, run, warn=warn), as_json, lambda found: _result(run) + terminal.attempt(found))
 
 
 @click.command()
@@ -74,6 +81,8 @@ def diff(attempt: int | None, run: str | None, from_baseline: bool, as_json: boo
             if attempt is None
             else f"Attempt {attempt} changed nothing."
         )
+    elif attempt is None and not as_json:
+        complain(_result(run).rstrip())
     show(document, as_json, lambda _: document["diff"])
 
 

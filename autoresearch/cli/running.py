@@ -26,11 +26,11 @@ def _progress(as_json: bool, *, from_start: bool) -> Progress:
     return Progress(complain if as_json else say, to_stderr=as_json, from_start=from_start)
 
 
-def _conclude(run: Document, as_json: bool, *, own: bool = True, more: str = "", first_step: str = "") -> int:
+def _conclude(run: Document, as_json: bool, *, own: bool = True, first_step: str = "") -> int:
     """Print how the run stands, and return the exit status. `own` says that this process ran it."""
     steps = terminal.next_steps(run, own_command())
     steps = f"\n\nNext:\n{first_step}{steps}" if steps else ""
-    show(run, as_json, lambda _: f"\n{terminal.status(run)}{more}{steps}")
+    show(run, as_json, lambda _: f"\n{terminal.status(run)}{steps}")
     if run["state"] == "halted":
         complain(f"\nThe run halted. {run['detail']}")
     if own and run["reason"] == "signal":
@@ -52,12 +52,7 @@ def demo(name: str, folder: Path | None, seed: int | None, attempts: int | None,
         run = api.demo(
             name, folder=folder, seed=seed, attempts=attempts, warn=warn, on_progress=progress.update
         )
-    baseline, best = (units.show_score(run["unseen"][key]) for key in ("baseline", "best"))
-    unseen = (
-        f"\n\nOn instances that the search never saw, the baseline scores {baseline} and the best {best}."
-    )
-    more = unseen if run["unseen"]["best"] is not None else ""
-    return _conclude(run, as_json, more=more, first_step=f"  cd {shlex.quote(run['checkout'])}\n")
+    return _conclude(run, as_json, first_step=f"  cd {shlex.quote(run['checkout'])}\n")
 
 
 @click.command()
@@ -118,6 +113,8 @@ def stop(run: str | None, as_json: bool) -> None:
 @run_option
 @click.option("--attempts", type=click.IntRange(1), metavar="N", help="Raise the total of attempts to N.")
 @click.option("--time", callback=_duration, metavar="TIME", help="Raise the total time, as in 12h.")
+@click.option("--tokens", type=click.IntRange(1), metavar="N", help="Raise the total of tokens to N.")
+@click.option("--cost", type=click.FloatRange(0, 1e12), metavar="DOLLARS", help="Raise the total cost.")
 @click.option("--plateau", type=click.IntRange(1), metavar="N", help="Raise the plateau limit to N.")
 @background_option
 @json_option

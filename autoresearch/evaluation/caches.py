@@ -13,6 +13,7 @@ from autoresearch.git.worktree import Worktree, is_file
 
 # Hand-written build rules often leave these out of their dependencies.
 _INCLUDED = re.compile(r"(\.(h|hh|hpp|hxx|cuh|inc|inl|ipp|def|pxd|pxi|mk)|[Mm]akefile)$")
+_DATES = ".git"  # the sources' mtimes, under a name that no `cache` can have
 
 
 class Caches:
@@ -28,6 +29,7 @@ class Caches:
             # Half-written output after a power cut would pass for a finished build, so this is synced.
             with files.staged(self._folder / worktree.tree) as draft:
                 self._copy(worktree.path, draft, self._paths)
+                files.write_json(draft / _DATES, worktree.dates())
 
     def keep_only(self, trees: Collection[str]) -> None:
         for path in self._folder.glob("*"):
@@ -37,7 +39,8 @@ class Caches:
     def seed(self, worktree: Worktree, ancestors: Sequence[str]) -> None:
         """Copy in the cache of the first of `ancestors` that has one.
 
-        make and cargo go by mtime, so every file that differs from that tree must come out newer.
+        make and cargo go by mtime, so every file that differs from that tree must come out newer,
+        and the others get the dates that they had there.
         """
         source = next((tree for tree in ancestors if (self._folder / tree).exists()), None)
         if source is None:
@@ -55,7 +58,10 @@ class Caches:
             old and new and old.mode == new.mode and stat.S_ISREG(new.mode) for _, old, new in changes
         )
         edits_only = edits_only and not any(_INCLUDED.search(change.path) for change in changes)
-        worktree.touch([change.path for change in changes] if edits_only else list(worktree.nodes))
+        dates = files.read_json(self._folder / source / _DATES) if edits_only else {}
+        for change in changes:
+            dates.pop(change.path, None)
+        worktree.set_dates(dates)
 
     @staticmethod
     def _copy(source: Path, target: Path, paths: Sequence[str]) -> None:

@@ -5,7 +5,7 @@ import shlex
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Container, Mapping
+from collections.abc import Callable, Container, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -38,6 +38,7 @@ class Evaluation:
     split: str = "dev"
     ancestors: tuple[str, ...] = ()  # nearest first; the first with a cache lends it
     keep_artifacts: bool = False
+    cold: bool = False  # even `cache` forgets what the command wrote there last time
 
 
 class _TryLater(Exception):
@@ -55,12 +56,13 @@ class Bench:
     supervisor: Supervisor
     checkout: Path
     redirect_imports: bool
+    pins: Guard
     links: Guard
     secrets: dict[str, str]
 
     def __post_init__(self) -> None:
         self.evaluator = self.registration.evaluator
-        self.pins = self.registration.guard()
+        self._after_setup: set[Path] = set()
         self.built: str | None = None
         self._report = self.worktree.folder / "result.json"
         self._temp = self.worktree.folder / "tmp"
@@ -130,7 +132,14 @@ class Bench:
                 run(command, f"The setup `{shlex.join(command)}`", "setup")
             for command in evaluator.checks:
                 run(command, f"The check `{shlex.join(command)}`", "check")
-            self.built = evaluation.tree
+            self.built, self._after_setup = evaluation.tree, set(self._leftovers())
+        else:
+            # A repeat must not find what the last one left, or it would only measure a memo of it.
+            spared = () if evaluation.cold else [worktree.path / path for path in evaluator.cache]
+            for path in self._leftovers():
+                related = any(path.is_relative_to(each) or each.is_relative_to(path) for each in spared)
+                if path not in self._after_setup and not related:
+                    files.remove(path)
         self._clear_result()
         outcome = run(evaluator.command, "The evaluator")
         try:
@@ -140,6 +149,15 @@ class Bench:
             raise Failure(failure.reason, outcome.with_last_lines(failure.detail)) from None
         if evaluation.keep_artifacts:
             result.artifacts = self.artifacts.collect(worktree, Redactor(self.secrets))
+
+    def _leftovers(self) -> Iterator[Path]:
+        worktree = self.worktree
+        yield from (
+            worktree.path / path
+            for path, status in worktree.differing()
+            if status and path not in worktree.nodes
+        )
+        yield from (self._temp / path for path, _ in files.walk(self._temp))
 
     def _clear_result(self) -> None:
         if self.evaluator.result:

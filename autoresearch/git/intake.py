@@ -34,10 +34,24 @@ class Intake:
 
 def take_in(repository: Repository, commit: str, path: Path) -> Intake:
     create_bare(path)
+    return add(repository, commit, path)
+
+
+def add(repository: Repository, commit: str, path: Path, *, with_changes: bool = False) -> Intake:
+    """`with_changes` lays the checkout's uncommitted and untracked files over the commit."""
     intake = Intake()
     scratch = path / "intake"
     try:
         _check_out(repository, commit, scratch, "", intake)
+        for changed in repository.uncommitted(untracked=True) if with_changes else ():
+            source, target = repository.root / changed, scratch / "files" / changed
+            if source.is_symlink() or not source.is_dir():  # a folder here is a submodule
+                files.remove(target)
+                if os.path.lexists(source):
+                    target.parent.mkdir(parents=True, exist_ok=True)
+                    shutil.copy(source, target, follow_symlinks=False)
+            elif not target.is_dir():
+                files.remove(target)
         _pack(scratch / "files", path, intake)
     except command.GitError as error:
         raise InputError(
@@ -90,7 +104,7 @@ def _pack(source: Path, store: Path, intake: Intake) -> None:
         "--quiet",
         "--done",
     )
-    arguments += ("--big-file-threshold=8m", "--depth=0")
+    arguments += ("--big-file-threshold=8m", "--depth=0", "--force")
     with command.start(store, "--git-dir=.", *arguments, env=command.ISOLATED) as process:
         assert process.stdin
         pointers = []

@@ -53,9 +53,11 @@ class Repository:
         name = line(git(self.root, "symbolic-ref", "--quiet", "HEAD", ok=(0, 1)))
         return name.removeprefix("refs/heads/") or None
 
-    def uncommitted(self) -> list[str]:
-        """Tracked paths that differ from HEAD."""
-        status = self.git("status", "--porcelain", "-z", "--no-renames", "--untracked-files=no")
+    def uncommitted(self, *, untracked: bool = False) -> list[str]:
+        """Tracked paths that differ from HEAD, and perhaps the untracked ones that are not ignored."""
+        status = self.git(
+            "status", "--porcelain", "-z", "--no-renames", f"--untracked-files={'all' if untracked else 'no'}"
+        )
         return [entry[3:] for entry in fields(status)]
 
     def untracked(self) -> list[str]:

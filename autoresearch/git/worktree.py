@@ -103,11 +103,24 @@ class Worktree:
             return False
         return Node(mode_of(status), object_id("blob", self.content(path, status))) == self.nodes[path]
 
-    def touch(self, paths: list[str]) -> None:
-        for path in paths:
-            if path in self.nodes and self.nodes[path].mode not in (FOLDER, SYMLINK):
+    def dates(self) -> dict[str, int]:
+        """The mtime that each tracked file was given."""
+        return {
+            path: self._manifest[path][2]
+            for path, node in self.nodes.items()
+            if node.mode not in (FOLDER, SYMLINK)
+        }
+
+    def set_dates(self, dates: Mapping[str, int]) -> None:
+        """A tracked file that has no date here gets the present."""
+        for path, present in self.dates().items():
+            if path not in dates:
                 os.utime(self.path / path)
-                self._remember(path)
+            elif dates[path] != present:
+                os.utime(self.path / path, ns=(dates[path], dates[path]))
+            else:
+                continue
+            self._remember(path)
         self._outwait_clock()
 
     def _create(self, tree: str) -> None:

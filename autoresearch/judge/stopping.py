@@ -1,16 +1,26 @@
 """Whether a run starts another attempt."""
 
-from autoresearch.judge.selection import broken_constraint, gain
+import math
+
+from autoresearch.judge import plan, samples, statistics
+from autoresearch.judge.samples import Wanted
+from autoresearch.judge.selection import broken_constraint
 from autoresearch.spec.values import VIOLATIONS
 from autoresearch.tracker.events import RunEnded
-from autoresearch.tracker.state import State
+from autoresearch.tracker.state import TARGET, Attempt, State
+
+_TARGET_LEVEL = 0.02  # at each look
 
 
 def out_of_time(state: State, elapsed: float) -> bool:
-    return state.budget["time"] is not None and bool(elapsed >= state.budget["time"])
+    """An attempt's time ends where the final measurement's begins."""
+    limit = state.budget["time"]
+    if limit is None:
+        return False
+    return bool(elapsed + (plan.make(state).reserve["time"] if state.in_flight else 0) >= limit)
 
 
-def ending(state: State, elapsed: float) -> RunEnded | None:
+def ending(state: State, elapsed: float) -> RunEnded | Wanted | None:
     """None while the run should go on."""
     if state.best is None:
         return RunEnded("halted", "baseline") if state.attempts else None
@@ -19,20 +29,45 @@ def ending(state: State, elapsed: float) -> RunEnded | None:
         return RunEnded("halted", "violation")
     if state.failures >= state.budget["failures"]:
         return RunEnded("halted", "failures")
-    if _on_target(state):
-        return RunEnded("finished", "target")
-    for name, used in (
-        ("attempts", len(state.attempts) - 1),
-        ("plateau", state.since_keep),
-        ("time", elapsed),
-    ):
+    budget = plan.make(state)
+    if reached := _target(state, state.best, budget, elapsed):
+        return reached
+    for name, used in (("attempts", len(state.attempts) - 1), ("plateau", state.since_keep)):
         if state.budget[name] is not None and used >= state.budget[name]:
             return RunEnded("finished", name)
+    if spent := plan.exhausted(state, budget, elapsed, 1):
+        return RunEnded("finished", spent)
+    if last and last.number and last.score is not None and unmetered(state):
+        return RunEnded("halted", "unmetered")
     return None
 
 
-def _on_target(state: State) -> bool:
-    target, sample = state.objective["target"], state.best and state.best.sample
-    if target is None or not sample or sample.score is None:
-        return False
-    return gain(state, sample.score, target) >= 0 and not broken_constraint(state, sample.metrics)
+def unmetered(state: State) -> str | None:
+    """A budget against which nothing has ever been reported, and which so could never end the run."""
+    reported = {"cost": "cost" in state.usage, "tokens": bool(state.usage.keys() - {"cost"})}
+    return next(
+        (name for name, seen in reported.items() if state.budget[name] is not None and not seen), None
+    )
+
+
+def _target(state: State, best: Attempt, budget: plan.Plan, elapsed: float) -> RunEnded | Wanted | None:
+    """The score that selection saw only raises the question. Fresh samples answer it."""
+    target = state.objective["target"]
+    if target is None or not best.sample or broken_constraint(state, best.sample.metrics):
+        return None
+    taken = best.samples_for(TARGET, best.number)
+    margins = [samples.gain(state, score, target) for score in samples.scores(taken)]
+    seen = margins or [
+        samples.gain(state, score, target) for score in samples.scores(samples.recent(best, 7))
+    ]
+    if len(margins) < len(taken) or statistics.mean(seen) < 0:
+        return None
+    pair = samples.noise(state)
+    noise = statistics.Noise(pair.sd / math.sqrt(2), pair.dof)
+    if margins and (
+        not state.varied or (len(margins) > 2 and statistics.p_value(margins, noise) < _TARGET_LEVEL)
+    ):
+        return RunEnded("finished", "target")
+    if len(taken) < max(budget.max_pairs, 4) and not plan.exhausted(state, budget, elapsed, 1):
+        return samples.fresh(state, best, TARGET, best.number)
+    return None

@@ -14,7 +14,8 @@ from autoresearch.home import RunFolder
 from autoresearch.judge import stopping
 from autoresearch.process.supervisor import settle
 from autoresearch.search import loop, preflight, runs
-from autoresearch.search.worker import Worker, clear_work
+from autoresearch.search.worker import Worker
+from autoresearch.search.workshop import clear_work
 from autoresearch.spec.load import load
 from autoresearch.spec.objective import Objective
 from autoresearch.tracker import events, lock
@@ -35,7 +36,6 @@ class Controller:
     warn: Callable[[str], None] = lambda message: None
     on_start: Callable[[], None] = lambda: None
     on_progress: Callable[[Record], None] = lambda record: None
-    on_finish: Callable[[Worker], None] = lambda worker: None
     signalled: bool = False
 
     def run(self) -> None:
@@ -80,21 +80,20 @@ class Controller:
             worker.poll()
             used = state.used
             loop.search(worker)
-            if state.ending and state.ending.state == "finished":
-                if raised and state.used == used:
-                    self.warn(_spent(state.ending.reason))
-                self.on_finish(worker)
+            if raised and state.used == used and state.ending and state.ending.state == "finished":
+                self.warn(_spent(state.ending.reason))
 
     def _reconcile(self, worker: Worker) -> None:
         """Check what cannot be rebuilt, and only then rebuild the rest."""
         state = worker.state
         checked: set[str] = set()
         for tree in state.needed_trees():
-            worker.store.check(tree, checked)
-        worker.check_provenance()
+            worker.shop.store.check(tree, checked)
+        worker.shop.pins.check()
+        worker.shop.links.check()
         clear_work(self.folder)
-        worker.store.rebuild_refs(state.stored_trees())
-        for warning in preflight.missing_variables(worker.bench.evaluator):
+        worker.shop.store.rebuild_refs(state.stored_trees())
+        for warning in preflight.missing_variables(worker.shop.evaluator):
             self.warn(warning)
         with suppress(Error):
             if load(Objective, Path(state.start.objective_path)) != Objective.model_validate(state.objective):

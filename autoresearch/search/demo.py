@@ -9,14 +9,9 @@ import tomlkit
 from autoresearch.errors import InputError
 from autoresearch.evaluation import registry
 from autoresearch.git.command import ISOLATED, git
-from autoresearch.judge.selection import Wanted
 from autoresearch.search import runs
-from autoresearch.search.worker import Worker
 from autoresearch.spec.evaluator import Evaluator
 from autoresearch.spec.load import load
-
-UNSEEN = "unseen"  # the purpose of the measurements made after the search
-_UNSEEN_SEEDS = 3
 
 _PACKAGE = Path(__file__).parents[1]
 _BUNDLED = _PACKAGE / "bundled" if (_PACKAGE / "bundled").is_dir() else _PACKAGE.parent  # wheel, or clone
@@ -47,11 +42,3 @@ def set_up(name: str, folder: Path | None, seed: int | None, attempts: int | Non
     for command in (("init", "-b", "main"), ("add", "-Af"), (*identity, "commit", "-m", "Baseline")):
         git(folder, *command, env=ISOLATED)
     return path
-
-
-def measure_unseen(worker: Worker) -> None:
-    """Score the baseline and the best on seeds, and so on instances, that the search never used."""
-    assert worker.state.best
-    for number in sorted({0, worker.state.best.number}):
-        for index in range(_UNSEEN_SEEDS):
-            worker.measure(Wanted(number, UNSEEN, index))

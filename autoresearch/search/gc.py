@@ -6,7 +6,7 @@ from autoresearch.evaluation.artifacts import Artifacts
 from autoresearch.git.store import Store
 from autoresearch.home import RunFolder, home
 from autoresearch.process.supervisor import settle
-from autoresearch.search.worker import clear_work
+from autoresearch.search.workshop import clear_work
 from autoresearch.tracker import events, lock
 from autoresearch.tracker.record import Record
 from autoresearch.tracker.writer import Tracker

@@ -4,8 +4,10 @@ So a resumed run needs no code of its own: it is this loop, on a state that is f
 """
 
 import time
+from contextlib import suppress
 
-from autoresearch.judge import selection, stopping
+from autoresearch.judge import final, selection, stopping
+from autoresearch.judge.samples import Wanted
 from autoresearch.search.worker import OutOfTime, Worker
 from autoresearch.spec.values import REFUSALS, Decision
 from autoresearch.tracker import events
@@ -18,18 +20,20 @@ _LONGEST_BACKOFF = 300
 def search(worker: Worker) -> None:
     tracker, state = worker.tracker, worker.state
     while state.ending is None:
-        attempt = next(iter(state.in_flight.values()), None)
-        if attempt:
-            try:
-                _advance(worker, attempt)
-            except OutOfTime:
+        try:
+            if state.in_flight:
+                _advance(worker, next(iter(state.in_flight.values())))
+            elif (step := stopping.ending(state, tracker.elapsed)) is None:
+                tracker.append(
+                    events.AttemptStarted(len(state.attempts), state.best.number if state.best else None)
+                )
+            elif isinstance(step, Wanted):
+                _measure(worker, step)
+            else:
+                _end(worker, step)
+        except OutOfTime:
+            for attempt in list(state.in_flight.values()):
                 worker.decide(attempt, Decision("failed", "out_of_time", "The `time` budget ran out."))
-        elif ending := stopping.ending(state, tracker.elapsed):
-            tracker.append(ending, detail=_explain(ending, tracker))
-        else:
-            tracker.append(
-                events.AttemptStarted(len(state.attempts), state.best.number if state.best else None)
-            )
         worker.poll()
 
 
@@ -42,11 +46,40 @@ def _advance(worker: Worker, attempt: Attempt) -> None:
         worker.propose(attempt)
     elif not attempt.samples and (refusal := worker.audit(attempt)):
         worker.decide(attempt, refusal)
-    elif isinstance(step := selection.select(worker.state, attempt), Decision):
-        worker.decide(attempt, step)
     else:
-        _back_off(worker, attempt)
-        worker.measure(step)
+        judge(worker, attempt)
+
+
+def judge(worker: Worker, attempt: Attempt, *, screened: bool = True) -> None:
+    """Measure whatever the rule asks for, until it gives a verdict."""
+    state, tracker = worker.state, worker.tracker
+    while isinstance(
+        step := selection.select(state, attempt, tracker.elapsed, tracker.cases, screened=screened), Wanted
+    ):
+        _measure(worker, step)
+    worker.decide(attempt, step)
+
+
+def measure_gain(worker: Worker, attempt: Attempt) -> events.GainMeasured | None:
+    state, tracker = worker.state, worker.tracker
+    while isinstance(step := final.measure(state, attempt, tracker.elapsed, tracker.cases), Wanted):
+        _measure(worker, step)
+    return step
+
+
+def _end(worker: Worker, ending: events.RunEnded) -> None:
+    state = worker.state
+    if ending.state == "finished" and state.best and not state.gain:
+        with suppress(OutOfTime):
+            if gain := measure_gain(worker, state.best):
+                worker.tracker.append(gain)
+    worker.tracker.append(ending, detail=_explain(ending, worker.tracker))
+
+
+def _measure(worker: Worker, wanted: Wanted) -> None:
+    _back_off(worker, worker.state.attempts[wanted.about])
+    worker.measure(wanted)
+    worker.poll()
 
 
 def _back_off(worker: Worker, attempt: Attempt) -> None:
@@ -69,6 +102,11 @@ def _explain(ending: events.RunEnded, tracker: Tracker) -> str | None:
             opening = "The baseline could not be measured."
             advice = (
                 "Mend that, and start a new run; or, if the fault was the machine's, `autoresearch resume`."
+            )
+        case "unmetered":
+            return (
+                f"Neither the proposer nor the evaluator reports its {stopping.unmetered(state)}, so that budget "
+                "could never be reached. Have one report it, or start a run with another budget."
             )
         case "violation":
             opening = f"Attempt {last.number} broke a rule, and `halt_on_violation` is set."

@@ -44,7 +44,12 @@ def read(objective_path: Path) -> tuple[Objective, Repository]:
 
 
 def freeze(
-    objective: Objective, objective_path: Path, repository: Repository, folder: RunFolder, run: str
+    objective: Objective,
+    objective_path: Path,
+    repository: Repository,
+    folder: RunFolder,
+    run: str,
+    commit: str | None = None,
 ) -> list[Finding]:
     """Fill an empty folder with a run that has not begun."""
     objective_path = objective_path.parent.resolve() / objective_path.name
@@ -55,7 +60,7 @@ def freeze(
         registration.guard().check()
     except Halt as halt:
         raise InputError(str(halt).replace("autoresearch resume", "autoresearch run")) from None
-    commit = repository.head()
+    commit = commit or repository.head()
     assert commit
     intake = take_in(repository, commit, folder.store)
     links = preflight.links(repository, evaluator, intake.paths)

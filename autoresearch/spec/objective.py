@@ -85,17 +85,19 @@ class Proposer(Table):
 class Budget(Table):
     """Under [budget] in the objective file."""
 
-    unavailable: ClassVar = {"tokens": (), "cost": ()}
-
     attempts: Annotated[fields.Integer, Field(ge=0)] | None = None
     time: fields.Seconds | None = None
+    tokens: fields.Count | None = None
+    cost: Annotated[fields.Number, Field(gt=0)] | None = None
     plateau: fields.Count | None = None
     failures: fields.Count = 10
 
     @model_validator(mode="before")
     @classmethod
     def _never_endless(cls, table: Any) -> Any:
-        if isinstance(table, dict) and table.get("attempts") is None and table.get("time") is None:
+        if isinstance(table, dict) and all(
+            table.get(key) is None for key in ("attempts", "time", "tokens", "cost")
+        ):
             return {**table, "attempts": 20}
         return table
 
@@ -103,13 +105,22 @@ class Budget(Table):
 class Selection(Table):
     """Under [selection] in the objective file."""
 
-    unavailable: ClassVar = {
-        "rule": ("greedy",),
-        **dict.fromkeys(("max_case_loss", "max_pairs", "final_pairs", "holdout_gate"), ()),
-    }
+    unavailable: ClassVar = {"holdout_gate": ()}
 
-    rule: Literal["greedy"] = "greedy"
+    rule: Annotated[Literal["greedy", "confirm", "strict"], fields.one_of("greedy", "confirm", "strict")] = (
+        "confirm"
+    )
     min_gain: fields.Margin = 0.0
+    max_case_loss: fields.Margin | None = None
+    max_pairs: Annotated[fields.Integer, Field(ge=2)] | None = None  # None follows the budget
+    final_pairs: Annotated[fields.Integer, Field(ge=0)] | None = None
+
+    @field_validator("final_pairs")
+    @classmethod
+    def _two_for_an_interval(cls, pairs: int | None) -> int | None:
+        if pairs == 1:
+            raise ValueError("one pair gives no interval; use 2 or more, or 0 to measure no gain")
+        return pairs
 
 
 class Search(Table):

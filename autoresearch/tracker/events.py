@@ -101,6 +101,7 @@ class Measured(Event):
     seed: int
     purpose: str
     index: int
+    about: int  # the attempt whose verdict or gain it was made for; both halves of a pair share it
     score: float | None = None
     reason: str | None = None
     unit: str = ""
@@ -118,6 +119,26 @@ class Decided(Event):
     verdict: Verdict
     reason: str | None
     incumbent: int | None
+
+
+@dataclass(frozen=True)
+class GainMeasured(Event):
+    """The best over the baseline, positive when better, with its 95% interval. A later keep voids it."""
+
+    attempt: int
+    estimate: float
+    low: float
+    high: float
+    pairs: int
+    best: float | None = None  # the two means
+    baseline: float | None = None
+    varied: bool = False  # whether either tree's score changed from seed to seed
+    failures: int = 0  # of the best's evaluations
+    cases: dict[str, int] = field(default_factory=dict)  # wins, losses, ties
+
+    @property
+    def proven(self) -> bool:
+        return self.low > 0 and not self.failures
 
 
 @dataclass(frozen=True)

@@ -1,12 +1,13 @@
 """Reading a run's record. Any number of readers may do so while a writer is at work."""
 
+import json
 from typing import Self
 
 from autoresearch.files import read_json
 from autoresearch.home import RunFolder
 from autoresearch.tracker import chain
 from autoresearch.tracker.database import Damaged, Database, TooNew
-from autoresearch.tracker.events import BULKY_NOTES, Entry
+from autoresearch.tracker.events import BULKY_NOTES, Entry, Measured
 from autoresearch.tracker.state import Attempt, IllegalTransition, State
 
 
@@ -101,10 +102,14 @@ class Record:
 
     def text(self, source: Attempt | Entry | None, name: str) -> str | None:
         """An entry's note of that name, or an attempt's latest."""
-        entries = source.entries if isinstance(source, Attempt) else [source] if source else []
+        entries = source.own_entries if isinstance(source, Attempt) else [source] if source else []
         entry = next((entry for entry in reversed(entries) if name in entry.notes), None)
         note = entry and self.note(entry, name)
         return note.decode(errors="replace") if note else None
+
+    def cases(self, sample: Measured) -> dict[str, float]:
+        entry = next(each for each in self.state.attempts[sample.about].entries if each.event is sample)
+        return dict(json.loads(self.text(entry, "cases") or "{}"))
 
     def was_pruned(self, entry: Entry, name: str) -> bool:
         return name in BULKY_NOTES and entry.seq < self.state.pruned_before

@@ -7,7 +7,13 @@ from autoresearch.spec.values import Verdict
 from autoresearch.tracker import events
 from autoresearch.tracker.events import Entry
 
-SEARCH = "search"  # the purpose of the samples that selection sees
+# The purposes of samples.
+SEARCH = "search"  # an attempt's first
+REPEAT = "repeat"  # of one tree, to learn its noise or keep its score current
+CONFIRM = "confirm"  # in pairs, candidate against incumbent
+CASES = "cases"  # in pairs, candidate against baseline, for `max_case_loss`
+TARGET = "target"  # of the best, to see whether it has reached the target
+FINAL = "final"  # in pairs, best against baseline, for the reported gain
 
 
 class IllegalTransition(Exception):
@@ -26,33 +32,51 @@ class Attempt:
     trees: list[str] = field(default_factory=list)
     proposal: events.Proposed | None = None
     samples: list[events.Measured] = field(default_factory=list)
+    groups: dict[tuple[str, int], list[events.Measured]] = field(
+        default_factory=dict
+    )  # by purpose and `about`
     verdict: Verdict | None = None
     reason: str | None = None
     incumbent: int | None = None
     deferrals: int = 0  # in a row
-    entries: list[Entry] = field(default_factory=list)
+    entries: list[Entry] = field(default_factory=list)  # a rival's halves of its pairs too
+
+    @property
+    def own_entries(self) -> list[Entry]:
+        """Those of its own tree, up to its verdict."""
+        own = [entry for entry in self.entries if getattr(entry.event, "attempt", None) == self.number]
+        verdicts = [n for n, entry in enumerate(own, 1) if isinstance(entry.event, events.Decided)]
+        return own[: verdicts[-1]] if verdicts and self.verdict else own
 
     @property
     def tree(self) -> str | None:
         return self.trees[-1] if self.trees else None
 
-    def samples_for(self, purpose: str) -> list[events.Measured]:
-        return [sample for sample in self.samples if sample.purpose == purpose]
+    def samples_for(self, purpose: str, about: int) -> list[events.Measured]:
+        return self.groups.get((purpose, about), [])
 
     @property
     def sample(self) -> events.Measured | None:
-        """The sample that selection sees."""
-        return next(reversed(self.samples_for(SEARCH)), None)
+        """Its first."""
+        return next(iter(self.samples_for(SEARCH, self.number)), None)
 
     @property
     def with_artifacts(self) -> events.Measured | None:
         """Always the first sample, so that a lucky repeat never picks the model that ships."""
-        first = next(iter(self.samples_for(SEARCH)), None)
+        first = self.sample
         return first if first and first.artifacts and self.verdict in (None, "baseline", "kept") else None
 
     @property
     def score(self) -> float | None:
-        return self.sample.score if self.sample else None
+        """The median of the samples that its own verdict rests on. None if one of them failed."""
+        seen = [
+            sample.score for purpose in (SEARCH, CONFIRM) for sample in self.samples_for(purpose, self.number)
+        ]
+        scores = sorted(score for score in seen if score is not None)
+        if not scores or len(scores) < len(seen) or self.verdict == "failed":
+            return None
+        low, high = scores[(len(scores) - 1) // 2], scores[len(scores) // 2]
+        return low + (high - low) / 2
 
 
 class State:
@@ -66,6 +90,10 @@ class State:
         self.attempts: list[Attempt] = []
         self.in_flight: dict[int, Attempt] = {}
         self.best: Attempt | None = None
+        self.accepted: list[Attempt] = []
+        self.tested: list[int] = []  # the attempts that were measured in pairs
+        self.varied = False  # whether any tree has given two different scores
+        self.gain: events.GainMeasured | None = None
         self.ending: events.RunEnded | None = None
         self.ending_entry: Entry | None = None
         self.evaluations = 0
@@ -115,6 +143,10 @@ class State:
                 self._measure(event)
             case events.Decided():
                 self._decide(event)
+            case events.GainMeasured():
+                _require(self._attempt(event.attempt).score is not None, "a gain is a measured tree's")
+                _require(self.gain is None, "a gain is measured once")
+                self.gain = event
             case events.RunEnded():
                 _require(self.ending is None, "a run ends once")
                 _require(
@@ -137,7 +169,7 @@ class State:
                 self.pruned_before = entry.seq
             case _:
                 raise IllegalTransition("a run starts once")
-        if (number := getattr(event, "attempt", None)) is not None:
+        if (number := getattr(event, "about", getattr(event, "attempt", None))) is not None:
             self.attempts[number].entries.append(entry)
         for name, amount in getattr(event, "usage", {}).items():
             self.usage[name] = self.usage.get(name, 0) + amount
@@ -197,17 +229,29 @@ class State:
             self.pruned_trees.discard(event.tree)
 
     def _measure(self, event: events.Measured) -> None:
-        attempt = (
-            self._open_attempt(event.attempt) if event.purpose == SEARCH else self._attempt(event.attempt)
+        attempt = self._attempt(event.attempt)
+        about = (
+            self._attempt(event.about)
+            if event.purpose in (TARGET, FINAL)
+            else self._open_attempt(event.about)
+        )
+        _require(
+            attempt is about or attempt.verdict in ("baseline", "kept"), "a tree is compared with a kept one"
         )
         _require(event.tree in attempt.trees, "a sample is of one of the attempt's trees")
         _require(event.evaluator == self.start.evaluator["digest"], "a run has one evaluator")
         _require((event.score is None) != (event.reason is None), "a sample has a score or a reason")
-        place = (event.tree, event.split, event.purpose, event.index)
-        taken = [(each.tree, each.split, each.purpose, each.index) for each in attempt.samples]
-        _require(place not in taken, "a measurement is made once")
+        _require(
+            event.index == len(attempt.samples_for(event.purpose, event.about)), "a measurement is made once"
+        )
+        _require(attempt is about or event.purpose != SEARCH, "a first sample is about its own attempt")
+        first = attempt.sample.score if attempt.sample else None
+        self.varied |= None not in (first, event.score) and event.score != first
+        if event.purpose == CONFIRM and about.number not in self.tested[-len(self.in_flight) :]:
+            self.tested.append(about.number)
         attempt.samples.append(event)
-        attempt.deferrals = 0
+        attempt.groups.setdefault((event.purpose, event.about), []).append(event)
+        about.deferrals = 0
         self.evaluations += 1
 
     def _decide(self, event: events.Decided) -> None:
@@ -222,19 +266,22 @@ class State:
         attempt.verdict, attempt.reason, attempt.incumbent = event.verdict, event.reason, event.incumbent
         del self.in_flight[attempt.number]
         self.last_decided = attempt
-        self.best = attempt if accepted else self.best
+        if accepted:
+            self.best, self.gain = attempt, None
+            self.accepted.append(attempt)
         if event.reason != "out_of_time":
             self.since_keep = 0 if accepted else self.since_keep + 1
             self.failures = 0 if measured else self.failures + 1
 
     def _resume(self, event: events.RunResumed) -> None:
         # A person has seen why the run halted, so the same cause does not halt it again at once.
-        if self.ending and self.ending.reason in ("failures", "violation", "baseline"):
+        if self.ending and self.ending.reason in ("failures", "violation", "baseline", "unmetered"):
             self.failures, self.last_decided = 0, None
             if self.best is None and self.attempts:
                 baseline = self.in_flight[0] = self.attempts[0]
                 baseline.verdict = baseline.reason = None
                 baseline.samples.clear()
+                baseline.groups.clear()
                 self.since_keep = 0
         for attempt in self.in_flight.values():
             attempt.deferrals = 0

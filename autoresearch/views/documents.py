@@ -6,10 +6,12 @@ from typing import Any
 
 from autoresearch.errors import InputError
 from autoresearch.home import RunFolder
+from autoresearch.judge import cases, plan
+from autoresearch.judge.samples import Pairs
 from autoresearch.tracker import events, lock
 from autoresearch.tracker.database import Damaged
 from autoresearch.tracker.record import Record
-from autoresearch.tracker.state import Attempt, State
+from autoresearch.tracker.state import CONFIRM, Attempt, State
 
 Document = dict[str, Any]
 
@@ -50,7 +52,8 @@ def status(folder: RunFolder) -> Document:
             "baseline": {"score": baseline.score if baseline else None},
             "caveat": record.text(best, "detail") if best is baseline else None,
             "best": {"attempt": best.number if best else None, "score": best.score if best else None},
-            "gain": None,
+            "gain": gain(state),
+            "plan": expectation(state),
             "goal": state.objective["goal"],
             "metric": state.evaluator["metric"],
             "direction": state.evaluator["direction"],
@@ -72,6 +75,32 @@ def status(folder: RunFolder) -> Document:
             "version": start.version,
             "head": record.head,
         }
+
+
+def gain(state: State) -> Document | None:
+    return vars(state.gain) | {"proven": state.gain.proven} if state.gain else None
+
+
+def expectation(state: State) -> Document:
+    made = plan.make(state)
+    return {
+        key: getattr(made, key) for key in ("attempts", "evaluations", "max_pairs", "final_pairs", "thrifty")
+    }
+
+
+def comparison(record: Record) -> Document:
+    """Of the run that `compare` makes."""
+    state, found = record.state, gain(record.state)
+    new = state.attempts[1]
+    worse = (found and found["high"] < 0) or new.reason in ("constraint", "case_loss")
+    return {
+        "verdict": "better" if new.verdict == "kept" else "worse" if worse else "not_better",
+        "reason": new.reason,
+        "detail": record.text(new, "detail"),
+        "metric": state.evaluator["metric"],
+        "gain": found,
+        "evaluations": state.evaluations,
+    }
 
 
 def _condition(record: Record, pid: int | None) -> tuple[str, str | None, str | None]:
@@ -105,6 +134,7 @@ def attempt(record: Record, attempt: Attempt) -> Document:
     proposal = attempt.proposal
     samples = [(entry, entry.event) for entry in attempt.entries if isinstance(entry.event, events.Measured)]
     seen = next((entry for entry, sample in samples if sample is attempt.sample), None)
+    by_case = cases.gains(record.state, _rivals(record.state, attempt), record.cases)
     return summary(record, attempt) | {
         "incumbent": attempt.incumbent,
         "prediction": record.text(attempt, "prediction"),
@@ -114,8 +144,23 @@ def attempt(record: Record, attempt: Attempt) -> Document:
         "dropped": (record.text(attempt, "dropped") or "").splitlines(),
         "metrics": attempt.sample.metrics if attempt.sample else {},
         "cases": json.loads(record.text(seen, "cases") or "{}"),
+        "case_gains": {id: sum(gains) / len(gains) for id, gains in by_case.items()},
+        "case_tally": cases.tally(by_case) if by_case else {},
         "feedback": record.text(seen, "feedback"),
         "artifacts": attempt.with_artifacts.artifacts if attempt.with_artifacts else {},
         "samples": [vars(sample) for _, sample in samples],
         "started": timestamp(attempt.entries[0].time),
     }
+
+
+def _rivals(state: State, attempt: Attempt) -> list[tuple[events.Measured, events.Measured]]:
+    """The attempt's samples, each with its incumbent's on the same seed."""
+    if attempt.incumbent is None or attempt.sample is None or attempt.score is None:
+        return []
+    incumbent = state.attempts[attempt.incumbent]
+    same_seed = [
+        each for each in incumbent.samples if each.seed == attempt.sample.seed and each.score is not None
+    ]
+    return Pairs(state, CONFIRM, attempt, incumbent).scored or [
+        (attempt.sample, each) for each in same_seed[:1]
+    ]

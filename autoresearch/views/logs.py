@@ -20,7 +20,7 @@ def _stage(event: events.Event) -> tuple[int, str] | None:
         case events.Proposed():
             return event.attempt, "proposal"
         case events.Measured():
-            return event.attempt, "evaluation"
+            return event.about, "evaluation"
         case events.Deferred():
             return event.attempt, event.stage
     return None

@@ -10,6 +10,7 @@ from autoresearch.spec.text import printable
 from autoresearch.spec.units import show_score, show_seconds
 from autoresearch.tracker import events
 from autoresearch.tracker.record import Record
+from autoresearch.tracker.state import State
 from autoresearch.views import documents, terminal
 
 if TYPE_CHECKING:
@@ -64,7 +65,7 @@ class Progress:
             self._live.start()
         for line in lines:
             style = "bold green" if line.split()[2:3] == ["kept"] else ""
-            self._live.console.print(Text(printable(line), style), no_wrap=True, overflow="ellipsis")
+            self._live.console.print(Text(printable(line), style), soft_wrap=True)
         self._spinner.update(text=Text(_standing(record, time.monotonic() - self._since)))
         self._live.refresh()
 
@@ -73,8 +74,13 @@ def _line(record: Record, event: events.Event) -> str | None:
     state = record.state
     match event:
         case events.RunStarted():
-            return f"Run {event.run}: {state.evaluator['direction']} {state.evaluator['metric']}"
+            return (
+                f"Run {event.run}: {state.evaluator['direction']} {state.evaluator['metric']}\n{_plan(state)}"
+            )
+        case events.Measured(purpose="final", index=0, attempt=0):
+            return "Measuring the gain afresh, best against baseline."
         case events.Decided():
+            priced = event.verdict == "baseline" and documents.expectation(state)["evaluations"] is not None
             attempt = documents.summary(record, state.attempts[event.attempt])
             what = (
                 terminal.gist(attempt)
@@ -82,10 +88,16 @@ def _line(record: Record, event: events.Event) -> str | None:
                 else (event.verdict == "baseline" and attempt["detail"]) or ""
             )
             verdict, score = terminal.verdict(attempt), show_score(attempt["score"])
-            return f"attempt {event.attempt:<4} {verdict:<25} {score:<10} {what}".rstrip()
+            return f"attempt {event.attempt:<4} {verdict:<25} {score:<10} {what}".rstrip() + (
+                f"\n{_plan(state)}" if priced else ""
+            )
         case events.Deferred():
             return f"attempt {event.attempt:<4} its {event.stage} will be done again: {_CAUSES[event.cause]}"
     return None
+
+
+def _plan(state: State) -> str:
+    return terminal.plan(documents.expectation(state), state.objective["selection"]["rule"])
 
 
 def _standing(record: Record, quiet: float) -> str:

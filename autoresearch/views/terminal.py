@@ -10,11 +10,14 @@ from autoresearch.views.documents import Document
 _ENDINGS = {
     "attempts": "it used all its attempts",
     "time": "it used all its time",
+    "cost": "it used all its money",
+    "tokens": "it used all its tokens",
     "plateau": "it reached a plateau",
     "target": "it reached its target",
     "stop": "on request",
     "signal": "by a signal",
 }
+_TALLY = {"wins": "better", "losses": "worse", "ties": "the same"}
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
@@ -32,6 +35,69 @@ def fields(pairs: Iterable[tuple[str, object]]) -> str:
     )
 
 
+def headline(run: Document) -> str:
+    return gain(run["gain"], run["state"] != "finished")
+
+
+def gain(found: Document | None, pending: bool) -> str:
+    if found is None:
+        return "no proven gain" + (
+            " yet: it is measured when the run finishes" if pending else ": none was measured"
+        )
+    if not found["pairs"]:
+        return "no proven gain: no attempt was kept"
+    estimate, low, high = (f"{found[key]:.4g}" for key in ("estimate", "low", "high"))
+    share = f" ({found['estimate'] / abs(found['baseline']):.1%})" if found["baseline"] else ""
+    figures = f"{estimate}{share}, with a 95% interval of {low} to {high}"
+    if found["failures"]:
+        failed = counted(found["failures"], "final evaluation")
+        return f"no proven gain: it failed {failed}; the rest gave {figures}"
+    return f"a gain of {figures}" if found["proven"] else f"no proven gain: the estimate is {figures}"
+
+
+def _about(found: Document | None) -> list[tuple[str, object]]:
+    if not found or not found["pairs"]:
+        return []
+    scores = f"{show_score(found['baseline'])} to {show_score(found['best'])}"
+    fixed = "The seed made no difference, so luck with a fixed seed is not covered."
+    return [
+        ("Measured", f"from {scores}, in {found['pairs']} fresh pairs that took no part in selection"),
+        ("Cases", _tally(found["cases"])),
+        ("Seed", None if found["varied"] else fixed),
+    ]
+
+
+def _tally(cases: dict[str, int]) -> str:
+    return ", ".join(f"{cases[name]} {word}" for name, word in _TALLY.items() if name in cases)
+
+
+def plan(made: Document, rule: str) -> str:
+    if made["attempts"] is None:
+        return "The baseline's measurement will show how many attempts to expect."
+    expected = f"Expect {'about ' * (made['evaluations'] is not None)}{counted(made['attempts'], 'attempt')}"
+    if rule == "greedy":
+        return f"{expected}. Their keeps are unconfirmed: the greedy rule measures each candidate once."
+    if made["thrifty"]:
+        return (
+            f"{expected}. The budget buys only {counted(made['evaluations'], 'evaluation')}, so keeps are lightly "
+            f"confirmed and some will be luck; the final {made['final_pairs']} pairs still test the whole gain."
+        )
+    return f"{expected}, with up to {made['max_pairs']} pairs to confirm a promising one."
+
+
+def comparison(found: Document) -> str:
+    new = found["new"] or "the working tree"
+    verdict = {"better": "better than", "worse": "worse than", "not_better": "not shown to be better than"}
+    return fields(
+        [
+            ("Result", gain(found["gain"], False)),
+            ("Verdict", f"{new} is {verdict[found['verdict']]} {found['old']} in {found['metric']}"),
+            ("Detail", found["detail"].replace("attempt 0", found["old"])),
+            *_about(found["gain"]),
+        ]
+    )
+
+
 def status(run: Document) -> str:
     state, budget, best = run["state"], run["budget"], run["best"]
     why = _ENDINGS.get(run["reason"], run["reason"])
@@ -40,11 +106,14 @@ def status(run: Document) -> str:
     best_text = "no attempt has beaten the baseline" if best["attempt"] == 0 else None
     if best["attempt"]:
         best_text = f"{show_score(best['score'])}, attempt {best['attempt']}"
-        if run["baseline"]["score"]:
-            change = (best["score"] - run["baseline"]["score"]) / abs(run["baseline"]["score"])
-            best_text += f" ({change:+.1%}; unconfirmed: the greedy rule measures each candidate once)"
+        if run["rule"] == "greedy":
+            best_text += " (unconfirmed: the greedy rule measures each candidate once)"
+        elif run["plan"]["thrifty"]:
+            best_text += " (lightly confirmed, since the budget buys few evaluations)"
     return fields(
         [
+            ("Result", headline(run)),
+            *_about(run["gain"]),
             ("Run", f"{run['run']}, {state} ({why})"),
             ("Goal", one_line(run["goal"])),
             ("Metric", f"{run['metric']}, to {run['direction']}, by {run['evaluator']['name']}"),
@@ -54,6 +123,7 @@ def status(run: Document) -> str:
             ("Attempts", _used(str(run["attempts"]), budget["attempts"]) + (f": {counts}" if counts else "")),
             ("Time", _used(show_seconds(run["elapsed"]), budget["time"] and show_seconds(budget["time"]))),
             ("Reported", ", ".join(f"{name} {show_score(amount)}" for name, amount in run["usage"].items())),
+            ("Plan", plan(run["plan"], run["rule"]) if state == "running" else None),
             ("In flight", ", ".join(map(_in_flight, run["in_flight"]))),
         ]
     )
@@ -85,8 +155,10 @@ def next_steps(run: Document, command: str) -> str:
 def runs(documents: list[Document], with_checkout: bool) -> str:
     def row(run: Document) -> list[object]:
         if "started" not in run:
-            return [run["run"], None, run["state"], None, None, None, one_line(run["detail"])]
+            return [run["run"], None, run["state"], None, None, None, None, one_line(run["detail"])]
         scores = [show_score(run[key]["score"]) for key in ("baseline", "best")]
+        proven = run["gain"] and run["gain"]["proven"]
+        scores.insert(0, show_score(run["gain"]["estimate"]) if proven else "no proven gain")
         about = run["checkout"] if with_checkout else one_line(run["goal"], 50)
         return [
             run["run"],
@@ -98,7 +170,9 @@ def runs(documents: list[Document], with_checkout: bool) -> str:
         ]
 
     last = "CHECKOUT" if with_checkout else "GOAL"
-    return table(("RUN", "STARTED (UTC)", "STATE", "ATTEMPTS", "BASELINE", "BEST", last), map(row, documents))
+    return table(
+        ("RUN", "STARTED (UTC)", "STATE", "ATTEMPTS", "GAIN", "BASELINE", "BEST", last), map(row, documents)
+    )
 
 
 def finding(finding: Document) -> str:
@@ -125,8 +199,10 @@ def attempt(attempt: Document) -> str:
     def numbers(values: dict[str, float]) -> str:
         return listing((f"{name} = {show_score(value)}" for name, value in values.items()), 20)
 
+    tally = _tally(attempt["case_tally"])
+    losses = {id: -gained for id, gained in attempt["case_gains"].items() if gained < 0}
     samples = [
-        f"{sample['purpose']}, seed {sample['seed']}: {sample['reason'] or show_score(sample['score'])}"
+        f"{sample['purpose']}, attempt {sample['attempt']}, seed {sample['seed']}: {sample['reason'] or show_score(sample['score'])}"
         f" in {show_seconds(sample['seconds'])}"
         for sample in attempt["samples"]
     ]
@@ -143,6 +219,8 @@ def attempt(attempt: Document) -> str:
             ("Ignored", listing(attempt["dropped"])),
             ("Metrics", numbers(attempt["metrics"])),
             ("Cases", numbers(attempt["cases"])),
+            ("Against", tally and f"attempt {attempt['incumbent']}, by case: {tally}"),
+            ("Losses", numbers(dict(sorted(losses.items(), key=lambda item: -item[1])))),
             ("Feedback", attempt["feedback"]),
             ("Reported", numbers(attempt["usage"])),
             ("Artifacts", listing(attempt["artifacts"], 20)),

@@ -31,7 +31,7 @@ def test_plain_lines_in_a_pipe_and_every_view_as_text(project):
         ["0", "baseline"], ["1", "kept"], ["2", "refused"],
     ]  # fmt: skip
     for command, expected in {
-        "status": "8, attempt 1 (-20.0%; unconfirmed",
+        "status": "8, attempt 1 (unconfirmed",
         "runs": project.folder.name,
         "history": "refused (outside_mutable)",
         "show 2": "not `mutable`: x",

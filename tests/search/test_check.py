@@ -134,7 +134,7 @@ def test_an_absolute_path_back_to_the_checkout(project):
 def test_a_noisy_evaluator_that_ignores_the_candidate(project):
     project.judge("python -c 'import random; print(10 + random.random())'")
     found = check(project, status=1)
-    assert "does not seem to read them" in found["candidate"] and "set `min_gain`" in found["noise"]
+    assert "does not seem to read them" in found["candidate"] and "or set `min_gain`" in found["noise"]
 
 
 def test_a_text_file_that_only_changes_the_score_counts_as_read(project):

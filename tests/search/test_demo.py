@@ -11,11 +11,13 @@ ROOT = Path(__file__).parents[2]
 
 
 def test_the_demo_beats_best_fit_on_unseen_instances_and_exports(blank):
-    # A budget of attempts alone, so that the result does not depend on the machine's speed.
-    run = blank.json("demo", "--dir", blank.repo, "--attempts", 60)
-    assert 3.7 < run["unseen"]["baseline"] < 4.3 and run["unseen"]["best"] <= 1.0
-    seeds = {(s["purpose"], s["seed"]) for s in blank.json("show", run["best"]["attempt"])["samples"]}
-    assert len({seed for _, seed in seeds}) == len(seeds) == 4
+    run = blank.json("demo", "--dir", blank.repo)
+    assert 3.7 < run["gain"]["baseline"] < 4.3 and run["gain"]["best"] <= 1.0 and run["gain"]["proven"]
+    samples = [event["data"] for event in blank.events() if event["kind"] == "measured"]
+    unseen, searched = (
+        {s["seed"] for s in samples if (s["purpose"] == "final") == final} for final in (True, False)
+    )
+    assert unseen and not unseen & searched
     blank.call("export", "--apply")
     assert "PENALTY = 0.0" not in (blank.repo / "heuristic.py").read_text()
     assert blank.json("verify")["ok"]

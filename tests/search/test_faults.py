@@ -56,7 +56,12 @@ if "-m" in sys.orig_argv:
 @pytest.mark.parametrize("kind", KINDS)
 def test_a_crash_before_within_and_after_each_kind_of_event(project, kind):
     later = f"echo >> {project.outside}/asked; test $(wc -l < {project.outside}/asked) -gt 2 || exit 75"
-    project.plan(f"{later if kind == 'deferred' else 'true'}; {value(8)}", value(9), budget={"attempts": 1})
+    project.plan(
+        f"{later if kind == 'deferred' else 'true'}; {value(8)}",
+        value(9),
+        budget={"attempts": 1},
+        selection={"final_pairs": 2},
+    )
     project.env["PYTHONPATH"] = str(project.outside / "site")
     for moment in ("before", "unanchored", "after"):
         shutil.rmtree(project.home / "runs", ignore_errors=True)
@@ -87,7 +92,9 @@ def test_a_crash_before_within_and_after_each_kind_of_event(project, kind):
         assert mark.exists()
         history = [(each["verdict"], each["score"]) for each in project.json("history")]
         assert history == [("baseline", 10), ("kept", 8), ("rejected", 9)]
-        assert project.count("evaluations") - evaluations == 3 + ((kind, moment) == ("measured", "before"))
+        assert project.count("evaluations") - evaluations == 3 + 4 + (
+            (kind, moment) == ("measured", "before")
+        )
         assert kind in [event["kind"] for event in project.events()]
         assert project.json("verify")["ok"]
 

@@ -82,6 +82,7 @@ def test_any_way_of_typing_reads_the_same(read, clean, old, new):
         (OBJECTIVE.replace('["./p.sh", "a b"]', '"a | b"'), "needs a shell"),
         (OBJECTIVE.replace('"command"', '"tune"'), "needs `parameters`"),
         (OBJECTIVE + '[selection]\nmin_gain = "-1%"', "zero or more"),
+        (OBJECTIVE + "[selection]\nfinal_pairs = 1", "no interval"),
         ("", "goal: this key is required"),
         ("a = " + "[" * 100_000, "nests too deeply"),
         (EVALUATOR.replace('"minimize"', '"lower"'), "minimize, maximize"),
@@ -104,8 +105,7 @@ def test_a_mistake_is_named(read, source, message):
     "source",
     [
         *(OBJECTIVE + extra for extra in (
-            "tokens = 5", "cost = 1.0", '[selection]\nrule = "confirm"', "[selection]\nmax_pairs = 3",
-            '[selection]\nholdout_gate = "better"', "[search]\nworkers = 2", '[search]\nstrategy = "archive"',
+                        '[selection]\nholdout_gate = "better"', "[search]\nworkers = 2", '[search]\nstrategy = "archive"',
             "[policy]\nrequire_approval = true",
         )),
         OBJECTIVE.replace('"command"', '"agent"'),

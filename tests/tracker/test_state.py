@@ -30,8 +30,9 @@ def random_event(state, pick):
             *[events.AttemptStarted(pick([count, count, number]), pick([best, best, number, None]))] * 2,
             *[events.Proposed(number, tree if score else None, reason=reason, usage={"cost": 1})] * 3,
             *[events.Measured(number, pick([known or tree] * 4 + [tree]), pick(["judge"] * 5 + ["other"]), "dev", 0,
-                              pick(["search"] * 3 + ["final"]), pick([0, 0, 1]), score, reason)] * 4,
+                              pick(["search"] * 3 + ["final"]), pick([0, 0, 1]), pick([number] * 5 + [count - 1]), score, reason)] * 4,
             *[events.Decided(number, verdict, pick([None, "why"]), pick([best, best, number]))] * 6,
+            events.GainMeasured(number, 1, 0, 2, 2),
             events.Deferred(number, "proposal"),
             events.RunEnded(*pick([("finished", "attempts"), ("stopped", "stop"), ("halted", "baseline")])),
             *[events.RunResumed("0", "")] * (4 if state.ending else 1),
@@ -58,10 +59,11 @@ def check_invariants(state, before, entries):
     assert state.usage.get("cost", 0) == sum(isinstance(each.event, events.Proposed) for each in entries)
     assert not (state.ending and state.ending.state == "finished" and state.in_flight)
     assert not (before.ending and state.ending and len(attempts) != len(before.attempts))
+    assert state.gain is None or (before.best and before.best.number) == (state.best and state.best.number)
     for each in attempts:
         assert state.lineage(each)[0].number == 0
         assert (each.reason is None) == (each.verdict in (None, "baseline", "kept"))
-        assert len({(s.purpose, s.index) for s in each.samples}) == len(each.samples)
+        assert len({(s.purpose, s.about, s.index) for s in each.samples}) == len(each.samples)
         if each.verdict in ("baseline", "kept", "rejected"):
             assert each.score is not None
         if each.verdict in (None, "baseline", "kept"):

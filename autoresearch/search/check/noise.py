@@ -76,9 +76,15 @@ def _noise(trial: Trial, repeats: Repeats, noise: float) -> Finding:
     centre = statistics.median(repeats.same_seed)
     share = f" ({noise / abs(centre):.1%} of the score)" if centre else ""
     measured = f"With one seed, {times} had a standard deviation of {noise:.2g}{share}."
+    if trial.state.objective["selection"]["rule"] != "greedy":
+        return Finding(
+            "noise", "ok", f"{measured} Gains of about {2 * noise:.2g} and more will mostly be kept."
+        )
     if Margin.parse(trial.state.objective["selection"]["min_gain"]).of(centre) >= 3 * noise:
         return Finding("noise", "ok", f"{measured} `min_gain` is well above that.")
-    advice = f"Greedy selection will keep luck of that size: set `min_gain` to {3 * noise:.2g} or more."
+    advice = (
+        f"Greedy selection will keep luck of that size: use `confirm`, or set `min_gain` to {3 * noise:.2g}."
+    )
     return Finding("noise", "warning", f"{measured} {advice}")
 
 
@@ -105,5 +111,5 @@ def _budget(trial: Trial, each: float) -> Finding:
         buys = f"The budget's {counted(attempts, 'attempt')} will take about {show_seconds(each * (attempts + 1))}"
     else:
         buys = f"The budget's {show_seconds(time)} buys at most {counted(bought, 'attempt')}"
-    message = f"An evaluation takes {show_seconds(each)}. {buys}, before the proposer's own time."
+    message = f"An evaluation takes {show_seconds(each)}. {buys}, before repeats and the proposer's own time."
     return Finding("budget", "problem" if bought == 0 else "ok", message)

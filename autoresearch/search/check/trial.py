@@ -12,16 +12,16 @@ from autoresearch.evaluation.pins import Guard
 from autoresearch.evaluation.results import Result
 from autoresearch.git.repository import Repository
 from autoresearch.git.worktree import Worktree
-from autoresearch.judge import selection
+from autoresearch.judge import samples
 from autoresearch.search.worker import Worker
 from autoresearch.tracker.state import SEARCH
 
 
 class Trial:
     def __init__(self, worker: Worker, repository: Repository, seconds: float) -> None:
-        self.state, self.store, self.bench = worker.state, worker.store, worker.bench
-        self.folder, self.repository = worker.folder, repository
-        self.evaluator = worker.bench.evaluator
+        self.state, self.store, self.bench = worker.state, worker.shop.store, worker.measuring.benches.active
+        self.folder, self.repository = worker.tracker.folder, repository
+        self.evaluator = worker.shop.evaluator
         self.nodes = self.store.files(self.state.start.tree)
         self.editable = list(filter(worker.boundary.editable, self.nodes))
         self._deadline = time.monotonic() + seconds
@@ -41,7 +41,7 @@ class Trial:
         """As an attempt would be: from a restored worktree, and with the baseline's cache if `warm`."""
         bench, start = bench or self.bench, self.state.start.tree
         bench.built = None
-        seed = selection.seed(self.state, "dev", SEARCH, index)
+        seed = samples.seed(self.state, "dev", SEARCH, index)
         return bench.evaluate(
             Evaluation(tree or start, seed, ancestors=(start,) if warm else (), keep_artifacts=artifacts)
         )

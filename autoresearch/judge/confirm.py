@@ -1,0 +1,180 @@
+"""The rules `confirm` and `strict`: screen on one measurement, then decide on fresh pairs.
+
+docs/statistics.md gives the method, and scripts/simulate_selection.py what these constants achieve.
+"""
+
+import math
+
+from autoresearch.judge import samples, statistics
+from autoresearch.judge.plan import Plan
+from autoresearch.judge.samples import Pairs, Wanted
+from autoresearch.judge.statistics import Noise
+from autoresearch.spec.text import counted
+from autoresearch.spec.units import Margin, show_score
+from autoresearch.spec.values import Decision
+from autoresearch.tracker.state import CONFIRM, REPEAT, SEARCH, Attempt, State
+
+# Sizes are in standard deviations of a pair's difference.
+_SCREEN = 0.35
+_FUTILE_SLOPE, _FUTILE_SLACK = 0.6, 1.25
+_LEVEL = 0.004  # at each look
+_STRICT_LEVEL = 0.05  # over the whole run
+
+_THRIFTY_SCREEN, _THRIFTY_CLEAR, _THRIFTY_KEEP = 0.6, 1.6, 0.4
+_PLENTY = 0.03  # gained in an average attempt; above this a new idea is worth more than a repeat
+
+_REFERENCES = 7
+_STALE, _THRIFTY_STALE = 4, 10  # attempts after which the incumbent is measured again
+
+
+def screen(state: State, attempt: Attempt, best: Attempt, plan: Plan) -> Wanted:
+    """The candidate's first measurement, or one of the incumbent that must come before it."""
+    known = samples.recent(best, _REFERENCES)
+    tries = len(best.samples_for(REPEAT, attempt.number))
+    if not state.varied:
+        wanted = len(known) < (4 if _strict(state) else 2) and best.number == 0
+    elif plan.thrifty:
+        wanted = (len(known) < 3 and best.number == 0) or attempt.number - known[-1].about > _THRIFTY_STALE
+    else:
+        wanted = len(known) < 5 or attempt.number - known[-1].about > _STALE
+    if wanted and tries < 5:
+        return samples.fresh(state, best, REPEAT, attempt.number)
+    return Wanted(attempt.number, SEARCH, attempt.number, 0, _reference(state, best, attempt)[0])
+
+
+def _reference(
+    state: State, best: Attempt, attempt: Attempt, paired: Noise | None = None
+) -> tuple[int, float]:
+    """The seed that a candidate is screened on, and the score that it is screened against.
+
+    They are those of the incumbent's middling recent sample, which no freak score can move, and which
+    makes a pair if the seed matters. Where pairing has shown no such benefit, an average is steadier.
+    """
+    known = [
+        each for each in samples.recent(best, 50) if (each.purpose, each.about) != (CONFIRM, attempt.number)
+    ]
+    ranked = sorted(known[-_REFERENCES:], key=lambda each: each.score or 0)
+    scores, middle = samples.scores(ranked), len(ranked) // 2
+    own, average = scores[middle], statistics.mean(scores[1:-1] or scores)
+    if paired is None:  # the easier of the two, so that some pairs get measured
+        return ranked[middle].seed, own if samples.gain(state, own, average) < 0 else average
+    seed_matters = statistics.pooled([samples.scores(known[-20:])]).sd > paired.sd
+    return ranked[middle].seed, own if seed_matters else average
+
+
+def decide(
+    state: State, attempt: Attempt, best: Attempt, plan: Plan, room: bool, screened: bool
+) -> Decision | Wanted:
+    """`room` says whether the budget has another pair left."""
+    assert attempt.sample and attempt.sample.score is not None
+    pairs = Pairs(state, CONFIRM, attempt, best)
+    if pairs.half_done:
+        return pairs.next()
+    paired = samples.paired_noise(state)
+    _, reference = _reference(state, best, attempt, paired)
+    first = samples.gain(state, attempt.sample.score, reference)
+    needed = Margin.parse(state.objective["selection"]["min_gain"]).of(reference)
+    if not state.varied and not pairs:
+        verdict = outright(state, attempt.sample.score, reference, best)
+        # The tree may have brought noise of its own.
+        repeats = 3 if _strict(state) else 0 if plan.thrifty else 1
+        if (verdict.verdict == "kept" or not screened) and len(
+            attempt.samples_for(REPEAT, attempt.number)
+        ) < repeats:
+            return samples.fresh(state, attempt, REPEAT, attempt.number)
+        return verdict
+
+    noise = paired or samples.noise(state)
+    if screened and not pairs:
+        scale = _THRIFTY_SCREEN * noise.sd if plan.thrifty else _SCREEN * (paired.sd if paired else 0)
+        if first <= scale or first < needed - noise.sd:
+            reason = "not_better" if first <= scale else "below_min_gain"
+            against = (
+                f"{show_score(attempt.sample.score)} against {show_score(reference)} of attempt {best.number}"
+            )
+            return Decision(
+                "rejected", reason, f"Scored {against}" + (", within the noise." if first > 0 else ".")
+            )
+    if len(pairs) - len(pairs.scored) >= 3:
+        return Decision(
+            "failed", "incumbent_failed", f"Attempt {best.number}, the best so far, no longer scores."
+        )
+    last = (
+        len(pairs) >= plan.max_pairs
+        or not room
+        or (plan.thrifty and _gains_come_easily(state, reference, noise))
+    )
+    differences = [first, *pairs.differences] if plan.thrifty else pairs.differences
+    if not differences:
+        return Decision("rejected", "unconfirmed", "No pair could be measured.") if last else pairs.next()
+    if plan.thrifty:
+        verdict_so_far = _thrifty(differences, noise, last)
+    else:
+        verdict_so_far = _thorough(state, differences, noise, paired, plan)
+    mean = statistics.mean(differences)
+    short = mean < needed and not math.isclose(mean, needed)
+    hopeless = short and len(differences) > 1 and mean + 2 * noise.sd / math.sqrt(len(differences)) < needed
+    evidence = (
+        f"Gained {show_score(mean)} on attempt {best.number}, in {counted(len(pairs.scored), 'fresh pair')}"
+        f"{' and its first measurement' * plan.thrifty}; the noise of one pair is {noise.sd:.2g}"
+    )
+    if verdict_so_far and not short:
+        return Decision("kept", None, f"{evidence}.")
+    if hopeless or (verdict_so_far and last):
+        return Decision("rejected", "below_min_gain", f"{evidence}. `min_gain` is {show_score(needed)}.")
+    if verdict_so_far is False or last:
+        return Decision("rejected", "unconfirmed", f"{evidence}, so that could be luck.")
+    return pairs.next()
+
+
+def _thorough(
+    state: State, differences: list[float], noise: Noise, paired: Noise | None, plan: Plan
+) -> bool | None:
+    """True to keep, False to reject, None to measure on."""
+    count = len(differences)
+    if noise.sd and count > 2:
+        # One freak pair in the candidate's favour would only blur the test. One against it counts in full.
+        ceiling = sorted(differences)[count // 2] + 3 * noise.sd
+        differences = [min(difference, ceiling) for difference in differences]
+    level = _LEVEL
+    if _strict(state):
+        # The shares of the level, one for each candidate ever tested, add up to one.
+        tested = len(state.tested)
+        level = _STRICT_LEVEL * 10 / ((tested + 9) * (tested + 10)) / max(plan.max_pairs - 1, 1)
+        noise = Noise(noise.sd, 0)  # the bound must not rest on other trees' noise being this one's
+    if count >= min(2, plan.max_pairs) and statistics.p_value(differences, noise) < level:
+        return True
+    floor = (_FUTILE_SLOPE * count - _FUTILE_SLACK) * paired.sd if paired else 0
+    return False if sum(differences) <= floor and (paired or count > 1) else None
+
+
+def _thrifty(differences: list[float], noise: Noise, last: bool) -> bool | None:
+    mean, error = statistics.mean(differences), noise.sd / math.sqrt(len(differences))
+    if mean > _THRIFTY_CLEAR * error or (last and mean > _THRIFTY_KEEP * noise.sd):
+        return True
+    return False if len(differences) > 1 and mean < _THRIFTY_KEEP * noise.sd else None
+
+
+def _gains_come_easily(state: State, reference: float, noise: Noise) -> bool:
+    start = statistics.mean(samples.scores(state.attempts[0].samples[:3]))
+    beyond_luck = samples.gain(state, reference, start) - 2 * noise.sd
+    return beyond_luck > _PLENTY * noise.sd * state.used
+
+
+def outright(state: State, score: float, incumbent: float, best: Attempt) -> Decision:
+    """The verdict if both scores are taken at their word."""
+    gained = samples.gain(state, score, incumbent)
+    needed = Margin.parse(state.objective["selection"]["min_gain"]).of(incumbent)
+    scores = f"{show_score(score)} against {show_score(incumbent)} of attempt {best.number}"
+    if gained <= 0:
+        return Decision("rejected", "not_better", f"Scored {scores}.")
+    # In binary, 1.0 - 0.9 falls just short of 0.1.
+    if gained < needed and not math.isclose(gained, needed):
+        return Decision(
+            "rejected", "below_min_gain", f"Scored {scores}, short of the `min_gain` of {show_score(needed)}."
+        )
+    return Decision("kept", None, f"Scored {scores}.")
+
+
+def _strict(state: State) -> bool:
+    return bool(state.objective["selection"]["rule"] == "strict")

@@ -1,0 +1,82 @@
+"""How the budget is shared between new ideas and repeats."""
+
+import math
+from dataclasses import dataclass
+
+from autoresearch.tracker.events import Measured
+from autoresearch.tracker.state import State
+
+_DEAR = 300  # evaluations: a budget that buys fewer cannot afford to confirm each keep in full
+_FULL_PAIRS, _STRICT_PAIRS = 10, 20
+
+
+@dataclass(frozen=True)
+class Plan:
+    max_pairs: int
+    final_pairs: int
+    thrifty: bool
+    attempts: int | None  # expected; None until the baseline has shown what an evaluation takes
+    evaluations: int | None  # that the budget buys; None if only `attempts` limits it
+    reserve: dict[str, float]  # of each budget, for the final measurement
+    price: dict[str, float]  # of one evaluation
+
+
+def amounts(usage: dict[str, float], seconds: float) -> dict[str, float]:
+    """In the units of the budget's keys."""
+    tokens = usage.get("input_tokens", 0) + usage.get("output_tokens", 0)
+    return {"time": seconds, "cost": usage.get("cost", 0), "tokens": tokens}
+
+
+def make(state: State) -> Plan:
+    selection, budget = state.objective["selection"], state.budget
+    limits = {name: budget[name] for name in ("time", "cost", "tokens") if budget[name] is not None}
+    samples = state.attempts[0].samples[:3] if state.attempts else []
+    # The first evaluation also builds from nothing, as the final measurement will, twice.
+    first = _price(samples[:1])
+    price = _price(samples[1:] or samples)
+    bought = min((limit / price[name] for name, limit in limits.items() if price[name]), default=math.inf)
+
+    attempts, rule = budget["attempts"], selection["rule"]
+    ample = attempts is not None and bought >= 3 * attempts + 4 * _FULL_PAIRS
+    share = math.inf if ample else bought
+    thrifty = rule == "confirm" and share < _DEAR and selection["max_pairs"] is None
+    max_pairs = selection["max_pairs"] or (_STRICT_PAIRS if rule == "strict" else _scaled(share / 40, 2))
+    final_pairs = _scaled(share / 40, 2) if selection["final_pairs"] is None else selection["final_pairs"]
+    reserve = {
+        name: min(2 * (first[name] + (final_pairs - 1) * price[name]), limit / 2) if final_pairs else 0
+        for name, limit in limits.items()
+    }
+    each = 1 if rule == "greedy" else 1.3 if thrifty else 2.5
+    affordable = (bought - 2 * final_pairs - 1) / each
+    expected = min(math.inf if attempts is None else attempts, max(affordable, 0))
+    known = expected < math.inf and (samples or not limits)
+    return Plan(
+        max_pairs,
+        final_pairs,
+        thrifty,
+        int(expected) if known else None,
+        int(bought) if bought < math.inf else None,
+        reserve,
+        price,
+    )
+
+
+def _scaled(pairs: float, least: int) -> int:
+    return int(max(min(pairs, _FULL_PAIRS), least))
+
+
+def _price(samples: list[Measured]) -> dict[str, float]:
+    each = [amounts(sample.usage, sample.seconds) for sample in samples]
+    return {name: sum(one[name] for one in each) / max(len(each), 1) for name in ("time", "cost", "tokens")}
+
+
+def exhausted(state: State, plan: Plan, elapsed: float, evaluations: int) -> str | None:
+    """The budget that has no room for so many more evaluations and the final measurement, if any."""
+    used = amounts(state.usage, elapsed)
+    for name, reserve in plan.reserve.items():
+        spent = used[name] + reserve
+        if spent >= state.budget[name] or spent + evaluations * plan.price[name] > state.budget[name] * (
+            1 + 1e-9
+        ):
+            return name
+    return None

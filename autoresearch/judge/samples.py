@@ -1,0 +1,110 @@
+"""Which measurement comes next, and what those so far show. Nothing here depends on a clock or a run's id."""
+
+import hashlib
+import json
+import math
+from dataclasses import dataclass
+
+from autoresearch.judge import statistics
+from autoresearch.judge.statistics import Noise
+from autoresearch.tracker.events import Measured
+from autoresearch.tracker.state import CONFIRM, REPEAT, SEARCH, Attempt, State
+
+_ENOUGH_PAIRS = 4  # degrees of freedom, before the pairs alone say what the noise is
+
+
+@dataclass(frozen=True)
+class Wanted:
+    """A measurement of `attempt`'s tree that a decision about attempt `about` needs."""
+
+    attempt: int
+    purpose: str
+    about: int
+    index: int
+    seed: int
+    split: str = "dev"
+
+
+def seed(state: State, *position: object) -> int:
+    """The same for the same objective seed, start tree and position, and small enough for any library."""
+    text = json.dumps([state.objective["seed"], state.start.tree, *position])
+    return int.from_bytes(hashlib.sha256(text.encode()).digest()[:4]) >> 1
+
+
+def search_seed(state: State) -> int:
+    return seed(state, "dev", SEARCH, 0)
+
+
+def gain(state: State, score: float, over: float) -> float:
+    """Positive when `score` is the better."""
+    return over - score if state.evaluator["direction"] == "minimize" else score - over
+
+
+def fresh(state: State, attempt: Attempt, purpose: str, about: int) -> Wanted:
+    index = len(attempt.samples_for(purpose, about))
+    return Wanted(attempt.number, purpose, about, index, seed(state, "dev", purpose, about, index))
+
+
+class Pairs:
+    """Two trees measured on the same seeds, one right after the other."""
+
+    def __init__(self, state: State, purpose: str, new: Attempt, old: Attempt) -> None:
+        self._state, self._purpose, self._sides = state, purpose, (new, old)
+        self.new, self.old = (side.samples_for(purpose, new.number) for side in self._sides)
+        self.scored: list[tuple[Measured, Measured]] = []
+        self.differences: list[float] = []
+        for one, other in zip(self.new, self.old, strict=False):
+            if one.score is not None and other.score is not None:
+                self.scored.append((one, other))
+                self.differences.append(gain(state, one.score, other.score))
+
+    def __len__(self) -> int:
+        return min(len(self.new), len(self.old))
+
+    @property
+    def half_done(self) -> bool:
+        return len(self.new) != len(self.old)
+
+    def next(self) -> Wanted:
+        """A coin decides which goes first, so that drift and warm-up favour neither."""
+        about = self._sides[0].number
+        if self.half_done:
+            side = len(self.new) > len(self.old)
+        else:
+            side = bool(seed(self._state, "order", self._purpose, about, len(self)) % 2)
+        return fresh(self._state, self._sides[side], self._purpose, about)
+
+
+def recent(attempt: Attempt, count: int) -> list[Measured]:
+    """The latest of a tree's scores that selection may use."""
+    found: list[Measured] = []
+    for sample in reversed(attempt.samples):
+        if sample.score is not None and sample.purpose in (SEARCH, REPEAT, CONFIRM):
+            found.append(sample)
+            if len(found) == count:
+                break
+    return found[::-1]
+
+
+def scores(samples: list[Measured]) -> list[float]:
+    return [sample.score for sample in samples if sample.score is not None]
+
+
+def paired_noise(state: State) -> Noise | None:
+    """The noise of one pair's difference, once enough pairs have shown it."""
+
+    def differences(number: int) -> list[float]:
+        new = state.attempts[number]
+        old = state.accepted[-1] if new.incumbent is None else state.attempts[new.incumbent]
+        return Pairs(state, CONFIRM, new, old).differences
+
+    noise = statistics.pooled(map(differences, reversed(state.tested)))
+    return noise if noise.dof >= _ENOUGH_PAIRS else None
+
+
+def noise(state: State) -> Noise:
+    """Until there are pairs, each accepted tree's own spread stands in. Pairing can only make that smaller."""
+    if paired := paired_noise(state):
+        return paired
+    spread = statistics.pooled(scores(recent(attempt, 20)) for attempt in reversed(state.accepted))
+    return Noise(spread.sd * math.sqrt(2), spread.dof)

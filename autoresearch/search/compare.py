@@ -1,0 +1,78 @@
+"""The loop's paired verdict, for any two commits."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+from autoresearch.errors import Declined, InputError
+from autoresearch.git import intake
+from autoresearch.git.repository import Repository
+from autoresearch.home import RunFolder
+from autoresearch.search import loop, runs, start
+from autoresearch.search.worker import Worker
+from autoresearch.spec.objective import Objective
+from autoresearch.spec.text import listing
+from autoresearch.tracker import events
+from autoresearch.tracker.writer import Tracker
+
+
+def compare(
+    old: str,
+    new: str | None,
+    objective_path: Path,
+    evaluator: str | None,
+    folder: RunFolder,
+    warn: Callable[[str], None],
+) -> None:
+    """Leave in `folder` a run whose baseline is `old`, and whose one attempt is `new` or the working tree."""
+    if evaluator:
+        repository, selection, seed = Repository.require(runs.current_folder()), {}, 0
+    else:
+        given, repository = start.read(objective_path)
+        evaluator, selection, seed = given.evaluator, given.selection.model_dump(), given.seed
+    selection |= {"rule": "strict" if selection.get("rule") == "strict" else "confirm"}
+    selection |= {"final_pairs": selection.get("final_pairs") or None}
+    table = {
+        "goal": "Compare.",
+        "evaluator": evaluator,
+        "mutable": "**",
+        "seed": seed,
+        "selection": selection,
+    }
+    objective = Objective.model_validate(
+        table | {"proposer": {"kind": "command", "command": "true"}, "budget": {"attempts": 1}}
+    )
+    commits = [_commit(repository, name) for name in (old, new or "HEAD")]
+    start.freeze(objective, objective_path, repository, folder, "compare", commits[0])
+    second = intake.add(repository, commits[1], folder.store, with_changes=new is None)
+    for warning in second.warnings:
+        warn(warning)
+    with Tracker(folder) as tracker, Worker(tracker, repository.root) as worker:
+        state = tracker.state
+        paths = [change.path for change in worker.shop.store.changes(state.start.tree, second.tree)]
+        if not paths:
+            raise Declined(
+                f"{old} and {new or 'the working tree'} hold the same files, so there is nothing to compare."
+            )
+        if judges := worker.boundary.frozen.among(paths):
+            warn(f"The two differ in the evaluator's own {listing(judges)}, so they are not judged alike.")
+        tracker.append(events.AttemptStarted(0, None))
+        loop.judge(worker, state.attempts[0])
+        if state.best is None:
+            raise Declined(f"{old} could not be measured. {tracker.text(state.attempts[0], 'detail')}")
+        tracker.append(events.AttemptStarted(1, 0))
+        tracker.append(events.Proposed(1, second.tree, paths))
+        loop.judge(worker, state.attempts[1], screened=False)
+        if state.attempts[1].verdict == "failed":
+            raise Declined(
+                f"{new or 'The working tree'} could not be measured. {tracker.text(state.attempts[1], 'detail')}"
+            )
+        if gain := loop.measure_gain(worker, state.attempts[1]):
+            tracker.append(gain)
+
+
+def _commit(repository: Repository, name: str) -> str:
+    if name.startswith("-") or not (commit := repository.resolve(name)):
+        raise InputError(
+            f"{name!r} is not a commit of {repository.root}. Name a branch, a tag or a commit's id."
+        )
+    return commit

@@ -1,0 +1,110 @@
+"""Make the measurement that a decision wants, and record it."""
+
+from autoresearch import files
+from autoresearch.evaluation.artifacts import Artifacts
+from autoresearch.evaluation.benches import Benches
+from autoresearch.evaluation.caches import Caches
+from autoresearch.evaluation.local import Bench, Evaluation
+from autoresearch.evaluation.results import Result
+from autoresearch.judge.samples import Wanted
+from autoresearch.search import mishaps
+from autoresearch.search.workshop import Workshop
+from autoresearch.spec.text import listing
+from autoresearch.tracker import events
+from autoresearch.tracker.state import FINAL, SEARCH, Attempt
+
+_NOTICEABLE_SLEEP = 5.0
+
+
+class Measuring:
+    def __init__(self, shop: Workshop) -> None:
+        self._shop, self._tracker, self._state = shop, shop.tracker, shop.tracker.state
+        self.caches = Caches(shop.tracker.folder.caches, shop.evaluator.cache)
+        self.artifacts = Artifacts(shop.tracker.folder.artifacts, shop.evaluator.artifacts)
+        self.benches = Benches(
+            lambda: Bench(
+                shop.registration,
+                shop.worktree("bench"),
+                self.caches,
+                self.artifacts,
+                shop.supervisor,
+                shop.checkout,
+                self._state.start.redirect_imports,
+                shop.pins,
+                shop.links,
+                shop.secrets,
+            )
+        )
+
+    def measure(self, wanted: Wanted) -> None:
+        state = self._state
+        attempt, about = state.attempts[wanted.attempt], state.attempts[wanted.about]
+        assert attempt.tree
+        cold = wanted.purpose == FINAL
+        # Both trees of a pair stay built, and so does the incumbent between candidates.
+        partners = (about, state.attempts[0] if cold else state.best or about)
+        bench = self.benches.take((attempt.number, cold), [(each.number, cold) for each in partners])
+        lenders = () if cold else tuple(each.tree for each in state.lineage(attempt)[::-1] if each.tree)
+        evaluation = Evaluation(
+            attempt.tree, wanted.seed, wanted.split, lenders, wanted.purpose == SEARCH, cold
+        )
+        result = bench.evaluate(evaluation, self._shop.live_log(about.number, "evaluation"))
+        if cause := self._cause_to_repeat(result, bench, about):
+            self._tracker.append(
+                events.Deferred(about.number, "evaluation", result.usage, cause), log=result.log
+            )
+            return
+        if result.reason:
+            mishaps.blame_the_disk_if_full(bench.worktree)
+        elif mismatch := self._unlike_baseline(result):
+            result.score, result.reason, result.detail = None, *mismatch
+        self._tracker.append(
+            events.Measured(
+                **vars(wanted),
+                tree=attempt.tree,
+                evaluator=self._shop.registration.digest,
+                score=result.score,
+                reason=result.reason,
+                unit=result.unit,
+                metrics=result.metrics,
+                artifacts=result.artifacts,
+                usage=result.usage,
+                seconds=result.seconds,
+            ),
+            log=result.log,
+            feedback=result.feedback,
+            cases=files.canonical(result.cases) if result.cases else None,
+            detail=result.detail,
+        )
+
+    def save_cache(self, attempt: Attempt) -> bool:
+        """False if the tree is no longer built, as after a crash."""
+        if built := self.benches.holds((attempt.number, False)):
+            self.caches.save(self.benches.take((attempt.number, False)).worktree)
+        return built
+
+    def _cause_to_repeat(self, result: Result, bench: Bench, about: Attempt) -> events.Cause | None:
+        if result.score is None and result.reason is None:
+            return "try_later"
+        if result.reason and (mishap := mishaps.taken_away(bench.worktree, about, result.reason)):
+            return mishap
+        # A benchmark that reads the wall clock would count the sleep, and so flatter its rival.
+        return "sleep" if result.paused > _NOTICEABLE_SLEEP and about.deferrals < 3 else None
+
+    def _unlike_baseline(self, result: Result) -> tuple[str, str] | None:
+        """Why the score could not be compared with the baseline's."""
+        baseline = self._state.attempts[0].sample
+        if baseline is None:
+            return None
+        if result.unit != baseline.unit:
+            return "unit_changed", (
+                f"The metric came in {result.unit or 'no unit'}, and the baseline's in "
+                f"{baseline.unit or 'no unit'}. Have the evaluator always print the same unit."
+            )
+        if self._shop.evaluator.format and (
+            odd := self._tracker.cases(baseline).keys() ^ result.cases.keys()
+        ):
+            return "cases_changed", (
+                f"The metric is a mean over the baseline's benchmarks, and these came or went: {listing(sorted(odd))}."
+            )
+        return None

@@ -1,0 +1,30 @@
+"""Telling a job's own failure from one that the machine caused."""
+
+import shutil
+
+from autoresearch import files
+from autoresearch.errors import StorageError
+from autoresearch.git.worktree import Worktree
+from autoresearch.spec import limits
+from autoresearch.tracker.events import Cause
+from autoresearch.tracker.state import Attempt
+
+
+def taken_away(worktree: Worktree, attempt: Attempt, reason: str | None) -> Cause | None:
+    """What was taken from under a job. If it happens again, the job itself is to blame."""
+    if attempt.deferrals:
+        return None
+    if reason == "supervisor_lost":
+        return "supervisor_lost"
+    return None if worktree.path.exists() else "worktree_lost"
+
+
+def blame_the_disk_if_full(worktree: Worktree) -> None:
+    """A failure on a full disk is the candidate's only if the candidate filled it."""
+    run = worktree.store.path.parent
+    if shutil.disk_usage(run).free < limits.MIB:
+        written = sum(status.st_size for _, status in worktree.differing() if status)
+        written += files.size(worktree.folder / "tmp")
+        worktree.discard()
+        if written <= limits.FILE_BYTES:
+            raise StorageError(f"the disk that holds {run} is full")

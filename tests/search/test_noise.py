@@ -1,0 +1,160 @@
+"""Selection and the reported gain, through the real command."""
+
+import json
+
+import pytest
+
+from tests.harness import SCORE, fingerprint, value
+
+DEFAULTS = {"rule": None}
+
+
+def noisy(project, sd=1, before="true", **keys):
+    """Ignores the seed. Its noise follows the count of evaluations, so the test repeats exactly."""
+    draw = 'BEGIN { srand(n); for (i = 0; i < 24; i++) s += rand(); print "score:", v + sd * (s - 12) / sqrt(2) }'
+    count = f"$(wc -l < {project.outside}/evaluations)"
+    project.judge(f"{before}; awk -v n={count} -v v=$(cat src/value) -v sd={sd} '{draw}'", **keys)
+
+
+def useless(count):
+    return [f"echo {number} > src/idle" for number in range(count)]
+
+
+def test_on_pure_noise_every_view_says_no_proven_gain_first(project):
+    noisy(project)
+    greedy = project.search(*useless(25), selection={"rule": "greedy"})
+    assert greedy["best"]["score"] < greedy["baseline"]["score"]
+    assert greedy["gain"]["low"] < 0 < greedy["gain"]["high"] and greedy["gain"]["pairs"] == 10
+    for command in ("status", "wait", "history", "show 1"):
+        assert (
+            "no proven gain"
+            in project.call(command.split()[0], *command.split()[1:]).stdout.strip().split("\n")[0]
+        )
+    assert "no proven gain" in project.call("runs").stdout and "unconfirmed" in project.call("status").stdout
+    assert "no proven gain" in project.call("diff").stderr
+    before = fingerprint(project.repo)
+    assert "no proven gain" in project.error("export", "--if-proven", status=1)
+    assert fingerprint(project.repo) == before
+    assert "no proven gain" in project.call("export").stderr
+
+    confirmed = project.search(*useless(25), selection=DEFAULTS)
+    assert (confirmed["rule"], confirmed["best"]["attempt"], confirmed["gain"]["estimate"]) == (
+        "confirm",
+        0,
+        0,
+    )
+
+
+def test_a_real_gain_is_confirmed_with_both_trees_built_once_at_one_path(project):
+    setup = f"echo >> {project.outside}/setups; pwd > where"
+    noisy(project, before='test "$(cat where)" = "$PWD" -a ! -e memo -a ! -e $TMPDIR/memo || exit 1; touch memo $TMPDIR/memo',
+          setup=[["sh", "-c", setup]])  # fmt: skip
+    project.plan(value(4), selection=DEFAULTS)
+    assert project.call("run").stdout.split("\n")[1].startswith("Expect 1 attempt")
+    gain = project.json("status")["gain"]
+    assert gain["low"] < 6 < gain["high"] and gain["proven"] and gain["varied"]
+    assert (
+        project.count("setups") == 4 and project.count("evaluations") >= 30
+    )  # and each once more, for the gain
+    assert "fresh pairs" in project.json("show", 1)["detail"]
+    assert project.call("export", "--if-proven").stderr == "" and project.json("verify")["ok"]
+
+
+def test_the_gain_is_measured_from_an_empty_cache_and_says_what_a_fixed_seed_hides(project):
+    # The candidate only looks better because it finds what an earlier evaluation left in the cache.
+    project.judge(
+        "test -e src/cheat -a -e build/memo && echo score: 1 || echo score: 10; mkdir -p build; touch build/memo",
+        cache=["build"],
+    )
+    run = project.search("touch src/cheat", selection=DEFAULTS)
+    assert (run["best"]["score"], run["gain"]["estimate"], run["gain"]["proven"]) == (1, 0, False)
+    assert "luck with a fixed seed is not covered" in project.call("status").stdout
+
+
+def test_a_later_keep_voids_the_gain_and_a_crash_in_the_final_pairs_repeats_one_evaluation(project):
+    project.judge(f'test "$(wc -l < {project.outside}/evaluations)" = 12 && {{ {project.gate()}; }}; {SCORE}')
+    assert (
+        project.search(value(8), value(5), budget={"attempts": 1}, selection=DEFAULTS)["gain"]["estimate"]
+        == 2
+    )
+    project.call("resume", "--attempts", 2, "--background")
+    project.at_gate()
+    status = project.json("status")
+    assert (status["best"]["attempt"], status["gain"], status["in_flight"]) == (2, None, [])
+    assert "no proven gain" in project.error("export", "--if-proven", status=1)
+    project.kill_controller()
+    run = project.json("resume")
+    assert (run["gain"]["estimate"], run["evaluations"], project.count("evaluations")) == (5, 14, 15)
+
+
+def test_a_candidate_that_fails_in_a_repeat_is_not_kept_or_not_proven(project):
+    def fail_at(count):
+        (project.outside / "evaluations").unlink(missing_ok=True)
+        project.judge(
+            f'test -e src/new && echo >> {project.outside}/{count}; test "$(cat {project.outside}/{count} | wc -l)" = {count} -a -e src/new && exit 1; {SCORE}'
+        )
+        return project.search(f"{value(1)}; touch src/new", selection=DEFAULTS)
+
+    assert fail_at(2)["best"]["attempt"] == 0 and project.verdicts() == ["crash"]
+    gain = fail_at(3)["gain"]
+    assert (gain["failures"], gain["estimate"], gain["proven"]) == (1, 9, False)
+
+
+def test_a_cost_budget_scales_the_pairs_and_leaves_room_for_the_gain(project):
+    project.judge(
+        'echo "{\\"score\\": $(cat src/value).$((AUTORESEARCH_SEED % 7)), \\"cost\\": 0.5}" > $AUTORESEARCH_RESULT'
+    )
+    project.plan(value(2), *useless(40), budget={"cost": 15}, selection=DEFAULTS)
+    assert "The budget buys only 30 evaluations" in project.call("run").stdout
+    run = project.json("status")
+    assert (run["reason"], run["gain"]["pairs"], run["gain"]["proven"]) == ("cost", 2, True)
+    assert run["usage"]["cost"] <= 15 and run["attempts"] > run["evaluations"] / 2
+    assert project.json("resume", "--cost", 20)["attempts"] > run["attempts"]
+
+
+def test_a_budget_that_nothing_reports_against_halts(project):
+    run = project.search(*useless(3), budget={"tokens": 100}, status=1)
+    assert (run["reason"], run["attempts"]) == ("unmetered", 1) and "tokens" in run["detail"]
+
+
+def test_cases_are_shown_as_wins_and_losses_and_a_large_loss_vetoes(project):
+    project.commit({"src/b": "100"})
+    report = '{\\"score\\": $(cat src/value), \\"cases\\": {\\"a\\": $(cat src/value), \\"b\\": $(cat src/b), \\"c\\": 1}}'
+    project.judge(f'echo "{report}" > $AUTORESEARCH_RESULT')
+    steps = f"{value(5)}; echo 101 > src/b", f"{value(1)}; echo 103 > src/b"
+    run = project.search(*steps, selection=DEFAULTS | {"max_case_loss": "2%"})
+    assert project.verdicts() == ["kept", "case_loss"] and "b by 3" in project.json("show", 2)["detail"]
+    assert (
+        run["gain"]["cases"] == project.json("show", 1)["case_tally"] == {"wins": 1, "losses": 1, "ties": 1}
+    )
+    assert "1 better, 1 worse, 1 the same" in project.call("show", 1).stdout
+
+
+@pytest.mark.parametrize("sd", [0, 1])
+def test_compare_two_commits_or_the_working_tree(project, sd):
+    noisy(project, sd)
+    project.plan()
+    project.commit({"src/value": "4"})
+    project.commit({"src/idle": ""})
+    before = fingerprint(project.repo)
+    better = project.json("compare", "HEAD~2", "HEAD")
+    assert better["verdict"] == "better" and better["gain"]["low"] <= 6 <= better["gain"]["high"]
+    assert project.json("compare", "HEAD~1", "HEAD", status=1)["verdict"] == "not_better"
+    assert "not shown to be better" in project.call("compare", "HEAD~1", "HEAD", "--not-worse").stdout
+    assert (
+        project.json("compare", "HEAD", "HEAD~2", "--not-worse", "--evaluator", "judge", status=1)["verdict"]
+        == "worse"
+    )
+    assert fingerprint(project.repo) == before and project.json("runs") == []
+    project.write({"new/value": "-5"})
+    (project.repo / "src/value").unlink()
+    (project.repo / "src/value").symlink_to("../new/value")
+    assert json.loads(project.call("compare", "HEAD", "--json").stdout)["verdict"] == "better"
+
+
+def test_compare_names_what_it_cannot_compare(project):
+    project.plan()
+    assert "not a commit" in project.error("compare", "nonsense")
+    assert "same files" in project.error("compare", "HEAD", status=1)
+    project.write({"src/value": "nan"})
+    assert "working tree could not be measured" in project.error("compare", "HEAD", status=1)
