@@ -28,13 +28,13 @@ _CONTROL = struct.Struct("lll")
 _MENDED = bytes(_CONTROL.size)
 
 
-def trial(scenario: Scenario, control: mmap.mmap, error: int, nth: int) -> tuple[str, int]:
-    """Returns how the fault showed, and how many writes were counted."""
+def trial(scenario: Scenario, control: mmap.mmap, error: int, nth: int, steps: list[list[str]]) -> str:
+    """Do `steps`, of which the last meets the fault. Returns how the fault showed."""
     control[:] = _MENDED
     scenario.reset()
     control[:] = _CONTROL.pack(0, nth, error)
     shown = "harmless"
-    for step in STEPS:
+    for step in steps:
         status, output = scenario.call(step)
         require_no_survivor()
         if status and shown == "harmless":
@@ -47,9 +47,7 @@ def trial(scenario: Scenario, control: mmap.mmap, error: int, nth: int) -> tuple
             control[:] = _MENDED
             status, output = scenario.call(step)
         require(status == 0 or "holds this export" in output, f"{step}, once mended: {output}")
-    count = _CONTROL.unpack(control[:])[0]
-    control[:] = _MENDED
-    return shown, count
+    return shown
 
 
 def sweep(root: Path, fault: str, first: int, stride: int) -> Counter[str]:
@@ -57,18 +55,24 @@ def sweep(root: Path, fault: str, first: int, stride: int) -> Counter[str]:
     with open(root / "control", "r+b") as file:
         control = mmap.mmap(file.fileno(), _CONTROL.size)
     scenario = Scenario(root, "command", attempts=1, pause=0)
-    _, writes = trial(scenario, control, FAULTS[fault], 10**9)
-    require(writes > 100, "the library that fails writes is not at work")
-    expected = scenario.outcome()
     shown: Counter[str] = Counter()
-    for nth in range(first, writes + 1, stride):
-        try:
-            how, _ = trial(scenario, control, FAULTS[fault], nth)
-            require(scenario.outcome() == expected, f"it ended otherwise: {scenario.outcome()}")
-        except AssertionError as problem:
-            how = "FAILED"
-            print(f"{fault}, write {nth}: {problem}", file=sys.stderr)
-        shown[how] += 1
+    nth = first
+    for steps in (list(STEPS[:count]) for count in range(1, len(STEPS) + 1)):
+        trial(scenario, control, FAULTS[fault], 10**9, steps)
+        writes = _CONTROL.unpack(control[:])[0]
+        require(writes > 100, "the library that fails writes is not at work")
+        control[:] = _MENDED
+        expected = scenario.outcome()
+        while nth <= writes:
+            try:
+                how = trial(scenario, control, FAULTS[fault], nth, steps)
+                control[:] = _MENDED
+                require(scenario.outcome() == expected, f"it ended otherwise: {scenario.outcome()}")
+            except AssertionError as problem:
+                how = "FAILED"
+                print(f"{fault}, write {nth}: {problem}", file=sys.stderr)
+            shown[how] += 1
+            nth += stride
     return shown
 
 

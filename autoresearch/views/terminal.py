@@ -202,8 +202,8 @@ def attempt(attempt: Document) -> str:
     tally = _tally(attempt["case_tally"])
     losses = {id: -gained for id, gained in attempt["case_gains"].items() if gained < 0}
     samples = [
-        f"{sample['purpose']}, attempt {sample['attempt']}, seed {sample['seed']}: {sample['reason'] or show_score(sample['score'])}"
-        f" in {show_seconds(sample['seconds'])}"
+        f"{sample['purpose']}, attempt {sample['attempt']}, seed {sample['seed']}: "
+        f"{sample['reason'] or show_score(sample['score'])} in {show_seconds(sample['seconds'])}"
         for sample in attempt["samples"]
     ]
     return fields(

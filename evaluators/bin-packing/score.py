@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 CAPACITY = 100
 ITEMS = 5000
-INSTANCES = 5
+INSTANCES = 2  # for each seed; a promising candidate meets several seeds
 
 Priority = Callable[[int, NDArray[np.int64]], NDArray[np.float64]]
 
