@@ -143,11 +143,11 @@ def nights(runs: int) -> None:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("tables", nargs="*", default=["greedy", "confirm", "strict", "night"])
-    parser.add_argument("--runs", type=int, default=400)
+    parser.add_argument("--runs", type=int, default=200)
     parser.add_argument("--first-seed", type=int, default=FIRST_SEED)
     arguments = parser.parse_args()
     FIRST_SEED = arguments.first_seed
     if names := [name for name in arguments.tables if name != "night"]:
         rules(arguments.runs, names)
     if "night" in arguments.tables:
-        nights(arguments.runs)
+        nights(3 * arguments.runs)

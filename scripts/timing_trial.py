@@ -83,7 +83,7 @@ def trial(root: Path, runs: int) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--runs", type=int, default=4, help="of 100 useless candidates, for each rule")
+    parser.add_argument("--runs", type=int, default=2, help="of 100 useless candidates, for each rule")
     runs = parser.parse_args().runs
     load = [subprocess.Popen([sys.executable, "-c", LOAD]) for _ in range((os.cpu_count() or 1) + 1)]
     try:

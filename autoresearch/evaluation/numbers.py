@@ -26,6 +26,7 @@ _UNIT = re.compile(r"\s?(%|(?>[^\W\d_]+(?:/[^\W\d_]+)?)(?!\w*\s*[:=]|\w))")
 _AFTER = re.compile(r"$|\.$|[,;]($|\s|[^\W\d])|[|\])}\u00b1(]|\s+(?![\s\d]|[-+*/x^]\s*\d)")
 # After one of these, more digits go on with the same quantity: 1 min 30 s, 1.2 x 10^3.
 _CONTINUING = ("d", "h", "m", "min", "s", "hour", "minute", "day", "x")
+_LARGEST = 1e300  # so that sums and differences of scores are finite too
 
 
 class Reading(NamedTuple):
@@ -41,7 +42,7 @@ def read(value: object, name: str) -> Reading:
         reading = Reading(float(value) if abs(value) < 2**1023 else math.inf)
     else:
         reading = None
-    if reading is None or not math.isfinite(reading.value):
+    if reading is None or not abs(reading.value) < _LARGEST:
         shown = (
             {None: "null", True: "true", False: "false"}[value]
             if value is None or isinstance(value, bool)

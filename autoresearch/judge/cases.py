@@ -62,11 +62,11 @@ def veto(state: State, attempt: Attempt, plan: Plan, room: bool, cases: Cases) -
     if not suspects:
         return None
     steady = len(compared) > 1 and not state.varied
-    level = _LEVEL / len(excess) / max(plan.max_pairs - 1, 1)
+    level = _LEVEL / len(excess) / (max(plan.max_pairs, _EQUAL_PAIRS) - 1)
 
     def proven(values: list[float]) -> bool:
         if not statistics.sd(values):
-            return steady or len(pairs.scored) >= min(_EQUAL_PAIRS, plan.max_pairs)
+            return steady or len(pairs.scored) >= _EQUAL_PAIRS
         return bool(pairs.scored) and statistics.p_value(values, Noise(0, 0)) < level
 
     if losers := [id for id, values in suspects.items() if proven(values)]:
@@ -78,4 +78,9 @@ def veto(state: State, attempt: Attempt, plan: Plan, room: bool, cases: Cases) -
             "case_loss",
             f"Worse than the baseline by more than `max_case_loss`: {listing(losses)}.",
         )
-    return pairs.next() if room and len(pairs) < plan.max_pairs else None
+    # A loss that every pair shows is worth a few more pairs than a small budget gives a keep.
+    glaring = any(min(values) > 3 * statistics.sd(values) for values in suspects.values())
+    if len(pairs) >= max(plan.max_pairs, _EQUAL_PAIRS * glaring):
+        return None
+    unsettled = f"The budget has no room to rule out a loss in the cases {listing(suspects)}."
+    return pairs.next() if room else Decision("rejected", "unconfirmed", unsettled)

@@ -27,17 +27,18 @@ _REFERENCES = 7
 _STALE, _THRIFTY_STALE = 4, 10  # attempts after which the incumbent is measured again
 
 
-def screen(state: State, attempt: Attempt, best: Attempt, plan: Plan) -> Wanted:
+def screen(state: State, attempt: Attempt, best: Attempt, plan: Plan, room: bool) -> Wanted:
     """The candidate's first measurement, or one of the incumbent that must come before it."""
     known = samples.recent(best, _REFERENCES)
-    tries = len(best.samples_for(REPEAT, attempt.number))
+    age = attempt.number - known[-1].about
     if not state.varied:
-        wanted = len(known) < (4 if _strict(state) else 2) and best.number == 0
+        wanted = len(known) < (4 if _strict(state) else 2) and (best.number == 0 or age > 3)
     elif plan.thrifty:
-        wanted = (len(known) < 3 and best.number == 0) or attempt.number - known[-1].about > _THRIFTY_STALE
+        noise = samples.noise(state)
+        wanted = age > _THRIFTY_STALE or noise.dof < 1.5 or noise.shaky
     else:
-        wanted = len(known) < 5 or attempt.number - known[-1].about > _STALE
-    if wanted and tries < 5:
+        wanted = len(known) < 5 or age > _STALE
+    if wanted and room and len(best.samples_for(REPEAT, attempt.number)) < 6:
         return samples.fresh(state, best, REPEAT, attempt.number)
     return Wanted(attempt.number, SEARCH, attempt.number, 0, _reference(state, best, attempt)[0])
 
@@ -50,12 +51,15 @@ def _reference(
     They are those of the incumbent's middling recent sample, which no freak score can move, and which
     makes a pair if the seed matters. Where pairing has shown no such benefit, an average is steadier.
     """
-    known = [
-        each for each in samples.recent(best, 50) if (each.purpose, each.about) != (CONFIRM, attempt.number)
+    earlier = [
+        each
+        for each in samples.unselected(best, 50)
+        if (each.purpose, each.about) != (CONFIRM, attempt.number)
     ]
-    ranked = sorted(known[-_REFERENCES:], key=lambda each: each.score or 0)
-    scores, middle = samples.scores(ranked), len(ranked) // 2
-    own, average = scores[middle], statistics.mean(scores[1:-1] or scores)
+    known = earlier or best.samples[:1]
+    ranked = sorted(known[-_REFERENCES:], key=lambda each: samples.gain(state, each.score or 0, 0))
+    scores, middle = samples.scores(ranked), (len(ranked) - 1) // 2
+    own, average = scores[middle], statistics.mean(scores[1:-1] or scores[:1])
     if paired is None:  # the easier of the two, so that some pairs get measured
         return ranked[middle].seed, own if samples.gain(state, own, average) < 0 else average
     seed_matters = statistics.pooled([samples.scores(known[-20:])]).sd > paired.sd
@@ -77,7 +81,7 @@ def decide(
     if not state.varied and not pairs:
         verdict = outright(state, attempt.sample.score, reference, best)
         # The tree may have brought noise of its own.
-        repeats = 3 if _strict(state) else 0 if plan.thrifty else 1
+        repeats = 3 if _strict(state) else 0 if not room or (plan.thrifty and len(state.accepted) > 2) else 1
         if (verdict.verdict == "kept" or not screened) and len(
             attempt.samples_for(REPEAT, attempt.number)
         ) < repeats:

@@ -1,10 +1,13 @@
 """The reported gain: best against baseline, on fresh pairs that took no part in selection."""
 
+import dataclasses
+import math
+
 from autoresearch.judge import cases as by_case
 from autoresearch.judge import plan, samples, statistics
 from autoresearch.judge.samples import Pairs, Wanted
 from autoresearch.tracker.events import GainMeasured
-from autoresearch.tracker.state import FINAL, Attempt, State
+from autoresearch.tracker.state import ECHO, FINAL, Attempt, State
 
 
 def measure(
@@ -20,6 +23,9 @@ def measure(
     if len(pairs.scored) < 2:
         return None
     sides = [samples.scores(list(side)) for side in zip(*pairs.scored, strict=True)]
+    echoes = attempt.samples_for(ECHO, attempt.number)
+    if statistics.sd(sides[0]) and not echoes and not budget.thrifty and _affords(state, budget, elapsed, 1):
+        return Wanted(attempt.number, ECHO, attempt.number, 0, pairs.scored[0][0].seed)
     noise = samples.noise(state)
     if len(pairs.scored) < statistics.FEW:  # the baseline may be far noisier than the trees of late
         start = samples.scores(samples.recent(state.attempts[0], 20))
@@ -33,17 +39,27 @@ def measure(
         len(pairs.scored),
         best=statistics.mean(sides[0]),
         baseline=statistics.mean(sides[1]),
-        varied=any(map(statistics.sd, sides)),
+        seed_matters=_seed_matters(sides, pairs.differences, samples.scores(echoes)),
         failures=sum(sample.score is None for sample in pairs.new),
         cases=by_case.tally(found) if (found := by_case.gains(state, pairs.scored, cases)) else {},
     )
 
 
 def _enough(state: State, pairs: Pairs, budget: plan.Plan, elapsed: float) -> bool:
-    if len(pairs) < 2:
-        return False
-    used = plan.amounts(state.usage, elapsed)
-    overdrawn = any(
-        used[name] + 2 * budget.price[name] > state.budget[name] * (1 + 1e-9) for name in budget.reserve
+    settled = not state.varied and len(pairs.scored) >= 2
+    return settled or (len(pairs) >= 2 and not _affords(state, budget, elapsed, 2))
+
+
+def _affords(state: State, budget: plan.Plan, elapsed: float, evaluations: int) -> bool:
+    """What was reserved is for this."""
+    unreserved = dataclasses.replace(budget, reserve=dict.fromkeys(budget.reserve, 0))
+    return not plan.exhausted(state, unreserved, elapsed, evaluations)
+
+
+def _seed_matters(sides: list[list[float]], differences: list[float], echoes: list[float]) -> bool:
+    """Mere variation is no evidence. A score that repeats on its seed is, and so are pairs that move together."""
+    best, baseline = map(statistics.sd, sides)
+    together = (
+        len(differences) >= 2 * statistics.FEW and statistics.sd(differences) < math.hypot(best, baseline) / 2
     )
-    return overdrawn or (not state.varied and len(pairs.scored) >= 2)
+    return together or any(abs(echo - sides[0][0]) < best / 50 for echo in echoes)

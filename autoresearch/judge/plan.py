@@ -1,12 +1,14 @@
 """How the budget is shared between new ideas and repeats."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
-from autoresearch.tracker.events import Measured
+from autoresearch.tracker.events import Measured, Proposed
 from autoresearch.tracker.state import State
 
 _DEAR = 300  # evaluations: a budget that buys fewer cannot afford to confirm each keep in full
+_LEAST = 10  # evaluations: a budget that buys fewer has no room to measure its gain
 _FULL_PAIRS, _STRICT_PAIRS = 10, 20
 
 
@@ -42,12 +44,22 @@ def make(state: State) -> Plan:
     thrifty = rule == "confirm" and share < _DEAR and selection["max_pairs"] is None
     max_pairs = selection["max_pairs"] or (_STRICT_PAIRS if rule == "strict" else _scaled(share / 40, 2))
     final_pairs = _scaled(share / 40, 2) if selection["final_pairs"] is None else selection["final_pairs"]
+    final_pairs *= bought >= _LEAST
     reserve = {
-        name: min(2 * (first[name] + (final_pairs - 1) * price[name]), limit / 2) if final_pairs else 0
+        name: min(
+            2 * (first[name] + (final_pairs - 1) * price[name]) + price[name] * (not thrifty), limit / 2
+        )
+        if final_pairs
+        else 0
         for name, limit in limits.items()
     }
     each = 1 if rule == "greedy" else 1.3 if thrifty else 2.5
-    affordable = (bought - 2 * final_pairs - 1) / each
+    proposal = _price([attempt.proposal for attempt in state.attempts[1:6] if attempt.proposal])
+    costs = {name: each * price[name] + proposal[name] for name in limits}
+    affordable = min(
+        ((limits[name] - reserve[name] - first[name]) / cost for name, cost in costs.items() if cost),
+        default=math.inf,
+    )
     expected = min(math.inf if attempts is None else attempts, max(affordable, 0))
     known = expected < math.inf and (samples or not limits)
     return Plan(
@@ -65,8 +77,8 @@ def _scaled(pairs: float, least: int) -> int:
     return int(max(min(pairs, _FULL_PAIRS), least))
 
 
-def _price(samples: list[Measured]) -> dict[str, float]:
-    each = [amounts(sample.usage, sample.seconds) for sample in samples]
+def _price(jobs: Sequence[Measured | Proposed]) -> dict[str, float]:
+    each = [amounts(job.usage, job.seconds) for job in jobs]
     return {name: sum(one[name] for one in each) / max(len(each), 1) for name in ("time", "cost", "tokens")}
 
 

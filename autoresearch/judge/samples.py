@@ -86,6 +86,11 @@ def recent(attempt: Attempt, count: int) -> list[Measured]:
     return found[::-1]
 
 
+def unselected(attempt: Attempt, count: int) -> list[Measured]:
+    """Without the first score of a keep, which was picked for being good."""
+    return [sample for sample in recent(attempt, count) if sample.purpose != SEARCH or not attempt.number]
+
+
 def scores(samples: list[Measured]) -> list[float]:
     return [sample.score for sample in samples if sample.score is not None]
 
@@ -106,5 +111,5 @@ def noise(state: State) -> Noise:
     """Until there are pairs, each accepted tree's own spread stands in. Pairing can only make that smaller."""
     if paired := paired_noise(state):
         return paired
-    spread = statistics.pooled(scores(recent(attempt, 20)) for attempt in reversed(state.accepted))
-    return Noise(spread.sd * math.sqrt(2), spread.dof)
+    spread = statistics.pooled(scores(unselected(attempt, 20)) for attempt in reversed(state.accepted))
+    return spread._replace(sd=spread.sd * math.sqrt(2))

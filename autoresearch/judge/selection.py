@@ -26,10 +26,11 @@ def select(
     """Without `screened`, a poor first measurement does not end the comparison."""
     best, greedy = state.best, state.objective["selection"]["rule"] == "greedy"
     budget = plan.make(state)
+    room = not plan.exhausted(state, budget, elapsed, 2)
     if attempt.sample is None:
         if best is None or greedy:
             return Wanted(attempt.number, SEARCH, attempt.number, 0, samples.search_seed(state))
-        return confirm.screen(state, attempt, best, budget)
+        return confirm.screen(state, attempt, best, budget, room)
     if failure := next((sample for sample in attempt.samples if sample.reason), None):
         return Decision("failed", failure.reason)
     means = {
@@ -41,7 +42,6 @@ def select(
         return Decision("baseline", None, f"The baseline breaks a constraint: {broken}" if broken else "")
     if broken:
         return Decision("rejected", "constraint", broken)
-    room = not plan.exhausted(state, budget, elapsed, 2)
     if greedy:
         assert attempt.score is not None and best.score is not None
         step: Decision | Wanted = confirm.outright(state, attempt.score, best.score, best)

@@ -13,6 +13,7 @@ _OUTLIER = 6.0  # times the median step
 class Noise(NamedTuple):
     sd: float
     dof: float
+    shaky: bool = False  # it rests on so few and such unequal steps that one freak may be all of it
 
 
 def mean(values: Sequence[float]) -> float:
@@ -41,8 +42,9 @@ def pooled(series: Iterable[Sequence[float]]) -> Noise:
     moving = sorted(step for step in steps if step)  # pass/fail scores often do not move at all
     if not moving or (len(moving) <= 2 and len(steps) >= 6):
         return Noise(0.0, dof)
+    shaky = len(steps) < 6 and max(steps) > 30 * min(steps)
     cap = _OUTLIER * moving[(len(moving) - 1) // 2]
-    return Noise(math.hypot(*(min(step, cap) for step in moving)) / math.sqrt(len(steps)), dof)
+    return Noise(math.hypot(*(min(step, cap) for step in moving)) / math.sqrt(len(steps)), dof, shaky)
 
 
 def p_value(differences: Sequence[float], noise: Noise) -> float:
@@ -55,7 +57,8 @@ def p_value(differences: Sequence[float], noise: Noise) -> float:
     if centre <= 0:
         return 1.0
     if not spread:
-        return 0.5**count  # all that equal values show is their sign
+        # Equal values show only their sign, unless the run has shown that such values do not move.
+        return (0.05 if noise.dof >= 4 else 0.5) ** count
     from scipy.special import stdtr
 
     return float(stdtr(max(noise.dof, count - 1, 1), -centre / spread * math.sqrt(count)))
@@ -68,7 +71,7 @@ def interval(differences: Sequence[float], noise: Noise) -> tuple[float, float, 
         return centre, centre, centre
     from scipy.special import stdtrit
 
-    # A handful of pairs say little about their own spread, so they lean on the run's.
-    dof = count - 1 + (min(noise.dof, 4) if count < FEW else 0)
+    # A handful of pairs say little about their own spread, so they lean on the run's if it is like theirs.
+    dof = count - 1 + (min(noise.dof, 4) if count < FEW and own <= 2 * noise.sd else 0)
     half = float(stdtrit(dof, 0.975)) * max(own, noise.sd) / math.sqrt(count)
     return centre, centre - half, centre + half

@@ -12,12 +12,13 @@ from autoresearch.tracker.state import TARGET, Attempt, State
 _TARGET_LEVEL = 0.02  # at each look
 
 
-def out_of_time(state: State, elapsed: float) -> bool:
-    """An attempt's time ends where the final measurement's begins."""
-    limit = state.budget["time"]
-    if limit is None:
-        return False
-    return bool(elapsed + (plan.make(state).reserve["time"] if state.in_flight else 0) >= limit)
+def spent(state: State, elapsed: float) -> str | None:
+    """The budget that is used up, if any. An attempt's share ends where the final measurement's begins."""
+    used = plan.amounts(state.usage, elapsed)
+    for name, reserve in plan.make(state).reserve.items():
+        if used[name] + (reserve if state.in_flight else 0) >= state.budget[name]:
+            return name
+    return None
 
 
 def ending(state: State, elapsed: float) -> RunEnded | Wanted | None:
@@ -35,8 +36,8 @@ def ending(state: State, elapsed: float) -> RunEnded | Wanted | None:
     for name, used in (("attempts", len(state.attempts) - 1), ("plateau", state.since_keep)):
         if state.budget[name] is not None and used >= state.budget[name]:
             return RunEnded("finished", name)
-    if spent := plan.exhausted(state, budget, elapsed, 1):
-        return RunEnded("finished", spent)
+    if limit := plan.exhausted(state, budget, elapsed, 1):
+        return RunEnded("finished", limit)
     if last and last.number and last.score is not None and unmetered(state):
         return RunEnded("halted", "unmetered")
     return None
@@ -64,10 +65,10 @@ def _target(state: State, best: Attempt, budget: plan.Plan, elapsed: float) -> R
         return None
     pair = samples.noise(state)
     noise = statistics.Noise(pair.sd / math.sqrt(2), pair.dof)
-    if margins and (
-        not state.varied or (len(margins) > 2 and statistics.p_value(margins, noise) < _TARGET_LEVEL)
-    ):
+    most = max(budget.max_pairs, 4)
+    steady = not state.varied or (len(margins) >= most and not statistics.sd(margins))  # as at a ceiling
+    if margins and (steady or (len(margins) > 2 and statistics.p_value(margins, noise) < _TARGET_LEVEL)):
         return RunEnded("finished", "target")
-    if len(taken) < max(budget.max_pairs, 4) and not plan.exhausted(state, budget, elapsed, 1):
+    if len(taken) < most and not plan.exhausted(state, budget, elapsed, 1):
         return samples.fresh(state, best, TARGET, best.number)
     return None

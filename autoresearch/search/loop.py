@@ -8,7 +8,7 @@ from contextlib import suppress
 
 from autoresearch.judge import final, selection, stopping
 from autoresearch.judge.samples import Wanted
-from autoresearch.search.worker import OutOfTime, Worker
+from autoresearch.search.worker import OutOfBudget, Worker
 from autoresearch.spec.values import REFUSALS, Decision
 from autoresearch.tracker import events
 from autoresearch.tracker.state import Attempt
@@ -31,9 +31,9 @@ def search(worker: Worker) -> None:
                 _measure(worker, step)
             else:
                 _end(worker, step)
-        except OutOfTime:
+        except OutOfBudget as spent:
             for attempt in list(state.in_flight.values()):
-                worker.decide(attempt, Decision("failed", "out_of_time", "The `time` budget ran out."))
+                worker.decide(attempt, Decision("failed", "out_of_budget", str(spent)))
         worker.poll()
 
 
@@ -70,7 +70,7 @@ def measure_gain(worker: Worker, attempt: Attempt) -> events.GainMeasured | None
 def _end(worker: Worker, ending: events.RunEnded) -> None:
     state = worker.state
     if ending.state == "finished" and state.best and not state.gain:
-        with suppress(OutOfTime):
+        with suppress(OutOfBudget):
             if gain := measure_gain(worker, state.best):
                 worker.tracker.append(gain)
     worker.tracker.append(ending, detail=_explain(ending, worker.tracker))
@@ -86,7 +86,7 @@ def _back_off(worker: Worker, attempt: Attempt) -> None:
     if attempt.deferrals:
         until = time.monotonic() + min(2 ** min(attempt.deferrals - 1, 10), _LONGEST_BACKOFF)
         while time.monotonic() < until:
-            worker.watch_the_time()
+            worker.watch_the_budget()
             worker.poll()
             time.sleep(0.1)
 

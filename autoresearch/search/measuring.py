@@ -11,7 +11,7 @@ from autoresearch.search import mishaps
 from autoresearch.search.workshop import Workshop
 from autoresearch.spec.text import listing
 from autoresearch.tracker import events
-from autoresearch.tracker.state import FINAL, SEARCH, Attempt
+from autoresearch.tracker.state import ECHO, FINAL, SEARCH, Attempt
 
 _NOTICEABLE_SLEEP = 5.0
 
@@ -40,7 +40,7 @@ class Measuring:
         state = self._state
         attempt, about = state.attempts[wanted.attempt], state.attempts[wanted.about]
         assert attempt.tree
-        cold = wanted.purpose == FINAL
+        cold = wanted.purpose in (FINAL, ECHO)
         # Both trees of a pair stay built, and so does the incumbent between candidates.
         partners = (about, state.attempts[0] if cold else state.best or about)
         bench = self.benches.take((attempt.number, cold), [(each.number, cold) for each in partners])

@@ -14,7 +14,7 @@ from autoresearch.tracker.state import Attempt
 from autoresearch.tracker.writer import Tracker
 
 
-class OutOfTime(Exception):
+class OutOfBudget(Exception):
     """Cuts short the job in flight."""
 
 
@@ -34,15 +34,15 @@ class Worker:
     def __exit__(self, *_: object) -> None:
         self.shop.supervisor.close()
 
-    def watch_the_time(self) -> None:
-        if stopping.out_of_time(self.state, self.tracker.elapsed):
-            raise OutOfTime
+    def watch_the_budget(self) -> None:
+        if limit := stopping.spent(self.state, self.tracker.elapsed):
+            raise OutOfBudget(f"The `{limit}` budget ran out.")
 
     def _poll_in_job(self) -> None:
         self.poll()
         # The baseline and the final measurement are never cut short: without them a run has nothing to show.
         if self.state.best and self.state.in_flight:
-            self.watch_the_time()
+            self.watch_the_budget()
 
     def audit(self, attempt: Attempt) -> Decision | None:
         if attempt.parent is None:

@@ -132,7 +132,7 @@ class GainMeasured(Event):
     pairs: int
     best: float | None = None  # the two means
     baseline: float | None = None
-    varied: bool = False  # whether either tree's score changed from seed to seed
+    seed_matters: bool = False  # whether the seed was seen to change the score
     failures: int = 0  # of the best's evaluations
     cases: dict[str, int] = field(default_factory=dict)  # wins, losses, ties
 

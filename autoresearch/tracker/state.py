@@ -13,6 +13,7 @@ REPEAT = "repeat"  # of one tree, to learn its noise or keep its score current
 CONFIRM = "confirm"  # in pairs, candidate against incumbent
 CASES = "cases"  # in pairs, candidate against baseline, for `max_case_loss`
 TARGET = "target"  # of the best, to see whether it has reached the target
+ECHO = "echo"  # of the best, on a final pair's seed again, to see whether the seed matters
 FINAL = "final"  # in pairs, best against baseline, for the reported gain
 
 
@@ -232,7 +233,7 @@ class State:
         attempt = self._attempt(event.attempt)
         about = (
             self._attempt(event.about)
-            if event.purpose in (TARGET, FINAL)
+            if event.purpose in (TARGET, FINAL, ECHO)
             else self._open_attempt(event.about)
         )
         _require(
@@ -269,7 +270,7 @@ class State:
         if accepted:
             self.best, self.gain = attempt, None
             self.accepted.append(attempt)
-        if event.reason != "out_of_time":
+        if event.reason != "out_of_budget":
             self.since_keep = 0 if accepted else self.since_keep + 1
             self.failures = 0 if measured else self.failures + 1
 

@@ -83,7 +83,8 @@ def gain(state: State) -> Document | None:
 
 def expectation(state: State) -> Document:
     made = plan.make(state)
-    return {
+    basis = "attempts" if not made.reserve else "evaluations" if state.used == 0 else "both"
+    return {"basis": basis} | {
         key: getattr(made, key) for key in ("attempts", "evaluations", "max_pairs", "final_pairs", "thrifty")
     }
 

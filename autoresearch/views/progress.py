@@ -80,7 +80,8 @@ def _line(record: Record, event: events.Event) -> str | None:
         case events.Measured(purpose="final", index=0, attempt=0):
             return "Measuring the gain afresh, best against baseline."
         case events.Decided():
-            priced = event.verdict == "baseline" and documents.expectation(state)["evaluations"] is not None
+            # The baseline shows what an evaluation takes, and the first attempt what a proposal does.
+            priced = state.best and event.attempt <= 1 and documents.expectation(state)["basis"] != "attempts"
             attempt = documents.summary(record, state.attempts[event.attempt])
             what = (
                 terminal.gist(attempt)

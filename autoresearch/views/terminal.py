@@ -59,11 +59,11 @@ def _about(found: Document | None) -> list[tuple[str, object]]:
     if not found or not found["pairs"]:
         return []
     scores = f"{show_score(found['baseline'])} to {show_score(found['best'])}"
-    fixed = "The seed made no difference, so luck with a fixed seed is not covered."
+    fixed = "The seed made no difference that could be seen, so luck with a fixed seed is not covered."
     return [
         ("Measured", f"from {scores}, in {found['pairs']} fresh pairs that took no part in selection"),
         ("Cases", _tally(found["cases"])),
-        ("Seed", None if found["varied"] else fixed),
+        ("Seed", None if found["seed_matters"] else fixed),
     ]
 
 
@@ -73,14 +73,20 @@ def _tally(cases: dict[str, int]) -> str:
 
 def plan(made: Document, rule: str) -> str:
     if made["attempts"] is None:
-        return "The baseline's measurement will show how many attempts to expect."
-    expected = f"Expect {'about ' * (made['evaluations'] is not None)}{counted(made['attempts'], 'attempt')}"
+        return "The first measurements will show how many attempts to expect."
+    roughly = {"attempts": "", "evaluations": "at most ", "both": "about "}[made["basis"]]
+    expected = f"Expect {roughly}{counted(made['attempts'], 'attempt')}"
     if rule == "greedy":
         return f"{expected}. Their keeps are unconfirmed: the greedy rule measures each candidate once."
     if made["thrifty"]:
         return (
             f"{expected}. The budget buys only {counted(made['evaluations'], 'evaluation')}, so keeps are lightly "
-            f"confirmed and some will be luck; the final {made['final_pairs']} pairs still test the whole gain."
+            "confirmed and some will be luck; "
+            + (
+                "the whole gain is still tested at the end."
+                if made["final_pairs"]
+                else "no gain will be measured."
+            )
         )
     return f"{expected}, with up to {made['max_pairs']} pairs to confirm a promising one."
 

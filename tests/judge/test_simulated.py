@@ -75,13 +75,60 @@ def test_one_freak_score_never_blocks_later_gains(sd, freak, step):
     assert verdicts(state)[-2:] == ["kept", "kept"] and (sd or verdicts(state).count("kept") == 2)
 
 
+@pytest.mark.parametrize("sd", [0, 1])
+@pytest.mark.parametrize("step", range(12))
+def test_nor_does_one_on_a_dear_budget(sd, step):
+    noise = gaussian(step, sd)
+    effects = [8, 0, 8, 8, 8] + [0] * 15 + [8] * 70
+    state = simulate(lambda _, __, now: noise() + 1000 * (now == step), effects, budget={"time": 90})
+    assert verdicts(state)[20:].count("kept") >= 0.9 * len(verdicts(state)[20:]) > 30
+
+
+@pytest.mark.parametrize("max_pairs", [2, 5])
+def test_a_gain_that_every_pair_shows_exactly_is_kept(max_pairs):
+    assert (
+        verdicts(simulate(lambda _, seed, __: seed % 100, [1000] * 9, max_pairs=max_pairs))[1:]
+        == ["kept"] * 8
+    )
+
+
+@pytest.mark.parametrize("time", range(2, 16))
+def test_a_tiny_budget_is_not_overshot(time):
+    assert simulate(gaussian(0), [5] * 20, budget={"time": time}).evaluations <= time
+
+
+def test_the_seed_matters_only_if_it_was_seen_to():
+    def matters(noise):
+        return simulate(noise, [50]).gain.seed_matters
+
+    jitter = gaussian(0, 0.001)
+    assert not matters(jitter) and matters(
+        lambda attempt, seed, _: random.Random(attempt + seed).gauss(0, 1) + jitter()
+    )
+
+
+def test_a_noisy_candidate_on_a_steady_baseline_is_seldom_proven():
+    def run(seed):
+        noise = gaussian(seed)
+        return simulate(lambda attempt, *_: noise() * bool(attempt), [0] * 90, seed=seed, budget={"time": 90})
+
+    assert sum(run(seed).gain.proven for seed in range(100)) <= 5
+
+
+def test_a_target_at_the_ceiling_is_reached():
+    noise = gaussian(0)
+    assert (
+        simulate(lambda attempt, *_: noise() * (not attempt), [9, 0, 0], target=9).ending.reason == "target"
+    )
+
+
 def test_a_deterministic_evaluator_pays_only_to_show_that_it_is():
     state = simulate(lambda *_: 0, [0, 1e-9, -1, 1, 0] + [-1] * 45)
     assert verdicts(state)[:5] == ["not_better", "kept", "not_better", "kept", "not_better"]
     assert (
         state.evaluations == 51 + 1 + 2 + 4
     )  # a repeat of the baseline and of each keep, and two final pairs
-    assert state.gain.low == state.gain.high == pytest.approx(1) and not state.gain.varied
+    assert state.gain.low == state.gain.high == pytest.approx(1) and not state.gain.seed_matters
 
 
 def test_noise_that_a_candidate_brings_with_it_is_found():
@@ -108,7 +155,7 @@ def test_pairs_share_a_fresh_seed_in_random_order_and_the_final_ones_are_new():
     assert len({one.seed for one, _ in pairs}) == len(pairs)
     assert 0.25 < statistics.fmean(one.attempt > other.attempt for one, other in pairs) < 0.75
     assert not {s.seed for s in samples if s.purpose == "final"} & {
-        s.seed for s in samples if s.purpose != "final"
+        s.seed for s in samples if s.purpose not in ("final", "echo")
     }
 
 
@@ -125,8 +172,8 @@ def test_a_lucky_score_does_not_reach_the_target(rule):
     assert reached([0] * 20) == 0 and reached([0, 6, 0]) >= 29
 
 
-@pytest.mark.parametrize("rule", ["greedy", "confirm"])
-def test_a_jittery_case_does_not_veto_but_a_real_loss_does(rule):
+@pytest.mark.parametrize(("rule", "time"), [("greedy", None), ("confirm", None), ("confirm", 90)])
+def test_a_jittery_case_does_not_veto_but_a_real_loss_does(rule, time):
     def vetoes(loss):
         found = 0
         for seed in range(20):
@@ -136,12 +183,14 @@ def test_a_jittery_case_does_not_veto_but_a_real_loss_does(rule):
                 steady = {f"steady {n}": 100 + noise() for n in range(10)}
                 return steady | {"jittery": 100 + 20 * noise(), "hurt": 100 + noise() - loss * attempt}
 
-            found += verdicts(simulate(noise, [10], cases, seed, rule=rule, max_case_loss="2%")) == [
-                "case_loss"
-            ]
+            budget = {"time": time, "attempts": 90} if time else None
+            state = simulate(
+                noise, [10] + [-9] * 90 * bool(time), cases, seed, budget, rule=rule, max_case_loss="2%"
+            )
+            found += verdicts(state)[0] == "case_loss"
         return found
 
-    assert vetoes(0) <= 1 and vetoes(10) == 20
+    assert vetoes(0) <= 1 and vetoes(30 if time else 10) == 20
 
 
 def test_case_losses_are_counted_from_the_baseline_and_a_dropped_case_is_one():

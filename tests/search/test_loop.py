@@ -53,7 +53,7 @@ def test_ends_on_the_target_even_at_the_baseline(project, target, attempts):
 def test_the_time_budget_cuts_short_a_job_that_would_never_end(project):
     run = project.search(project.gate(), budget={"time": "3s"})
     assert (run["state"], run["reason"]) == ("finished", "time")
-    assert project.verdicts() == ["out_of_time"]
+    assert project.verdicts() == ["out_of_budget"]
 
 
 def test_each_recoverable_failure_costs_one_attempt_and_leaves_no_trace(project):

@@ -38,11 +38,8 @@ def test_on_pure_noise_every_view_says_no_proven_gain_first(project):
     assert "no proven gain" in project.call("export").stderr
 
     confirmed = project.search(*useless(25), selection=DEFAULTS)
-    assert (confirmed["rule"], confirmed["best"]["attempt"], confirmed["gain"]["estimate"]) == (
-        "confirm",
-        0,
-        0,
-    )
+    assert confirmed["rule"] == "confirm" and not confirmed["gain"]["proven"]
+    assert confirmed["verdicts"]["kept"] <= 1 < greedy["verdicts"]["kept"]
 
 
 def test_a_real_gain_is_confirmed_with_both_trees_built_once_at_one_path(project):
@@ -52,7 +49,7 @@ def test_a_real_gain_is_confirmed_with_both_trees_built_once_at_one_path(project
     project.plan(value(4), selection=DEFAULTS)
     assert project.call("run").stdout.split("\n")[1].startswith("Expect 1 attempt")
     gain = project.json("status")["gain"]
-    assert gain["low"] < 6 < gain["high"] and gain["proven"] and gain["varied"]
+    assert gain["low"] < 6 < gain["high"] and gain["proven"] and not gain["seed_matters"]
     assert (
         project.count("setups") == 4 and project.count("evaluations") >= 30
     )  # and each once more, for the gain
@@ -110,6 +107,12 @@ def test_a_cost_budget_scales_the_pairs_and_leaves_room_for_the_gain(project):
     assert (run["reason"], run["gain"]["pairs"], run["gain"]["proven"]) == ("cost", 2, True)
     assert run["usage"]["cost"] <= 15 and run["attempts"] > run["evaluations"] / 2
     assert project.json("resume", "--cost", 20)["attempts"] > run["attempts"]
+
+
+def test_paid_retries_end_with_the_budget(project):
+    project.judge("""echo '{"score": 1, "cost": 2}' > $AUTORESEARCH_RESULT; test ! -e src/idle || exit 75""")
+    run = project.search(*useless(1), budget={"cost": 5})
+    assert (run["reason"], project.verdicts(), run["usage"]["cost"]) == ("cost", ["out_of_budget"], 6)
 
 
 def test_a_budget_that_nothing_reports_against_halts(project):
