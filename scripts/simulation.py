@@ -103,6 +103,5 @@ def noises(chance: random.Random) -> dict[str, Noise]:
             (sum(chance.random() < 0.8 for _ in range(20)) - 16) / math.sqrt(3.2)
         ),
         "pass/fail, 1 case": lambda *_: chance.choice((-1.0, 1.0)),
-        "fixed by the seed": lambda attempt, seed, _: fixed((attempt, seed)),
         "mostly the seed's": lambda _, seed, __: 5 * fixed(seed) + chance.gauss(0, 1),
     }

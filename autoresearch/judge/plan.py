@@ -83,12 +83,13 @@ def _price(jobs: Sequence[Measured | Proposed]) -> dict[str, float]:
 
 
 def exhausted(state: State, plan: Plan, elapsed: float, evaluations: int) -> str | None:
-    """The budget that has no room for so many more evaluations and the final measurement, if any."""
+    """The budget that has no room for so many more evaluations and the final measurement, if any.
+
+    One that evaluations do not draw on always has room, however much the proposer has spent.
+    """
     used = amounts(state.usage, elapsed)
     for name, reserve in plan.reserve.items():
-        spent = used[name] + reserve
-        if spent >= state.budget[name] or spent + evaluations * plan.price[name] > state.budget[name] * (
-            1 + 1e-9
-        ):
+        needed = evaluations * plan.price[name]
+        if needed and used[name] + reserve + needed > state.budget[name] * (1 + 1e-9):
             return name
     return None

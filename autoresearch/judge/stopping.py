@@ -36,7 +36,7 @@ def ending(state: State, elapsed: float) -> RunEnded | Wanted | None:
     for name, used in (("attempts", len(state.attempts) - 1), ("plateau", state.since_keep)):
         if state.budget[name] is not None and used >= state.budget[name]:
             return RunEnded("finished", name)
-    if limit := plan.exhausted(state, budget, elapsed, 1):
+    if limit := plan.exhausted(state, budget, elapsed, 1) or spent(state, elapsed):
         return RunEnded("finished", limit)
     if last and last.number and last.score is not None and unmetered(state):
         return RunEnded("halted", "unmetered")

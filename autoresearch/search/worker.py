@@ -34,15 +34,16 @@ class Worker:
     def __exit__(self, *_: object) -> None:
         self.shop.supervisor.close()
 
-    def watch_the_budget(self) -> None:
-        if limit := stopping.spent(self.state, self.tracker.elapsed):
+    def watch_the_budget(self, *, time_only: bool = False) -> None:
+        limit = stopping.spent(self.state, self.tracker.elapsed)
+        if limit == "time" or (limit and not time_only):
             raise OutOfBudget(f"The `{limit}` budget ran out.")
 
     def _poll_in_job(self) -> None:
         self.poll()
         # The baseline and the final measurement are never cut short: without them a run has nothing to show.
         if self.state.best and self.state.in_flight:
-            self.watch_the_budget()
+            self.watch_the_budget(time_only=True)  # ending a job gives no money back
 
     def audit(self, attempt: Attempt) -> Decision | None:
         if attempt.parent is None:

@@ -109,6 +109,13 @@ def test_a_cost_budget_scales_the_pairs_and_leaves_room_for_the_gain(project):
     assert project.json("resume", "--cost", 20)["attempts"] > run["attempts"]
 
 
+def test_the_last_paid_proposal_is_still_confirmed_by_a_free_evaluator(project):
+    noisy(project, before="sleep 0.15")
+    step = f"""{value(1)}; echo '{{"cost": 3}}' > $AUTORESEARCH_REPORT"""
+    run = project.search(step, budget={"cost": 2}, selection=DEFAULTS | {"final_pairs": 3})
+    assert (run["reason"], run["best"]["attempt"], run["gain"]["pairs"]) == ("cost", 1, 3)
+
+
 def test_paid_retries_end_with_the_budget(project):
     project.judge("""echo '{"score": 1, "cost": 2}' > $AUTORESEARCH_RESULT; test ! -e src/idle || exit 75""")
     run = project.search(*useless(1), budget={"cost": 5})
