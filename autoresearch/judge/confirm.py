@@ -77,28 +77,20 @@ def decide(
     paired = samples.paired_noise(state)
     _, reference = _reference(state, best, attempt, paired)
     first = samples.gain(state, attempt.sample.score, reference)
-    needed = Margin.parse(state.objective["selection"]["min_gain"]).of(reference)
-    if not state.varied and not pairs:
+    needed = _min_gain(state, reference)
+    noise = paired or samples.noise(state)
+    if not pairs and not state.varied:
         verdict = outright(state, attempt.sample.score, reference, best)
         # The tree may have brought noise of its own.
-        repeats = 3 if _strict(state) else 0 if not room or (plan.thrifty and len(state.accepted) > 2) else 1
-        if (verdict.verdict == "kept" or not screened) and len(
-            attempt.samples_for(REPEAT, attempt.number)
-        ) < repeats:
-            return samples.fresh(state, attempt, REPEAT, attempt.number)
-        return verdict
-
-    noise = paired or samples.noise(state)
-    if screened and not pairs:
-        scale = _THRIFTY_SCREEN * noise.sd if plan.thrifty else _SCREEN * (paired.sd if paired else 0)
-        if first <= scale or first < needed - noise.sd:
-            reason = "not_better" if first <= scale else "below_min_gain"
-            against = (
-                f"{show_score(attempt.sample.score)} against {show_score(reference)} of attempt {best.number}"
-            )
-            return Decision(
-                "rejected", reason, f"Scored {against}" + (", within the noise." if first > 0 else ".")
-            )
+        owed = len(attempt.samples_for(REPEAT, attempt.number)) < _repeats(state, plan, room)
+        matters = verdict.verdict == "kept" or not screened
+        return samples.fresh(state, attempt, REPEAT, attempt.number) if owed and matters else verdict
+    lead = _THRIFTY_SCREEN * noise.sd if plan.thrifty else _SCREEN * (paired.sd if paired else 0)
+    if not pairs and screened and (first <= lead or first < needed - noise.sd):
+        detail = _scored(attempt.sample.score, reference, best) + (
+            ", within the noise." if first > 0 else "."
+        )
+        return Decision("rejected", "not_better" if first <= lead else "below_min_gain", detail)
     if len(pairs) - len(pairs.scored) >= 3:
         return Decision(
             "failed", "incumbent_failed", f"Attempt {best.number}, the best so far, no longer scores."
@@ -111,24 +103,40 @@ def decide(
     differences = [first, *pairs.differences] if plan.thrifty else pairs.differences
     if not differences:
         return Decision("rejected", "unconfirmed", "No pair could be measured.") if last else pairs.next()
-    if plan.thrifty:
-        verdict_so_far = _thrifty(differences, noise, last)
-    else:
-        verdict_so_far = _thorough(state, differences, noise, paired, plan)
-    mean = statistics.mean(differences)
-    short = mean < needed and not math.isclose(mean, needed)
-    hopeless = short and len(differences) > 1 and mean + 2 * noise.sd / math.sqrt(len(differences)) < needed
-    evidence = (
-        f"Gained {show_score(mean)} on attempt {best.number}, in {counted(len(pairs.scored), 'fresh pair')}"
-        f"{' and its first measurement' * plan.thrifty}; the noise of one pair is {noise.sd:.2g}"
+    shown = (
+        _thrifty(differences, noise, last)
+        if plan.thrifty
+        else _thorough(state, differences, noise, paired, plan)
     )
-    if verdict_so_far and not short:
+    evidence = (
+        f"Gained {show_score(statistics.mean(differences))} on attempt {best.number}, in "
+        f"{counted(len(pairs.scored), 'fresh pair')}{' and its first measurement' * plan.thrifty}; "
+        f"the noise of one pair is {noise.sd:.2g}"
+    )
+    return _conclusion(shown, differences, noise, needed, last, evidence) or pairs.next()
+
+
+def _repeats(state: State, plan: Plan, room: bool) -> int:
+    """Of a would-be keep, while no noise has been seen."""
+    if _strict(state):
+        return 3
+    return int(room and not (plan.thrifty and len(state.accepted) > 2))
+
+
+def _conclusion(
+    shown: bool | None, differences: list[float], noise: Noise, needed: float, last: bool, evidence: str
+) -> Decision | None:
+    """`shown` says whether there is a gain at all. It must also reach `min_gain`."""
+    count, mean = len(differences), statistics.mean(differences)
+    short = _short_of(mean, needed)
+    hopeless = short and count > 1 and mean + 2 * noise.sd / math.sqrt(count) < needed
+    if shown and not short:
         return Decision("kept", None, f"{evidence}.")
-    if hopeless or (verdict_so_far and last):
+    if (hopeless and needed) or (shown and last):
         return Decision("rejected", "below_min_gain", f"{evidence}. `min_gain` is {show_score(needed)}.")
-    if verdict_so_far is False or last:
+    if shown is False or hopeless or last:
         return Decision("rejected", "unconfirmed", f"{evidence}, so that could be luck.")
-    return pairs.next()
+    return None
 
 
 def _thorough(
@@ -144,9 +152,9 @@ def _thorough(
     if _strict(state):
         # The shares of the level, one for each candidate ever tested, add up to one.
         tested = len(state.tested)
-        level = _STRICT_LEVEL * 10 / ((tested + 9) * (tested + 10)) / max(plan.max_pairs - 1, 1)
+        level = _STRICT_LEVEL * 10 / ((tested + 9) * (tested + 10)) / (plan.max_pairs - 1)
         noise = Noise(noise.sd, 0)  # the bound must not rest on other trees' noise being this one's
-    if count >= min(2, plan.max_pairs) and statistics.p_value(differences, noise) < level:
+    if count >= 2 and statistics.p_value(differences, noise) < level:
         return True
     floor = (_FUTILE_SLOPE * count - _FUTILE_SLACK) * paired.sd if paired else 0
     return False if sum(differences) <= floor and (paired or count > 1) else None
@@ -167,17 +175,25 @@ def _gains_come_easily(state: State, reference: float, noise: Noise) -> bool:
 
 def outright(state: State, score: float, incumbent: float, best: Attempt) -> Decision:
     """The verdict if both scores are taken at their word."""
-    gained = samples.gain(state, score, incumbent)
-    needed = Margin.parse(state.objective["selection"]["min_gain"]).of(incumbent)
-    scores = f"{show_score(score)} against {show_score(incumbent)} of attempt {best.number}"
+    gained, needed = samples.gain(state, score, incumbent), _min_gain(state, incumbent)
+    scored = _scored(score, incumbent, best)
     if gained <= 0:
-        return Decision("rejected", "not_better", f"Scored {scores}.")
-    # In binary, 1.0 - 0.9 falls just short of 0.1.
-    if gained < needed and not math.isclose(gained, needed):
-        return Decision(
-            "rejected", "below_min_gain", f"Scored {scores}, short of the `min_gain` of {show_score(needed)}."
-        )
-    return Decision("kept", None, f"Scored {scores}.")
+        return Decision("rejected", "not_better", f"{scored}.")
+    if _short_of(gained, needed):
+        return Decision("rejected", "below_min_gain", f"{scored}; `min_gain` is {show_score(needed)}.")
+    return Decision("kept", None, f"{scored}.")
+
+
+def _scored(score: float, incumbent: float, best: Attempt) -> str:
+    return f"Scored {show_score(score)} against {show_score(incumbent)} of attempt {best.number}"
+
+
+def _min_gain(state: State, incumbent: float) -> float:
+    return Margin.parse(state.objective["selection"]["min_gain"]).of(incumbent)
+
+
+def _short_of(gained: float, needed: float) -> bool:
+    return gained < needed and not math.isclose(gained, needed)  # in binary, 1.0 - 0.9 is just under 0.1
 
 
 def _strict(state: State) -> bool:
