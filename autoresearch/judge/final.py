@@ -46,7 +46,9 @@ def measure(
 
 
 def _enough(state: State, pairs: Pairs, budget: plan.Plan, elapsed: float) -> bool:
-    settled = not state.varied and len(pairs.scored) >= 2
+    # Greedy has repeated nothing so far, and a pass/fail score can easily agree twice.
+    equal_pairs = 4 if state.objective["selection"]["rule"] == "greedy" else 2
+    settled = not state.varied and len(pairs.scored) >= equal_pairs
     return settled or (len(pairs) >= 2 and not _affords(state, budget, elapsed, 2))
 
 
