@@ -15,7 +15,8 @@ def test_the_demo_beats_best_fit_on_unseen_instances_and_exports(blank):
     assert 3.7 < run["gain"]["baseline"] < 4.3 and run["gain"]["best"] <= 1.0 and run["gain"]["proven"]
     samples = [event["data"] for event in blank.events() if event["kind"] == "measured"]
     unseen, searched = (
-        {s["seed"] for s in samples if (s["purpose"] == "final") == final} for final in (True, False)
+        {s["seed"] for s in samples if (s["purpose"] in ("final", "echo")) == final}
+        for final in (True, False)
     )
     assert unseen and not unseen & searched
     blank.call("export", "--apply")
