@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from autoresearch.tracker.events import Measured, Proposed
 from autoresearch.tracker.state import State
 
+_METERED = ("time", "cost", "tokens")
 _DEAR = 300  # evaluations: a budget that buys fewer cannot afford to confirm each keep in full
 _LEAST = 10  # evaluations: a budget that buys fewer has no room to measure its gain
 _FULL_PAIRS, _STRICT_PAIRS = 10, 20
@@ -31,7 +32,7 @@ def amounts(usage: dict[str, float], seconds: float) -> dict[str, float]:
 
 def make(state: State) -> Plan:
     selection, budget = state.objective["selection"], state.budget
-    limits = {name: budget[name] for name in ("time", "cost", "tokens") if budget[name] is not None}
+    limits = {name: budget[name] for name in _METERED if budget[name] is not None}
     samples = state.attempts[0].samples[:3] if state.attempts else []
     # The first evaluation also builds from nothing, as the final measurement will, twice.
     first = _price(samples[:1])
@@ -42,8 +43,9 @@ def make(state: State) -> Plan:
     ample = attempts is not None and bought >= 3 * attempts + 4 * _FULL_PAIRS
     share = math.inf if ample else bought
     thrifty = rule == "confirm" and share < _DEAR and selection["max_pairs"] is None
-    max_pairs = selection["max_pairs"] or (_STRICT_PAIRS if rule == "strict" else _scaled(share / 40, 2))
-    final_pairs = _scaled(share / 40, 2) if selection["final_pairs"] is None else selection["final_pairs"]
+    scaled = int(max(min(share / 40, _FULL_PAIRS), 2))
+    max_pairs = selection["max_pairs"] or (_STRICT_PAIRS if rule == "strict" else scaled)
+    final_pairs = scaled if selection["final_pairs"] is None else selection["final_pairs"]
     final_pairs *= bought >= _LEAST
     reserve = {
         name: min(
@@ -73,13 +75,9 @@ def make(state: State) -> Plan:
     )
 
 
-def _scaled(pairs: float, least: int) -> int:
-    return int(max(min(pairs, _FULL_PAIRS), least))
-
-
 def _price(jobs: Sequence[Measured | Proposed]) -> dict[str, float]:
     each = [amounts(job.usage, job.seconds) for job in jobs]
-    return {name: sum(one[name] for one in each) / max(len(each), 1) for name in ("time", "cost", "tokens")}
+    return {name: sum(one[name] for one in each) / max(len(each), 1) for name in _METERED}
 
 
 def exhausted(state: State, plan: Plan, elapsed: float, evaluations: int) -> str | None:
