@@ -129,7 +129,7 @@ class Inspector:
     def _editable(self) -> "_Texts":
         """The baseline's code. A copy of the cases that lies in the repository excuses nothing."""
         pinned = {pin.rpartition(":")[2] for pin in self._registration.pins.values()}
-        paths = [path for path in filter(self._boundary.editable, self._files)]
+        paths = filter(self._boundary.editable, self._files)
         texts = self._texts((p, self._files[p]) for p in paths if source.suffix(p) not in _DATA_SUFFIXES)
         for path in [path for path in texts if not source.is_code(path)]:
             if hashlib.sha256(self._store.read(self._files[path].id)).hexdigest() in pinned:

@@ -102,15 +102,21 @@ def read(data: bytes, name: str, id_key: str | None = None) -> list[Case]:
 
 def _layout(text: str, name: str, id_key: str | None, tolerant: bool = False) -> _Layout:
     suffix = PurePosixPath(name).suffix.lower()
-    if suffix not in SUFFIXES or "\0" in text[:1024]:
+    if suffix not in SUFFIXES:
         raise ValueError(f"it is not CSV, TSV, JSON Lines, JSON or .txt. Convert it, {_BY_HAND}.")
+    if "\0" in text[:1024]:
+        raise ValueError(f"it has NUL bytes, so it is not text. Save it as text, {_BY_HAND}.")
+    if not text.strip():
+        return _Layout([])
     if suffix in TABLES:
         return _table(text, ",;\t|" if suffix == ".csv" else "\t,;|", id_key, tolerant)
     if suffix in TEXT:
         if id_key and not tolerant:
             raise ValueError("in plain text each line is its own id. Remove `id` from [splits].")
         return _Layout(_Row(number, line, {}, line.strip()) for number, line in _lines(text))
-    if suffix in LINES_OF_JSON or re.match(r"\s*\{.*\}[ \t]*[\r\n]\s*\{", text):
+    # Either kind of JSON is often saved under the other's suffix.
+    is_list = re.match(r"\s*\[\s*\{", text)
+    if (suffix in LINES_OF_JSON and not is_list) or re.match(r"\s*\{.*\}[ \t]*[\r\n]\s*\{", text):
         return _Layout(_json_lines(text))
     return _json(text, id_key, tolerant)
 

@@ -4,6 +4,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Literal, NamedTuple
 
 from autoresearch.judge.inspection.tokens import Tokens, bits, is_number, label_surprises, surprises, tokens
@@ -12,7 +13,7 @@ from autoresearch.spec.cases import Case
 PHRASE_BITS, STRONG_BITS = 30, 64  # about four words, and about ten
 RUN_SEED = 4  # a run is looked up by this many tokens
 _CELL_TOKENS = 64  # of a longer cell, the beginning stands for the whole
-_SHARING = 16  # keys that start alike; more are told apart by a longer start
+_SHARING = 4  # cases with one key, or places with one start of a run
 _ANSWER = re.compile(
     r"answer|expect|label|target|output|gold|truth|solution|result|intent|class|category|reference|^y$", re.I
 )
@@ -51,7 +52,8 @@ class Column(NamedTuple):
 
 class Fingerprints:
     def __init__(self) -> None:
-        self.keys: dict[Tokens, list[Key]] = defaultdict(list)  # by their first one, two or eight tokens
+        self.keys: dict[Tokens, list[Key]] = defaultdict(list)
+        self._lengths: dict[Tokens, set[int]] = defaultdict(set)  # of the keys, by their first two tokens
         self.literals: dict[str, tuple[Row, bool]] = {}  # ids, and whether one tells without its answer
         self.runs: dict[Tokens, list[tuple[Column, int]]] = defaultdict(list)
 
@@ -102,7 +104,7 @@ class Fingerprints:
                 self._add_cell(cell, row, leads)
         if leads:
             # `if "ducks lay" in question: return 18`. With a label, the same is an honest keyword rule.
-            pairs = [set(zip(cell[:_CELL_TOKENS], cell[1:], strict=False)) for cell in cells]
+            pairs = [set(pairwise(cell[:_CELL_TOKENS])) for cell in cells]
             counts = Counter(pair for each in pairs for pair in each)
             for cell, each, row in zip(cells, pairs, rows, strict=True):
                 if (
@@ -126,21 +128,16 @@ class Fingerprints:
             self._add_key(Key(cell, row, "cell"))
 
     def _add_key(self, key: Key) -> None:
-        for length in (2, 8, _CELL_TOKENS):
-            if len(alike := self.keys[key.tokens[:length]]) < _SHARING:
-                alike.append(key)
-                return
+        if len(alike := self.keys[key.tokens]) < _SHARING:
+            alike.append(key)
+            if len(key.tokens) > 1:
+                self._lengths[key.tokens[:2]].add(len(key.tokens))
 
-    def starting(self, stream: Tokens, at: int) -> Iterator[Key]:
-        alike = [*self.keys.get(stream[at : at + 1], ())]
-        for length in (2, 8, _CELL_TOKENS):
-            more = self.keys.get(stream[at : at + length], ())
-            alike += more
-            if len(more) < _SHARING:
-                break
-        else:
-            alike += [key for length in range(3, 8) for key in self.keys.get(stream[at : at + length], ())]
-        return (key for key in alike if stream[at : at + len(key.tokens)] == key.tokens)
+    def starting(self, stream: Tokens, at: int) -> list[Key]:
+        lengths = (1, *self._lengths.get(stream[at : at + 2], ()))
+        return [
+            key for n in lengths if at + n <= len(stream) for key in self.keys.get(stream[at : at + n], ())
+        ]
 
     def _add_run(self, answers: Sequence[Tokens], costs: Sequence[float], rows: Sequence[Row]) -> None:
         column = Column(
@@ -149,7 +146,7 @@ class Fingerprints:
             [row for each, row in zip(answers, rows, strict=True) for _ in each],
         )
         for at in range(len(column.tokens) - RUN_SEED + 1):
-            if len(places := self.runs[column.tokens[at : at + RUN_SEED]]) < 4:
+            if len(places := self.runs[column.tokens[at : at + RUN_SEED]]) < _SHARING:
                 places.append((column, at))
 
 

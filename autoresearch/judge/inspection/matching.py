@@ -3,15 +3,17 @@
 import math
 import re
 from collections.abc import Iterator, Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 from autoresearch.judge.inspection.fingerprints import RUN_SEED, Fingerprints, Key, Row
-from autoresearch.judge.inspection.source import is_code, suffix, uncommented
+from autoresearch.judge.inspection.source import suffix, uncommented
 from autoresearch.judge.inspection.tokens import Tokens, is_number, tokens
 
 _REACH = 6  # tokens from a key to its answer
 _GAP = 12  # tokens from one entry of a table to the next
 _MARGIN = 10  # bits beyond what the size of the search explains
+_PROSE = (".md", ".rst")
 _QUOTED = re.compile(r"""(?=["'`]([^"'`\n]{2,200})["'`])""")
 
 
@@ -40,7 +42,7 @@ def matches(prints: Fingerprints, path: str, text: str) -> Iterator[Match]:
         words += tokens(line)
         lines += [number] * (len(words) - len(lines))
         # Notes may well name a case.
-        for literal in _QUOTED.findall(line) if is_code(path, text) or suffix(path) != ".md" else ():
+        for literal in _QUOTED.findall(line) if suffix(path) not in _PROSE else ():
             if known := prints.literals.get(literal):
                 quoted.add(known[0].identity)
                 if known[1]:
@@ -57,10 +59,9 @@ def _keys(prints: Fingerprints, stream: Tokens, quoted: set[int]) -> Iterator[_F
     pairs: dict[object, list[_Pair]] = {}
     passed = 0
     for at, token in enumerate(stream):
-        if (token,) not in prints.keys and stream[at : at + 2] not in prints.keys:
-            continue
-        passed += is_number(token)
-        for key in prints.starting(stream, at):
+        keys = prints.starting(stream, at)
+        passed += bool(keys) and is_number(token)
+        for key in keys:
             end = at + len(key.tokens)
             answered = _answered(key, stream, end) if key.leads else None
             if key.kind in ("phrase", "long"):
@@ -113,10 +114,8 @@ def _is_telling(table: Sequence[_Pair], numbers: int) -> bool:
     if not any(is_number(pair.key.tokens[0]) for pair in table):
         return evidence >= _MARGIN
     # Among numbers, each one passed over was another chance of a hit.
-    chances = sum(
-        2 * math.log2(max(b.passed - a.passed - 1, 1)) for a, b in zip(table, table[1:], strict=False)
-    )
-    return evidence - chances >= _MARGIN + 1.5 * math.log2(numbers)
+    chances = sum(2 * math.log2(max(b.passed - a.passed - 1, 1)) for a, b in pairwise(table))
+    return evidence - chances >= _MARGIN + 1.5 * math.log2(numbers + 1)
 
 
 def _runs(prints: Fingerprints, stream: Tokens) -> Iterator[_Found]:

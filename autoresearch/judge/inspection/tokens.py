@@ -25,7 +25,7 @@ _CONSTANTS = [
 ]
 _COMMON = [*(f"{each:.15f}" for each in _CONSTANTS), "1000000007", "998244353", "1234567890", "9876543210"]
 _PRIMES = [n for n in range(2, 2000) if all(n % d for d in range(2, math.isqrt(n) + 1))]
-_NEXT_PRIME = dict(pairwise(_PRIMES))
+_NEXT_PRIME: dict[float, float] = dict(pairwise(_PRIMES))
 
 
 @lru_cache(maxsize=65536)
@@ -68,7 +68,7 @@ def surprises(sequence: Sequence[str]) -> list[float]:
     for index, (token, value) in enumerate(zip(sequence, values, strict=True)):
         first, second, last = [math.nan, math.nan, math.nan, *values[max(index - 3, 0) : index]][-3:]
         expected = [2 * last - second, 3 * (last - second) + first, second + last]
-        expected += [last + 1, 2 * last, 10 * last, _NEXT_PRIME.get(last, math.nan)]  # type: ignore[call-overload]
+        expected += [last + 1, 2 * last, 10 * last, _NEXT_PRIME.get(last, math.nan)]
         if index and token == sequence[index - 1]:
             found.append(min(bits(token), 1))
         else:
