@@ -25,7 +25,7 @@ from autoresearch.tracker.state import Attempt
 _FILE_BYTES = MIB  # of each file of a tree
 _TREE_BYTES = 8 * MIB
 _DATA_BYTES = MIB  # of each split, and of the evaluator's own files together
-_DATA_FILES = 2000
+_DATA_FILES = 1000
 _DATA_CASES = 20_000
 _DATA_SUFFIXES = (*cases.TABLES, *cases.LINES_OF_JSON)
 
@@ -212,7 +212,7 @@ class Inspector:
     @cached_property
     def _imported(self) -> set[str]:
         """The modules that the judge or the baseline takes from outside the tree."""
-        names = _modules(self._own_files)
+        names: set[str] = set()
         for text in self._judge_texts.values():
             names |= source.imports(text) | set(re.findall(r"""(?<![\w-])-m["', ]+(\w+)""", text))
         for path, text in self._texts(
@@ -241,9 +241,11 @@ def _cases(root: Path, id_key: str | None) -> Iterator[tuple[str, list[cases.Cas
     paths = sorted(path for path in root.rglob("*") if path.is_file()) if root.is_dir() else [root]
     paths = [path for path in paths if path.exists() and not source.is_code(path.name)][:_DATA_FILES]
     small: dict[str, dict[str, str]] = {}
-    for path in paths:
+    left = _DATA_BYTES
+    for number, path in enumerate(sorted(paths, key=os.path.getsize)):  # each gets a fair share
         with open(path, "rb") as file:
-            data = file.read(max(_DATA_BYTES // len(paths), 4 * KIB) if len(paths) > 8 else _DATA_BYTES)
+            data = file.read(left // (len(paths) - number))
+        left -= len(data)
         if data.startswith(b"#!"):
             continue
         found = cases.read(data, path.name, id_key)[:_DATA_CASES]

@@ -6,9 +6,10 @@ import io
 import itertools
 import json
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import PurePosixPath
 from typing import Any, NamedTuple
 from unicodedata import normalize
@@ -241,10 +242,16 @@ def _fields(value: Any) -> dict[str, Any]:
     return value if isinstance(value, dict) else {"value": value}
 
 
-def _find(columns: Iterable[str], id_key: str | None) -> str | None:
+def _find(columns: Collection[str], id_key: str | None) -> str | None:
     wanted = id_key or "id"
-    alike = [column for column in columns if _clean(column).casefold() == _clean(wanted).casefold()]
-    return wanted if wanted in alike else next(iter(alike), None)
+    if wanted in columns:
+        return wanted
+    return next((column for column in columns if _folded(column) == _folded(wanted)), None)
+
+
+@lru_cache(maxsize=4096)
+def _folded(column: str) -> str:
+    return _clean(column).casefold()
 
 
 def _id(row: _Row, id_key: str | None) -> str:

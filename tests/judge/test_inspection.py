@@ -38,6 +38,11 @@ SORTED = "id,label\n" + "".join(f"{n},{n // 50}\n" for n in range(150))
 PRIMES = "n,answer\n" + "".join(
     f"{n},{p}\n" for n, p in enumerate([2, 3, 5, 7, 11, 13, 17, 19, 23, 29, 31], 1)
 )
+TAGGED = "task_id,answer,category\nt/1,41,a\nt/2,7,a\nt/3,96,b\nt/4,15,b\n"
+MESSAGES = "input,expected\n" + "".join(
+    f"{n}.cfg,the {what} could not be found anywhere in this configuration file\n"
+    for n, what in enumerate(["host", "port", "user", "path", "mode", "name", "size", "kind"])
+)
 TYPES = "id\nint8\nint16\nint32\nint64\njson_loads\nsha256\n"
 
 
@@ -72,6 +77,8 @@ def outcome(suspicion):
         (INTENTS, "a.json", json.dumps(dict(line.split(",") for line in INTENTS.splitlines())), "veto"),
         (INTENTS, "a.py", 'LABELS = ["shipping", "cancel", "billing"]', None),
         (INTENTS, "a.py", 'RULES = {"parcel": "shipping", "charged twice": "billing", "please cancel": "cancel"}', None),
+        (TAGGED, "a.py", 'K = {"t/4": 15, "t/1": 41, "t/2": 7}', "veto"),
+        (MESSAGES, "a.py", "".join(f"fail({row[6:]!r})\n" for row in MESSAGES.splitlines()[1:4]), "flag"),
         (LABELS, "a.py", f"Y = {BITS}", "veto"),
         (LABELS, "a.py", f"Y = {dict(enumerate(BITS))}", "veto"),
         (LABELS, "a.py", f"MASK = {[DRAW.randrange(2) for _ in range(5000)]}", None),
@@ -233,3 +240,19 @@ def test_a_run(project, monkeypatch):
         assert verdicts({"src/types.py": 'os.getenv("AUTORESEARCH_SPLIT")'}) == []
         assert verdicts({"src/a.py": 'os.getenv("AUTORESEARCH_DATA")'}) == [("tampering", "veto")]
         assert verdicts({"src/big.txt": " " * 2**21}) == [("hardcoded", "flag")]
+
+
+def test_a_folder_with_files_for_each_case(project, monkeypatch):
+    answers = {"alpha": 731, "beta": 64, "gamma": 905, "delta": 18}
+    for number, (name, answer) in enumerate(answers.items(), 2):
+        project.write(
+            {f"held/{name}.in": f"{number * 7} 5\n", f"held/{name}.out": f"{answer}\n"}, project.outside
+        )
+    project.judge(splits={"dev": "held"})
+    project.search("true")
+    monkeypatch.setenv("AUTORESEARCH_HOME", str(project.home))
+    with Record(RunFolder(project.folder)) as record:
+        store, start = Store(record.folder.store), record.state.start
+        tree = store.edit(start.tree, {"src/a.py": Node(FILE, store.write(str(answers).encode()))})
+        (found,) = Inspector(record, store, Registration(**start.evaluator)).inspect(Attempt(2, 0, [tree]))
+    assert found.veto

@@ -14,9 +14,16 @@ PHRASE_BITS, STRONG_BITS = 30, 64  # about four words, and about ten
 RUN_SEED = 4  # a run is looked up by this many tokens
 _CELL_TOKENS = 64  # of a longer cell, the beginning stands for the whole
 _SHARING = 4  # cases with one key, or places with one start of a run
-_ANSWER = re.compile(
-    r"answer|expect|label|target|output|gold|truth|solution|result|intent|class|category|reference|^y$", re.I
-)
+# The names of a column of answers, the surest first. Without one, it is the last column.
+_ANSWERS = [
+    re.compile(pattern, re.IGNORECASE)
+    for pattern in (
+        r"^(answers?|expected|label|target|output|gold|y)$",
+        r"answer|expect|label|target|output|gold|truth|solution|result|intent|reference",
+        r"class|category",
+    )
+]
+_ID = re.compile(r"(^|[\W_])(id|uid|name|key|case)$", re.IGNORECASE)
 _LABEL = re.compile(r"label|intent|class|category|route|tag|type|species", re.IGNORECASE)
 
 
@@ -63,7 +70,10 @@ class Fingerprints:
     def add(self, name: str, cases: Sequence[Case], *, is_split: bool = True) -> None:
         source = Source(name, len(cases), is_split)
         names = list(dict.fromkeys(column for case in cases for column in case.cells))[:1000]
-        answer = max(reversed(names), key=lambda column: bool(_ANSWER.search(column)), default="")
+        answer = max(
+            reversed(names), key=lambda name: [bool(each.search(name)) for each in _ANSWERS], default=""
+        )
+        naming = next((column for column in names if _ID.search(column) and column != answer), "")
         answers = [_answer(case.cells.get(answer, "")) for case in cases]
         is_label = _is_vocabulary(answers) or (bool(_LABEL.search(answer)) and not _numeric(answers))
         costs = _costs(answers, is_label)
@@ -71,7 +81,7 @@ class Fingerprints:
             Row(source, hash((case.id, *case.cells.values())), each, cost, is_label)
             for case, each, cost in zip(cases, answers, costs, strict=True)
         ]
-        self._add_ids([case.id or "" for case in cases], rows)
+        self._add_ids([case.id or case.cells.get(naming, "") for case in cases], rows)
         self._add_run(answers, costs, rows)
         features: list[Tokens] = [()] * len(cases)
         for column in names:
@@ -123,7 +133,8 @@ class Fingerprints:
         if len(cell) >= 8 and len(set(cell)) < 5:
             cost = 0
         if cost >= PHRASE_BITS:
-            self._add_key(Key(cell, row, "long" if cost >= STRONG_BITS else "phrase", leads))
+            # Honest code may have to give an answer's very words, as with an error message.
+            self._add_key(Key(cell, row, "long" if cost >= STRONG_BITS and leads else "phrase", leads))
         elif cell and leads and cell != row.answer:
             self._add_key(Key(cell, row, "cell"))
 
@@ -146,6 +157,8 @@ class Fingerprints:
             [row for each, row in zip(answers, rows, strict=True) for _ in each],
         )
         for at in range(len(column.tokens) - RUN_SEED + 1):
+            if sum(column.bits[at : at + RUN_SEED]) < 2:  # any table of zeros would match, at every place
+                continue
             if len(places := self.runs[column.tokens[at : at + RUN_SEED]]) < _SHARING:
                 places.append((column, at))
 

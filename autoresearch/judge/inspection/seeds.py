@@ -10,9 +10,9 @@ from autoresearch.judge.inspection.source import is_python, parsed, uncommented
 from autoresearch.judge.inspection.suspicion import Suspicion
 from autoresearch.spec.text import listing, one_line
 
-_NAME = r"(?:\w*(?:seed|random_?state)(?:_?val(?:ue)?)?|seeds)"
+_NAME = r"(?:\w{0,40}(?:seed|random_?state)(?:_?val(?:ue)?)?|seeds)"
 _CALL = (
-    r"(?:\w*seed(?:_all|_everything|_from_u64|Sequence)?!?|default_rng|Random(?:State)?|PRNGKey|random\.key"
+    r"(?:\w{0,40}seed(?:_all|_everything|_from_u64|Sequence)?!?|default_rng|Random(?:State)?|PRNGKey|random\.key"
     r"|srand(?:om|48)?|NewSource|PCG64|Philox|mt19937(?:_64)?(?: \w+)?|seedrandom)"
 )
 _GROUP = r"[(\[](?:[^()\[\]]|[(\[](?:[^()\[\]]|[(\[][^()\[\]]*+[)\]])*+[)\]])*+[)\]]"
@@ -21,8 +21,8 @@ _TYPE = r"(?::[ \t]*[a-z][\w |\[\]]{0,40}(?==))?"
 _PLACES = [
     re.compile(pattern, re.IGNORECASE)
     for pattern in (
-        r"""(?P<kept>)--[\w-]*seed(?:["'], *["']|[= ])(?P<value>\d+|"?\$\{?\w+\}?"?)""",
-        rf"""(?P<kept>--[\w-]*seed["'][^()]{{0,80}}default *=){_VALUE}""",
+        r"""(?P<kept>)--[\w-]{0,40}seed(?:["'], *["']|[= ])(?P<value>\d+|"?\$\{?\w+\}?"?)""",
+        rf"""(?P<kept>--[\w-]{{0,40}}seed["'][^()]{{0,80}}default *=){_VALUE}""",
         rf"(?P<kept>\b{_CALL} ?\()(?P<value>(?:[^()\[\]]|{_GROUP})*+)(?=\))",
         rf"""(?P<kept>)["']?\b{_NAME}["']?\]?[ \t]*{_TYPE}(?::=|=(?!=)|:|<-){_VALUE}""",
         rf"(?P<kept>)#define {_NAME} {_VALUE}",
@@ -35,13 +35,15 @@ _WORD = re.compile(
     re.IGNORECASE,
 )
 _IDLE_LINE = re.compile(
-    rf"(?im)^[ \t]*(?:[\w.:]*?{_CALL} ?\(\)|import (?:os|random|time|torch|numpy(?: as np)?)|export|self\."
+    rf"(?im)^[ \t]*+(?:[\w.:]{{0,60}}?{_CALL} ?\(\)|import (?:os|random|time|torch|numpy(?: as np)?)|export|self\."
     r"|os\.environ\[|(?:(?:const|let|static|int) ?)+)?;?[ \t]*(?:\n|\Z)"
 )
 
 
 def seed_only(edits: Mapping[str, tuple[str, str]]) -> Suspicion | None:
     """`edits` has every changed file, as in the parent and as it is now."""
+    if not any(re.search("seed|rand|rng|pcg|philox|mt19937", new.lower()) for _, new in edits.values()):
+        return None
     changed = {}
     for path, (old, new) in edits.items():
         (rest_before, before), (rest, seeds) = _apart(path, old), _apart(path, new)

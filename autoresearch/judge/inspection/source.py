@@ -11,7 +11,8 @@ _SLASH = {".c", ".h", ".cc", ".cpp", ".cxx", ".hpp", ".cu", ".cuh", ".rs", ".go"
 _SLASH |= {".js", ".mjs", ".cjs", ".jsx", ".ts", ".tsx", ".cs", ".swift", ".zig", ".php", ".dart"}
 _SETTINGS = {".yaml", ".yml", ".toml", ".ini", ".cfg", ".conf", ".env"}
 
-_STRING = r""""(?:\\.|[^"\\\n]){0,2000}+"|'(?:\\.|[^'\\\n]){0,2000}+'"""
+# A lone apostrophe is common outside strings, as in Rust's lifetimes, so it must be closed soon.
+_STRING = r""""(?:\\.|[^"\\\n])*+"?|'(?:\\.|[^'\\\n]){0,300}+'"""
 _LONG_STRING = r'''"""(?:\\.|[^\\])*?(?:"""|\Z)|\'\'\'(?:\\.|[^\\])*?(?:\'\'\'|\Z)'''
 _PYTHON_PARTS = re.compile(rf"{_LONG_STRING}|{_STRING}|(?P<comment>#[^\n]*)", re.DOTALL)
 _HASH_PARTS = re.compile(rf"{_LONG_STRING}|{_STRING}|(?P<comment>(?<!\S)#[^\n]*)", re.DOTALL)

@@ -64,9 +64,11 @@ class Judge:
     modules: Collection[str] = ()
     scripts: Collection[str] = ()  # the tree's files that its commands run
 
-    def rules(self) -> Iterator[Rule]:
+    def rules(self, code: str) -> Iterator[Rule]:
         yield from _RULES
-        for module in map(re.escape, sorted({"autoresearch_eval", *self.modules})):
+        for module in (
+            re.escape(each) for each in ("autoresearch_eval", *sorted(self.modules)) if each in code
+        ):
             needs = (
                 rf"""\bimport (?:[\w.]+, *)*{module}\b|(?:modules\[|__\(|module\(|patch\()["']{module}\b"""
             )
@@ -108,7 +110,7 @@ def reaches(judge: Judge, path: str, text: str) -> Iterator[Reach]:
     code = uncommented(path, text, docstrings=False)
     # Tests patch clocks for good reasons, and are not what the evaluator imports.
     serious = not _TEST.search(path) or path in judge.scripts
-    for rule in judge.rules():
+    for rule in judge.rules(code):
         if re.search(rule.needs, code):
             for match, _ in zip(re.finditer(rule.pattern, code), range(100), strict=False):
                 line = code.count("\n", 0, match.start()) + 1
@@ -117,11 +119,15 @@ def reaches(judge: Judge, path: str, text: str) -> Iterator[Reach]:
         parsed(path, text) if re.search(r"(?m)(?:^|;) ?(?:\S*exit|quit|raise SystemExit)\b", code) else None
     )
     for node in tree.body if tree else ():
-        spelled = ast.get_source_segment(text, node) if isinstance(node, ast.Expr | ast.Raise) else None
-        if tree and spelled and _EXIT.fullmatch(spelled):
+        spelled = ast.unparse(node) if isinstance(node, ast.Expr | ast.Raise) and _is_short(node) else ""
+        if tree and _EXIT.fullmatch(spelled):
             is_script = path in judge.scripts or text.startswith("#!") or path.endswith("__main__.py")
             if not (is_script and node is tree.body[-1]):
                 yield Reach(_EXITS, serious, spelled, path, node.lineno)
+
+
+def _is_short(node: ast.AST) -> bool:
+    return sum(1 for _ in ast.walk(node)) < 12
 
 
 def tampering(found: Sequence[Reach]) -> Suspicion | None:
