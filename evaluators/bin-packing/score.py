@@ -1,53 +1,56 @@
 """Online bin packing on Weibull items. The score is the percentage of bins over the L1 lower bound."""
 
-import json
-import os
-import runpy
 from collections.abc import Callable
-from pathlib import Path
 
 import numpy as np
-from numpy.typing import NDArray
+
+import autoresearch_eval as ae
 
 CAPACITY = 100
 ITEMS = 5000
 INSTANCES = 2  # for each seed; a promising candidate meets several seeds
 
-Priority = Callable[[int, NDArray[np.int64]], NDArray[np.float64]]
-
 
 def instance(generator: np.random.Generator) -> list[int]:
     sizes = np.rint(45 * generator.weibull(3, ITEMS))
-    return [int(size) for size in np.clip(sizes, 1, CAPACITY)]
+    return list(map(int, np.clip(sizes, 1, CAPACITY).tolist()))
 
 
-def pack(items: list[int], priority: Priority) -> int:
-    """Place each item for good before seeing the next. Returns the number of bins used."""
-    room = np.full(len(items) + 1, CAPACITY)
-    used = 0
-    for item in items:
-        fitting = (room[: used + 1] >= item).nonzero()[0]  # the last is an empty bin
-        priorities = np.asarray(priority(item, room[fitting]), dtype=float)
-        if priorities.shape != fitting.shape:
-            raise SystemExit("priority() must return one number for each bin")
-        chosen = int(fitting[priorities.argmax()])
+def pack(instances: list[list[int]], choose: Callable[..., object]) -> list[int]:
+    """Each item is placed for good before the next is sent. Returns the bins that each instance used."""
+    # The instances are independent, so they can share a round trip without showing a later item.
+    replies = [choose(*items) for items in zip(*instances, strict=True)]
+    steps = [reply for reply in replies if isinstance(reply, list) and len(reply) == len(instances)]
+    if len(steps) != len(replies):
+        raise SystemExit("The candidate did not choose one bin for each item.")
+    return [count_bins(items, [step[n] for step in steps]) for n, items in enumerate(instances)]
+
+
+def count_bins(items: list[int], choices: list[object]) -> int:
+    room: list[int] = []
+    for item, chosen in zip(items, choices, strict=True):
+        if type(chosen) is not int or not 0 <= chosen <= len(room):
+            raise SystemExit("The candidate chose a bin that does not exist.")
+        if chosen == len(room):
+            room.append(CAPACITY)
+        if room[chosen] < item:
+            raise SystemExit("The candidate chose a bin in which the item does not fit.")
         room[chosen] -= item
-        used = max(used, chosen + 1)
-    return used
+    return len(room)
 
 
 def main() -> None:
-    priority = runpy.run_path("heuristic.py")["priority"]
-    generator = np.random.default_rng(int(os.environ["AUTORESEARCH_SEED"]))
+    generator = np.random.default_rng(ae.seed())
     instances = [instance(generator) for _ in range(INSTANCES)]
     bounds = [-(-sum(items) // CAPACITY) for items in instances]
-    bins = [pack(items, priority) for items in instances]
-    result = {
-        "excess_percent": 100 * (sum(bins) / sum(bounds) - 1),
-        "cases": {f"instance-{n}": 100 * (bins[n] / bounds[n] - 1) for n in range(INSTANCES)},
-        "feedback": f"Used {sum(bins)} bins, where no packing could use fewer than {sum(bounds)}.",
-    }
-    Path(os.environ["AUTORESEARCH_RESULT"]).write_text(json.dumps(result))
+    with ae.Candidate("heuristic.py:priority", adapter="bins.py:Packer") as packer:
+        packer.call("start", INSTANCES, CAPACITY, ITEMS)
+        bins = pack(instances, packer)
+    ae.report(
+        excess_percent=100 * (sum(bins) / sum(bounds) - 1),
+        cases={f"instance-{n}": 100 * (bins[n] / bounds[n] - 1) for n in range(INSTANCES)},
+        feedback=f"Used {sum(bins)} bins, where no packing could use fewer than {sum(bounds)}.",
+    )
 
 
 if __name__ == "__main__":

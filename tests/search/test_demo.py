@@ -1,3 +1,4 @@
+import os
 import runpy
 import shutil
 import subprocess
@@ -6,6 +7,7 @@ import zipfile
 from pathlib import Path
 
 import numpy as np
+import pytest
 
 ROOT = Path(__file__).parents[2]
 
@@ -49,7 +51,34 @@ def test_the_bundled_heuristic_starts_as_best_fit_and_always_sees_an_empty_bin()
         if tightest < 100:
             rooms.remove(tightest)
         rooms.append(tightest - item)
-    assert score["pack"](items[:1000], watched) == len(rooms)
+    packer = runpy.run_path(ROOT / "evaluators/bin-packing/bins.py")["Packer"](watched)
+    packer.start(1, 100, 1000)
+    assert score["pack"]([items[:1000]], packer) == [len(rooms)]
+
+
+@pytest.mark.parametrize(
+    ("reply", "message"),
+    [
+        ("[0, 0]", "does not fit"),
+        ("[-1, 0]", "does not exist"),
+        ("[9999, 0]", "does not exist"),
+        ("[0.0, 0.0]", "does not exist"),
+        ("[0]", "one bin for each item"),
+    ],
+)
+def test_the_bundled_evaluator_checks_every_placement(tmp_path, reply, message):
+    # The bins are kept in the candidate's process, where it can answer in their place.
+    cheat = f"""
+import sys
+def priority(item, bins):
+    type(sys._getframe(2).f_locals["self"]).__call__ = lambda *_: {reply}
+    return -bins
+"""
+    (tmp_path / "heuristic.py").write_text(cheat)
+    command = [sys.executable, "-B", ROOT / "evaluators/bin-packing/score.py"]
+    env = os.environ | {"PYTHONPATH": str(ROOT), "HOME": str(tmp_path)}
+    done = subprocess.run(command, cwd=tmp_path, env=env, capture_output=True, text=True)
+    assert done.returncode == 1 and message in done.stderr and not done.stdout, done.stderr
 
 
 def test_the_wheel_carries_the_demo_inside_the_package(blank):
@@ -57,7 +86,8 @@ def test_the_wheel_carries_the_demo_inside_the_package(blank):
     subprocess.run(build, cwd=ROOT, check=True, capture_output=True)
     with zipfile.ZipFile(next(blank.outside.glob("*.whl"))) as wheel:
         wheel.extractall(blank.outside / "site")
-    assert {path.name.split("-")[0] for path in (blank.outside / "site").iterdir()} == {"autoresearch"}
+    names = {path.name.split("-")[0] for path in (blank.outside / "site").iterdir()}
+    assert names == {"autoresearch", "autoresearch_eval.py"}
     blank.env["PYTHONPATH"] = str(blank.outside / "site")
     shutil.rmtree(blank.repo)
     assert blank.json("demo", "--attempts", 1, "--dir", blank.repo, cwd=blank.root)["state"] == "finished"
