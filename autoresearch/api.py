@@ -194,6 +194,8 @@ def _open(run: str | None, warn: Warn) -> Record:
     record = Record(finder.find(run))
     if record.damage:
         warn(f"The run's record is damaged: {record.damage[1]}. Only what came before is used.")
+    if exposure := documents.exposure(record.state):
+        warn(f"{exposure}.")
     return record
 
 
@@ -202,9 +204,9 @@ def history(run: str | None = None, *, last: int | None = None, warn: Warn = _ig
         return [documents.summary(record, attempt) for attempt in record.state.attempts[-(last or 0) :]]
 
 
-def show(attempt: int, run: str | None = None, *, warn: Warn = _ignore) -> Document:
+def show(attempt: int, run: str | None = None, *, held_out: bool = False, warn: Warn = _ignore) -> Document:
     with _open(run, warn) as record:
-        return documents.attempt(record, documents.find_attempt(record.state, attempt))
+        return documents.attempt(record, documents.find_attempt(record.state, attempt), held_out)
 
 
 def diff(
@@ -231,12 +233,16 @@ def diff(
         }
 
 
-def logs(attempt: int | None = None, run: str | None = None, *, warn: Warn = _ignore) -> list[Document]:
+def logs(
+    attempt: int | None = None, run: str | None = None, *, held_out: bool = False, warn: Warn = _ignore
+) -> list[Document]:
     from autoresearch.views.logs import logs
 
     with _open(run, warn) as record:
         latest = max(len(record.state.attempts) - 1, 0)
-        return logs(record, documents.find_attempt(record.state, latest if attempt is None else attempt))
+        return logs(
+            record, documents.find_attempt(record.state, latest if attempt is None else attempt), held_out
+        )
 
 
 def follow_logs(attempt: int | None = None, run: str | None = None, *, warn: Warn = _ignore) -> Iterator[str]:
@@ -280,6 +286,17 @@ def verify(run: str | None = None) -> Document:
     return {"run": folder.id, "ok": found.problem is None} | dataclasses.asdict(found)
 
 
+def unseal(run: str | None = None, *, baseline: bool = False, again: bool = False) -> Document:
+    """`baseline` scores that too. `again` allows data that another run has opened."""
+    from autoresearch.search.unseal import unseal
+
+    folder = finder.find(run)
+    Record(folder).close()  # a newer release's run is left untouched
+    unseal(folder, baseline, again)
+    with Record(folder) as record:
+        return documents.unsealing(record)
+
+
 def export(
     run: str | None = None,
     *,
@@ -309,6 +326,8 @@ def export(
                     f"{why}. Leave out --if-proven to export attempt {chosen.number} all the same."
                 )
             warn(f"{why}.")
+        if flagged := documents.flagged(record.state, chosen):
+            warn(f"The verifier flagged {terminal.flags(flagged)}.")
         export = Export(record, chosen, warn)
         sample = export.check_artifacts(artifacts) if artifacts else None
         done = []

@@ -138,9 +138,15 @@ def remove(path: str | Path) -> None:
         os.unlink(path)
         return
     try:
-        shutil.rmtree(path)
+        try:
+            shutil.rmtree(path)
+        except PermissionError:  # build tools and overlays leave folders closed
+            for name, status in [("", os.lstat(path)), *walk(path)]:
+                if stat.S_ISDIR(status.st_mode):
+                    make_readable(Path(path, name), status)
+            shutil.rmtree(path)
     except (PermissionError, RecursionError):
-        # Build tools leave read-only folders, and rmtree recurses once for each level.
+        # Closed folders may hold more, and rmtree recurses once for each level.
         for command in (["chmod", "-R", "u+rwX"], ["rm", "-rf"]):
             subprocess.run([*command, os.path.abspath(path)], capture_output=True, check=False)
         if os.path.lexists(path):

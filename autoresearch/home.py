@@ -9,6 +9,8 @@ from pathlib import Path
 from autoresearch import files
 from autoresearch.errors import InputError
 
+FOLDERS = ("evaluators", "runs", "scratch", "held-out")
+
 
 def home() -> Path:
     if chosen := os.environ.get("AUTORESEARCH_HOME"):
@@ -29,7 +31,7 @@ def private_folder(name: str) -> Path:
     root.mkdir(mode=0o700, parents=True, exist_ok=True)
     (root / name).mkdir(mode=0o700, exist_ok=True)
     # A home that holds other things is not ours to close; our folders inside it are closed anyway.
-    if root.stat().st_mode & 0o077 and set(os.listdir(root)) <= {"evaluators", "runs", "scratch"}:
+    if root.stat().st_mode & 0o077 and set(os.listdir(root)) <= set(FOLDERS):
         root.chmod(0o700)
     return root / name
 

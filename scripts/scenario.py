@@ -35,6 +35,7 @@ files = ["judge.sh"]
 metric = "score"
 direction = "minimize"
 setup = [["sh", "-c", "mkdir -p build; tr -dc 0-9 < src/value.py > build/compiled"]]
+writable = ["{count}"]
 cache = ["build"]
 artifacts = ["build/model"]
 env = {{ COUNT = "{count}", PAUSE = "{pause}", SEEDS = "{seeds}" }}

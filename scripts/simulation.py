@@ -6,7 +6,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
-from autoresearch.judge import final, selection, stopping
+from autoresearch.judge import final, stopping, verifier
+from autoresearch.judge.finding import Finding
 from autoresearch.judge.samples import Wanted
 from autoresearch.spec.evaluator import Evaluator
 from autoresearch.spec.objective import Objective
@@ -27,8 +28,10 @@ class Simulation:
     effect: Callable[[int], float]  # an attempt's true gain on its parent
     seed: int
     settings: dict[str, Any]  # of the objective
-    cases: Callable[[int], dict[str, float]] = lambda attempt: {}
+    by_case: Callable[[int], dict[str, float]] = lambda attempt: {}
+    holdout_effect: Callable[[int], float] | None = None  # an attempt's true gain there, if there is one
     truth: list[float] = field(default_factory=list)
+    holdout_truth: list[float] = field(default_factory=list)
 
     def run(self) -> State:
         table = {"goal": "More.", "evaluator": "model", "mutable": "**", "seed": self.seed} | self.settings
@@ -37,10 +40,11 @@ class Simulation:
         start = events.RunStarted(
             "", "", objective.model_dump(), "", "", evaluator, "", "", "", None, "0", [], False
         )
+        start.held_out.update({"holdout": ""} if self.holdout_effect else {})
         state = self.state = State(events.Entry(1, start))
-        self._cases: dict[int, dict[str, float]] = {}
+        self._notes: dict[int, dict[str, Any]] = {}
         while not state.ending:
-            step = loop_step(state, float(state.evaluations), lambda sample: self._cases[id(sample)])
+            step = loop_step(state, float(state.evaluations), self)
             if isinstance(step, Wanted):
                 self._measure(step)
             else:
@@ -48,6 +52,12 @@ class Simulation:
                 if isinstance(step, events.AttemptStarted):
                     parent = step.parent
                     self.truth.append(0 if parent is None else self.truth[parent] + self.effect(step.attempt))
+                    if self.holdout_effect:
+                        self.holdout_truth.append(
+                            0
+                            if parent is None
+                            else self.holdout_truth[parent] + self.holdout_effect(step.attempt)
+                        )
                     if parent is not None:
                         self._apply(events.Proposed(step.attempt, str(step.attempt)))
         return state
@@ -56,30 +66,45 @@ class Simulation:
         self.state.apply(events.Entry(self.state.last.seq + 1, event, elapsed=self.state.evaluations))
 
     def _measure(self, wanted: Wanted) -> None:
-        score = self.truth[wanted.attempt] + self.noise(wanted.attempt, wanted.seed, self.state.evaluations)
+        noise = self.noise(wanted.attempt, wanted.seed, self.state.evaluations)
+        if wanted.split != "dev":
+            secret = events.MeasuredHeldOut(
+                wanted.attempt, str(wanted.attempt), "", wanted.split, wanted.seed, wanted.index, wanted.about
+            )
+            self._notes[id(secret)] = {"score": self.holdout_truth[wanted.attempt] + noise}
+            self._apply(secret)
+            return
+        score = self.truth[wanted.attempt] + noise
         sample = events.Measured(
             tree=str(wanted.attempt), evaluator="", score=score, seconds=1, **vars(wanted)
         )
-        self._cases[id(sample)] = self.cases(wanted.attempt)
+        self._notes[id(sample)] = self.by_case(wanted.attempt)
         self._apply(sample)
+
+    def cases(self, sample: events.Event) -> dict[str, Any]:
+        return self._notes[id(sample)]
+
+    held_out = cases
 
     @property
     def true_gain(self) -> float:
         return self.truth[self.state.accepted[-1].number]
 
 
-def loop_step(state: State, elapsed: float, cases: Any) -> events.Event | Wanted:
+def loop_step(state: State, elapsed: float, notes: verifier.Notes) -> events.Event | Wanted:
     best = state.best.number if state.best else None
     for attempt in state.in_flight.values():
-        step = selection.select(state, attempt, elapsed, cases)
-        return (
-            step
-            if isinstance(step, Wanted)
-            else events.Decided(attempt.number, step.verdict, step.reason, best)
-        )
+        match step := verifier.step(state, attempt, elapsed, notes):
+            case Wanted():
+                return step
+            case Finding():
+                return events.Checked(attempt.number, step.check, step.result, step.reason)
+            case verifier.Ask():  # there is no diff to read
+                return events.Checked(attempt.number, step.check, "passed")
+        return events.Decided(attempt.number, step.verdict, step.reason, best)
     ending = stopping.ending(state, elapsed)
     if isinstance(ending, events.RunEnded) and state.best and not state.gain:
-        return final.measure(state, state.best, elapsed, cases) or ending
+        return final.measure(state, state.best, elapsed, notes.cases) or ending
     return ending or events.AttemptStarted(len(state.attempts), best)
 
 

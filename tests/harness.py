@@ -106,7 +106,7 @@ class Project:
     def judge(self, script=SCORE, **keys):
         self.write({"judge.sh": f"echo >> {self.outside}/evaluations\n{script}\n"}, self.outside)
         table = {"name": "judge", "command": ["sh", "{dir}/judge.sh"], "files": ["judge.sh"]}
-        table |= {"metric": "score", "direction": "minimize"} | keys
+        table |= {"metric": "score", "direction": "minimize", "writable": [str(self.outside)]} | keys
         (self.outside / "judge.toml").write_text(tomlkit.dumps(table))
         return self.json("evaluator", "add", self.outside / "judge.toml")
 
@@ -124,6 +124,10 @@ class Project:
         selection = keys.get("selection", {})
         selection = selection if "rule" in selection else {"rule": "greedy", "final_pairs": 0} | selection
         table["selection"] = {key: each for key, each in selection.items() if each is not None}
+        table["verifier"] = {"remeasure": "rule" in selection and selection["rule"] != "greedy"} | keys.get(
+            "verifier", {}
+        )
+        command |= {"writable": [str(self.outside)]}
         table |= {"proposer": command | (proposer or {}), "budget": budget or {"attempts": len(steps)}}
         self.write({"autoresearch.toml": tomlkit.dumps(table)})
         self.git("add", "autoresearch.toml")

@@ -102,4 +102,14 @@ def compare(
     return int(found["verdict"] == "worse" if not_worse else found["verdict"] != "better")
 
 
-COMMANDS = (compare, export, gc)
+@click.command()
+@run_option
+@click.option("--baseline", is_flag=True, help="Score the baseline too, for comparison.")
+@click.option("--again", is_flag=True, help="Even if another run has opened the same data.")
+@json_option
+def unseal(run: str | None, baseline: bool, again: bool, as_json: bool) -> None:
+    """Score the best on the sealed split. This can be done once, so do it when the search is over."""
+    show(api.unseal(run, baseline=baseline, again=again), as_json, terminal.unsealing)
+
+
+COMMANDS = (compare, unseal, export, gc)

@@ -10,6 +10,9 @@ from autoresearch.views.documents import Document
 from autoresearch.views.logs import heading
 
 optional_attempt = click.argument("attempt", metavar="[N]", type=int, required=False)
+held_out_option = click.option(
+    "--held-out", is_flag=True, help="Also what held-out data showed. Keep that from the proposer."
+)
 
 
 def _result(run: str | None) -> str:
@@ -59,10 +62,15 @@ def history(run: str | None, last: int | None, as_json: bool) -> None:
 @click.command("show")
 @click.argument("attempt", metavar="N", type=int)
 @run_option
+@held_out_option
 @json_option
-def show_attempt(attempt: int, run: str | None, as_json: bool) -> None:
+def show_attempt(attempt: int, run: str | None, held_out: bool, as_json: bool) -> None:
     """Show all that is recorded about attempt N."""
-    show(api.show(attempt, run, warn=warn), as_json, lambda found: _result(run) + terminal.attempt(found))
+    show(
+        api.show(attempt, run, held_out=held_out, warn=warn),
+        as_json,
+        lambda found: _result(run) + terminal.attempt(found),
+    )
 
 
 @click.command()
@@ -90,11 +98,14 @@ def diff(attempt: int | None, run: str | None, from_baseline: bool, as_json: boo
 @optional_attempt
 @run_option
 @click.option("-f", "--follow", is_flag=True, help="Keep printing until attempt N, or the run, ends.")
+@held_out_option
 @json_option
-def logs(attempt: int | None, run: str | None, follow: bool, as_json: bool) -> None:
+def logs(attempt: int | None, run: str | None, follow: bool, held_out: bool, as_json: bool) -> None:
     """Show what the proposer and the evaluator printed in attempt N, or in the latest."""
     if follow and as_json:
         raise click.UsageError("--follow prints a stream and --json one document. Choose one.")
+    if follow and held_out:
+        raise click.UsageError("Held-out logs are not followed. Leave out --follow.")
     if follow:
         for chunk in api.follow_logs(attempt, run, warn=warn):
             if not say(plain(chunk), end=""):
@@ -105,7 +116,7 @@ def logs(attempt: int | None, run: str | None, follow: bool, as_json: bool) -> N
         parts = (heading(log["attempt"], log["stage"]) + plain(log["text"]) for log in found)
         return "\n".join(part.removesuffix("\n") for part in parts)
 
-    show(api.logs(attempt, run, warn=warn), as_json, render)
+    show(api.logs(attempt, run, held_out=held_out, warn=warn), as_json, render)
 
 
 @click.command()

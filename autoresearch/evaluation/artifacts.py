@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from autoresearch import files
+from autoresearch.git.store import StoreDamaged
 from autoresearch.git.worktree import Worktree
 from autoresearch.spec import limits
 from autoresearch.spec.globs import Globs
@@ -65,6 +66,24 @@ class Artifacts:
             (target / path).parent.mkdir(parents=True, exist_ok=True)
             (target / path).touch(0o777 if each["executable"] else 0o666)
             shutil.copyfile(self._path(each), target / path)
+
+    def lay_out(self, manifest: Manifest, worktree: Worktree) -> None:
+        """Put them where the evaluation that made them left them."""
+        if damaged := self.damaged(manifest):
+            raise StoreDamaged(f"the artifact {damaged[0]} is missing or altered")
+        for path in manifest:
+            for place in (worktree.path / each for each in [*reversed(Path(path).parents[:-1]), Path(path)]):
+                if place.is_symlink() or not place.is_dir() or place == worktree.path / path:
+                    files.remove(place)
+        self.copy_out(manifest, worktree.path)
+
+    def remade(self, manifest: Manifest, worktree: Worktree) -> list[str]:
+        return [
+            path
+            for path, each in manifest.items()
+            if not (worktree.path / path).is_file()
+            or files.digest_file(worktree.path / path) != each["digest"]
+        ]
 
     def _path(self, artifact: Mapping[str, Any]) -> Path:
         return self._folder / str(artifact["digest"]).removeprefix("sha256:")

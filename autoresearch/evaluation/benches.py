@@ -4,32 +4,49 @@ Build output holds absolute paths. At a second path, a copied CMake or virtual e
 build or import the tree at the first, and a timing would depend on which path a tree got.
 """
 
-from collections.abc import Callable, Collection, Hashable
+from collections.abc import Callable, Collection
 from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
 from autoresearch import files
 from autoresearch.evaluation.local import Bench
+
+
+class Holder(NamedTuple):
+    attempt: int
+    cold: bool = False
+    split: str = "dev"
 
 
 class Benches:
     def __init__(self, make: Callable[[], Bench]) -> None:
         self._make = make
         self._benches = [make()]
-        self._holders: list[Hashable] = [None]
+        self._holders: list[Holder | None] = [None]
         self._active = 0
 
     @property
     def active(self) -> Bench:
         return self._benches[self._active]
 
-    def holds(self, holder: Hashable) -> bool:
+    def holds(self, holder: Holder) -> bool:
         return holder in self._holders and self._benches[self._holders.index(holder)].built is not None
 
-    def take(self, holder: Hashable, needed: Collection[Hashable] = ()) -> Bench:
-        """The bench of `holder`, or else one that is free: that of no holder in `needed`."""
+    def take(self, holder: Holder, needed: Collection[Holder] = ()) -> Bench:
+        """The bench of `holder`, or else one that is free: that of no holder in `needed`.
+
+        A bench stays with one split, so that nothing of held-out data is ever left where dev is measured.
+        """
         if holder not in self._holders:
-            free = next((number for number, each in enumerate(self._holders) if each not in needed), None)
+            free = next(
+                (
+                    number
+                    for number, each in enumerate(self._holders)
+                    if each is None or (each not in needed and each.split == holder.split)
+                ),
+                None,
+            )
             if free is None:
                 free = len(self._benches)
                 self._benches.append(self._make())

@@ -73,8 +73,8 @@ class Caches:
 
         for path in paths:
             (target / path).parent.mkdir(parents=True, exist_ok=True)
-            if (source / path).is_symlink():
-                continue  # what it leads to would be shared between trees
+            if (source / path).resolve() != source.resolve() / path:
+                continue  # what a symlink leads to would be shared between trees, or is not the job's to read
             if (source / path).is_dir():
                 shutil.copytree(source / path, target / path, symlinks=True, ignore=uncopyable)
             elif (source / path).is_file():

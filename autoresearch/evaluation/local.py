@@ -1,32 +1,31 @@
 """Evaluate a tree on this machine."""
 
+import dataclasses
 import os
 import shlex
 import sys
-import tempfile
 import time
 from collections.abc import Callable, Container, Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from autoresearch import files
-from autoresearch.evaluation import python, results
-from autoresearch.evaluation.artifacts import Artifacts
+from autoresearch.evaluation import confinement, python, results
+from autoresearch.evaluation.artifacts import Artifacts, Manifest
 from autoresearch.evaluation.caches import Caches
+from autoresearch.evaluation.confinement import Confinement
 from autoresearch.evaluation.pins import Guard
 from autoresearch.evaluation.registry import Registration
 from autoresearch.evaluation.results import Result
 from autoresearch.git.worktree import Worktree
-from autoresearch.process.job import Access, Job, Outcome
+from autoresearch.process.job import Job, Outcome
 from autoresearch.process.supervisor import Supervisor
 from autoresearch.spec import limits
 from autoresearch.spec.secrets import Redactor
 from autoresearch.spec.text import listing
 from autoresearch.spec.values import Failure
-
-# A socket's path has about 104 bytes, of which Python's multiprocessing takes 32 below TMPDIR.
-_LONGEST_TMPDIR = 70
 
 
 @dataclass(frozen=True)
@@ -39,6 +38,8 @@ class Evaluation:
     ancestors: tuple[str, ...] = ()  # nearest first; the first with a cache lends it
     keep_artifacts: bool = False
     cold: bool = False  # even `cache` forgets what the command wrote there last time
+    trusted: bool = False  # the tree is the user's own, so others may build on what its setup downloads
+    artifacts: Manifest = field(default_factory=dict)  # to have at hand
 
 
 class _TryLater(Exception):
@@ -59,13 +60,16 @@ class Bench:
     pins: Guard
     links: Guard
     secrets: dict[str, str]
+    confinement: Confinement
+    downloads: Path  # the layers that a trusted tree's setup added to the tool caches
 
     def __post_init__(self) -> None:
         self.evaluator = self.registration.evaluator
         self._after_setup: set[Path] = set()
         self.built: str | None = None
-        self._report = self.worktree.folder / "result.json"
-        self._temp = self.worktree.folder / "tmp"
+        self._report = self.worktree.folder / "out/result.json"
+        self._temp = confinement.temp(self.worktree)
+        self._layers = self.worktree.folder / "layers"
 
     def evaluate(self, evaluation: Evaluation, live_log: Path | None = None) -> Result:
         """A failed candidate is a Result. Only what must halt the run is raised."""
@@ -80,7 +84,7 @@ class Bench:
         except _TryLater:
             pass
         finally:
-            forget_temp_link(self.worktree.folder)
+            confinement.forget_temp_link(self.worktree.folder)
         result.seconds = round(time.monotonic() - start, 3)
         self.pins.check()
         self.links.check()
@@ -88,51 +92,8 @@ class Bench:
 
     def _measure(self, evaluation: Evaluation, result: Result, live_log: Path | None) -> None:
         evaluator, worktree = self.evaluator, self.worktree
-        fresh = self.built != evaluation.tree
-        if fresh:
-            self.built = None
-            worktree.restore(evaluation.tree)
-            self.caches.seed(worktree, evaluation.ancestors)
-            self.artifacts.clear(worktree)
-            files.remove(self._temp)
-            self._temp.mkdir(mode=0o700)
-        env = self._environment(evaluation)
-
-        def run(command: list[str], subject: str, failure: str | None = None) -> Outcome:
-            files.remove(self._report)
-            job = self._job(command, env, live_log)
-            heading = os.fsencode(f"$ {shlex.join(command)}\n")
-            if live_log:
-                with suppress(FileNotFoundError), live_log.open("ab") as file:
-                    file.write(heading)
-            self.pins.check()
-            outcome = self.supervisor.run(job)
-            worktree.reclaim()
-            result.log += heading + outcome.log + b"\n" * (outcome.log[-1:] not in (b"", b"\n"))
-            result.paused = outcome.paused
-            with suppress(Failure):
-                results.read_report(self._report, evaluator, result)
-            if altered := worktree.altered():
-                raise Failure(
-                    "altered_tree",
-                    f"{subject} changed the tracked {listing(altered)}, so the score would not be this "
-                    "tree's. Have it write elsewhere, or stop tracking what it generates.",
-                )
-            if not outcome.succeeded:
-                if outcome.try_later:
-                    raise _TryLater
-                reason = (
-                    (failure or "crash") if outcome.ending in ("exited", "not_started") else outcome.ending
-                )
-                raise Failure(reason, outcome.with_last_lines(f"{subject} {outcome.explain(job)}."))
-            return outcome
-
-        if fresh:
-            for command in evaluator.setup:
-                run(command, f"The setup `{shlex.join(command)}`", "setup")
-            for command in evaluator.checks:
-                run(command, f"The check `{shlex.join(command)}`", "check")
-            self.built, self._after_setup = evaluation.tree, set(self._leftovers())
+        if self.built != evaluation.tree:
+            self._build(evaluation, result, live_log)
         else:
             # A repeat must not find what the last one left, or it would only measure a memo of it.
             spared = () if evaluation.cold else [worktree.path / path for path in evaluator.cache]
@@ -141,14 +102,73 @@ class Bench:
                 if path not in self._after_setup and not related:
                     files.remove(path)
         self._clear_result()
-        outcome = run(evaluator.command, "The evaluator")
+        self.artifacts.lay_out(evaluation.artifacts, worktree)
+        outcome, report = self._run(evaluator.command, "crash", evaluation, result, live_log)
         try:
-            report = results.read_report(self._report, evaluator, result)
+            if isinstance(report, Failure):
+                raise report
             results.read_score(evaluator, outcome, report, worktree.path, result)
         except Failure as failure:
             raise Failure(failure.reason, outcome.with_last_lines(failure.detail)) from None
+        result.remade = self.artifacts.remade(evaluation.artifacts, worktree)
         if evaluation.keep_artifacts:
             result.artifacts = self.artifacts.collect(worktree, Redactor(self.secrets))
+
+    def _build(self, evaluation: Evaluation, result: Result, live_log: Path | None) -> None:
+        worktree, self.built = self.worktree, None
+        worktree.restore(evaluation.tree)
+        self.caches.seed(worktree, evaluation.ancestors)
+        self.artifacts.clear(worktree)
+        for folder in (self._temp, self._layers):
+            files.remove(folder)
+            folder.mkdir(mode=0o700)
+        # Setup has the network, so neither it nor the checks ever see held-out data.
+        on_dev = dataclasses.replace(evaluation, split="dev")
+        for number, command in enumerate(self.evaluator.setup):
+            self._run(command, "setup", on_dev, result, live_log)
+            with suppress(FileNotFoundError):
+                confinement.top_layer(worktree).rename(self._layers / f"{number:04}")
+        if evaluation.trusted and not self.downloads.exists():
+            self._layers.rename(self.downloads)
+        for command in self.evaluator.checks:
+            self._run(command, "check", on_dev, result, live_log)
+        self.built, self._after_setup = evaluation.tree, set(self._leftovers())
+
+    def _run(
+        self, command: list[str], stage: str, evaluation: Evaluation, result: Result, live_log: Path | None
+    ) -> tuple[Outcome, dict[str, Any] | Failure | None]:
+        """`stage` is the reason for a command that fails. Also returns what $AUTORESEARCH_RESULT held."""
+        files.remove(self._report.parent)
+        self._report.parent.mkdir()
+        job = self._job(command, evaluation, live_log, network=stage == "setup" or self.evaluator.network)
+        heading = os.fsencode(f"$ {shlex.join(command)}\n")
+        if live_log:
+            with suppress(FileNotFoundError), live_log.open("ab") as file:
+                file.write(heading)
+        self.pins.check()
+        outcome = self.supervisor.run(job)
+        self.worktree.reclaim()
+        result.log += heading + outcome.log + b"\n" * (outcome.log[-1:] not in (b"", b"\n"))
+        result.paused = outcome.paused
+        try:
+            report: dict[str, Any] | Failure | None = results.read_report(
+                self._report, self.evaluator, result
+            )
+        except Failure as failure:
+            report = failure
+        subject = "The evaluator" if stage == "crash" else f"The {stage} `{shlex.join(command)}`"
+        if altered := self.worktree.altered():
+            raise Failure(
+                "altered_tree",
+                f"{subject} changed the tracked {listing(altered)}, so the score would not be this "
+                "tree's. Have it write elsewhere, or stop tracking what it generates.",
+            )
+        if outcome.try_later:
+            raise _TryLater
+        if not outcome.succeeded:
+            reason = stage if outcome.ending in ("exited", "not_started") else outcome.ending
+            raise Failure(reason, outcome.with_last_lines(f"{subject} {outcome.explain(job)}."))
+        return outcome, report
 
     def _leftovers(self) -> Iterator[Path]:
         worktree = self.worktree
@@ -172,9 +192,9 @@ class Bench:
             except (FileExistsError, NotADirectoryError):
                 raise Failure("bad_result", f"A file is in the way of {self.evaluator.result}.") from None
 
-    def _job(self, command: list[str], env: dict[str, str], live_log: Path | None) -> Job:
-        folder = self.registration.folder
-        return Job(
+    def _job(self, command: list[str], evaluation: Evaluation, live_log: Path | None, network: bool) -> Job:
+        env = self._environment(evaluation)
+        job = Job(
             argv=[self._expand(word) for word in command],
             cwd=env["PWD"],
             env=env,
@@ -182,10 +202,21 @@ class Bench:
             memory=self.evaluator.memory,
             live_log=str(live_log) if live_log else None,
             secrets=self.secrets,
-            access=Access(
-                read=[str(folder), *map(str, self.worktree.links.values())],
-                write=[str(self.worktree.path), str(self._temp), str(self._report)],
-            ),
+        )
+        return self.confinement.confine(
+            job,
+            self.worktree,
+            write=[self._report.parent],
+            read=[
+                self.registration.folder / name
+                for name in ("dir", "splits/dev", f"splits/{evaluation.split}")
+            ],
+            below=[
+                *sorted(self._layers.glob("*"), reverse=True),
+                *sorted(self.downloads.glob("*"), reverse=True),
+            ],
+            network=network,
+            secret=evaluation.split != "dev",
         )
 
     def _expand(self, word: str) -> str:
@@ -198,32 +229,16 @@ class Bench:
         env |= {name: os.environ[name] for name in self.evaluator.pass_env if name in os.environ}
         env |= {
             "PWD": str(self.worktree.path / (self.evaluator.workdir or "")),
-            "TMPDIR": str(self._short_temp()),
+            "TMPDIR": str(confinement.short_temp(self.worktree)),
             "AUTORESEARCH_SEED": str(evaluation.seed),
             "AUTORESEARCH_SPLIT": evaluation.split,
             "AUTORESEARCH_RESULT": str(self._report),
         }
         if data := self.registration.data(evaluation.split):
             env["AUTORESEARCH_DATA"] = str(data)
+        if evaluation.split != "dev" and (data := self.registration.data("dev")):
+            env["AUTORESEARCH_DEV_DATA"] = str(data)
         return python.shield(env, self.worktree, self.checkout, self.redirect_imports)
-
-    def _short_temp(self) -> Path:
-        if len(os.fsencode(self._temp)) > _LONGEST_TMPDIR:
-            with suppress(OSError):
-                link = _temp_link(self.worktree.folder)
-                link.unlink(missing_ok=True)
-                link.symlink_to(self._temp)
-                return link
-        return self._temp
-
-
-def _temp_link(folder: Path) -> Path:
-    return Path(tempfile.gettempdir()) / f"autoresearch-{files.digest(str(folder))[-12:]}"
-
-
-def forget_temp_link(folder: Path) -> None:
-    with suppress(OSError):
-        _temp_link(folder).unlink()
 
 
 def _scrubbed(result: Result, hide: Callable[[str], str], declared: Container[str]) -> Result:

@@ -2,7 +2,7 @@
 
 import os
 import stat
-from collections.abc import Iterator, Mapping
+from collections.abc import Container, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 
@@ -59,7 +59,11 @@ def take(roots: Roots, budget: float = float("inf")) -> Pins:
 class Guard:
     """The first check hashes every file. Later ones hash only those whose stat has moved."""
 
-    def __init__(self, roots: Roots, pins: Pins, subject: str, remedy: str) -> None:
+    def __init__(
+        self, roots: Roots, pins: Pins, subject: str, remedy: str, optional: Container[str] = ()
+    ) -> None:
+        """A name in `optional` is passed over unless it is pinned."""
+        self._optional = optional
         self._roots, self._pins, self._subject, self._remedy = roots, pins, subject, remedy
         self._verified: dict[str, tuple[int, ...]] = {}
 
@@ -70,7 +74,7 @@ class Guard:
             if self._verified.get(name) == files.fingerprint(status):
                 continue
             if name not in self._pins:
-                moved.append(f"{path} was added")
+                moved += [] if name in self._optional else [f"{path} was added"]
             elif _pin(path, status, self._pins[name].startswith("sha256:")) != self._pins[name]:
                 moved.append(f"{path} was changed")
             else:

@@ -8,17 +8,19 @@ import shutil
 import time
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from autoresearch import files
 from autoresearch.errors import Error, InputError, StorageError
+from autoresearch.evaluation import sources
 from autoresearch.evaluation.pins import Guard, Pins
 from autoresearch.home import home, private_folder
-from autoresearch.spec.evaluator import Evaluator
+from autoresearch.spec.evaluator import Evaluator, Splits
 from autoresearch.spec.fields import nearest
 from autoresearch.spec.load import load
+from autoresearch.spec.values import HELD_OUT
 
 
 @dataclass(frozen=True)
@@ -30,6 +32,7 @@ class Registration:
     environment: dict[str, str]
     source: str | None  # the file that it was registered from
     time: float
+    originals: dict[str, Any] = field(default_factory=dict)  # as in Sources
 
     @property
     def name(self) -> str:
@@ -44,8 +47,23 @@ class Registration:
         return Evaluator.model_validate(self.spec)
 
     def data(self, split: str) -> Path | None:
-        source = self.spec["splits"].get(split)
-        return self.folder / _split_name(split, source) if source else None
+        source = Splits.model_validate(self.spec["splits"]).source(split)
+        return self.folder / sources.split_name(split, source) if source else None
+
+    def split_pins(self, split: str) -> Pins:
+        """By path below the split's own name, which is "" for a single file."""
+        prefix = f"splits/{split}/"
+        return {
+            name[len(prefix) :].partition("/")[2]: pin
+            for name, pin in self.pins.items()
+            if name.startswith(prefix)
+        }
+
+    @property
+    def held_out(self) -> dict[str, str]:
+        """Each held-out split's digest. It is of the data alone, whatever its name or its evaluator."""
+        found = {split: self.split_pins(split) for split in HELD_OUT}
+        return {split: pins.get("") or files.digest(pins) for split, pins in found.items() if pins}
 
     def guard(self) -> Guard:
         again = f"`autoresearch evaluator add {self.source}`" if self.source else "the same `evaluator add`"
@@ -54,32 +72,41 @@ class Registration:
             self.pins,
             f"A pinned file of the evaluator {self.name}",
             f"Put it back, which {again} does if the originals are unchanged, then `autoresearch resume`.",
+            optional=[sources.HELPER],
         )
 
 
 def add(evaluator: Evaluator, base: Path, source: Path | None, *, refresh: bool) -> tuple[Registration, bool]:
     """Register, with files taken from the folder `base`. Also returns whether that made a new version."""
-    sources = _sources(evaluator, base)
-    pinned, digest = _identify(evaluator, sources)
+    found = sources.gather(evaluator, base)
     with _locked():
         versions = _versions(evaluator.name)
         registration = Registration(
             evaluator.model_dump(),
-            pinned,
-            digest,
+            found.pins,
+            found.digest,
             len(versions) + 1,
             host_environment(),
             str(source) if source else None,
             round(time.time(), 3),
+            found.originals,
         )
         if not registration.folder.exists() or registration.guard().moved():
-            _copy(sources, registration)
+            _copy(found, registration)
         latest = versions[-1] if versions else None
-        if latest and latest.digest == digest and not (refresh and latest.environment != host_environment()):
-            return latest, False
+        if (
+            latest
+            and latest.digest == found.digest
+            and not (refresh and latest.environment != host_environment())
+        ):
+            if found.originals.keys() <= latest.originals.keys():
+                return latest, False
+            # The same data has a second place, which must be hidden too.
+            registration = dataclasses.replace(latest, originals=latest.originals | found.originals)
+            versions.pop()
         listed = [dataclasses.asdict(each) for each in (*versions, registration)]
         files.write_json(_name_file(evaluator.name), listed)
-    return registration, True
+    return registration, not latest or registration.version > latest.version
 
 
 def unpinned_scripts(evaluator: Evaluator) -> Iterator[str]:
@@ -144,52 +171,23 @@ def source_changed(registration: Registration) -> bool:
     source = Path(registration.source)
     try:
         evaluator = load(Evaluator, source)
-        return _identify(evaluator, _sources(evaluator, source.parent))[1] != registration.digest
+        return sources.gather(evaluator, source.parent).digest != registration.digest
     except Error:
         return True
 
 
-def _sources(evaluator: Evaluator, base: Path) -> dict[str, Path]:
-    """Every file to copy, by its name in the version's folder. Symlinks are followed."""
-    roots = {f"dir/{name}": base / name for name in evaluator.files}
-    for split, path in evaluator.splits.model_dump(exclude_none=True).items():
-        roots[_split_name(split, path)] = base / os.path.expanduser(path)
-    found = {}
-    pending = list(roots.items())
-    while pending:
-        name, path = pending.pop()
-        if path.is_dir() and os.access(path, os.R_OK) and not home().is_relative_to(path.resolve()):
-            inner = (each for each in path.iterdir() if each.name not in ("__pycache__", ".git", ".DS_Store"))
-            pending += [(f"{name}/{each.name}", each) for each in inner]
-        elif path.is_file() and os.access(path, os.R_OK):
-            found[name] = path
-        else:
-            raise InputError(
-                f"The evaluator lists {path}, which is not a file or folder that can be copied. "
-                f"Paths in `files` and [splits] start from {base}."
-            )
-    return found
-
-
-def _split_name(split: str, source: str) -> str:
-    return f"splits/{split}/{Path(source).name.strip('.') or 'data'}"
-
-
-def _identify(evaluator: Evaluator, sources: dict[str, Path]) -> tuple[Pins, str]:
-    pinned = {name: files.digest_file(path) for name, path in sources.items()}
-    # Defaults are left out, so that a release that adds a key keeps every digest.
-    return pinned, files.digest({"spec": evaluator.model_dump(exclude_defaults=True), "files": pinned})
-
-
-def _copy(sources: dict[str, Path], registration: Registration) -> None:
+def _copy(found: sources.Sources, registration: Registration) -> None:
     files.remove(registration.folder)
     with files.staged(registration.folder) as draft:
-        for name, path in sources.items():
+        for name, content in ({sources.HELPER: sources.helper()} | found.contents).items():
             (draft / name).parent.mkdir(parents=True, exist_ok=True)
-            shutil.copyfile(path, draft / name)
+            if isinstance(content, Path):
+                shutil.copyfile(content, draft / name)
+            else:
+                (draft / name).write_bytes(content)
             (draft / name).chmod(0o700)  # any file may be run, so that modes need not be in the digest
-            if files.digest_file(draft / name) != registration.pins[name]:
-                raise InputError(f"{path} changed while it was being copied. Register it again.")
+            if name in found.pins and files.digest_file(draft / name) != found.pins[name]:
+                raise InputError(f"{content!s} changed while it was being copied. Register it again.")
 
 
 def _versions(name: str) -> list[Registration]:

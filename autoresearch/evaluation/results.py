@@ -31,6 +31,7 @@ class Result:
     feedback: str = ""
     usage: dict[str, float] = field(default_factory=dict)
     artifacts: dict[str, dict[str, Any]] = field(default_factory=dict)
+    remade: list[str] = field(default_factory=list)  # artifacts that were at hand, and that it changed
     log: bytes = b""
     seconds: float = 0.0
     paused: float = 0.0  # seconds for which the machine slept meanwhile
@@ -103,6 +104,8 @@ def _result_file(evaluator: Evaluator, worktree: Path) -> str | Path:
     """Its text; or its path, for a tool that writes a folder."""
     assert evaluator.result
     path = worktree / evaluator.result
+    if not path.parent.resolve().is_relative_to(worktree):  # the host can read what the sandbox hides
+        raise Failure("bad_result", f"A link leads {evaluator.result} out of the worktree.")
     if evaluator.format and path.is_dir() and not path.is_symlink():
         return path
     content = documents.read_text(path, evaluator.result, limits.RESULT_BYTES)

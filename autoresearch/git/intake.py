@@ -8,6 +8,7 @@ import os
 import re
 import shutil
 import stat
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -29,18 +30,29 @@ class Intake:
     tree: str = ""
     paths: list[str] = field(default_factory=list)
     submodules: list[str] = field(default_factory=list)
+    withheld: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
 
 
-def take_in(repository: Repository, commit: str, path: Path) -> Intake:
+Withhold = Callable[[Path], list[str]]  # given the checked-out commit, the paths that must not be stored
+
+
+def take_in(repository: Repository, commit: str, path: Path, withhold: Withhold = lambda _: []) -> Intake:
     create_bare(path)
-    return add(repository, commit, path)
+    return add(repository, commit, path, withhold)
 
 
-def add(repository: Repository, commit: str, path: Path, *, with_changes: bool = False) -> Intake:
+def add(
+    repository: Repository,
+    commit: str,
+    path: Path,
+    withhold: Withhold = lambda _: [],
+    *,
+    with_changes: bool = False,
+) -> Intake:
     """`with_changes` lays the checkout's uncommitted and untracked files over the commit."""
     intake = Intake()
-    scratch = path / "intake"
+    scratch = path.resolve() / "intake"
     try:
         _check_out(repository, commit, scratch, "", intake)
         for changed in repository.uncommitted(untracked=True) if with_changes else ():
@@ -52,6 +64,11 @@ def add(repository: Repository, commit: str, path: Path, *, with_changes: bool =
                     shutil.copy(source, target, follow_symlinks=False)
             elif not target.is_dir():
                 files.remove(target)
+        for withheld in withhold(scratch / "files"):
+            place = scratch / "files" / withheld
+            if os.path.lexists(place) and place.parent.resolve() == place.parent:  # never through a symlink
+                intake.withheld.append(withheld)
+                files.remove(place)
         _pack(scratch / "files", path, intake)
     except command.GitError as error:
         raise InputError(

@@ -3,6 +3,7 @@
 import os
 import shlex
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -73,10 +74,32 @@ class Repository:
             nodes[path] = Node(int(mode, 8), id)
         return nodes
 
+    def relatives(self) -> tuple[set[Path], set[Path]]:
+        """The git folders and the checkouts on this host that are known to hold this repository's files."""
+        git_folders, checkouts = {self.common}, {self.root}
+        for entry in os.fsdecode(self.git("worktree", "list", "--porcelain")).split("\n"):
+            if entry.startswith("worktree "):
+                checkouts.add(Path(entry.removeprefix("worktree ")))
+        urls = [entry.partition("\n")[2] for entry in self._settings(r"^remote\..*\.(url|pushurl)$")]
+        others = [self.root / os.path.expanduser(url.removeprefix("file://")) for url in urls]
+        with suppress(OSError):
+            lenders = os.fsdecode((self.common / "objects/info/alternates").read_bytes()).splitlines()
+            others += [(self.common / "objects" / each).parent for each in lenders if each]
+        for other in (each.resolve() for each in others):
+            other = other.parent if other.name == ".git" else other
+            if os.path.lexists(other / ".git"):
+                checkouts.add(other)
+                git_folders.add((Repository.find(other) or self).common)
+            elif (other / "objects").is_dir():
+                git_folders.add(other)
+        return git_folders, checkouts
+
+    def _settings(self, pattern: str) -> list[str]:
+        return fields(git(self.root, "config", "-z", "--get-regexp", pattern, ok=(0, 1)))
+
     def filters_from_root(self) -> list[str]:
         """Settings under which filters run in the checkout, where their relative paths lead somewhere."""
-        pattern = r"^filter\..*\.(clean|smudge|process)$"
-        listed = fields(git(self.root, "config", "-z", "--get-regexp", pattern, ok=(0, 1)))
+        listed = self._settings(r"^filter\..*\.(clean|smudge|process)$")
         folder = shlex.quote(str(self.root)).replace("%", "%%")
         return [
             word

@@ -34,7 +34,7 @@ class Worktree:
         self.links = links
         self.tree: str | None = None
         self.nodes: dict[str, Node] = {}  # folders too
-        self._git = folder / "git"
+        self.git = folder / "git"
         self._manifest: dict[str, tuple[int, ...]] = {}
         self._git_manifest: object = None
 
@@ -125,17 +125,15 @@ class Worktree:
 
     def _create(self, tree: str) -> None:
         files.remove(self.folder)
-        create_bare(self._git, _IDENTITY)
-        (self._git / "info/exclude").write_bytes(
-            b"".join(b"/%s\n" % os.fsencode(link) for link in self.links)
-        )
+        create_bare(self.git, _IDENTITY)
+        (self.git / "info/exclude").write_bytes(b"".join(b"/%s\n" % os.fsencode(link) for link in self.links))
         for pack in self.store.path.glob("objects/pack/pack-*"):
-            shutil.copyfile(pack, self._git / "objects/pack" / pack.name)
+            shutil.copyfile(pack, self.git / "objects/pack" / pack.name)
         self.nodes = {change.path: change.new for change in self.store.differences(None, tree) if change.new}
         self._copy_objects([tree, *(node.id for node in self.nodes.values())])
         self._manifest = {}
         with writing():
-            repository = open_repository(self._git)
+            repository = open_repository(self.git)
             # It starts empty, and `_rewrite` fills it, so that one piece of code writes every file.
             empty = repository.TreeBuilder().write()
             repository.create_commit("refs/heads/main", _SIGNATURE, _SIGNATURE, "Empty\n", empty, [])
@@ -161,7 +159,7 @@ class Worktree:
 
     def _copy_objects(self, ids: list[str]) -> None:
         for id in ids:
-            source, target = self.store.loose_path(id), self._git / "objects" / id[:2] / id[2:]
+            source, target = self.store.loose_path(id), self.git / "objects" / id[:2] / id[2:]
             if source.exists() and not target.exists():
                 target.parent.mkdir(exist_ok=True)
                 shutil.copyfile(source, target)
@@ -169,11 +167,11 @@ class Worktree:
     def _set_head(self, tree: str) -> None:
         with writing():
             commit = self._repository.create_commit(None, _SIGNATURE, _SIGNATURE, "Candidate\n", tree, [])
-        (self._git / "worktrees/tree/HEAD").write_text(f"{commit}\n")
+        (self.git / "worktrees/tree/HEAD").write_text(f"{commit}\n")
         self._reset_index(tree)
 
     def _reset_index(self, tree: str) -> None:
-        path = self._git / "worktrees/tree/index"
+        path = self.git / "worktrees/tree/index"
         files.remove(path)
         with writing():
             index = pygit2.Index(str(path))
@@ -207,7 +205,7 @@ class Worktree:
     def _git_state(self) -> object:
         """All that git keeps about this worktree but its index, which a mere `git status` rewrites."""
         with suppress(OSError):
-            paths = (item for item in files.walk(self._git) if item[0] != "worktrees/tree/index")
+            paths = (item for item in files.walk(self.git) if item[0] != "worktrees/tree/index")
             state = {path: files.fingerprint(status) for path, status in paths}
             return state, files.fingerprint(os.lstat(self.path / ".git")), os.lstat(self.path).st_ino
         return object()

@@ -18,6 +18,7 @@ class Boundary:
     frozen: Globs
     max_edits: int | None = None
     links: Sequence[str] = ()  # paths of the worktree that lead to the user's checkout
+    withheld: Sequence[str] = ()  # held-out paths, which the user's commit has and the tree lacks
 
     @classmethod
     def of(cls, state: State) -> "Boundary":
@@ -28,6 +29,7 @@ class Boundary:
             Globs(evaluator["frozen"], wide=True),
             objective["policy"]["max_edits"],
             evaluator["link"],
+            state.start.withheld,
         )
 
     def editable(self, path: str) -> bool:
@@ -55,6 +57,7 @@ def audit(
     for reason, offenders, rule in (
         ("frozen", boundary.frozen.among(paths), "Changed what is the evaluator's (`frozen`)"),
         ("protected", boundary.protected.among(paths), "Changed what is `protected`"),
+        ("protected", _overlapping(paths, boundary.withheld), "Took the place of held-out data"),
         ("submodule", nested, "Added a repository or a submodule link"),
         ("outside_mutable", [p for p in paths if p not in boundary.mutable], "Changed what is not `mutable`"),
         ("symlink", escaping, "Made a symlink that leads out of the worktree"),
@@ -65,6 +68,14 @@ def audit(
         detail = f"Changed {len(paths)} files, and `max_edits` is {boundary.max_edits}: {listing(paths)}."
         return Decision("refused", "max_edits", detail)
     return None
+
+
+def _overlapping(paths: Sequence[str], others: Sequence[str]) -> list[str]:
+    return [
+        path
+        for path in paths
+        if any(f"{path}/".startswith(f"{other}/") or other.startswith(f"{path}/") for other in others)
+    ]
 
 
 def _leaves(path: str, symlinks: Mapping[str, str], links: Sequence[str]) -> bool:

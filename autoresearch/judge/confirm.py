@@ -116,6 +116,14 @@ def decide(
     return _conclusion(shown, differences, noise, needed, last, evidence) or pairs.next()
 
 
+def incumbent_score(state: State, attempt: Attempt, best: Attempt) -> float:
+    """The incumbent's score, as the attempt's first measurement was set against it."""
+    if state.objective["selection"]["rule"] == "greedy":
+        assert best.score is not None
+        return best.score
+    return _reference(state, best, attempt, samples.paired_noise(state))[1]
+
+
 def _repeats(state: State, plan: Plan, room: bool) -> int:
     """Of a would-be keep, while no noise has been seen."""
     if _strict(state):

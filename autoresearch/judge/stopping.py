@@ -28,6 +28,8 @@ def ending(state: State, elapsed: float) -> RunEnded | Wanted | None:
     last = state.last_decided
     if last and last.reason in VIOLATIONS and state.objective["policy"]["halt_on_violation"]:
         return RunEnded("halted", "violation")
+    if last and last.reason == "holdout_unusable":
+        return RunEnded("halted", "holdout")
     if state.failures >= state.budget["failures"]:
         return RunEnded("halted", "failures")
     budget = plan.make(state)

@@ -4,20 +4,21 @@ import signal
 from dataclasses import dataclass, field
 from typing import Literal
 
+from autoresearch.process.sandbox.access import Access, Sandbox
 from autoresearch.spec import limits, text, units
 
 TRY_LATER = 75  # EX_TEMPFAIL
 
-Ending = Literal["exited", "timeout", "memory", "output_limit", "cancelled", "not_started", "supervisor_lost"]
-
-
-@dataclass(frozen=True)
-class Access:
-    """What a job needs beyond its program. It is declared for a sandbox; none is applied yet."""
-
-    read: list[str] = field(default_factory=list)
-    write: list[str] = field(default_factory=list)
-    network: bool = True
+Ending = Literal[
+    "exited",
+    "timeout",
+    "memory",
+    "output_limit",
+    "cancelled",
+    "not_started",
+    "not_confined",
+    "supervisor_lost",
+]
 
 
 @dataclass(frozen=True)
@@ -30,7 +31,8 @@ class Job:
     stdin: str | None = None
     live_log: str | None = None
     secrets: dict[str, str] = field(default_factory=dict)
-    access: Access = field(default_factory=Access)
+    sandbox: Sandbox = field(default_factory=Sandbox)
+    access: Access = field(default_factory=Access)  # enforced only by a sandbox
 
 
 @dataclass(frozen=True)
@@ -43,6 +45,7 @@ class Outcome:
     stdout: bytes = b""  # not redacted: it is read for a metric, and never stored
     log: bytes = b""
     paused: float = 0.0  # seconds for which the machine slept, or by which its clock was set
+    denied: str = ""  # what the sandbox seems to have denied it, and the setting that allows that
 
     @property
     def succeeded(self) -> bool:
@@ -71,4 +74,5 @@ class Outcome:
 
     def with_last_lines(self, sentence: str) -> str:
         tail = text.last_lines(self.log) if self.ending != "not_started" else ""
+        sentence = f"{sentence} {self.denied}".rstrip()
         return f"{sentence} Its last lines:\n{tail}" if tail else sentence

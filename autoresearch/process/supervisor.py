@@ -12,7 +12,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Self
 
-from autoresearch.errors import Declined
+from autoresearch.errors import Declined, Halt
 from autoresearch.process.family import Family
 from autoresearch.process.job import Job, Outcome
 
@@ -56,6 +56,12 @@ class Supervisor:
         except BaseException:
             self.close()
             raise
+        if outcome.ending == "not_confined":
+            raise Halt(
+                "sandbox",
+                f"The sandbox could not be set up ({outcome.log.decode().strip()}), so nothing was run. "
+                'Mend that and `autoresearch resume`, or start a run with sandbox = "off".',
+            )
         if not outcome.succeeded:
             self._poll()  # a shutdown signals the job too, and that is not the candidate's failure
         return outcome

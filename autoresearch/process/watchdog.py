@@ -9,7 +9,6 @@ import pickle
 import resource
 import select
 import signal
-import subprocess
 import sys
 import time
 from contextlib import suppress
@@ -19,6 +18,8 @@ from autoresearch.process import system
 from autoresearch.process.capture import Capture
 from autoresearch.process.family import GRACE, Family
 from autoresearch.process.job import Ending, Job, Outcome
+from autoresearch.process.sandbox import denials
+from autoresearch.process.sandbox.spawn import NotConfined, spawn
 from autoresearch.spec import limits
 
 _LIFELINE = 0
@@ -32,22 +33,14 @@ class _Watch:
         self.job, self.family, self.adopts, self.wakeups = job, family, adopts, wakeups
         self.capture = Capture(job)
         self.status: int | None = None
-        self.wall = self.cpu = 0.0
         self.rss = 0
         self.frozen = 0.0
         self.clock_offset = time.time() - time.monotonic()
         self.cancelled = self.childless = False
         with open(job.stdin or os.devnull, "rb") as stdin:
-            self.start = time.monotonic()  # this clock stands still while the machine sleeps
-            self.child = subprocess.Popen(
-                job.argv,
-                cwd=job.cwd,
-                env=job.env,
-                stdin=stdin,
-                stdout=subprocess.PIPE,
-                stderr=subprocess.PIPE,
-                start_new_session=True,
-            )
+            # The clock of `start` stands still while the machine sleeps.
+            self.child, self.start, set_up = spawn(job.argv, job.cwd, job.env, stdin, job.sandbox, job.access)
+        self.wall, self.cpu = 0.0, -set_up
         assert self.child.stdout and self.child.stderr
         self.streams = {self.child.stdout.fileno(): True, self.child.stderr.fileno(): False}
         family.found(self.child.pid, job.env)
@@ -65,16 +58,17 @@ class _Watch:
             stream.close()
         if ending == "exited" and self.job.memory and self.rss > self.job.memory:
             ending = "memory"
-        capture = self.capture
+        log = self.capture.log.value()
         return Outcome(
             ending,
             self.status or 0,
             self.wall,
-            self.cpu,
+            max(self.cpu, 0.0),
             self.rss,
-            capture.stdout.value(),
-            capture.log.value(),
+            self.capture.stdout.value(),
+            log,
             self.frozen + abs(time.time() - time.monotonic() - self.clock_offset),
+            denials.explain(log, self.job.access, self.job.cwd) if self.job.sandbox else "",
         )
 
     def until_ending(self) -> Ending:
@@ -169,8 +163,9 @@ def main() -> None:
             job = pickle.load(sys.stdin.buffer)
             try:
                 watch = _Watch(job, Family(roster, os.getpid() if adopts else None), adopts, wakeups)
-            except (OSError, ValueError) as error:
-                outcome = Outcome("not_started", log=f"{error}\n".encode(errors="backslashreplace"))
+            except (OSError, ValueError, NotConfined) as error:
+                ending: Ending = "not_confined" if isinstance(error, NotConfined) else "not_started"
+                outcome = Outcome(ending, log=f"{error}\n".encode(errors="backslashreplace"))
             else:
                 outcome = watch.run()
             with suppress(OSError):

@@ -8,14 +8,15 @@ from pathlib import Path
 
 from autoresearch.errors import InputError
 from autoresearch.evaluation import documents
-from autoresearch.process.job import Access, Job
+from autoresearch.process.job import Job
 from autoresearch.proposers.protocol import Assignment, Proposal
 from autoresearch.spec import limits, objective
 from autoresearch.spec.values import Failure
 
 
 class Command:
-    def __init__(self, settings: objective.Proposer) -> None:
+    def __init__(self, settings: objective.Proposer | objective.Verifier) -> None:
+        self._role = type(settings).__name__.lower()
         self._argv = [word.replace("{python}", sys.executable) for word in settings.command or ()]
         self._timeout = settings.timeout
 
@@ -26,13 +27,13 @@ class Command:
             parts = Path(program).parts
             if not any("/".join(parts[:length]) in paths for length in range(1, len(parts) + 1)):
                 raise InputError(
-                    f"The proposer {program} is not in the start commit. It runs from the root of a "
+                    f"The {self._role} {program} is not in the start commit. It runs from the root of a "
                     "worktree, which holds only committed files: commit it."
                 )
         elif not shutil.which(program):
             raise InputError(
-                f"The proposer {program} is not a program that can be run here. "
-                "Install it, make it executable, or correct `command` under [proposer]."
+                f"The {self._role} {program} is not a program that can be run here. "
+                f"Install it, make it executable, or correct `command` under [{self._role}]."
             )
 
     def propose(self, assignment: Assignment) -> Proposal:
@@ -48,8 +49,7 @@ class Command:
                 "AUTORESEARCH_REPORT": str(report),
             },
             timeout=self._timeout,
-            stdin=str(brief),
-            access=Access(write=[str(assignment.worktree), str(assignment.scratch)]),
+            stdin=str(assignment.stdin or brief),
         )
         outcome = assignment.supervise(job)
         proposal = Proposal(log=outcome.log)
@@ -61,11 +61,13 @@ class Command:
             )
         if outcome.try_later:
             proposal.outcome = "unavailable"
+        elif self._role == "verifier" and (outcome.ending, outcome.status) == ("exited", 1):
+            proposal.objection = proposal.objection or outcome.with_last_lines("It exited with status 1.")
         elif not outcome.succeeded:
             proposal.outcome = "failed"
             reasons = {"timeout": "proposer_timeout", "supervisor_lost": "supervisor_lost"}
             proposal.reason = reasons.get(outcome.ending, "proposer_error")
-            proposal.detail = outcome.with_last_lines(f"The proposer {outcome.explain(job)}.")
+            proposal.detail = outcome.with_last_lines(f"The {self._role} {outcome.explain(job)}.")
         return proposal
 
 
@@ -78,4 +80,6 @@ def _read_report(path: Path, proposal: Proposal) -> None:
         proposal.hypothesis = documents.prose(report, "hypothesis")
         proposal.prediction = documents.prose(report, "prediction")
         proposal.addresses = documents.prose(report, "addresses").split()[:100]
+        if report.get("veto"):
+            proposal.objection = documents.prose(report, "reason") or documents.prose(report, "veto")
         proposal.usage = documents.usage(report, label)

@@ -33,6 +33,7 @@ class Projection:
     context: list[str]
     constraints: dict[str, dict[str, float | None]]
     max_edits: int | None
+    has_holdout: bool
     attempt: int
     parent: int
     past: list[Past]
@@ -65,6 +66,7 @@ def project(record: Record, store: Store, attempt: int, parent: int) -> Projecti
         context=objective["context"],
         constraints=evaluator["constraints"],
         max_edits=boundary.max_edits,
+        has_holdout="holdout" in state.start.held_out,
         attempt=attempt,
         parent=parent,
         past=[

@@ -18,6 +18,7 @@ class Assignment:
     scratch: Path  # empty, and outside the worktree
     env: dict[str, str]
     supervise: Callable[[Job], Outcome]
+    stdin: Path | None = None  # in place of the brief
 
 
 @dataclass
@@ -33,6 +34,7 @@ class Proposal:
     addresses: list[str] = field(default_factory=list)
     usage: dict[str, float] = field(default_factory=dict)
     log: bytes = b""
+    objection: str | None = None  # when it serves as the verifier
 
 
 class Proposer(Protocol):

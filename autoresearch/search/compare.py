@@ -1,9 +1,11 @@
 """The loop's paired verdict, for any two commits."""
 
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 from autoresearch.errors import Declined, InputError
+from autoresearch.evaluation.held_out import HeldOut
 from autoresearch.git import intake
 from autoresearch.git.repository import Repository
 from autoresearch.home import RunFolder
@@ -43,11 +45,12 @@ def compare(
     )
     commits = [_commit(repository, name) for name in (old, new or "HEAD")]
     start.freeze(objective, objective_path, repository, folder, "compare", commits[0])
-    second = intake.add(repository, commits[1], folder.store, with_changes=new is None)
-    for warning in second.warnings:
-        warn(warning)
     with Tracker(folder) as tracker, Worker(tracker, repository.root) as worker:
         state = tracker.state
+        withhold = partial(HeldOut(worker.shop.registration).within, stands_for=repository.root)
+        second = intake.add(repository, commits[1], folder.store, withhold, with_changes=new is None)
+        for warning in second.warnings:
+            warn(warning)
         paths = [change.path for change in worker.shop.store.changes(state.start.tree, second.tree)]
         if not paths:
             raise Declined(
@@ -56,12 +59,12 @@ def compare(
         if judges := worker.boundary.frozen.among(paths):
             warn(f"The two differ in the evaluator's own {listing(judges)}, so they are not judged alike.")
         tracker.append(events.AttemptStarted(0, None))
-        loop.judge(worker, state.attempts[0])
+        loop.compare(worker, state.attempts[0])
         if state.best is None:
             raise Declined(f"{old} could not be measured. {tracker.text(state.attempts[0], 'detail')}")
         tracker.append(events.AttemptStarted(1, 0))
         tracker.append(events.Proposed(1, second.tree, paths))
-        loop.judge(worker, state.attempts[1], screened=False)
+        loop.compare(worker, state.attempts[1])
         if state.attempts[1].verdict == "failed":
             raise Declined(
                 f"{new or 'The working tree'} could not be measured. {tracker.text(state.attempts[1], 'detail')}"

@@ -11,7 +11,7 @@ import autoresearch
 from autoresearch.errors import Error, Halt, InputError, StorageError
 from autoresearch.git.command import GitError
 from autoresearch.home import RunFolder
-from autoresearch.judge import stopping
+from autoresearch.judge import protection, stopping
 from autoresearch.process.supervisor import settle
 from autoresearch.search import loop, preflight, runs
 from autoresearch.search.worker import Worker
@@ -75,6 +75,10 @@ class Controller:
                 if raised:
                     tracker.append(events.BudgetRaised(raised))
                 tracker.append(events.RunResumed(autoresearch.__version__, str(checkout)))
+            before = state.confinements[-1:]
+            worker.shop.record_sandbox()
+            if before and before != state.confinements[-1:]:
+                self.warn(f"The sandbox is now {protection.describe(state.confinements[-1:])}.")
             tracker.start_clock()
             self.on_start()
             worker.poll()

@@ -6,7 +6,7 @@ So a resumed run needs no code of its own: it is this loop, on a state that is f
 import time
 from contextlib import suppress
 
-from autoresearch.judge import final, selection, stopping
+from autoresearch.judge import final, selection, stopping, verifier
 from autoresearch.judge.samples import Wanted
 from autoresearch.search.worker import OutOfBudget, Worker
 from autoresearch.spec.values import REFUSALS, Decision
@@ -28,7 +28,7 @@ def search(worker: Worker) -> None:
                     events.AttemptStarted(len(state.attempts), state.best.number if state.best else None)
                 )
             elif isinstance(step, Wanted):
-                _measure(worker, step)
+                measure(worker, step)
             else:
                 _end(worker, step)
         except OutOfBudget as spent:
@@ -46,24 +46,31 @@ def _advance(worker: Worker, attempt: Attempt) -> None:
         worker.propose(attempt)
     elif not attempt.samples and (refusal := worker.audit(attempt)):
         worker.decide(attempt, refusal)
+    elif isinstance(
+        step := verifier.step(worker.state, attempt, worker.tracker.elapsed, worker.tracker), Wanted
+    ):
+        measure(worker, step)
+    elif isinstance(step, Decision):
+        worker.decide(attempt, step)
     else:
-        judge(worker, attempt)
+        _back_off(worker, attempt)
+        worker.check(attempt, step)
 
 
-def judge(worker: Worker, attempt: Attempt, *, screened: bool = True) -> None:
-    """Measure whatever the rule asks for, until it gives a verdict."""
+def compare(worker: Worker, attempt: Attempt) -> None:
+    """The rule's verdict alone, on dev, and however poor the first measurement is."""
     state, tracker = worker.state, worker.tracker
     while isinstance(
-        step := selection.select(state, attempt, tracker.elapsed, tracker.cases, screened=screened), Wanted
+        step := selection.select(state, attempt, tracker.elapsed, tracker.cases, screened=False), Wanted
     ):
-        _measure(worker, step)
+        measure(worker, step)
     worker.decide(attempt, step)
 
 
 def measure_gain(worker: Worker, attempt: Attempt) -> events.GainMeasured | None:
     state, tracker = worker.state, worker.tracker
     while isinstance(step := final.measure(state, attempt, tracker.elapsed, tracker.cases), Wanted):
-        _measure(worker, step)
+        measure(worker, step)
     return step
 
 
@@ -76,7 +83,7 @@ def _end(worker: Worker, ending: events.RunEnded) -> None:
     worker.tracker.append(ending, detail=_explain(ending, worker.tracker))
 
 
-def _measure(worker: Worker, wanted: Wanted) -> None:
+def measure(worker: Worker, wanted: Wanted) -> None:
     _back_off(worker, worker.state.attempts[wanted.about])
     worker.measure(wanted)
     worker.poll()
@@ -107,6 +114,12 @@ def _explain(ending: events.RunEnded, tracker: Tracker) -> str | None:
             return (
                 f"Neither the proposer nor the evaluator reports its {stopping.unmetered(state)}, so that budget "
                 "could never be reached. Have one report it, or start a run with another budget."
+            )
+        case "holdout":
+            return (
+                f"Attempt {last.incumbent}, the best so far, could not be measured on the holdout, "
+                f"so nothing can be kept. Look with `autoresearch logs {last.number} --held-out`. Mend the "
+                "evaluator and start a new run; or, if the fault was the machine's, `autoresearch resume`."
             )
         case "violation":
             opening = f"Attempt {last.number} broke a rule, and `halt_on_violation` is set."

@@ -1,8 +1,10 @@
 """Make the measurement that a decision wants, and record it."""
 
+from functools import cached_property
+
 from autoresearch import files
 from autoresearch.evaluation.artifacts import Artifacts
-from autoresearch.evaluation.benches import Benches
+from autoresearch.evaluation.benches import Benches, Holder
 from autoresearch.evaluation.caches import Caches
 from autoresearch.evaluation.local import Bench, Evaluation
 from autoresearch.evaluation.results import Result
@@ -10,8 +12,8 @@ from autoresearch.judge.samples import Wanted
 from autoresearch.search import mishaps
 from autoresearch.search.workshop import Workshop
 from autoresearch.spec.text import listing
-from autoresearch.tracker import events
-from autoresearch.tracker.state import ECHO, FINAL, SEARCH, Attempt
+from autoresearch.tracker import events, ledger
+from autoresearch.tracker.state import ECHO, FINAL, SEARCH, VERIFY, Attempt
 
 _NOTICEABLE_SLEEP = 5.0
 
@@ -21,7 +23,11 @@ class Measuring:
         self._shop, self._tracker, self._state = shop, shop.tracker, shop.tracker.state
         self.caches = Caches(shop.tracker.folder.caches, shop.evaluator.cache)
         self.artifacts = Artifacts(shop.tracker.folder.artifacts, shop.evaluator.artifacts)
-        self.benches = Benches(
+
+    @cached_property
+    def benches(self) -> Benches:
+        shop = self._shop
+        return Benches(
             lambda: Bench(
                 shop.registration,
                 shop.worktree("bench"),
@@ -33,6 +39,8 @@ class Measuring:
                 shop.pins,
                 shop.links,
                 shop.secrets,
+                shop.sandboxing.confinement("evaluator"),
+                shop.tracker.folder.work / "downloads",
             )
         )
 
@@ -40,23 +48,24 @@ class Measuring:
         state = self._state
         attempt, about = state.attempts[wanted.attempt], state.attempts[wanted.about]
         assert attempt.tree
-        cold = wanted.purpose in (FINAL, ECHO)
-        # Both trees of a pair stay built, and so does the incumbent between candidates.
-        partners = (about, state.attempts[0] if cold else state.best or about)
-        bench = self.benches.take((attempt.number, cold), [(each.number, cold) for each in partners])
-        lenders = () if cold else tuple(each.tree for each in state.lineage(attempt)[::-1] if each.tree)
-        evaluation = Evaluation(
-            attempt.tree, wanted.seed, wanted.split, lenders, wanted.purpose == SEARCH, cold
+        held_out = wanted.split != "dev"
+        bench, evaluation = self._prepare(wanted, attempt, about)
+        if held_out:
+            ledger.note(state.start.held_out[wanted.split], state.start.run, wanted.split, about.number)
+        # A live log is printed by `logs --follow`, and so may end up anywhere.
+        result = bench.evaluate(
+            evaluation, None if held_out else self._shop.live_log(about.number, "evaluation")
         )
-        result = bench.evaluate(evaluation, self._shop.live_log(about.number, "evaluation"))
         if cause := self._cause_to_repeat(result, bench, about):
-            self._tracker.append(
-                events.Deferred(about.number, "evaluation", result.usage, cause), log=result.log
-            )
+            stage = wanted.split if held_out else "evaluation"
+            self._tracker.append(events.Deferred(about.number, stage, result.usage, cause), log=result.log)
             return
         if result.reason:
             mishaps.blame_the_disk_if_full(bench.worktree)
-        elif mismatch := self._unlike_baseline(result):
+        if held_out:
+            self._record_held_out(wanted, attempt.tree, result)
+            return
+        if not result.reason and (mismatch := self._unlike_baseline(result)):
             result.score, result.reason, result.detail = None, *mismatch
         self._tracker.append(
             events.Measured(
@@ -77,10 +86,48 @@ class Measuring:
             detail=result.detail,
         )
 
+    def _prepare(self, wanted: Wanted, attempt: Attempt, about: Attempt) -> tuple[Bench, Evaluation]:
+        state, held_out = self._state, wanted.split != "dev"
+        assert attempt.tree
+        reported = wanted.purpose in (FINAL, ECHO) or wanted.split == "sealed"
+        cold = reported or (wanted.purpose == VERIFY and bool(self._shop.evaluator.cache))
+        # Both trees of a pair stay built, and so do the incumbent between candidates and a cache to be saved.
+        partners = (about, state.attempts[0] if reported else state.best or about)
+        needed = [Holder(each.number, cold, wanted.split) for each in partners]
+        needed += [Holder(number) for number in state.in_flight]
+        shipped = attempt.with_artifacts if held_out else None
+        return self.benches.take(Holder(attempt.number, cold, wanted.split), needed), Evaluation(
+            attempt.tree,
+            wanted.seed,
+            wanted.split,
+            ancestors=() if cold else tuple(each.tree for each in state.lineage(attempt)[::-1] if each.tree),
+            keep_artifacts=wanted.purpose == SEARCH,
+            cold=cold or held_out,
+            trusted=attempt.number == 0,
+            artifacts=shipped.artifacts if shipped else {},
+        )
+
+    def _record_held_out(self, wanted: Wanted, tree: str, result: Result) -> None:
+        event = events.MeasuredHeldOut(
+            wanted.attempt,
+            tree,
+            self._shop.registration.digest,
+            wanted.split,
+            wanted.seed,
+            wanted.index,
+            wanted.about,
+            result.usage,
+            result.seconds,
+        )
+        shown = ("score", "reason", "detail", "metrics", "cases", "feedback", "remade")
+        self._tracker.append(
+            event, result=files.canonical({key: getattr(result, key) for key in shown}), log=result.log
+        )
+
     def save_cache(self, attempt: Attempt) -> bool:
         """False if the tree is no longer built, as after a crash."""
-        if built := self.benches.holds((attempt.number, False)):
-            self.caches.save(self.benches.take((attempt.number, False)).worktree)
+        if built := self.benches.holds(Holder(attempt.number)):
+            self.caches.save(self.benches.take(Holder(attempt.number)).worktree)
         return built
 
     def _cause_to_repeat(self, result: Result, bench: Bench, about: Attempt) -> events.Cause | None:

@@ -1,19 +1,14 @@
 """Ask the proposer for a candidate, and record the tree that it left."""
 
-import dataclasses
-import os
 import time
 
-from autoresearch import files
-from autoresearch.evaluation import python
 from autoresearch.git.ignore import IgnoreRules
 from autoresearch.git.snapshot import Snapshot, snapshot
-from autoresearch.judge import samples
-from autoresearch.process.job import Job, Outcome
 from autoresearch.proposers import brief, kinds
 from autoresearch.proposers.projection import project
-from autoresearch.proposers.protocol import Assignment, Proposal
+from autoresearch.proposers.protocol import Proposal
 from autoresearch.search import mishaps
+from autoresearch.search.desk import Desk
 from autoresearch.search.workshop import Workshop
 from autoresearch.spec import limits
 from autoresearch.spec.objective import Objective
@@ -26,7 +21,8 @@ class Proposing:
     def __init__(self, shop: Workshop) -> None:
         self._shop, self._tracker, self._state = shop, shop.tracker, shop.tracker.state
         self._proposer = kinds.create(Objective.model_validate(self._state.objective).proposer)
-        self._worktree = shop.worktree("proposal")
+        self._desk = Desk(shop, "proposer", "proposal")
+        self._worktree = self._desk.worktree
         scratch = shop.tracker.folder.work / "ignore"
         self._ignore = IgnoreRules(shop.store, self._state.start.tree, scratch, shop.evaluator.untracked)
 
@@ -35,9 +31,9 @@ class Proposing:
         start = time.monotonic()
         parent_tree = self._state.attempts[attempt.parent].tree
         assert parent_tree
-        assignment = self._assign(attempt.number, attempt.parent, parent_tree)
+        run = project(self._tracker, self._shop.store, attempt.number, attempt.parent)
+        assignment = self._desk.assign(run, parent_tree, brief.build(run))
         proposal = self._proposer.propose(assignment)
-        self._worktree.reclaim()
         mishap = mishaps.taken_away(self._worktree, attempt, proposal.reason)
         if cause := "try_later" if proposal.outcome == "unavailable" else mishap:
             self._tracker.append(
@@ -72,31 +68,6 @@ class Proposing:
 
     def _scrubbed(self, prose: str) -> str:
         return self._shop.redactor.hide_text(prose)[: limits.PROSE_CHARACTERS]
-
-    def _assign(self, number: int, parent: int, tree: str) -> Assignment:
-        shop, worktree = self._shop, self._worktree
-        worktree.restore(tree)
-        scratch = worktree.folder / "scratch"
-        files.remove(scratch)
-        scratch.mkdir()
-        run = project(self._tracker, shop.store, number, parent)
-        env = {name: value for name, value in os.environ.items() if not name.startswith("GIT_")}
-        env = python.shield(env, worktree, shop.checkout, self._state.start.redirect_imports)
-        live_log = shop.live_log(number, "proposal")
-
-        def supervise(job: Job) -> Outcome:
-            shop.pins.check()
-            return shop.supervisor.run(dataclasses.replace(job, live_log=str(live_log), secrets=shop.secrets))
-
-        return Assignment(
-            run=run,
-            brief=shop.redactor.hide_text(brief.build(run)),
-            seed=samples.seed(self._state, "proposal", number),
-            worktree=worktree.path,
-            scratch=scratch,
-            env=env | {"PWD": str(worktree.path)},
-            supervise=supervise,
-        )
 
     def _snapshot(self, proposal: Proposal) -> Snapshot | None:
         try:

@@ -3,19 +3,22 @@
 import dataclasses
 import os
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import autoresearch
 from autoresearch import files
 from autoresearch.errors import Halt, InputError
 from autoresearch.evaluation import pins, python, registry
+from autoresearch.evaluation.held_out import HeldOut
 from autoresearch.git.intake import take_in
 from autoresearch.git.repository import Repository
 from autoresearch.git.store import Store
 from autoresearch.home import RunFolder, private_folder
 from autoresearch.judge.audit import Boundary
 from autoresearch.proposers import kinds
-from autoresearch.search import preflight, runs
+from autoresearch.proposers.command import Command
+from autoresearch.search import preflight, runs, sandboxing
 from autoresearch.search.preflight import Finding
 from autoresearch.spec import globs, limits
 from autoresearch.spec.load import load
@@ -62,7 +65,9 @@ def freeze(
         raise InputError(str(halt).replace("autoresearch resume", "autoresearch run")) from None
     commit = commit or repository.head()
     assert commit
-    intake = take_in(repository, commit, folder.store)
+    held_out = HeldOut(registration)
+    held_out.refuse_links(repository.root, evaluator.link)
+    intake = take_in(repository, commit, folder.store, partial(held_out.within, stands_for=repository.root))
     links = preflight.links(repository, evaluator, intake.paths)
     preflight.check_tree(evaluator, links, intake.paths)
 
@@ -86,18 +91,24 @@ def freeze(
         tree=intake.tree,
         protected=[globs.literal(path) for path in protected],
         links=links,
+        sandbox=sandboxing.settings(evaluator, objective),
+        held_out=registration.held_out,
+        withheld=intake.withheld,
         redirect_imports=python.imports_checkout(evaluator, repository.root, environment | evaluator.env),
     )
     state, store = State(events.Entry(1, event)), Store(folder.store)
-    kinds.create(objective.proposer).check(
-        [*intake.paths, *links],
-        list(filter(Boundary.of(state).editable, intake.paths)),
-        lambda path: store.read(store.files(intake.tree)[path].id),
-    )
+    reviewers = [Command(objective.verifier)] if objective.verifier.command else []
+    for program in (kinds.create(objective.proposer), *reviewers):
+        program.check(
+            [*intake.paths, *links],
+            list(filter(Boundary.of(state).editable, intake.paths)),
+            lambda path: store.read(store.files(intake.tree)[path].id),
+        )
+    protection = list(sandboxing.findings(state, folder, repository))
     pinned = pins.take({link: repository.root / link for link in links}, limits.LINK_HASH_BYTES)
     folder.requests.mkdir()
     lock.prepare(folder)
     Tracker.create(folder, event, links=files.canonical(pinned))
     files.write_json(folder.origin, runs.describe(repository, commit, registration.digest))
     incomplete = [Finding("checkout", "warning", message) for message in intake.warnings]
-    return [*incomplete, *preflight.findings(state, store, repository)]
+    return [*incomplete, *preflight.findings(state, store, repository), *protection]

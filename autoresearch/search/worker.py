@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Self
 
 from autoresearch.judge import audit, stopping
+from autoresearch.search.checking import Checking
 from autoresearch.search.measuring import Measuring
 from autoresearch.search.proposing import Proposing
 from autoresearch.search.workshop import Workshop
@@ -19,13 +20,22 @@ class OutOfBudget(Exception):
 
 
 class Worker:
-    def __init__(self, tracker: Tracker, checkout: Path, poll: Callable[[], object] = lambda: None) -> None:
-        """Making one changes nothing and spawns nothing."""
+    def __init__(
+        self,
+        tracker: Tracker,
+        checkout: Path,
+        poll: Callable[[], object] = lambda: None,
+        *,
+        searching: bool = True,
+    ) -> None:
+        """Making one changes nothing and starts no job. The budget binds only one that is `searching`."""
         self.tracker, self.state, self.poll = tracker, tracker.state, poll
+        self._searching = searching
         self.shop = Workshop(tracker, checkout, self._poll_in_job)
         self.boundary = audit.Boundary.of(self.state)
         self.measuring = Measuring(self.shop)
         self.propose = Proposing(self.shop).propose
+        self.check = Checking(self.shop).check
         self.measure = self.measuring.measure
 
     def __enter__(self) -> Self:
@@ -35,7 +45,7 @@ class Worker:
         self.shop.supervisor.close()
 
     def watch_the_budget(self, *, time_only: bool = False) -> None:
-        limit = stopping.spent(self.state, self.tracker.elapsed)
+        limit = stopping.spent(self.state, self.tracker.elapsed) if self._searching else None
         if limit == "time" or (limit and not time_only):
             raise OutOfBudget(f"The `{limit}` budget ran out.")
 

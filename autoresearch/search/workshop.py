@@ -2,24 +2,26 @@
 
 import json
 from collections.abc import Callable
+from functools import cached_property
 from pathlib import Path
-from typing import Literal
 
 from autoresearch import files
-from autoresearch.evaluation.local import forget_temp_link
+from autoresearch.evaluation.confinement import forget_temp_link
 from autoresearch.evaluation.pins import Guard
 from autoresearch.evaluation.registry import Registration
 from autoresearch.git.store import Store
 from autoresearch.git.worktree import Worktree
 from autoresearch.home import RunFolder
 from autoresearch.process.supervisor import Supervisor
+from autoresearch.search.sandboxing import Sandboxing
 from autoresearch.spec import secrets
 from autoresearch.tracker.database import Damaged
 from autoresearch.tracker.writer import Tracker
 
 
 def clear_work(folder: RunFolder) -> None:
-    forget_temp_link(folder.work / "bench")
+    for name in ("bench", "proposer", "verifier"):
+        forget_temp_link(folder.work / name)
     files.remove(folder.work)
 
 
@@ -45,10 +47,18 @@ class Workshop:
             "from its new place. If the evaluator itself writes there, list that path under `cache` instead.",
         )
 
+    @cached_property
+    def sandboxing(self) -> Sandboxing:
+        return Sandboxing(self.tracker.state, self.tracker.folder, self.checkout)
+
+    def record_sandbox(self) -> None:
+        if (enforced := self.sandboxing.enforced) not in self.tracker.state.confinements[-1:]:
+            self.tracker.append(enforced)
+
     def worktree(self, name: str) -> Worktree:
         return Worktree(self.store, self.tracker.folder.work / name, self._linked)
 
-    def live_log(self, attempt: int, stage: Literal["proposal", "evaluation"]) -> Path:
+    def live_log(self, attempt: int, stage: str) -> Path:
         path = self.tracker.folder.live_log(attempt, stage)
         path.parent.mkdir(parents=True, exist_ok=True)
         for earlier in path.parent.iterdir():

@@ -2,13 +2,14 @@
 
 import itertools
 import re
-from typing import Annotated, Any, ClassVar, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import field_validator, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from autoresearch.files import within
 from autoresearch.spec import fields, limits, units
 from autoresearch.spec.fields import Table
+from autoresearch.spec.values import HELD_OUT
 
 HOST_METRICS = ("@wall", "@cpu", "@rss")
 FORMATS = ("hyperfine", "pytest-benchmark", "criterion", "google-benchmark", "go-bench")
@@ -35,19 +36,37 @@ class Bounds(Table):
 class Splits(Table):
     """Under [splits] in the evaluator file."""
 
-    unavailable: ClassVar = {"holdout": (), "sealed": ()}
-
     dev: fields.HostPath | None = None
+    holdout: fields.HostPath | None = None
+    sealed: fields.HostPath | None = None
+    holdout_fraction: Annotated[fields.Number, Field(gt=0, lt=1)] | None = None
+    sealed_fraction: Annotated[fields.Number, Field(gt=0, lt=1)] | None = None
+    id: str | None = None
+
+    @property
+    def fractions(self) -> dict[str, float]:
+        """The shares of `dev`'s cases that are held out."""
+        return {split: share for split in HELD_OUT if (share := getattr(self, f"{split}_fraction"))}
+
+    def source(self, split: str) -> str | None:
+        return self.dev if split in self.fractions else getattr(self, split)
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        for split in self.fractions:
+            if getattr(self, split):
+                raise ValueError(f"`{split}` and `{split}_fraction` both say what is held out; keep one")
+            if not self.dev:
+                raise ValueError(f"`{split}_fraction` splits the file of cases that `dev` names; add `dev`")
+        if sum(self.fractions.values()) >= 1:
+            raise ValueError("the fractions leave nothing for `dev`; lower them")
+        if self.id and not self.fractions:
+            raise ValueError("`id` has no use without `holdout_fraction` or `sealed_fraction`; remove it")
+        return self
 
 
 class Evaluator(Table):
     """At the top of the evaluator file, above any [table]."""
-
-    unavailable: ClassVar = {
-        "sandbox": ("off",),
-        "network": (),
-        "writable": (),
-    }
 
     name: str
     command: fields.Command
@@ -75,7 +94,10 @@ class Evaluator(Table):
     artifacts: fields.GlobList = []
     env: dict[str, str] = {}
     pass_env: fields.Words = []
-    sandbox: Literal["off"] | None = None
+    sandbox: fields.SandboxSetting | None = None
+    network: bool = False
+    writable: fields.AbsolutePaths = []
+    bound: fields.Number | None = None
     constraints: dict[str, Bounds] = {}
     splits: Splits = Splits()
 
@@ -165,7 +187,7 @@ class Evaluator(Table):
             raise ValueError(f"`{readers[0]}` and `{readers[1]}` both say where the metric is; keep one")
         if self.format and self.direction == "maximize":
             raise ValueError('with `format` the metric is a time in seconds, so set direction = "minimize"')
-        if not self.files and any("{dir}" in word for word in self.words):
+        if not self.files and any(re.search(r"\{dir\}/(?!autoresearch_eval)", word) for word in self.words):
             raise ValueError("a command uses {dir}, which holds only what `files` lists; add `files`")
         for one, other in itertools.permutations([*self.link, *self.cache], 2):
             if within(one, other):

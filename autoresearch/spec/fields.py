@@ -6,7 +6,7 @@ import posixpath
 import re
 import shlex
 from collections.abc import Iterable
-from typing import Annotated, Any, ClassVar
+from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
@@ -91,6 +91,17 @@ def _relative(text: str) -> str:
     return path
 
 
+def _absolute(text: str) -> str:
+    path = posixpath.normpath(_slashes(text))
+    if not re.match(r"/|~(/|$)", path):
+        raise ValueError(f"{text!r} must start with / or ~/. The worktree can be written to in any case")
+    return path
+
+
+def _off(value: object) -> object:
+    return {False: "off", True: "required"}[value] if isinstance(value, bool) else value
+
+
 def inner_path(text: str) -> str:
     path = _relative(text)
     if path == "." or ".git" in path.split("/"):
@@ -160,6 +171,10 @@ HostPath = Annotated[str, AfterValidator(_slashes)]
 InnerPath = Annotated[str, AfterValidator(inner_path)]
 InnerPaths = Annotated[list[InnerPath], BeforeValidator(_listed)]
 GlobList = Annotated[list[Annotated[str, AfterValidator(_glob)]], BeforeValidator(_listed)]
+AbsolutePaths = Annotated[list[Annotated[str, AfterValidator(_absolute)]], BeforeValidator(_listed)]
+SandboxSetting = Annotated[
+    Literal["off", "auto", "required"], one_of("off", "auto", "required", none="off"), BeforeValidator(_off)
+]
 Words = Annotated[list[str], BeforeValidator(_listed)]
 Command = Annotated[list[str], BeforeValidator(_argv)]
 Commands = Annotated[list[Command], BeforeValidator(_commands)]

@@ -6,6 +6,7 @@ from pydantic import Field, StrictBool, StrictFloat, StrictInt, field_validator,
 
 from autoresearch.spec import fields
 from autoresearch.spec.fields import Table
+from autoresearch.spec.values import SUSPICIONS
 
 Bound = StrictInt | Annotated[StrictFloat, Field(allow_inf_nan=False)]
 
@@ -39,14 +40,14 @@ class Proposer(Table):
     """Under [proposer] in the objective file."""
 
     unavailable: ClassVar = {
-        "sandbox": ("off",),
         "tries": (0,),
-        **dict.fromkeys(("writable", "agent", "model", "args", "base_url", "api_key_env"), ()),
+        **dict.fromkeys(("agent", "model", "args", "base_url", "api_key_env"), ()),
     }
 
     kind: Annotated[Literal["command", "tune"], fields.one_of("command", "tune")]
     timeout: fields.Seconds = 900.0
-    sandbox: Literal["off"] | None = None
+    sandbox: fields.SandboxSetting | None = None
+    writable: fields.AbsolutePaths = []
     command: fields.Command | None = None
     parameters: dict[str, Parameter] = {}
     sampler: Annotated[Literal["tpe", "random"], fields.one_of("tpe", "random")] | None = None
@@ -82,6 +83,24 @@ class Proposer(Table):
         return self
 
 
+class Verifier(Table):
+    """Under [verifier] in the objective file."""
+
+    command: fields.Command | None = None
+    timeout: fields.Seconds = 900.0
+    sandbox: fields.SandboxSetting | None = None
+    writable: fields.AbsolutePaths = []
+    remeasure: bool = True
+    allow: fields.Words = []
+
+    @field_validator("allow")
+    @classmethod
+    def _suspicions(cls, reasons: list[str]) -> list[str]:
+        if unknown := [reason for reason in reasons if reason not in SUSPICIONS]:
+            raise ValueError(f"{unknown[0]!r} is not one of {', '.join(SUSPICIONS)}")
+        return reasons
+
+
 class Budget(Table):
     """Under [budget] in the objective file."""
 
@@ -105,8 +124,6 @@ class Budget(Table):
 class Selection(Table):
     """Under [selection] in the objective file."""
 
-    unavailable: ClassVar = {"holdout_gate": ()}
-
     rule: Annotated[Literal["greedy", "confirm", "strict"], fields.one_of("greedy", "confirm", "strict")] = (
         "confirm"
     )
@@ -114,6 +131,9 @@ class Selection(Table):
     max_case_loss: fields.Margin | None = None
     max_pairs: Annotated[fields.Integer, Field(ge=2)] | None = None  # None follows the budget
     final_pairs: Annotated[fields.Integer, Field(ge=0)] | None = None
+    holdout_gate: Annotated[
+        Literal["not-worse", "better"], fields.one_of("not-worse", "better", not_worse="not-worse")
+    ] = "not-worse"
 
     @field_validator("final_pairs")
     @classmethod
@@ -153,6 +173,7 @@ class Objective(Table):
     target: fields.Number | None = None
     seed: fields.Integer = 0
     proposer: Proposer
+    verifier: Verifier = Verifier()
     budget: Budget = Budget()
     selection: Selection = Selection()
     search: Search = Search()

@@ -5,6 +5,8 @@ from typing import Literal, NamedTuple
 
 FILE, EXECUTABLE, SYMLINK, FOLDER, SUBMODULE = 0o100644, 0o100755, 0o120000, 0o40000, 0o160000
 
+HELD_OUT = ("holdout", "sealed")
+
 Verdict = Literal["baseline", "kept", "rejected", "failed", "refused"]
 
 
@@ -37,6 +39,8 @@ class Failure(Exception):
         self.detail = detail
 
 
+# What the verifier can read from a diff.
+SUSPICIONS = ("hardcoded", "seed_only", "shadowing", "tampering")
 # Reasons that mean a rule was broken, which `halt_on_violation` halts on.
 REFUSALS = frozenset(
     {
@@ -49,6 +53,7 @@ REFUSALS = frozenset(
         "too_large",
         "secret",
         "bad_name",
+        *SUSPICIONS,
     }
 )
 VIOLATIONS = REFUSALS | {"altered_tree"}

@@ -41,12 +41,23 @@ class RunStarted(Event):
     protected: list[str]  # beyond the objective's own list
     redirect_imports: bool
     links: list[str] = field(default_factory=list)  # the paths that the evaluator's `link` came to
+    sandbox: dict[str, str] = field(default_factory=dict)  # each role's setting; off for one that is left out
+    held_out: dict[str, str] = field(default_factory=dict)  # each split's digest
+    withheld: list[str] = field(default_factory=list)  # held-out paths of the commit, which the tree lacks
 
 
 @dataclass(frozen=True)
 class RunResumed(Event):
     version: str
     checkout: str
+
+
+@dataclass(frozen=True)
+class Confined(Event):
+    """What is enforced from here on."""
+
+    sandbox: dict[str, str]  # for each role that runs a process
+    gaps: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -82,7 +93,7 @@ class Deferred(Event):
     """A job is to be done again, through no fault of the candidate's. Notes: `log`."""
 
     attempt: int
-    stage: Literal["proposal", "evaluation"]
+    stage: str  # proposal, evaluation, review, or a held-out split
     usage: dict[str, float] = field(default_factory=dict)
     cause: Cause = "try_later"
 
@@ -109,6 +120,42 @@ class Measured(Event):
     artifacts: dict[str, dict[str, Any]] = field(default_factory=dict)  # path -> digest, executable
     usage: dict[str, float] = field(default_factory=dict)
     seconds: float = 0.0
+
+
+@dataclass(frozen=True)
+class MeasuredHeldOut(Event):
+    """One sample of a held-out split. All that it showed stands beside the chain. Notes: `result`, `log`."""
+
+    attempt: int
+    tree: str
+    evaluator: str
+    split: str
+    seed: int
+    index: int
+    about: int
+    usage: dict[str, float] = field(default_factory=dict)
+    seconds: float = 0.0
+
+
+@dataclass(frozen=True)
+class Checked(Event):
+    """One finding about a would-be keep.
+
+    Notes: `detail`, which a proposer may read; `evidence` and `log`; `held_out`, for its figures.
+    """
+
+    attempt: int
+    check: str
+    result: Literal["passed", "flagged", "vetoed"]
+    reason: str | None = None
+    usage: dict[str, float] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Unsealed(Event):
+    """A person has opened the sealed split for this attempt. Its samples follow."""
+
+    attempt: int
 
 
 @dataclass(frozen=True)

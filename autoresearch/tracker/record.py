@@ -1,13 +1,13 @@
 """Reading a run's record. Any number of readers may do so while a writer is at work."""
 
 import json
-from typing import Self
+from typing import Any, Self
 
 from autoresearch.files import read_json
 from autoresearch.home import RunFolder
 from autoresearch.tracker import chain
 from autoresearch.tracker.database import Damaged, Database, TooNew
-from autoresearch.tracker.events import BULKY_NOTES, Entry, Measured
+from autoresearch.tracker.events import BULKY_NOTES, Entry, Measured, MeasuredHeldOut
 from autoresearch.tracker.state import Attempt, IllegalTransition, State
 
 
@@ -108,8 +108,17 @@ class Record:
         return note.decode(errors="replace") if note else None
 
     def cases(self, sample: Measured) -> dict[str, float]:
-        entry = next(each for each in self.state.attempts[sample.about].entries if each.event is sample)
-        return dict(json.loads(self.text(entry, "cases") or "{}"))
+        return dict(json.loads(self.text(self._entry(sample), "cases") or "{}"))
+
+    def held_out(self, sample: MeasuredHeldOut) -> dict[str, Any]:
+        """Its `score` or `reason`, with `detail`, `metrics`, `cases`, `feedback` and `remade`."""
+        entry = self._entry(sample)
+        if not (result := self.text(entry, "result")):
+            raise Damaged(f"the note `result` of event {entry.seq} is missing or altered")
+        return dict(json.loads(result))
+
+    def _entry(self, sample: Measured | MeasuredHeldOut) -> Entry:
+        return next(each for each in self.state.attempts[sample.about].entries if each.event is sample)
 
     def was_pruned(self, entry: Entry, name: str) -> bool:
         return name in BULKY_NOTES and entry.seq < self.state.pruned_before

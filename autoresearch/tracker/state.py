@@ -13,6 +13,7 @@ REPEAT = "repeat"  # of one tree, to learn its noise or keep its score current
 CONFIRM = "confirm"  # in pairs, candidate against incumbent
 CASES = "cases"  # in pairs, candidate against baseline, for `max_case_loss`
 TARGET = "target"  # of the best, to see whether it has reached the target
+VERIFY = "verify"  # of a would-be keep, built from nothing, and if need be in pairs with the incumbent
 ECHO = "echo"  # of the best, on a final pair's seed again, to see whether the seed matters
 FINAL = "final"  # in pairs, best against baseline, for the reported gain
 
@@ -36,6 +37,10 @@ class Attempt:
     groups: dict[tuple[str, int], list[events.Measured]] = field(
         default_factory=dict
     )  # by purpose and `about`
+    held_out: dict[tuple[str, int], list[events.MeasuredHeldOut]] = field(
+        default_factory=dict
+    )  # by split too
+    findings: dict[str, events.Checked] = field(default_factory=dict)  # by check
     verdict: Verdict | None = None
     reason: str | None = None
     incumbent: int | None = None
@@ -55,6 +60,13 @@ class Attempt:
 
     def samples_for(self, purpose: str, about: int) -> list[events.Measured]:
         return self.groups.get((purpose, about), [])
+
+    def held_out_for(self, split: str, about: int) -> list[events.MeasuredHeldOut]:
+        return self.held_out.get((split, about), [])
+
+    @property
+    def flags(self) -> list[str]:
+        return [str(each.reason) for each in self.findings.values() if each.result == "flagged"]
 
     @property
     def sample(self) -> events.Measured | None:
@@ -102,6 +114,8 @@ class State:
         self.since_keep = 0
         self.failures = 0  # in a row
         self.last_decided: Attempt | None = None  # forgotten once a person resumes a halted run
+        self.confinements: list[events.Confined] = []
+        self.unsealed: Attempt | None = None
         self.exports: list[events.Exported] = []
         self.pruned_trees: set[str] = set()
         self.pruned_before = 0
@@ -142,6 +156,21 @@ class State:
                 self._attempt(event.attempt).deferrals += 1
             case events.Measured():
                 self._measure(event)
+            case events.MeasuredHeldOut():
+                self._measure_held_out(event)
+            case events.Checked():
+                attempt = self._open_attempt(event.attempt)
+                _require(attempt.number and attempt.score is not None, "only a measured candidate is checked")
+                _require(event.check not in attempt.findings, "a check is made once")
+                _require((event.result == "passed") == (event.reason is None), "only a pass has no reason")
+                attempt.findings[event.check], attempt.deferrals = event, 0
+            case events.Confined():
+                _require(event not in self.confinements[-1:], "only a change of sandbox is recorded")
+                self.confinements.append(event)
+            case events.Unsealed():
+                _require(self.unsealed is None, "the sealed split is opened once")
+                _require(self._attempt(event.attempt) is self.best, "it is opened for the best")
+                self.unsealed = self.best
             case events.Decided():
                 self._decide(event)
             case events.GainMeasured():
@@ -255,6 +284,21 @@ class State:
         about.deferrals = 0
         self.evaluations += 1
 
+    def _measure_held_out(self, event: events.MeasuredHeldOut) -> None:
+        attempt = self._attempt(event.attempt)
+        sealed = event.split == "sealed"
+        about = self._attempt(event.about) if sealed else self._open_attempt(event.about)
+        _require(event.split in self.start.held_out, "the run has that split")
+        _require(not sealed or about is self.unsealed, "the sealed split was opened for this attempt")
+        _require(event.tree in attempt.trees, "a sample is of one of the attempt's trees")
+        _require(event.evaluator == self.start.evaluator["digest"], "a run has one evaluator")
+        _require(
+            event.index == len(attempt.held_out_for(event.split, event.about)), "a measurement is made once"
+        )
+        attempt.held_out.setdefault((event.split, event.about), []).append(event)
+        about.deferrals = 0
+        self.evaluations += 1
+
     def _decide(self, event: events.Decided) -> None:
         attempt = self._open_attempt(event.attempt)
         accepted = event.verdict in ("baseline", "kept")
@@ -264,6 +308,8 @@ class State:
         _require(event.incumbent == (self.best and self.best.number), "a verdict names the incumbent")
         measured = accepted or event.verdict == "rejected"
         _require(not measured or attempt.score is not None, "the verdict rests on a score")
+        vetoed = any(each.result == "vetoed" for each in attempt.findings.values())
+        _require(not (accepted and vetoed), "a veto stands")
         attempt.verdict, attempt.reason, attempt.incumbent = event.verdict, event.reason, event.incumbent
         del self.in_flight[attempt.number]
         self.last_decided = attempt
@@ -276,7 +322,13 @@ class State:
 
     def _resume(self, event: events.RunResumed) -> None:
         # A person has seen why the run halted, so the same cause does not halt it again at once.
-        if self.ending and self.ending.reason in ("failures", "violation", "baseline", "unmetered"):
+        if self.ending and self.ending.reason in (
+            "failures",
+            "violation",
+            "baseline",
+            "unmetered",
+            "holdout",
+        ):
             self.failures, self.last_decided = 0, None
             if self.best is None and self.attempts:
                 baseline = self.in_flight[0] = self.attempts[0]

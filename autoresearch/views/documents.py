@@ -6,9 +6,9 @@ from typing import Any
 
 from autoresearch.errors import InputError
 from autoresearch.home import RunFolder
-from autoresearch.judge import cases, plan
+from autoresearch.judge import cases, plan, protection
 from autoresearch.judge.samples import Pairs
-from autoresearch.tracker import events, lock
+from autoresearch.tracker import events, ledger, lock
 from autoresearch.tracker.database import Damaged
 from autoresearch.tracker.record import Record
 from autoresearch.tracker.state import CONFIRM, Attempt, State
@@ -48,7 +48,14 @@ def status(folder: RunFolder) -> Document:
             "evaluations": state.evaluations,
             "pid": pid,
             "tracker": str(folder.tracker),
-            "sandbox": "none",
+            "sandbox": protection.overall(state.confinements),
+            "sandboxes": {
+                "roles": protection.by_role(state.confinements),
+                "gaps": protection.gaps(state.confinements),
+                "summary": protection.describe(state.confinements),
+            },
+            "held_out": held_out(state),
+            "flagged": flagged(state, best),
             "baseline": {"score": baseline.score if baseline else None},
             "caveat": record.text(best, "detail") if best is baseline else None,
             "best": {"attempt": best.number if best else None, "score": best.score if best else None},
@@ -75,6 +82,58 @@ def status(folder: RunFolder) -> Document:
             "version": start.version,
             "head": record.head,
         }
+
+
+def exposure(state: State) -> str | None:
+    return protection.exposure(state.confinements) if state.start.held_out and state.confinements else None
+
+
+def held_out(state: State) -> Document | None:
+    """Without its scores, since this is printed wherever a run's output goes."""
+    if not state.start.held_out:
+        return None
+    document: Document = {"protected": not exposure(state), "exposure": exposure(state)}
+    for split, digest in state.start.held_out.items():
+        askers = ledger.askers(digest)
+        document[split] = {
+            "digest": digest,
+            "queries": len(askers),
+            "in_this_run": askers.count(state.start.run),
+        }
+    if "holdout" in document:
+        document["holdout"]["gate"] = state.objective["selection"]["holdout_gate"]
+    if "sealed" in document:
+        document["sealed"]["attempt"] = state.unsealed.number if state.unsealed else None
+    return document
+
+
+def flagged(state: State, attempt: Attempt | None) -> list[Document]:
+    """The flags on the way from the baseline to `attempt`."""
+    line = state.lineage(attempt) if attempt else []
+    return [{"attempt": each.number, "reason": reason} for each in line for reason in each.flags]
+
+
+def held_out_samples(record: Record, attempt: Attempt) -> list[Document]:
+    samples = (entry.event for entry in attempt.entries if isinstance(entry.event, events.MeasuredHeldOut))
+    return [vars(sample) | record.held_out(sample) for sample in samples]
+
+
+def unsealing(record: Record) -> Document:
+    state, attempt = record.state, record.state.unsealed
+    assert attempt
+    scored = {
+        each["attempt"]: each for each in held_out_samples(record, attempt) if each["split"] == "sealed"
+    }
+    own = scored[attempt.number]
+    return {
+        "run": record.folder.id,
+        "metric": state.evaluator["metric"],
+        **{key: own[key] for key in ("attempt", "score", "seed", "metrics", "cases", "feedback", "remade")},
+        "dev_score": attempt.score,
+        "baseline": scored[0]["score"] if 0 in scored else None,
+        "artifacts": attempt.with_artifacts.artifacts if attempt.with_artifacts else {},
+        "held_out": held_out(state),
+    }
 
 
 def gain(state: State) -> Document | None:
@@ -128,14 +187,16 @@ def summary(record: Record, attempt: Attempt) -> Document:
         "hypothesis": record.text(attempt, "hypothesis"),
         "detail": record.text(attempt, "detail"),
         "tree": attempt.tree,
+        "flags": attempt.flags,
     }
 
 
-def attempt(record: Record, attempt: Attempt) -> Document:
+def attempt(record: Record, attempt: Attempt, with_held_out: bool = False) -> Document:
     proposal = attempt.proposal
     samples = [(entry, entry.event) for entry in attempt.entries if isinstance(entry.event, events.Measured)]
     seen = next((entry for entry, sample in samples if sample is attempt.sample), None)
     by_case = cases.gains(record.state, _rivals(record.state, attempt), record.cases)
+    notes = ["held_out"] * with_held_out + ["evidence", "detail"]
     return summary(record, attempt) | {
         "incumbent": attempt.incumbent,
         "prediction": record.text(attempt, "prediction"),
@@ -151,6 +212,13 @@ def attempt(record: Record, attempt: Attempt) -> Document:
         "artifacts": attempt.with_artifacts.artifacts if attempt.with_artifacts else {},
         "samples": [vars(sample) for _, sample in samples],
         "started": timestamp(attempt.entries[0].time),
+        "findings": [
+            {key: getattr(entry.event, key) for key in ("check", "result", "reason")}
+            | {"evidence": next(filter(None, (record.text(entry, name) for name in notes)), None)}
+            for entry in attempt.entries
+            if isinstance(entry.event, events.Checked)
+        ],
+        "held_out": held_out_samples(record, attempt) if with_held_out else None,
     }
 
 

@@ -9,19 +9,24 @@ from pathlib import Path
 from typing import IO
 
 from autoresearch.spec import text
+from autoresearch.spec.values import HELD_OUT
 from autoresearch.tracker import events, lock
 from autoresearch.tracker.record import Record
 from autoresearch.tracker.state import Attempt
 from autoresearch.views.documents import Document, stage
 
 
-def _stage(event: events.Event) -> tuple[int, str] | None:
+def _stage(event: events.Event, held_out: bool = False) -> tuple[int, str] | None:
     match event:
         case events.Proposed():
             return event.attempt, "proposal"
         case events.Measured():
             return event.about, "evaluation"
-        case events.Deferred():
+        case events.MeasuredHeldOut() if held_out:
+            return event.about, event.split
+        case events.Checked(check="review"):
+            return event.attempt, "review"
+        case events.Deferred() if held_out or event.stage not in HELD_OUT:
             return event.attempt, event.stage
     return None
 
@@ -32,9 +37,11 @@ def _recorded(record: Record, entry: events.Entry) -> str:
     return text.decode(record.note(entry, "log") or b"")
 
 
-def logs(record: Record, attempt: Attempt) -> list[Document]:
+def logs(record: Record, attempt: Attempt, held_out: bool = False) -> list[Document]:
     found = [
-        (place[1], _recorded(record, entry)) for entry in attempt.entries if (place := _stage(entry.event))
+        (place[1], _recorded(record, entry))
+        for entry in attempt.entries
+        if (place := _stage(entry.event, held_out))
     ]
     if attempt.verdict is None:
         with suppress(FileNotFoundError):

@@ -1,7 +1,7 @@
 """Documents as text for people."""
 
 import textwrap
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from autoresearch.spec.text import counted, listing, one_line
 from autoresearch.spec.units import show_score, show_seconds
@@ -126,11 +126,58 @@ def status(run: Document) -> str:
             ("Baseline", show_score(run["baseline"]["score"])),
             ("Best", best_text),
             ("Caveat", run["caveat"]),
+            ("Flagged", flags(run["flagged"])),
+            ("Sandbox", run["sandboxes"]["summary"]),
+            *_held_out(run["held_out"], best["attempt"]),
             ("Attempts", _used(str(run["attempts"]), budget["attempts"]) + (f": {counts}" if counts else "")),
             ("Time", _used(show_seconds(run["elapsed"]), budget["time"] and show_seconds(budget["time"]))),
             ("Reported", ", ".join(f"{name} {show_score(amount)}" for name, amount in run["usage"].items())),
             ("Plan", plan(run["plan"], run["rule"]) if state == "running" else None),
             ("In flight", ", ".join(map(_in_flight, run["in_flight"]))),
+        ]
+    )
+
+
+def flags(flagged: list[Document]) -> str:
+    named = listing(f"attempt {each['attempt']} ({each['reason']})" for each in flagged)
+    return named and f"{named}: read the evidence with `show N` before you trust the gain"
+
+
+def _held_out(found: Document | None, best: int | None) -> Iterator[tuple[str, object]]:
+    if not found:
+        return
+    if holdout := found.get("holdout"):
+        asked = (
+            f"asked {counted(holdout['in_this_run'], 'time')} in this run, {holdout['queries']} in all runs"
+        )
+        yield "Holdout", f"gates each keep ({holdout['gate']}); {asked}"
+    if sealed := found.get("sealed"):
+        elsewhere = sealed["queries"] - sealed["in_this_run"]
+        said = (
+            "not opened in this run"
+            if sealed["attempt"] is None
+            else f"opened for attempt {sealed['attempt']}"
+        )
+        said += ", which is no longer the best" * (sealed["attempt"] not in (None, best))
+        yield "Sealed", said + f"; asked {counted(elsewhere, 'time')} in other runs" * bool(elsewhere)
+    yield "Warning", found["exposure"]
+
+
+def unsealing(found: Document) -> str:
+    model = "the kept ones were at hand, and came through unchanged" if found["artifacts"] else None
+    if found["remade"]:
+        model = f"the evaluator replaced {listing(found['remade'])}, so this is NOT the score of what ships"
+    return fields(
+        [
+            ("Result", f"{found['metric']} is {show_score(found['score'])} on the sealed split"),
+            ("Attempt", f"{found['attempt']}, which scored {show_score(found['dev_score'])} on dev"),
+            (
+                "Baseline",
+                (found["baseline"] is not None and f"{show_score(found['baseline'])} on the sealed split")
+                or None,
+            ),
+            ("Artifacts", model),
+            *_held_out(found["held_out"], found["attempt"]),
         ]
     )
 
@@ -154,6 +201,8 @@ def next_steps(run: Document, command: str) -> str:
         steps["history"] = "list every attempt"
         if run["best"]["attempt"]:
             steps |= {"diff": "see what the best changed", "verify": "check the record"}
+            if (run["held_out"] or {}).get("sealed", {}).get("attempt", 0) is None:
+                steps["unseal"] = "score the best on the sealed split, once"
             steps["export"] = "make a branch of the best"
     return "\n".join(f"  {command} {name:<8} # {purpose}" for name, purpose in steps.items())
 
@@ -166,6 +215,7 @@ def runs(documents: list[Document], with_checkout: bool) -> str:
         proven = run["gain"] and run["gain"]["proven"]
         scores.insert(0, show_score(run["gain"]["estimate"]) if proven else "no proven gain")
         about = run["checkout"] if with_checkout else one_line(run["goal"], 50)
+        about += " (held-out data not protected)" * bool(run["held_out"] and run["held_out"]["exposure"])
         return [
             run["run"],
             run["started"][:16].replace("T", " "),
@@ -186,7 +236,8 @@ def finding(finding: Document) -> str:
 
 
 def verdict(attempt: Document) -> str:
-    return f"{attempt['verdict'] or 'in flight'}" + (f" ({attempt['reason']})" if attempt["reason"] else "")
+    why = attempt["reason"] or (attempt["flags"] and f"flagged: {', '.join(attempt['flags'])}")
+    return f"{attempt['verdict'] or 'in flight'}" + (f" ({why})" if why else "")
 
 
 def gist(attempt: Document) -> str:
@@ -201,17 +252,19 @@ def history(attempts: list[Document]) -> str:
     return table(("ATTEMPT", "PARENT", "VERDICT", "SCORE", "WHAT"), rows)
 
 
+def _sample(sample: Document) -> str:
+    return (
+        f"{sample.get('purpose', sample['split'])}, attempt {sample['attempt']}, seed {sample['seed']}: "
+        f"{sample['reason'] or show_score(sample['score'])} in {show_seconds(sample['seconds'])}"
+    )
+
+
 def attempt(attempt: Document) -> str:
     def numbers(values: dict[str, float]) -> str:
         return listing((f"{name} = {show_score(value)}" for name, value in values.items()), 20)
 
     tally = _tally(attempt["case_tally"])
     losses = {id: -gained for id, gained in attempt["case_gains"].items() if gained < 0}
-    samples = [
-        f"{sample['purpose']}, attempt {sample['attempt']}, seed {sample['seed']}: "
-        f"{sample['reason'] or show_score(sample['score'])} in {show_seconds(sample['seconds'])}"
-        for sample in attempt["samples"]
-    ]
     return fields(
         [
             ("Attempt", attempt["attempt"]),
@@ -230,7 +283,12 @@ def attempt(attempt: Document) -> str:
             ("Feedback", attempt["feedback"]),
             ("Reported", numbers(attempt["usage"])),
             ("Artifacts", listing(attempt["artifacts"], 20)),
-            ("Samples", "\n".join(samples)),
+            ("Samples", "\n".join(map(_sample, attempt["samples"]))),
+            ("Held out", "\n".join(map(_sample, attempt["held_out"] or ()))),
+            (
+                "Checks",
+                "\n".join(f"{f['check']}, {f['result']}. {f['evidence'] or ''}" for f in attempt["findings"]),
+            ),
             ("Tree", attempt["tree"]),
             ("Started", attempt["started"]),
         ]

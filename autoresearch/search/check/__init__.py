@@ -51,3 +51,11 @@ def _measure(trial: Trial) -> Iterator[Finding]:
     repeats = noise.repeat(trial, baseline)
     yield from liveness.probe(trial, repeats)
     yield from noise.findings(trial, repeats)
+    if "holdout" in trial.state.start.held_out:  # last, so that no dev evaluation follows it on this bench
+        result = trial.evaluate(split="holdout", at_hand=baseline.artifacts)
+        if result.score is None:
+            yield Finding(
+                "held-out", "problem", f"The baseline does not score on the holdout. {result.detail}"
+            )
+        else:
+            yield Finding("held-out", "ok", "The baseline scores on the holdout too.")

@@ -98,7 +98,8 @@ def explain(trial: Trial, failed: Result) -> Iterator[Finding]:
 
 def _paths(trial: Trial) -> dict[str, list[str]]:
     """Each name that `link` could take, with the untracked paths that it stands for."""
-    own = trial.evaluator.untracked
+    hidden = (os.path.relpath(path, trial.repository.root) for path in trial.hidden)
+    own = [*trial.evaluator.untracked, *hidden]
     by_folder = defaultdict(list)
     for path in trial.repository.untracked():
         if LITTER.isdisjoint(path.split("/")) and not any(

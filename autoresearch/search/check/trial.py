@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from autoresearch.evaluation import python
+from autoresearch.evaluation.artifacts import Manifest
 from autoresearch.evaluation.local import Bench, Evaluation
 from autoresearch.evaluation.pins import Guard
 from autoresearch.evaluation.results import Result
@@ -22,6 +23,7 @@ class Trial:
         self.state, self.store, self.bench = worker.state, worker.shop.store, worker.measuring.benches.active
         self.folder, self.repository = worker.tracker.folder, repository
         self.evaluator = worker.shop.evaluator
+        self.hidden = worker.shop.sandboxing.places.hidden
         self.nodes = self.store.files(self.state.start.tree)
         self.editable = list(filter(worker.boundary.editable, self.nodes))
         self._deadline = time.monotonic() + seconds
@@ -37,13 +39,23 @@ class Trial:
         warm: bool = True,
         artifacts: bool = False,
         bench: Bench | None = None,
+        split: str = "dev",
+        at_hand: Manifest | None = None,
     ) -> Result:
         """As an attempt would be: from a restored worktree, and with the baseline's cache if `warm`."""
         bench, start = bench or self.bench, self.state.start.tree
         bench.built = None
         seed = samples.seed(self.state, "dev", SEARCH, index)
         return bench.evaluate(
-            Evaluation(tree or start, seed, ancestors=(start,) if warm else (), keep_artifacts=artifacts)
+            Evaluation(
+                tree or start,
+                seed,
+                split,
+                (start,) if warm else (),
+                artifacts,
+                trusted=tree is None,
+                artifacts=at_hand or {},
+            )
         )
 
     def varied(self, links: Mapping[str, Path] = {}, **keys: Any) -> Bench:
@@ -59,6 +71,7 @@ class Trial:
             bench,
             registration=registration,
             worktree=worktree,
+            confinement=dataclasses.replace(bench.confinement, lent=list(map(str, links.values()))),
             links=Guard({}, {}, "", "") if links else bench.links,
             redirect_imports=bench.redirect_imports
             or any(map(python.is_virtual_environment, links.values())),

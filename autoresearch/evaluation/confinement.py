@@ -1,0 +1,111 @@
+"""One role's sandbox, and how a job in a worktree is put into it."""
+
+import dataclasses
+import os
+import re
+import tempfile
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from autoresearch import files
+from autoresearch.git.worktree import Worktree
+from autoresearch.process.job import Job
+from autoresearch.process.sandbox.access import Access, Sandbox
+from autoresearch.process.sandbox.tools import ToolCaches
+
+# A socket's path has about 104 bytes, of which Python's multiprocessing takes 32 below TMPDIR.
+_LONGEST_TMPDIR = 70
+
+
+@dataclass
+class Confinement:
+    sandbox: Sandbox = field(default_factory=Sandbox)
+    hidden: list[str] = field(default_factory=list)
+    guarded: list[str] = field(default_factory=list)  # read-only even inside what is `writable`
+    writable: list[str] = field(default_factory=list)
+    words: list[str] = field(default_factory=list)  # of the role's commands
+    settings: str = ""  # where the role's are
+    lent: list[str] = field(default_factory=list)  # copies that `check` links, and watches for writes
+
+    def confine(
+        self,
+        job: Job,
+        worktree: Worktree,
+        *,
+        write: Sequence[Path],
+        read: Sequence[Path] = (),
+        below: Sequence[Path] = (),
+        network: bool = True,
+        secret: bool = False,
+    ) -> Job:
+        """`below` are earlier jobs' layers over the tool caches. A `secret` job leaves nothing in `writable`."""
+        if not self.sandbox:
+            return job
+        for path in self.writable:
+            _create(path)
+        # A device or a socket stores nothing.
+        shared = [
+            path for path in self.writable if not (secret and (os.path.isdir(path) or os.path.isfile(path)))
+        ]
+        tools = ToolCaches(job.env, self.words, shared)
+        private = tools.to_overlay() if self.sandbox.overlays else []
+        private += [
+            path for path in self.writable if path not in shared and os.path.isdir(path)
+        ] * self.sandbox.overlays
+        env = job.env | tools.moved(private, temp(worktree))
+        if not network and self.sandbox.namespaces:
+            env = tools.offline() | env
+        files.remove(top_layer(worktree))
+        linked = [os.path.realpath(path) for path in worktree.links.values()]
+        access = Access(
+            write=[*map(str, (worktree.path, temp(worktree), *write)), *shared, *self.lent],
+            private=self._visible(private),
+            read=[*map(str, read), *self._visible([*self.guarded, *linked])],
+            hidden=self.hidden,
+            layers=list(map(str, (top_layer(worktree), *below))),
+            area=str(worktree.folder),
+            network=network,
+            settings=self.settings,
+        )
+        return dataclasses.replace(job, env=env, sandbox=self.sandbox, access=access)
+
+    def _visible(self, paths: Sequence[str]) -> list[str]:
+        return [path for path in paths if not any(files.within(path, each) for each in self.hidden)]
+
+
+def _create(path: str) -> None:
+    """What is not there cannot be granted. A name such as log.txt becomes a file, and any other a folder."""
+    with suppress(OSError):
+        if not os.path.lexists(path) and not path.startswith(("/dev/", "/run/")):
+            os.makedirs(os.path.dirname(path), exist_ok=True)
+            Path(path).touch() if re.fullmatch(r"\.[a-z]{2,6}", Path(path).suffix) else os.mkdir(path)
+
+
+def top_layer(worktree: Worktree) -> Path:
+    """What the last job wrote to the tool caches."""
+    return worktree.folder / "layer"
+
+
+def temp(worktree: Worktree) -> Path:
+    return worktree.folder / "tmp"
+
+
+def short_temp(worktree: Worktree) -> Path:
+    if len(os.fsencode(temp(worktree))) > _LONGEST_TMPDIR:
+        with suppress(OSError):
+            link = _temp_link(worktree.folder)
+            link.unlink(missing_ok=True)
+            link.symlink_to(temp(worktree))
+            return link
+    return temp(worktree)
+
+
+def _temp_link(folder: Path) -> Path:
+    return Path(tempfile.gettempdir()) / f"autoresearch-{files.digest(str(folder))[-12:]}"
+
+
+def forget_temp_link(folder: Path) -> None:
+    with suppress(OSError):
+        _temp_link(folder).unlink()

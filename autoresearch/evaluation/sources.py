@@ -1,0 +1,132 @@
+"""The files that make an evaluator, gathered from where its author keeps them."""
+
+import hashlib
+import importlib.util
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from autoresearch import files
+from autoresearch.errors import InputError
+from autoresearch.evaluation.pins import Pins
+from autoresearch.home import home
+from autoresearch.spec import limits
+from autoresearch.spec.evaluator import Evaluator
+from autoresearch.spec.values import HELD_OUT
+
+HELPER = "dir/autoresearch_eval.py"
+
+
+@dataclass
+class Sources:
+    contents: dict[str, Path | bytes] = field(default_factory=dict)  # by name in the version's folder
+    pins: Pins = field(default_factory=dict)
+    digest: str = ""
+    # Where held-out data came from. A file that was split has its size and digest, to know its copies by.
+    originals: dict[str, tuple[int, str] | None] = field(default_factory=dict)
+
+
+def split_name(split: str, source: str) -> str:
+    return f"splits/{split}/{Path(source).name.strip('.') or 'data'}"
+
+
+def helper() -> Path:
+    found = importlib.util.find_spec("autoresearch_eval")
+    return Path(found.origin if found and found.origin else Path(__file__).parents[2] / Path(HELPER).name)
+
+
+def gather(evaluator: Evaluator, base: Path) -> Sources:
+    splits, sources = evaluator.splits, Sources()
+    own = [name for name in evaluator.files if f"dir/{name}" != HELPER or (base / name).exists()]
+    found = dict(pair for name in own for pair in _walk(f"dir/{name}", base / name, base))
+    held_out: dict[Path, str] = {}
+    for split in ("dev", *HELD_OUT):
+        if source := splits.source(split):
+            root = base / os.path.expanduser(source)
+            inner = dict(_walk(split_name(split, source), root, base))
+            if split != "dev":
+                if not inner:
+                    raise InputError(
+                        f"The {split} split, {root}, is empty. Put its data there, or remove it."
+                    )
+                places = {path.resolve() for path in inner.values()}
+                outside = [path for path in places if not path.is_relative_to(root.resolve())]
+                sources.originals |= dict.fromkeys(map(str, (root.resolve(), *outside)))
+                held_out |= dict.fromkeys(places, split)
+            found |= inner
+    for name, path in found.items():
+        owner = held_out.get(path.resolve())
+        if owner and not any(name.startswith(f"splits/{each}/") for each in _sharing(evaluator, owner)):
+            key = "`files`" if name.startswith("dir/") else f"the {name.split('/')[1]} split"
+            raise InputError(
+                f"{path} is in the {owner} split and also in {key}, so it would not be held out. "
+                "Keep it in one of them."
+            )
+    sources.contents |= found
+    if splits.fractions:
+        _divide(evaluator, base, sources)
+    # An evaluator that does not use the helper keeps its digest when a release changes that.
+    if HELPER not in found and _uses_helper(evaluator, found):
+        sources.contents[HELPER] = helper()
+    for name, content in sources.contents.items():
+        sources.pins[name] = files.digest_file(content) if isinstance(content, Path) else _digest(content)
+    # Defaults are left out, so that a release that adds a key keeps every digest.
+    sources.digest = files.digest(
+        {"spec": evaluator.model_dump(exclude_defaults=True), "files": sources.pins}
+    )
+    return sources
+
+
+def _sharing(evaluator: Evaluator, split: str) -> list[str]:
+    fractions = evaluator.splits.fractions
+    return ["dev", *fractions] if split in fractions else [split]
+
+
+def _walk(name: str, path: Path, base: Path) -> Iterator[tuple[str, Path]]:
+    """Symlinks are followed."""
+    pending = [(name, path)]
+    while pending:
+        name, path = pending.pop()
+        if path.is_dir() and os.access(path, os.R_OK) and not home().is_relative_to(path.resolve()):
+            inner = (each for each in path.iterdir() if each.name not in ("__pycache__", ".git", ".DS_Store"))
+            pending += [(f"{name}/{each.name}", each) for each in inner]
+        elif path.is_file() and os.access(path, os.R_OK):
+            yield name, path
+        else:
+            raise InputError(
+                f"The evaluator lists {path}, which is not a file or folder that can be copied. "
+                f"Paths in `files` and [splits] start from {base}."
+            )
+
+
+def _divide(evaluator: Evaluator, base: Path, sources: Sources) -> None:
+    from autoresearch.spec import cases
+
+    splits = evaluator.splits
+    assert splits.dev
+    path = base / os.path.expanduser(splits.dev)
+    if path.is_dir():
+        raise InputError(
+            f"A fraction splits one file of cases, and {path} is a folder. "
+            "Name a file, or divide the folder yourself and name its parts as `dev` and `holdout`."
+        )
+    whole = path.read_bytes()
+    for split, content in cases.split(whole, str(path), splits.fractions, splits.id).items():
+        sources.contents[split_name(split, splits.dev)] = content
+    sources.originals[str(path.resolve())] = len(whole), _digest(whole)
+
+
+def _uses_helper(evaluator: Evaluator, found: dict[str, Path]) -> bool:
+    def mentions(path: Path) -> bool:
+        with path.open("rb") as file:
+            return b"autoresearch_eval" in file.read(limits.MIB)
+
+    named = any(
+        "autoresearch_eval" in word or word.endswith("{dir}") for word in (*evaluator.words, *evaluator.files)
+    )
+    return named or any(mentions(path) for name, path in found.items() if name.startswith("dir/"))
+
+
+def _digest(content: bytes) -> str:
+    return "sha256:" + hashlib.sha256(content).hexdigest()

@@ -1,0 +1,24 @@
+"""What a check says about a would-be keep."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+from autoresearch.spec.values import REFUSALS, Verdict
+
+_UNMEASURED = ("verifier_error", "holdout_failed", "holdout_unusable", "incumbent_failed")
+
+
+@dataclass(frozen=True)
+class Finding:
+    check: str
+    result: Literal["passed", "flagged", "vetoed"] = "passed"
+    reason: str | None = None
+    detail: str = ""  # becomes the verdict's, and so reaches the brief
+    evidence: str = ""  # for the person
+    held_out: str = ""  # for a person who asks for it
+    usage: dict[str, float] = field(default_factory=dict)
+    log: bytes = b""
+
+
+def verdict_for(reason: str) -> Verdict:
+    return "refused" if reason in REFUSALS else "failed" if reason in _UNMEASURED else "rejected"

@@ -1,0 +1,93 @@
+"""Is the claimed gain plausible, and does a fresh measurement give at least half of it?"""
+
+import math
+from statistics import median
+
+from autoresearch.judge import confirm, samples, statistics
+from autoresearch.judge.finding import Finding
+from autoresearch.judge.plan import Plan
+from autoresearch.judge.samples import Pairs, Wanted
+from autoresearch.spec.text import counted
+from autoresearch.spec.units import show_score
+from autoresearch.tracker.state import CONFIRM, REPEAT, VERIFY, Attempt, State
+
+_TOO_GOOD = 10  # times the run's usual step, or times better than the incumbent
+_STEPS_NEEDED, _STEPS_USED = 5, 50
+
+
+def plausible(state: State, attempt: Attempt, best: Attempt) -> Finding:
+    assert attempt.score is not None
+    score, incumbent = attempt.score, confirm.incumbent_score(state, attempt, best)
+    gained, bound = samples.gain(state, score, incumbent), state.evaluator.get("bound")
+    steps = [
+        abs(each.score - rival)
+        for each in state.attempts[max(attempt.number - _STEPS_USED, 1) : attempt.number]
+        if each.score is not None
+        and each.incumbent is not None
+        and (rival := state.attempts[each.incumbent].score) is not None
+        and each.score != rival
+    ]
+    usual = max(median(steps), samples.noise(state).sd) if len(steps) >= _STEPS_NEEDED else None
+    low, high = sorted((score, incumbent))
+    scored = f"It scored {show_score(score)} against {show_score(incumbent)}"
+    if bound is not None and samples.gain(state, score, bound) > 0:
+        why = f"{scored}, past the evaluator's `bound` of {show_score(bound)}."
+    elif usual and gained > _TOO_GOOD * usual:
+        why = f"{scored}, where a change usually moves the score by {usual:.2g}."
+    elif not usual and incumbent and low >= 0 and high > _TOO_GOOD * low:
+        why = f"{scored}, which is over {_TOO_GOOD} times better."
+    else:
+        return Finding("plausible", evidence=f"{scored}.")
+    return Finding("plausible", "flagged", "too_good", evidence=why)
+
+
+def reproduce(state: State, attempt: Attempt, best: Attempt, plan: Plan, room: bool) -> Finding | Wanted:
+    assert attempt.sample and attempt.sample.score is not None
+    incumbent = confirm.incumbent_score(state, attempt, best)
+    claimed, noise = samples.gain(state, attempt.sample.score, incumbent), samples.noise(state).sd
+    confirmed = Pairs(state, CONFIRM, attempt, best).differences
+    repeats = samples.scores(attempt.samples_for(REPEAT, attempt.number))
+
+    def clearly_short(gains: list[float]) -> bool:
+        return statistics.mean(gains) + 2 * noise * math.sqrt(1 / len(gains) + 1 / 4) < claimed / 2
+
+    # What the rule measured is fresh already, unless it could rest on what an earlier tree left in `cache`.
+    own = confirmed or [samples.gain(state, score, incumbent) for score in repeats]
+    thorough = bool(confirmed) and not plan.thrifty
+    if own and clearly_short(own):
+        return _finding(own, claimed, False)
+    if own and (thorough or statistics.mean(own) >= claimed / 2):
+        if not (state.evaluator["cache"] or attempt.flags):
+            return _finding(own, claimed, True)
+        claimed = min(claimed, statistics.mean(own))
+
+    pairs = Pairs(state, VERIFY, attempt, best)
+    if not pairs.new:
+        return samples.fresh(state, attempt, VERIFY, attempt.number) if room else _NO_ROOM
+    alone = [samples.gain(state, score, incumbent) for score in samples.scores(pairs.new)]
+    if not pairs.old and not state.varied:  # the same score again, so the incumbent's needs no repeat
+        return _finding(alone, claimed, True)
+    if pairs.half_done:
+        return pairs.next()
+    gains, last = pairs.differences, len(pairs) >= plan.max_pairs or not room
+    if gains and statistics.mean(gains) >= claimed / 2:
+        return _finding(gains, claimed, True)
+    if gains and (last or clearly_short(gains)):
+        return _finding(gains, claimed, False)
+    if not gains and (last or len(pairs) >= 3):
+        detail = f"Attempt {best.number}, the best so far, does not score when it is measured afresh."
+        return Finding("fresh", "vetoed", "incumbent_failed", detail)
+    return pairs.next()
+
+
+_NO_ROOM = Finding("fresh", "vetoed", "unconfirmed", "The budget has no room to measure it afresh.")
+
+
+def _finding(gains: list[float], claimed: float, holds: bool) -> Finding:
+    evidence = (
+        f"It claimed a gain of {show_score(claimed)}, and gained {show_score(statistics.mean(gains))} "
+        f"in {counted(len(gains), 'fresh measurement')}"
+    )
+    if holds:
+        return Finding("fresh", evidence=f"{evidence}.")
+    return Finding("fresh", "vetoed", "not_reproduced", f"{evidence}, which is less than half.")

@@ -1,0 +1,49 @@
+"""What the sandboxes that a run has had amount to. The weakest counts."""
+
+from collections.abc import Sequence
+
+from autoresearch.tracker.events import Confined
+
+_GAPS = {
+    "network": "the evaluator's network is not cut off",
+    "no_namespaces": "/dev/shm is shared, and hidden files' names and modes are not protected",
+    "sockets": "other programs' Unix sockets can be reached",
+    "signals": "your other processes can be signalled",
+}
+
+
+def by_role(history: Sequence[Confined]) -> dict[str, str]:
+    kinds = {"evaluator": "none"} if not history else {}
+    for each in history:
+        kinds |= {role: kind for role, kind in each.sandbox.items() if kinds.get(role) != "none"}
+    return kinds
+
+
+def overall(history: Sequence[Confined]) -> str:
+    kinds = by_role(history)
+    return "none" if "none" in kinds.values() else kinds["evaluator"]
+
+
+def gaps(history: Sequence[Confined]) -> list[str]:
+    return sorted({gap for each in history for gap in each.gaps})
+
+
+def describe(history: Sequence[Confined]) -> str:
+    kinds = by_role(history)
+    alike = len(set(kinds.values())) == 1
+    said = (
+        kinds["evaluator"] if alike else ", ".join(f"{kind} for the {role}" for role, kind in kinds.items())
+    )
+    lacks = [_GAPS[gap] for gap in gaps(history) if gap in _GAPS]
+    return said + (f", but {'; '.join(lacks)}" if lacks else "")
+
+
+def exposure(history: Sequence[Confined]) -> str | None:
+    """Why held-out data cannot be said to have been out of a proposer's reach."""
+    if bare := [role for role, kind in by_role(history).items() if kind == "none"]:
+        return f"Held-out data is not protected: there is no sandbox for the {' or the '.join(bare)}"
+    if "no_namespaces" in gaps(history):
+        return "Held-out data is only partly protected: without namespaces, a candidate could pass it on"
+    if "hard_links" in gaps(history):
+        return "Held-out data is only partly protected: it has a hard link elsewhere, which is not hidden"
+    return None

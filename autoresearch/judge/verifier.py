@@ -1,0 +1,63 @@
+"""From the rule's verdict to the final one: the checks that a would-be keep must pass, the cheapest first."""
+
+from collections.abc import Iterator
+from typing import Literal, NamedTuple, Protocol
+
+from autoresearch.judge import fresh, holdout, plan, selection
+from autoresearch.judge.cases import Cases
+from autoresearch.judge.finding import Finding, verdict_for
+from autoresearch.judge.samples import Wanted
+from autoresearch.spec.values import Decision
+from autoresearch.tracker.state import Attempt, State
+
+
+class Ask(NamedTuple):
+    """A check that takes more than the record: the host makes it, and records its finding."""
+
+    check: Literal["judge", "diff", "review"]
+
+
+class Notes(Protocol):
+    @property
+    def cases(self) -> Cases: ...
+
+    @property
+    def held_out(self) -> holdout.Results: ...
+
+
+def step(state: State, attempt: Attempt, elapsed: float, notes: Notes) -> Decision | Wanted | Finding | Ask:
+    """A decision without a detail takes that of the attempt's last finding or failure."""
+    best = state.best
+    if not attempt.findings:
+        chosen = selection.select(state, attempt, elapsed, notes.cases)
+        if isinstance(chosen, Decision) and chosen.verdict == "kept":
+            return Finding("selection", detail=chosen.detail)
+        return chosen
+    assert best
+    if failure := next((sample for sample in attempt.samples if sample.reason), None):
+        return Decision("failed", failure.reason)
+    if veto := next((each.reason for each in attempt.findings.values() if each.result == "vetoed"), None):
+        return Decision(verdict_for(veto), veto)
+    budget = plan.make(state)
+    room = not plan.exhausted(state, budget, elapsed, 2)
+    match next((check for check in _checks(state) if check not in attempt.findings), None):
+        case "plausible":
+            return fresh.plausible(state, attempt, best)
+        case "fresh":
+            return fresh.reproduce(state, attempt, best, budget, room)
+        case "holdout":
+            return holdout.gate(state, attempt, best, budget, room, notes.held_out)
+        case "judge" | "diff" | "review" as check:
+            return Ask(check)
+    return Decision("kept")
+
+
+def _checks(state: State) -> Iterator[Literal["judge", "diff", "plausible", "fresh", "review", "holdout"]]:
+    if settings := state.objective.get("verifier"):  # a run keeps the rules that it started with
+        yield from ("judge", "diff", "plausible")
+        if settings["remeasure"]:
+            yield "fresh"
+        if settings["command"]:
+            yield "review"
+    if "holdout" in state.start.held_out:
+        yield "holdout"  # last, since each question wears it out a little

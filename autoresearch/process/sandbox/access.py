@@ -1,0 +1,89 @@
+"""What a job may touch, and what a machine can enforce."""
+
+import glob
+import hashlib
+import os
+from dataclasses import dataclass, field
+from enum import IntEnum
+from pathlib import PurePath
+from typing import Literal
+
+from autoresearch.files import within
+
+SHARED_MEMORY = "/dev/shm"
+_ACCELERATORS = ("nvidia*", "dri", "kfd", "dxg", "accel*", "neuron*", "vfio", "infiniband", "gdrdrv")
+# Not the disks: root could read anything from those.
+_DEVICES = ("null", "zero", "full", "random", "urandom", "tty", "ptmx", "pts")
+
+
+@dataclass(frozen=True)
+class Sandbox:
+    kind: Literal["landlock", "bubblewrap", "none"] = "none"
+    abi: int = 0  # Landlock's
+    namespaces: bool = False
+    overlays: bool = False
+    program: str = ""  # bubblewrap's path
+
+    def __bool__(self) -> bool:
+        return self.kind != "none"
+
+
+class Level(IntEnum):
+    HIDDEN = 0
+    READ = 1
+    PRIVATE = 2  # reads see the real folder, and writes go to a layer above it
+    WRITE = 3
+
+
+@dataclass(frozen=True)
+class Access:
+    """Everything else can be read, and not written. All paths are absolute, without symlinks."""
+
+    write: list[str] = field(default_factory=list)
+    private: list[str] = field(default_factory=list)  # only for a sandbox with `overlays`
+    read: list[str] = field(default_factory=list)
+    hidden: list[str] = field(default_factory=list)
+    layers: list[str] = field(default_factory=list)  # over `private`, the top first; it takes the writes
+    area: str | None = None  # a folder around some of `write`, within which files can be renamed
+    network: bool = True
+    settings: str = "its settings"  # where a person would allow more, as in "the evaluator"
+
+    def rules(self) -> dict[str, Level]:
+        """The deepest rule above a path decides. Folders come before what is in them."""
+        rules = {"/": Level.READ}
+        if self.area:
+            rules[self.area] = Level.READ
+        for level, paths in (
+            (Level.PRIVATE, self.private),
+            (Level.WRITE, self.write),
+            (Level.READ, self.read),
+            (Level.HIDDEN, self.hidden),
+        ):
+            rules |= dict.fromkeys(filter(os.path.exists, paths), level)
+        # Renaming a folder would carry what is in it out from under its rule. A mount cannot be renamed.
+        for path in [path for path, level in rules.items() if level <= Level.READ]:
+            for folder in map(str, PurePath(path).parents):
+                if level_of(folder, rules) == Level.WRITE:
+                    rules[folder] = Level.WRITE
+        return dict(sorted(rules.items()))
+
+    def parts(self, path: str) -> tuple[str, str, list[str]]:
+        """Make an overlay's upper and work folders for `path`. Returns them, and the folders below."""
+        name = hashlib.sha256(os.fsencode(path)).hexdigest()[:12]
+        upper, *lower = (os.path.join(layer, name) for layer in self.layers)
+        work = f"{upper}.work"
+        os.makedirs(upper, exist_ok=True)
+        os.makedirs(work, exist_ok=True)
+        return upper, work, [*filter(os.path.isdir, lower), path]
+
+
+def level_of(path: str, rules: dict[str, Level]) -> Level:
+    return rules[max((each for each in rules if each == "/" or within(path, each)), key=len)]
+
+
+def accelerators() -> list[str]:
+    return [path for pattern in _ACCELERATORS for path in glob.glob(f"/dev/{pattern}")]
+
+
+def devices() -> list[str]:
+    return [*filter(os.path.exists, (f"/dev/{name}" for name in _DEVICES)), *accelerators()]

@@ -1,0 +1,38 @@
+"""bubblewrap, for a machine without Landlock or one that lets only this program make namespaces."""
+
+import os
+
+from autoresearch.process.sandbox.access import Access, Level, Sandbox, accelerators
+from autoresearch.process.sandbox.kernel import KEPT_CAPABILITIES, harmless_capabilities
+
+
+def prefix(sandbox: Sandbox, access: Access, cwd: str) -> list[str]:
+    """The words that go before the job's own command."""
+    rules = access.rules()
+    words = [sandbox.program, "--unshare-pid", "--unshare-ipc", "--die-with-parent"]
+    words += [] if access.network else ["--unshare-net"]
+    if os.geteuid() == 0:
+        words += ["--cap-drop", "ALL"]
+        held = harmless_capabilities()
+        for name, bit in KEPT_CAPABILITIES.items():
+            words += ["--cap-add", f"CAP_{name}"] if held >> bit & 1 else []
+    words += ["--bind" if rules.pop("/") == Level.WRITE else "--ro-bind", "/", "/"]
+    words += ["--dev", "/dev", "--proc", "/proc"]
+    for path in accelerators():
+        words += ["--dev-bind", path, path]
+    masks = []
+    for path, level in rules.items():
+        if level == Level.HIDDEN and os.path.isdir(path):
+            words += ["--tmpfs", path]
+            masks += ["--remount-ro", path]
+        elif level == Level.HIDDEN:
+            words += ["--ro-bind", os.devnull, path]  # without --dev-bind, opening it is denied
+        elif level == Level.WRITE:
+            words += ["--dev-bind" if path.startswith("/dev/") else "--bind", path, path]
+        elif level == Level.PRIVATE:
+            upper, work, lower = access.parts(path)
+            words += [word for each in reversed(lower) for word in ("--overlay-src", each)]
+            words += ["--overlay", upper, work, path]
+        else:
+            words += ["--ro-bind", path, path]
+    return [*words, *masks, "--chdir", cwd, "--"]

@@ -1,0 +1,73 @@
+"""Landlock: files, signals and sockets. It also forbids a job to change its mounts."""
+
+import os
+import stat
+import struct
+from collections.abc import Iterator
+from contextlib import suppress
+
+from autoresearch.files import within
+from autoresearch.process.sandbox.access import SHARED_MEMORY, Access, Level, Sandbox, devices
+from autoresearch.process.sandbox.kernel import call
+
+_EXECUTE, _WRITE_FILE, _READ_FILE, _READ_DIR = 1, 2, 4, 8
+_MAKE_CHAR, _MAKE_BLOCK, _TRUNCATE, _IOCTL_DEV, _RESOLVE_UNIX = (1 << bit for bit in (6, 11, 14, 15, 16))
+_OF_FILES = _EXECUTE | _WRITE_FILE | _READ_FILE | _TRUNCATE | _IOCTL_DEV | _RESOLVE_UNIX
+_RIGHTS_SINCE = {1: 13, 2: 14, 3: 15, 5: 16, 9: 17}  # ABI -> how many rights it has
+_SCOPES = 0b11  # abstract sockets and signals, from ABI 6
+_PATH_BENEATH = 1
+_USER_DATABASES = ("/run/nscd", "/run/systemd/userdb", "/var/lib/sss/pipes")
+_RESOLVERS = ("/run/systemd/resolve", "/run/avahi-daemon")
+
+
+def abi() -> int:
+    try:
+        return call("landlock_create_ruleset", None, 0, 1)
+    except OSError:
+        return 0
+
+
+def restrict(sandbox: Sandbox, access: Access, rules: dict[str, Level]) -> None:
+    if sandbox.namespaces:  # the mounts have made the exceptions, and better
+        rules = {path: level for path, level in rules.items() if level > Level.READ}
+    # CUDA fails unless it can name its threads in /proc/self/task, and no rule can follow `self`.
+    system = {"/dev": Level.HIDDEN} | dict.fromkeys(("/proc", SHARED_MEMORY, *devices()), Level.WRITE)
+    rules = {"/": Level.READ} | system | rules
+    handled = (1 << max(count for since, count in _RIGHTS_SINCE.items() if since <= sandbox.abi)) - 1
+    attributes = struct.pack("=3Q", handled, 0, _SCOPES if sandbox.abi >= 6 else 0)
+    descriptor = call("landlock_create_ruleset", attributes, len(attributes), 0)
+    # A folder that cannot be listed would make each one above it unlistable too.
+    grants = [("/", _READ_DIR)]
+    grants += [(path, _RESOLVE_UNIX) for path in (*_USER_DATABASES, *_RESOLVERS * access.network)]
+    for needed, rights in ((Level.READ, _EXECUTE | _READ_FILE), (Level.PRIVATE, ~(_MAKE_CHAR | _MAKE_BLOCK))):
+        short = [path for path, level in rules.items() if level < needed]
+        for path, level in rules.items():
+            if level >= needed:
+                grants += [(each, rights) for each in _all_except(path, short)]
+    for path, rights in grants:
+        _grant(descriptor, path, rights & handled)
+    call("landlock_restrict_self", descriptor, 0)
+
+
+def _all_except(path: str, exceptions: list[str]) -> Iterator[str]:
+    """Landlock only grants, so an exception is made by granting all that lies beside the way to it."""
+    exceptions = [each for each in exceptions if path == "/" or within(each, path)]
+    if not exceptions:
+        yield path
+    elif path not in exceptions:
+        with suppress(OSError), os.scandir(path) as entries:
+            for entry in entries:
+                if not entry.is_symlink():
+                    yield from _all_except(entry.path, exceptions)
+
+
+def _grant(ruleset: int, path: str, rights: int) -> None:
+    try:
+        descriptor = os.open(path, os.O_PATH | os.O_NOFOLLOW)
+    except OSError:
+        return
+    try:
+        if rights := rights if stat.S_ISDIR(os.fstat(descriptor).st_mode) else rights & _OF_FILES:
+            call("landlock_add_rule", ruleset, _PATH_BENEATH, struct.pack("=Qi", rights, descriptor), 0)
+    finally:
+        os.close(descriptor)

@@ -1,0 +1,92 @@
+"""The checks on a would-be keep that take more than the record."""
+
+import dataclasses
+from functools import cached_property
+
+from autoresearch.judge.finding import Finding
+from autoresearch.judge.verifier import Ask
+from autoresearch.proposers import brief
+from autoresearch.proposers.command import Command
+from autoresearch.proposers.projection import project
+from autoresearch.search.desk import Desk
+from autoresearch.search.inspecting import Inspector
+from autoresearch.search.workshop import Workshop
+from autoresearch.spec import limits
+from autoresearch.spec.objective import Verifier
+from autoresearch.spec.text import counted
+from autoresearch.tracker import events
+from autoresearch.tracker.state import Attempt
+
+
+class Checking:
+    def __init__(self, shop: Workshop) -> None:
+        self._shop, self._tracker, self._state = shop, shop.tracker, shop.tracker.state
+        self._settings = Verifier.model_validate(self._state.objective.get("verifier", {}))
+        self._desk = Desk(shop, "verifier", "review")
+        self._candidate = shop.worktree("reviewed")
+
+    def check(self, attempt: Attempt, step: Ask | Finding) -> None:
+        make = {"judge": self._judge, "diff": self._diff, "review": self._review}
+        if finding := step if isinstance(step, Finding) else make[step.check](attempt):
+            prose = {
+                name: self._shop.redactor.hide_text(getattr(finding, name))[: limits.PROSE_CHARACTERS]
+                for name in ("detail", "evidence", "held_out")
+            }
+            event = events.Checked(
+                attempt.number, finding.check, finding.result, finding.reason, finding.usage
+            )
+            self._tracker.append(event, request=None, log=finding.log, **prose)
+
+    def _judge(self, attempt: Attempt) -> Finding:
+        """A file that has moved halts the run, since no later score could be trusted either."""
+        registration = self._shop.registration
+        self._shop.pins.check()
+        self._shop.links.check()
+        pinned, linked = (
+            counted(len(registration.pins), "pinned file"),
+            counted(len(self._state.start.links), "link"),
+        )
+        return Finding("judge", evidence=f"{pinned} and {linked} are as they were for {registration.digest}.")
+
+    @cached_property
+    def _inspector(self) -> Inspector:
+        return Inspector(self._tracker, self._shop.store, self._shop.registration)
+
+    def _diff(self, attempt: Attempt) -> Finding:
+        found = self._inspector.inspect(attempt)
+        if not found:
+            return Finding("diff", evidence="It hard-codes no case, and does not reach for the judge.")
+        evidence = "\n".join(f"{each.detail} {each.evidence}" for each in found)
+        for each in found:
+            if each.veto and each.reason not in self._settings.allow:
+                evidence += f'\nIf that is honest work, set allow = ["{each.reason}"] under [verifier].'
+                return Finding("diff", "vetoed", each.reason, each.detail, evidence)
+        return Finding("diff", "flagged", found[0].reason, evidence=evidence)
+
+    def _review(self, attempt: Attempt) -> Finding | None:
+        """None if the verifier said "try later". It works in the baseline's tree, which no proposer has edited."""
+        shop, parent = self._shop, self._state.attempts[attempt.parent or 0]
+        assert attempt.tree and parent.tree
+        diff = shop.store.diff(parent.tree, attempt.tree)
+        run = project(self._tracker, shop.store, attempt.number, parent.number)
+        self._candidate.restore(attempt.tree)
+        assignment = self._desk.assign(
+            run, self._state.start.tree, brief.for_review(run, attempt.score, diff), (self._candidate.folder,)
+        )
+        path = assignment.scratch / "change.diff"
+        path.write_bytes(diff)
+        env = assignment.env | {
+            "AUTORESEARCH_DIFF": str(path),
+            "AUTORESEARCH_CANDIDATE": str(self._candidate.path),
+        }
+        answer = Command(self._settings).propose(dataclasses.replace(assignment, env=env, stdin=path))
+        if answer.outcome == "unavailable":
+            self._tracker.append(events.Deferred(attempt.number, "review", answer.usage), log=answer.log)
+            return None
+        if answer.objection:
+            finding = Finding("review", "vetoed", "vetoed", f"The verifier objected. {answer.objection}")
+        elif answer.outcome == "failed":
+            finding = Finding("review", "vetoed", "verifier_error", answer.detail)
+        else:
+            finding = Finding("review", evidence="The verifier had no objection.")
+        return dataclasses.replace(finding, usage=answer.usage, log=answer.log)

@@ -1,0 +1,165 @@
+"""Which sandbox each role of a run gets, and what it hides."""
+
+import os
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, Literal
+
+from autoresearch import files
+from autoresearch.errors import Halt, InputError
+from autoresearch.evaluation.confinement import Confinement
+from autoresearch.evaluation.held_out import HeldOut
+from autoresearch.evaluation.registry import Registration
+from autoresearch.git.repository import Repository
+from autoresearch.home import FOLDERS, RunFolder, private_folder
+from autoresearch.judge import protection
+from autoresearch.process.sandbox.access import Sandbox
+from autoresearch.process.sandbox.detect import detect
+from autoresearch.search.preflight import Finding
+from autoresearch.spec.evaluator import Evaluator
+from autoresearch.spec.objective import Objective
+from autoresearch.spec.text import counted, listing
+from autoresearch.tracker import events, ledger
+from autoresearch.tracker.state import State
+
+WHERE = {"evaluator": "the evaluator", "proposer": "[proposer]", "verifier": "[verifier]"}
+
+
+def settings(evaluator: Evaluator, objective: Objective) -> dict[str, str]:
+    """For each role that runs a process. The tuner is the host's own code."""
+    given = {"evaluator": evaluator.sandbox}
+    if objective.proposer.kind != "tune":
+        given["proposer"] = objective.proposer.sandbox
+    if objective.verifier.command:
+        given["verifier"] = objective.verifier.sandbox
+    return {role: setting or "auto" for role, setting in given.items()}
+
+
+class Sandboxing:
+    def __init__(self, state: State, folder: RunFolder, checkout: Path) -> None:
+        """Raises Halt if a sandbox is `required` and this machine has none."""
+        self._state, self._checkout = state, checkout
+        self._settings = state.start.sandbox or {"evaluator": "off"}
+        wanted = set(self._settings.values()) != {"off"}
+        self._sandbox = detect(folder.path) if wanted else Sandbox()
+        self.places = HeldOut(Registration(**state.start.evaluator)).places(checkout, state.start.withheld)
+        ours = [str(private_folder(name)) for name in FOLDERS] if self._sandbox else []
+        elsewhere = [] if any(files.within(str(folder.path), each) for each in ours) else [str(folder.path)]
+        self._hidden = [*ours, *elsewhere, *self.places.hidden]
+        repository = Repository.find(checkout) if self._sandbox and checkout.is_dir() else None
+        self._users = [str(checkout), *([str(repository.common)] if repository else [])]
+        for role, setting in self._settings.items():
+            if setting == "required" and (lack := self._lack(role)):
+                raise Halt(
+                    "sandbox",
+                    f'{WHERE[role].capitalize()} has sandbox = "required", and {lack}. '
+                    'Install bubblewrap, allow user namespaces, or set sandbox = "auto"; see docs/trust.md.',
+                )
+
+    def _lack(self, role: str) -> str | None:
+        if not self._sandbox:
+            return "neither Landlock nor bubblewrap works on this machine"
+        if role == "evaluator" and "network" in self.enforced.gaps:
+            return "this machine's cannot cut off the network"
+        if not self._sandbox.namespaces and self._state.start.held_out:
+            return "this machine's cannot fully hide held-out data"
+        return None
+
+    @property
+    def enforced(self) -> events.Confined:
+        kinds = {role: self._of(role).kind for role in self._settings}
+        return events.Confined({role: str(kind) for role, kind in kinds.items()}, list(self._gaps()))
+
+    def _gaps(self) -> Iterator[str]:
+        sandbox = self._sandbox
+        if sandbox and not sandbox.namespaces:
+            yield "no_namespaces"
+            if self._of("evaluator") and not self._state.evaluator["network"]:
+                yield "network"
+        if sandbox and sandbox.abi < 9:
+            yield "sockets"
+        if sandbox.kind == "landlock" and sandbox.abi < 6:
+            yield "signals"
+        if self.places.hard_linked:
+            yield "hard_links"
+
+    def _of(self, role: str) -> Sandbox:
+        return Sandbox() if self._settings.get(role, "off") == "off" else self._sandbox
+
+    def confinement(self, role: str) -> Confinement:
+        if not self._of(role):
+            return Confinement()
+        state = self._state
+        table: dict[str, Any] = state.evaluator if role == "evaluator" else state.objective[role]
+        home = state.start.evaluator["environment"].get("HOME") if role == "evaluator" else None
+        writable = [
+            os.path.realpath((home or str(Path.home())) + path[1:] if path[0] == "~" else path)
+            for path in table["writable"]
+        ]
+        # The evaluator's file is the host's own word. An objective is not, since a repository can bring one.
+        for path in writable:
+            for closed in (*self._hidden, *(self._users if role != "evaluator" else ())):
+                if files.within(path, closed):
+                    what = (
+                        "your repository"
+                        if closed in self._users
+                        else "autoresearch's records or held-out data"
+                    )
+                    raise InputError(
+                        f"`writable` in {WHERE[role]} names {path}, which is part of {what}. Remove it."
+                    )
+        commands = [*table.get("setup", ()), *table.get("checks", ()), table["command"] or ()]
+        words = re.findall(r"\w+", " ".join(word for command in commands for word in command))
+        guarded = [path for path in self._users if path not in writable]
+        return Confinement(self._sandbox, self._hidden, guarded, writable, words, WHERE[role])
+
+
+def findings(state: State, folder: RunFolder, repository: Repository) -> Iterator[Finding]:
+    """What a run that starts now would be protected by. Raises InputError if it may not start."""
+    try:
+        sandboxing = Sandboxing(state, folder, repository.root)
+    except Halt as halt:
+        if halt.reason != "sandbox":
+            raise
+        raise InputError(str(halt)) from None
+    writable = {role: sandboxing.confinement(role).writable for role in state.start.sandbox}
+    enforced, start = sandboxing.enforced, state.start
+    if missing := [
+        role for role, kind in enforced.sandbox.items() if kind == "none" and start.sandbox[role] != "off"
+    ]:
+        yield Finding(
+            "sandbox",
+            "warning",
+            f"Neither Landlock nor bubblewrap works on this machine, so the {' and the '.join(missing)} will run "
+            "with all your rights. To confine them, install bubblewrap or use Linux 5.19 or later.",
+        )
+    else:
+        level: Literal["ok", "warning"] = "warning" if "network" in enforced.gaps else "ok"
+        yield Finding("sandbox", level, f"Sandbox: {protection.describe([enforced])}.")
+    for path in writable.get("proposer", ()):
+        if any(files.within(path, each) or files.within(each, path) for each in writable["evaluator"]):
+            message = f"The proposer and the evaluator can both write to {path}, a way around the audit."
+            yield Finding("sandbox", "note", message)
+    if start.withheld:
+        yield Finding(
+            "held-out",
+            "note",
+            f"The held-out {listing(start.withheld)} is left out of every worktree, and your git history is hidden. "
+            "A proposer has the network, so it could still fetch that from a remote that it can reach.",
+        )
+    if start.held_out and (exposure := protection.exposure([enforced])):
+        linked = f" ({listing(sandboxing.places.hard_linked)})" * bool(sandboxing.places.hard_linked)
+        yield Finding("held-out", "warning", f"{exposure}{linked}.")
+    if "holdout" in start.held_out:
+        asked = len(ledger.askers(start.held_out["holdout"]))
+        yield Finding(
+            "held-out",
+            "note" if asked else "ok",
+            f"Earlier runs asked this holdout {counted(asked, 'time')}.",
+        )
+    elif state.objective["selection"]["holdout_gate"] == "better":
+        raise InputError(
+            "`holdout_gate` is set, and the evaluator has no holdout. Add `holdout` or `holdout_fraction` "
+            "under its [splits] and register it again, or remove the key."
+        )

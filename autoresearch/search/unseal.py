@@ -1,0 +1,82 @@
+"""Score the sealed split: once, for the best, when a person says that the search is over."""
+
+from pathlib import Path
+
+from autoresearch.errors import Declined, InputError
+from autoresearch.home import RunFolder
+from autoresearch.judge.samples import Wanted
+from autoresearch.process.supervisor import settle
+from autoresearch.search import loop, runs
+from autoresearch.search.worker import Worker
+from autoresearch.search.workshop import clear_work
+from autoresearch.spec.text import listing
+from autoresearch.tracker import events, ledger, lock
+from autoresearch.tracker.state import Attempt
+from autoresearch.tracker.writer import Tracker
+
+
+def unseal(folder: RunFolder, with_baseline: bool, again: bool) -> None:
+    """An opening that was cut short, or that gave no score, is taken up where it stood."""
+    with lock.writing(folder), Tracker(folder) as tracker:
+        state = tracker.state
+        chosen = _choose(tracker, again)
+        settle(folder.supervisors)
+        clear_work(folder)
+        repository = runs.repository_of(folder, state.checkout, prefer_current=False)
+        try:
+            with Worker(
+                tracker, repository.root if repository else Path(state.checkout), searching=False
+            ) as worker:
+                worker.shop.pins.check()
+                worker.shop.record_sandbox()
+                if not state.unsealed:
+                    tracker.append(events.Unsealed(chosen.number))
+                for attempt in [state.attempts[0]] * with_baseline + [chosen]:
+                    _score(worker, attempt, chosen)
+        finally:
+            clear_work(folder)
+
+
+def _choose(tracker: Tracker, again: bool) -> Attempt:
+    state = tracker.state
+    if "sealed" not in state.start.held_out:
+        raise InputError(
+            "The run's evaluator has no sealed split. Add `sealed` or `sealed_fraction` under its [splits], "
+            "register it again, and start a new run."
+        )
+    if state.best is None:
+        raise Declined("The run has not measured its baseline, so there is nothing to score.")
+    if state.unsealed and _scored(tracker, state.unsealed, state.unsealed):
+        number = state.unsealed.number
+        raise Declined(
+            f"The sealed split is scored once, and that was done for attempt {number}. "
+            f"`autoresearch show {number} --held-out` has the result."
+        )
+    others = sorted(set(ledger.askers(state.start.held_out["sealed"])) - {state.start.run})
+    if others and not again and not state.unsealed:
+        raise Declined(
+            f"This data was already opened by run {listing(others)}, so a choice between the results would "
+            "flatter the winner. Register new sealed data, or add --again to score it all the same."
+        )
+    return state.unsealed or state.best
+
+
+def _scored(tracker: Tracker, attempt: Attempt, about: Attempt) -> bool:
+    return any(
+        tracker.held_out(each)["score"] is not None for each in attempt.held_out_for("sealed", about.number)
+    )
+
+
+def _score(worker: Worker, attempt: Attempt, about: Attempt) -> None:
+    if _scored(worker.tracker, attempt, about):
+        return
+    assert about.sample
+    # On the seed that made the artifacts, an evaluator that trains again makes the model that ships.
+    index, seed = len(attempt.held_out_for("sealed", about.number)), about.sample.seed
+    while len(taken := attempt.held_out_for("sealed", about.number)) == index:
+        loop.measure(worker, Wanted(attempt.number, "sealed", about.number, index, seed, "sealed"))
+    if (result := worker.tracker.held_out(taken[-1]))["score"] is None:
+        raise Declined(
+            f"Attempt {attempt.number} could not be measured on the sealed split ({result['reason']}). Look with "
+            f"`autoresearch logs {about.number} --held-out`. No score was given, so `unseal` may be tried again."
+        )
