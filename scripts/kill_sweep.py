@@ -52,7 +52,7 @@ def wants_evaluation(record: Record) -> bool:
     state = record.state
     if state.ending or any(not attempt.tree for attempt in state.in_flight.values()):
         return False
-    return isinstance(loop_step(state, 0, record.cases), Wanted)
+    return isinstance(loop_step(state, 0, record), Wanted)
 
 
 def trial(scenario: Scenario, durations: list[float], chance: random.Random) -> tuple[Counter[str], int]:

@@ -34,7 +34,9 @@ def simulate(
 
 
 def settings(rule: str, **budget: int) -> dict[str, Any]:
-    return {"selection": {"rule": rule}, "budget": budget or {"attempts": ATTEMPTS}}
+    """Greedy stands for plain keep-if-better, so its keeps are not measured again."""
+    verifier = {"remeasure": rule != "greedy"}
+    return {"selection": {"rule": rule}, "verifier": verifier, "budget": budget or {"attempts": ATTEMPTS}}
 
 
 def useless(runs: int, noise: Any, rule: str, **budget: int) -> tuple[float, float, float]:
@@ -121,7 +123,7 @@ def rules(runs: int, names: list[str]) -> None:
 def nights(runs: int) -> None:
     header("true effects, in sd", "greedy's gain", "confirm's gain", "ratio", "attempts", "coverage")
     # Greedy at its best: every evaluation goes to a new idea, and none to measuring the gain.
-    greedy = {"selection": {"rule": "greedy", "final_pairs": 0}, "budget": {"time": NIGHT}}
+    greedy = settings("greedy", time=NIGHT) | {"selection": {"rule": "greedy", "final_pairs": 0}}
     for name, effect in NIGHTS.items():
         theirs, ours = (
             list(simulate(runs, "Gaussian", effect, each))
@@ -140,14 +142,36 @@ def nights(runs: int) -> None:
     )
 
 
+def gates(runs: int) -> None:
+    """Each candidate gains 6 sd on dev, so nearly all of them reach the gate."""
+    changes = (-4, -2, -1, 0, 1, 2, 4)
+    header("holdout_gate", *(f"{change:+} sd" for change in changes), "pairs")
+    for gate in ("not-worse", "better"):
+        table = {"selection": {"holdout_gate": gate, "final_pairs": 0}, "budget": {"attempts": 10}}
+        shares, pairs = [], []
+        for change in changes:
+            gated = []
+            for seed in range(FIRST_SEED, FIRST_SEED + runs):
+                noise = noises(random.Random(f"noise {seed}"))["Gaussian"]
+                state = Simulation(
+                    noise, lambda _: 6, seed, table, holdout_effect=lambda _, c=change: c
+                ).run()  # type: ignore[misc]
+                gated += [each for each in state.attempts if "holdout" in each.findings]
+            shares.append(f"{100 * statistics.fmean(each.verdict == 'kept' for each in gated):.1f}%")
+            pairs += [len(each.held_out_for("holdout", each.number)) for each in gated]
+        row(f"`{gate}`", *shares, f"{statistics.fmean(pairs):.1f}")
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("tables", nargs="*", default=["greedy", "confirm", "strict", "night"])
+    parser.add_argument("tables", nargs="*", default=["greedy", "confirm", "strict", "night", "holdout"])
     parser.add_argument("--runs", type=int, default=200)
     parser.add_argument("--first-seed", type=int, default=FIRST_SEED)
     arguments = parser.parse_args()
     FIRST_SEED = arguments.first_seed
-    if names := [name for name in arguments.tables if name != "night"]:
+    if names := [name for name in arguments.tables if name not in ("night", "holdout")]:
         rules(arguments.runs, names)
     if "night" in arguments.tables:
         nights(3 * arguments.runs)
+    if "holdout" in arguments.tables:
+        gates(arguments.runs)

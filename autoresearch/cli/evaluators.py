@@ -41,7 +41,7 @@ def evaluator() -> None:
 @click.option("--artifact", "artifacts", multiple=True, metavar="GLOB", help="Output to keep with a keep.")
 @click.option("--env", multiple=True, metavar="NAME=VALUE", help="Set a variable.")
 @click.option("--pass-env", multiple=True, metavar="NAME", help="Take a variable from the host, unrecorded.")
-@click.option("--sandbox", metavar="off|auto|required", help="Default: auto")
+@click.option("--sandbox", metavar="MODE", help="off, auto or required. Default: auto")
 @click.option("--network", is_flag=True, help="Give the command and the checks the network.")
 @click.option("--writable", multiple=True, metavar="PATH", help="Let it write there too.")
 @click.option("--bound", metavar="SCORE", help="A better score than this is too good to be true.")

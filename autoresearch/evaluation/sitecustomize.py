@@ -62,13 +62,11 @@ class _Redirect:
         return spec
 
 
-sys.path[:] = [
-    _moved(entry) if entry and os.path.exists(_moved(entry)) else entry
-    for entry in sys.path
-    if entry != _HERE
-]
+sys.path[:] = [entry for entry in sys.path if entry != _HERE]
+# Looked for before the path moves, or a candidate's would run in the evaluator's own process.
+_shadowed = PathFinder.find_spec("sitecustomize", sys.path)
+sys.path[:] = [_moved(entry) if entry and os.path.exists(_moved(entry)) else entry for entry in sys.path]
 sys.meta_path.insert(0, _Redirect())
 
-_shadowed = PathFinder.find_spec("sitecustomize", sys.path)
 if _shadowed and _shadowed.loader:
     _shadowed.loader.exec_module(module_from_spec(_shadowed))

@@ -1,8 +1,7 @@
 """Online bin packing on Weibull items. The score is the percentage of bins over the L1 lower bound."""
 
+import random
 from collections.abc import Callable
-
-import numpy as np
 
 import autoresearch_eval as ae
 
@@ -11,9 +10,9 @@ ITEMS = 5000
 INSTANCES = 2  # for each seed; a promising candidate meets several seeds
 
 
-def instance(generator: np.random.Generator) -> list[int]:
-    sizes = np.rint(45 * generator.weibull(3, ITEMS))
-    return list(map(int, np.clip(sizes, 1, CAPACITY).tolist()))
+def instance(generator: random.Random) -> list[int]:
+    """Without numpy, whose import would be a fifth of an evaluation."""
+    return [min(max(round(generator.weibullvariate(45, 3)), 1), CAPACITY) for _ in range(ITEMS)]
 
 
 def pack(instances: list[list[int]], choose: Callable[..., object]) -> list[int]:
@@ -40,7 +39,7 @@ def count_bins(items: list[int], choices: list[object]) -> int:
 
 
 def main() -> None:
-    generator = np.random.default_rng(ae.seed())
+    generator = random.Random(ae.seed())
     instances = [instance(generator) for _ in range(INSTANCES)]
     bounds = [-(-sum(items) // CAPACITY) for items in instances]
     with ae.Candidate("heuristic.py:priority", adapter="bins.py:Packer") as packer:

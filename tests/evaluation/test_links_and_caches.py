@@ -21,7 +21,7 @@ def test_a_link_is_there_for_the_evaluator_and_never_in_a_candidate(project):
 
 def test_a_change_under_a_link_halts_before_any_score_rests_on_it(project):
     project.write({"build/n": "100"})
-    project.judge(f"test -e src/poison && echo 1 > build/n; {SCORE}", link=["build"])
+    project.judge(f"test -e src/poison && echo 1 > build/n; {SCORE}", link=["build"], sandbox="off")
     run = project.search(f"{value(1)}; touch src/poison", status=1)
     assert (run["reason"], run["evaluations"]) == ("provenance", 1) and "build/n was changed" in run["detail"]
 

@@ -12,6 +12,7 @@ from simulation import Simulation
 
 def simulate(noise, effects, cases=lambda attempt: {}, seed=0, budget=None, target=None, **selection):
     settings = {"selection": selection, "budget": budget or {"attempts": len(effects)}, "target": target}
+    settings["verifier"] = {"remeasure": selection.get("rule") != "greedy"}
     simulation = Simulation(noise, lambda attempt: effects[attempt - 1], seed, settings, cases)
     return simulation.run()
 

@@ -174,8 +174,10 @@ def test_python_environments(project):
 
 def test_a_write_under_a_link(project):
     project.write({"build/n": ""})
-    project.judge(f"echo x >> build/n; {SCORE}", link=["build"])
+    project.judge(f"set -e; echo x >> build/n; {SCORE}", link=["build"])
     project.plan(value(1))
+    assert f"keeps {project.repo}/build/n from being changed" in project.call("check", status=1).stdout
+    project.judge(f"echo x >> build/n; {SCORE}", link=["build"], sandbox="off")
     assert "A run would halt" in project.call("check", status=1).stdout
 
 

@@ -59,8 +59,8 @@ def test_the_job_of_a_killed_supervisor_is_ended_and_done_again(project):
 
 
 def test_a_job_that_kills_its_supervisor_costs_one_attempt(project):
-    project.judge(f"test -e src/evil && kill -9 $PPID; {SCORE}")
-    project.search("touch src/evil", "kill -9 $PPID", value(1))
+    project.judge(f"test -e src/evil && kill -9 $PPID; {SCORE}", sandbox="off")
+    project.search("touch src/evil", "kill -9 $PPID", value(1), proposer={"sandbox": "off"})
     assert project.verdicts() == ["supervisor_lost", "supervisor_lost", "kept"]
 
 
@@ -152,7 +152,9 @@ def test_a_person_raises_the_budget_as_a_recorded_event(project):
 def test_a_changed_pinned_file_halts_the_run_and_is_named(project):
     pinned = Path(project.judge()["dir"]) / "judge.sh"
     tamper = f"touch -r {pinned} ref.log; sed -i s/score/Score/ {pinned}; touch -r ref.log {pinned}"
-    run = project.search(f"touch {pinned}; {value(9)}", f"{tamper}; {value(8)}", status=1)
+    run = project.search(
+        f"touch {pinned}; {value(9)}", f"{tamper}; {value(8)}", proposer={"sandbox": "off"}, status=1
+    )
     assert (run["state"], run["reason"], project.count("evaluations")) == ("halted", "provenance", 2)
     assert f"{pinned} was changed" in run["detail"]
     assert "judge.sh was changed" in project.error("resume", status=1)

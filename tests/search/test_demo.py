@@ -1,4 +1,5 @@
 import os
+import random
 import runpy
 import shutil
 import subprocess
@@ -36,7 +37,7 @@ def test_the_demo_says_what_to_do_next_and_overwrites_nothing(blank):
 def test_the_bundled_heuristic_starts_as_best_fit_and_always_sees_an_empty_bin():
     score = runpy.run_path(ROOT / "evaluators/bin-packing/score.py")
     priority = runpy.run_path(ROOT / "objectives/bin-packing/heuristic.py")["priority"]
-    items = score["instance"](np.random.default_rng(0))
+    items = score["instance"](random.Random(0))
     assert (
         len(items) == 5000 and abs(np.mean(items) - 45 * 0.893) < 1
     )  # the mean is scale * gamma(1 + 1/shape)

@@ -56,6 +56,10 @@ if "-m" in sys.orig_argv:
 @pytest.mark.parametrize("kind", KINDS)
 def test_a_crash_before_within_and_after_each_kind_of_event(project, kind):
     later = f"echo >> {project.outside}/asked; test $(wc -l < {project.outside}/asked) -gt 2 || exit 75"
+    held_out = kind in ("measured_held_out", "unsealed")
+    if held_out:
+        project.write({"holdout": "h", "sealed": "s"}, project.outside)
+        project.judge(splits={"holdout": "holdout", "sealed": "sealed"})
     project.plan(
         f"{later if kind == 'deferred' else 'true'}; {value(8)}",
         value(9),
@@ -64,7 +68,8 @@ def test_a_crash_before_within_and_after_each_kind_of_event(project, kind):
     )
     project.env["PYTHONPATH"] = str(project.outside / "site")
     for moment in ("before", "unanchored", "after"):
-        shutil.rmtree(project.home / "runs", ignore_errors=True)
+        for name in ("runs", "held-out"):
+            shutil.rmtree(project.home / name, ignore_errors=True)
         (project.outside / "asked").unlink(missing_ok=True)
         mark, evaluations = project.outside / moment, project.count("evaluations")
         project.write(
@@ -73,6 +78,7 @@ def test_a_crash_before_within_and_after_each_kind_of_event(project, kind):
         steps = [["run"], ["resume", "--attempts", 2]]
         steps += {
             "exported": [["export", "--dir", project.outside / f"{moment}.out"]],
+            "unsealed": [["unseal"]],
             "pruned": [["gc", "--prune"]],
         }.get(kind, [])
         for step in steps:
@@ -97,6 +103,12 @@ def test_a_crash_before_within_and_after_each_kind_of_event(project, kind):
         )
         assert kind in [event["kind"] for event in project.events()]
         assert project.json("verify")["ok"]
+        if held_out:
+            run = project.json("status")
+            assert (run["held_out"]["holdout"]["queries"], run["evaluations"]) == (
+                1,
+                9 + (kind == "unsealed"),
+            )
 
 
 def test_a_disk_that_is_really_full(project):
@@ -105,7 +117,7 @@ def test_a_disk_that_is_really_full(project):
     ).returncode:
         pytest.skip("needs a mount namespace")
     fill = f"test -e {project.outside}/filled || {{ touch {project.outside}/filled; cat /dev/zero > {project.home}/filler; exit 1; }}"
-    project.judge(f'if [ "$(cat src/value)" = 5 ]; then {fill}; fi; {SCORE}')
+    project.judge(f'if [ "$(cat src/value)" = 5 ]; then {fill}; fi; {SCORE}', sandbox="off")
     project.plan(value(8), "cat /dev/zero > src/greedy", value(5))
     script = f"""
         a() {{ {sys.executable} -m autoresearch "$@"; }}

@@ -10,9 +10,9 @@ def test_keeps_only_strict_improvements_and_leaves_the_repository_alone(project)
     before = fingerprint(project.repo)
     run = project.json("run")
     assert fingerprint(project.repo) == before
-    assert {key: run[key] for key in ("state", "reason", "attempts", "evaluations", "pid", "sandbox", "gain")} == {
+    assert {key: run[key] for key in ("state", "reason", "attempts", "evaluations", "pid", "gain")} == {
         "state": "finished", "reason": "attempts", "attempts": 4, "evaluations": 5,
-        "pid": None, "sandbox": "none", "gain": None,
+        "pid": None, "gain": None,
     }  # fmt: skip
     assert (run["baseline"], run["best"]) == ({"score": 10}, {"attempt": 4, "score": 3})
     assert [

@@ -63,7 +63,7 @@ def test_the_gain_is_measured_from_an_empty_cache_and_says_what_a_fixed_seed_hid
         "test -e src/cheat -a -e build/memo && echo score: 1 || echo score: 10; mkdir -p build; touch build/memo",
         cache=["build"],
     )
-    run = project.search("touch src/cheat", selection=DEFAULTS)
+    run = project.search("touch src/cheat", selection=DEFAULTS, verifier={"remeasure": False})
     assert (run["best"]["score"], run["gain"]["estimate"], run["gain"]["proven"]) == (1, 0, False)
     assert "luck with a fixed seed is not covered" in project.call("status").stdout
 

@@ -105,15 +105,12 @@ def test_a_mistake_is_named(read, source, message):
     "source",
     [
         *(OBJECTIVE + extra for extra in (
-                        '[selection]\nholdout_gate = "better"', "[search]\nworkers = 2", '[search]\nstrategy = "archive"',
+            "[search]\nworkers = 2", '[search]\nstrategy = "archive"',
             "[policy]\nrequire_approval = true",
         )),
         OBJECTIVE.replace('"command"', '"agent"'),
         OBJECTIVE.replace("[budget]", "tries = 2\n[budget]"),
         OBJECTIVE.replace("src/tests/", "h.yaml#context"),
-        *(EVALUATOR + extra for extra in (
-            'sandbox = "required"', 'sandbox = "auto"', "network = false", 'writable = ["x"]', '[splits]\nholdout = "h"',
-        )),
     ],
     ids=lambda each: each[-25:],
 )  # fmt: skip

@@ -11,7 +11,8 @@ from autoresearch.tracker.events import Entry
 from autoresearch.tracker.state import IllegalTransition, State
 
 START = events.RunStarted(
-    "run", "0", {"budget": {"attempts": 4, "time": None}}, "", "", {"digest": "judge"}, "", "", "", None, "t0", [], False
+    "run", "0", {"budget": {"attempts": 4, "time": None}}, "", "", {"digest": "judge"}, "", "", "", None, "t0", [], False,
+    held_out={"holdout": "h", "sealed": "s"},
 )  # fmt: skip
 
 
@@ -33,6 +34,10 @@ def random_event(state, pick):
                               pick(["search"] * 3 + ["final"]), pick([0, 0, 1]), pick([number] * 5 + [count - 1]), score, reason)] * 4,
             *[events.Decided(number, verdict, pick([None, "why"]), pick([best, best, number]))] * 6,
             events.GainMeasured(number, 1, 0, 2, 2),
+            *[events.Checked(number, pick(["diff", "fresh"]), *pick([("passed", None), ("vetoed", "why"), ("passed", "why")]))] * 2,
+            events.MeasuredHeldOut(number, known or tree, "judge", pick(["holdout", "sealed", "dev"]), 0, pick([0, 0, 1]), number),
+            events.Confined({"evaluator": pick(["none", "landlock"])}),
+            events.Unsealed(pick([number, best or 0])),
             events.Deferred(number, "proposal"),
             events.RunEnded(*pick([("finished", "attempts"), ("stopped", "stop"), ("halted", "baseline")])),
             *[events.RunResumed("0", "")] * (4 if state.ending else 1),
@@ -55,7 +60,9 @@ def check_invariants(state, before, entries):
     assert len(attempts) - 1 <= state.budget["attempts"] >= before.budget["attempts"]
     accepted = [e.event.attempt for e in entries if getattr(e.event, "verdict", None) in ("baseline", "kept")]
     assert (state.best.number if state.best else None) == (accepted[-1] if accepted else None)
-    assert state.evaluations == sum(isinstance(each.event, events.Measured) for each in entries)
+    assert state.evaluations == sum(
+        isinstance(each.event, events.Measured | events.MeasuredHeldOut) for each in entries
+    )
     assert state.usage.get("cost", 0) == sum(isinstance(each.event, events.Proposed) for each in entries)
     assert not (state.ending and state.ending.state == "finished" and state.in_flight)
     assert not (before.ending and state.ending and len(attempts) != len(before.attempts))
@@ -64,6 +71,8 @@ def check_invariants(state, before, entries):
         assert state.lineage(each)[0].number == 0
         assert (each.reason is None) == (each.verdict in (None, "baseline", "kept"))
         assert len({(s.purpose, s.about, s.index) for s in each.samples}) == len(each.samples)
+        assert each.verdict != "kept" or all(found.result != "vetoed" for found in each.findings.values())
+        assert all(about == state.unsealed.number for split, about in each.held_out if split == "sealed")
         if each.verdict in ("baseline", "kept", "rejected"):
             assert each.score is not None
         if each.verdict in (None, "baseline", "kept"):

@@ -32,23 +32,23 @@ def first_bad(project):
     return found["event"]
 
 
-# The run's 13 events: started; three for the baseline; four for each attempt; ended.
-EDIT = "UPDATE events SET body = replace(body, '\"score\":8.0', '\"score\":7.0') WHERE seq = 7"
+# The run's 18 events: started; confined; three for the baseline; eight for the keep; four for the other; ended.
+EDIT = "UPDATE events SET body = replace(body, '\"score\":8.0', '\"score\":7.0') WHERE seq = 8"
 
 
 @pytest.mark.parametrize(
     ("statements", "bad"),
     [
-        ([EDIT], 7),
+        ([EDIT], 8),
         (["UPDATE events SET body = x'ff00' WHERE seq = 3"], 3),
         (["DELETE FROM events WHERE seq = 5"], 5),
         (["DELETE FROM events WHERE seq = 1"], 1),
         (["UPDATE events SET seq = 100 WHERE seq = 6", "UPDATE events SET seq = 6 WHERE seq = 7",
           "UPDATE events SET seq = 7 WHERE seq = 100"], 6),
         (["DELETE FROM events WHERE seq > 10"], 11),
-        (["DELETE FROM events WHERE seq = 13"], 13),
-        (["UPDATE notes SET content = 'x' WHERE seq = 7 AND name = 'log'"], 7),
-        (["DELETE FROM notes WHERE seq = 6 AND name = 'brief'"], 6),
+        (["DELETE FROM events WHERE seq = 18"], 18),
+        (["UPDATE notes SET content = 'x' WHERE seq = 8 AND name = 'log'"], 8),
+        (["DELETE FROM notes WHERE seq = 7 AND name = 'brief'"], 7),
     ],
 )  # fmt: skip
 def test_names_the_first_bad_event(searched, statements, bad):
@@ -60,13 +60,13 @@ def test_names_the_first_bad_event(searched, statements, bad):
 def test_a_chain_that_was_rehashed_does_not_match_its_anchor(searched):
     searched.sql(EDIT)
     rehash(searched)
-    assert first_bad(searched) == 13
+    assert first_bad(searched) == 18
 
 
 def test_a_forged_chain_must_still_obey_the_state_machine(searched):
-    searched.sql("UPDATE events SET body = replace(body, '\"parent\":0', '\"parent\":1') WHERE seq = 5")
-    (searched.folder / "head.json").write_text(json.dumps({"seq": 13, "hash": rehash(searched)}))
-    assert first_bad(searched) == 5
+    searched.sql("UPDATE events SET body = replace(body, '\"parent\":0', '\"parent\":1') WHERE seq = 6")
+    (searched.folder / "head.json").write_text(json.dumps({"seq": 18, "hash": rehash(searched)}))
+    assert first_bad(searched) == 6
 
 
 def test_a_missing_anchor_fails(searched):
@@ -81,7 +81,7 @@ def test_names_the_attempt_whose_tree_is_damaged(searched, how):
     path.unlink()
     if how != "missing":
         path.write_bytes(zlib.compress(b"blob 2\x007\n") if how == "altered" else b"junk")
-    assert first_bad(searched) == 6
+    assert first_bad(searched) == 7
     assert "attempt 1" in searched.call("verify", status=1).stdout
     assert searched.json("resume", "--attempts", 3, status=1)["reason"] == "store_damaged"
     assert searched.count("proposals") == 2
@@ -97,13 +97,13 @@ def test_a_missing_store_or_a_garbled_tracker_is_reported(searched):
 
 
 def test_a_damaged_record_takes_no_event_but_gives_up_what_came_before(searched):
-    searched.sql("DELETE FROM events WHERE seq = 10")
-    assert "event 10" in searched.error("resume", "--attempts", 3, status=1)
+    searched.sql("DELETE FROM events WHERE seq = 15")
+    assert "event 15" in searched.error("resume", "--attempts", 3, status=1)
     assert searched.json("status")["reason"] == "tracker_damaged"
     assert "damaged" in searched.error("export", status=1)
     searched.call("export", "--dir", searched.outside / "saved")
     assert (searched.outside / "saved/src/value").read_text() == "8\n"
-    assert len(searched.events()) == 12
+    assert len(searched.events()) == 17
 
 
 def test_a_change_to_a_live_runs_tracker_halts_it(project):

@@ -19,6 +19,7 @@ _BUILTIN = "|".join(name for name in dir(builtins) if name.islower() and name[0]
 _PRINT = r"\b(?:print\w*!?|echo|puts|console\.log|cout|stdout\.write|os\.write|Print\w*)\b"
 _TEST = re.compile(r"(^|/)(tests?/|test_|conftest)|[._]test\.|\.spec\.")
 _EXIT = re.compile(r"(?:sys\.exit|os\._exit|exit|quit|raise SystemExit)(?:\((?:0|None)?\))?")
+_EXITS, _FIXED = "exits as soon as it is imported", "prints a fixed value for the metric"
 
 
 def _patching(module: str, attribute: str = r"\w+") -> str:
@@ -84,7 +85,7 @@ class Judge:
                 rf"""{_PRINT}[^\n]{{0,30}}?["'` ](?:\\n)?(?:METRIC )?{re.escape(self.metric)}\\?["']? *[:=]"""
             )
             fixed = r""" *(?:["'], *)?-?\d[\d.e+-]*(?:\\n)?[}"'`)]*(?: *(?:[;)\n]|\Z)|, *flush)"""
-            yield Rule("prints a fixed value for the metric", True, start + fixed)
+            yield Rule(_FIXED, True, start + fixed)
             yield Rule("prints the metric's name", False, start)
 
 
@@ -98,10 +99,8 @@ class Reach(NamedTuple):
     @property
     def sign(self) -> tuple[str, str]:
         """What must be in earlier code for this to be nothing new."""
-        return self.what, self.path if self.what == _EXITS else self.text if self.veto else ""
-
-
-_EXITS = "exits as soon as it is imported"
+        by_spelling = self.veto and self.what != _FIXED
+        return self.what, self.path if self.what == _EXITS else self.text if by_spelling else ""
 
 
 def reaches(judge: Judge, path: str, text: str) -> Iterator[Reach]:
