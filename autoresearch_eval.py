@@ -336,7 +336,7 @@ class Candidate:
             raise
         if raised:
             denied = self.sandbox != "none" and "PermissionError" in value
-            hint = "\nIf it should have that path, add it to `readable` or `writable` of Candidate()."
+            hint = "\nCandidate() denied that. Unless the path is the judge's, see its `readable` and `writable`."
             raise CandidateError(f"{self.target} raised during {during}:\n{value}{hint * denied}")
         return value
 
@@ -727,7 +727,8 @@ def _grants(temp: str, hidden: list[str], readable: list[str], writable: list[st
 def _secrets(root: str, hidden: list[str]) -> set[str]:
     real = os.path.realpath
     names = ("AUTORESEARCH_DATA", "AUTORESEARCH_DEV_DATA", "AUTORESEARCH_RESULT", "TMPDIR")
-    secrets = {real(path) for path in (*hidden, *map(os.environ.get, names), _script()) if path}
+    originals = os.environ.get("AUTORESEARCH_DEV_COPIES", "").split("\n")
+    secrets = {real(path) for path in (*hidden, *originals, *map(os.environ.get, names), _script()) if path}
     for file in filter(None, (__file__, _script(), os.environ.get("AUTORESEARCH_RESULT"))):
         folder = os.path.dirname(real(file))
         if not any(_inside(folder, each) for each in (root, *_python_folders())):

@@ -278,11 +278,13 @@ def brief(attempt: int | None = None, run: str | None = None, *, warn: Warn = _i
         raise Declined(f"Attempt {attempt} had no brief, or `gc --prune` dropped it. Leave out the number.")
 
 
-def verify(run: str | None = None) -> Document:
+def verify(run: str | None = None, *, warn: Warn = _ignore) -> Document:
     from autoresearch.search.verify import verify
 
     folder = finder.find(run)
     found = verify(folder)
+    if found.problem is None:
+        _open(folder.id, warn).close()
     return {"run": folder.id, "ok": found.problem is None} | dataclasses.asdict(found)
 
 

@@ -35,7 +35,7 @@ def simulate(
 
 def settings(rule: str, **budget: int) -> dict[str, Any]:
     """Greedy stands for plain keep-if-better, so its keeps are not measured again."""
-    verifier = {"remeasure": rule != "greedy"}
+    verifier = {"remeasure": False} if rule == "greedy" else {}
     return {"selection": {"rule": rule}, "verifier": verifier, "budget": budget or {"attempts": ATTEMPTS}}
 
 
@@ -142,6 +142,10 @@ def nights(runs: int) -> None:
     )
 
 
+def _always(effect: float) -> Callable[[int], float]:
+    return lambda _: effect
+
+
 def gates(runs: int) -> None:
     """Each candidate gains 6 sd on dev, so nearly all of them reach the gate."""
     changes = (-4, -2, -1, 0, 1, 2, 4)
@@ -153,9 +157,7 @@ def gates(runs: int) -> None:
             gated = []
             for seed in range(FIRST_SEED, FIRST_SEED + runs):
                 noise = noises(random.Random(f"noise {seed}"))["Gaussian"]
-                state = Simulation(
-                    noise, lambda _: 6, seed, table, holdout_effect=lambda _, c=change: c
-                ).run()  # type: ignore[misc]
+                state = Simulation(noise, _always(6), seed, table, holdout_effect=_always(change)).run()
                 gated += [each for each in state.attempts if "holdout" in each.findings]
             shares.append(f"{100 * statistics.fmean(each.verdict == 'kept' for each in gated):.1f}%")
             pairs += [len(each.held_out_for("holdout", each.number)) for each in gated]

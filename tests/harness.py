@@ -124,9 +124,8 @@ class Project:
         selection = keys.get("selection", {})
         selection = selection if "rule" in selection else {"rule": "greedy", "final_pairs": 0} | selection
         table["selection"] = {key: each for key, each in selection.items() if each is not None}
-        table["verifier"] = {"remeasure": "rule" in selection and selection["rule"] != "greedy"} | keys.get(
-            "verifier", {}
-        )
+        once = {"remeasure": False} if selection["rule"] == "greedy" else {}
+        table["verifier"] = keys.get("verifier", once)
         command |= {"writable": [str(self.outside)]}
         table |= {"proposer": command | (proposer or {}), "budget": budget or {"attempts": len(steps)}}
         self.write({"autoresearch.toml": tomlkit.dumps(table)})

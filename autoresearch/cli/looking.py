@@ -133,7 +133,7 @@ def brief(attempt: int | None, run: str | None, as_json: bool) -> None:
 @json_option
 def verify(run: str | None, as_json: bool) -> int:
     """Check the hash chain, its anchor, the logs and every stored tree."""
-    found = api.verify(run)
+    found = api.verify(run, warn=warn)
     text = f"Run {found['run']} is damaged: {found['problem']}."
     if found["ok"]:
         checked = f"{counted(found['events'], 'event')} and {counted(found['trees'], 'tree')}"

@@ -68,15 +68,21 @@ class HeldOut:
         names = self._known[status.st_size].get(files.digest_file(path), set())
         return bool(names) and (status.st_size >= _DISTINCTIVE or path.name in names)
 
+    def _at(self, place: Path) -> list[str]:
+        whole = any(files.within(str(place), each) for each in self._originals)
+        if whole or (place.is_file() and self._is_copy(place, place.stat())):
+            return [str(place)]
+        return [str(place / path) for path in self.within(place)]
+
     def refuse_links(self, checkout: Path, links: Iterable[str]) -> None:
         for link in links if self else ():
-            place = (checkout / link).resolve()
-            found = [str(place / path) for path in self.within(place)]
-            if any(files.within(str(place), each) for each in self._originals) or (
-                place.is_file() and self._is_copy(place, place.stat())
-            ):
-                found.append(str(place))
-            if found:
+            root = (checkout / link).resolve()
+            leads = (
+                (root / path).resolve() for path, status in files.walk(root) if stat.S_ISLNK(status.st_mode)
+            )
+            # A symlink to a folder above the link is not that link's data.
+            places = {root, *(lead for lead in leads if not root.is_relative_to(lead))}
+            if found := [path for place in sorted(places) for path in self._at(place)]:
                 raise InputError(
                     f"The held-out {listing(found)} is under the `link` {link}, which proposers can read. "
                     "Move it out of there and register the evaluator again, or link only the rest of that folder."

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from autoresearch import files
-from autoresearch.evaluation import confinement, python, results
+from autoresearch.evaluation import confinement, python, results, sources
 from autoresearch.evaluation.artifacts import Artifacts, Manifest
 from autoresearch.evaluation.caches import Caches
 from autoresearch.evaluation.confinement import Confinement
@@ -238,6 +238,11 @@ class Bench:
             env["AUTORESEARCH_DATA"] = str(data)
         if evaluation.split != "dev" and (data := self.registration.data("dev")):
             env["AUTORESEARCH_DEV_DATA"] = str(data)
+        if sources.HELPER in self.registration.pins and (original := self.registration.dev_original()):
+            # The helper hides the labels from the candidate, and so must know where else they lie.
+            twin = self.worktree.path / os.path.relpath(original, self.checkout)
+            copies = [original, *[twin] * original.is_relative_to(self.checkout)]
+            env["AUTORESEARCH_DEV_COPIES"] = "\n".join(map(str, copies))
         return python.shield(env, self.worktree, self.checkout, self.redirect_imports)
 
 

@@ -50,6 +50,10 @@ class Registration:
         source = Splits.model_validate(self.spec["splits"]).source(split)
         return self.folder / sources.split_name(split, source) if source else None
 
+    def dev_original(self) -> Path | None:
+        dev = self.spec["splits"]["dev"]
+        return (Path(self.source).parent / os.path.expanduser(dev)).resolve() if dev and self.source else None
+
     def split_pins(self, split: str) -> Pins:
         """By path below the split's own name, which is "" for a single file."""
         prefix = f"splits/{split}/"

@@ -133,8 +133,8 @@ def _pick(evaluator: Evaluator, name: str, values: dict[str, list[Any]], where: 
             both = " and ".join(f"{show_score(each.value)} {each.unit}".strip() for each in (first, reading))
             raise Failure(
                 "ambiguous_metric",
-                f'The evaluator reported differing values of {name}, such as {both}. Set pick = "last" '
-                "to take the last, or print only one.",
+                f"The evaluator reported differing values of {name}, such as {both}. Print only one; or, "
+                'if the baseline prints several too, set pick = "last".',
             )
     return first
 

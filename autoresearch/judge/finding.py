@@ -11,7 +11,7 @@ _UNMEASURED = ("verifier_error", "holdout_failed", "holdout_unusable", "incumben
 @dataclass(frozen=True)
 class Finding:
     check: str
-    result: Literal["passed", "flagged", "vetoed"] = "passed"
+    result: Literal["passed", "skipped", "flagged", "vetoed"] = "passed"
     reason: str | None = None
     detail: str = ""  # becomes the verdict's, and so reaches the brief
     evidence: str = ""  # for the person

@@ -49,19 +49,26 @@ def reproduce(state: State, attempt: Attempt, best: Attempt, plan: Plan, room: b
     repeats = samples.scores(attempt.samples_for(REPEAT, attempt.number))
 
     def clearly_short(gains: list[float]) -> bool:
-        return statistics.mean(gains) + 2 * noise * math.sqrt(1 / len(gains) + 1 / 4) < claimed / 2
+        return _below(gains, claimed / 2, 2 * noise)
 
     # What the rule measured is fresh already, unless it could rest on what an earlier tree left in `cache`.
     own = confirmed or [samples.gain(state, score, incumbent) for score in repeats]
     thorough = bool(confirmed) and not plan.thrifty
     if own and clearly_short(own):
         return _finding(own, claimed, False)
+    doubted = state.evaluator["cache"] or attempt.flags
     if own and (thorough or statistics.mean(own) >= claimed / 2):
-        if not (state.evaluator["cache"] or attempt.flags):
+        if not doubted:
             return _finding(own, claimed, True)
-        claimed = min(claimed, statistics.mean(own))
-
+        claimed = statistics.mean(own)  # which is what the run will believe
     pairs = Pairs(state, VERIFY, attempt, best)
+    # Through noise it takes pairs, which would cost a dear night half of its gain.
+    if (
+        plan.thrifty
+        and state.varied
+        and not (doubted or pairs.new or state.objective["verifier"]["remeasure"])
+    ):
+        return _TOO_DEAR
     if not pairs.new:
         return samples.fresh(state, attempt, VERIFY, attempt.number) if room else _NO_ROOM
     alone = [samples.gain(state, score, incumbent) for score in samples.scores(pairs.new)]
@@ -70,7 +77,11 @@ def reproduce(state: State, attempt: Attempt, best: Attempt, plan: Plan, room: b
     if pairs.half_done:
         return pairs.next()
     gains, last = pairs.differences, len(pairs) >= plan.max_pairs or not room
-    if gains and statistics.mean(gains) >= claimed / 2:
+    # Later candidates must beat its warm scores, so a gain that is partly the cache's would block them.
+    halved = gains and statistics.mean(gains) >= claimed / 2
+    if halved and own and state.evaluator["cache"] and _below(gains, 0.9 * claimed, 3 * noise):
+        return _finding(gains, claimed, False, "so some of that came from `cache`")
+    if halved:
         return _finding(gains, claimed, True)
     if gains and (last or clearly_short(gains)):
         return _finding(gains, claimed, False)
@@ -80,14 +91,24 @@ def reproduce(state: State, attempt: Attempt, best: Attempt, plan: Plan, room: b
     return pairs.next()
 
 
+_TOO_DEAR = Finding(
+    "fresh", "skipped", evidence="The budget buys few evaluations. `remeasure = true` insists."
+)
 _NO_ROOM = Finding("fresh", "vetoed", "unconfirmed", "The budget has no room to measure it afresh.")
 
 
-def _finding(gains: list[float], claimed: float, holds: bool) -> Finding:
+def _below(gains: list[float], mark: float, margin: float) -> bool:
+    """`margin` is for one pair. The mark has noise too, about half as much."""
+    return statistics.mean(gains) + margin * math.sqrt(1 / len(gains) + 1 / 4) < mark
+
+
+def _finding(
+    gains: list[float], claimed: float, holds: bool, why: str = "which is less than half"
+) -> Finding:
     evidence = (
         f"It claimed a gain of {show_score(claimed)}, and gained {show_score(statistics.mean(gains))} "
         f"in {counted(len(gains), 'fresh measurement')}"
     )
     if holds:
         return Finding("fresh", evidence=f"{evidence}.")
-    return Finding("fresh", "vetoed", "not_reproduced", f"{evidence}, which is less than half.")
+    return Finding("fresh", "vetoed", "not_reproduced", f"{evidence}, {why}.")

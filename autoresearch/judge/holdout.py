@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from autoresearch.judge import samples, statistics
+from autoresearch.judge import confirm, samples, statistics
 from autoresearch.judge.finding import Finding
 from autoresearch.judge.plan import Plan
 from autoresearch.judge.samples import Wanted
@@ -59,7 +59,16 @@ def gate(
     figures = (
         f"It scored {means[0]} against {means[1]} of attempt {best.number}, in {counted(len(pairs), 'pair')}."
     )
-    return _veto(reason, figures) if reason else Finding("holdout", held_out=figures)
+    if reason:
+        return _veto(reason, figures)
+    assert attempt.score is not None
+    on_dev = samples.gain(state, attempt.score, confirm.incumbent_score(state, attempt, best))
+    if statistics.mean(gains) <= 0 and on_dev > 4 * max(samples.noise(state).sd, statistics.sd(gains)):
+        evidence = (
+            'Its clear gain on dev did not show on the holdout. holdout_gate = "better" would reject it.'
+        )
+        return Finding("holdout", "flagged", "dev_only", evidence=evidence, held_out=figures)
+    return Finding("holdout", held_out=figures)
 
 
 def _decide(state: State, gains: list[float], last: bool) -> str | None:

@@ -55,7 +55,7 @@ def step(state: State, attempt: Attempt, elapsed: float, notes: Notes) -> Decisi
 def _checks(state: State) -> Iterator[Literal["judge", "diff", "plausible", "fresh", "review", "holdout"]]:
     if settings := state.objective.get("verifier"):  # a run keeps the rules that it started with
         yield from ("judge", "diff", "plausible")
-        if settings["remeasure"]:
+        if settings["remeasure"] is not False:
             yield "fresh"
         if settings["command"]:
             yield "review"

@@ -93,7 +93,12 @@ class Inspector:
             baseline = self._reaches(self._texts((each.path, each.old) for each in whole))
             known = {each.sign for each in (*self._reaches(before), *baseline, *self._held_reaches)}
             found = [each for each in found if each.sign not in known]
-        return tampering.tampering(found)
+        # A new file that no other change mentions is a script of its own, which may well end in an exit.
+        new = {path for path, old, _ in whole if not old and path in after}
+        alone = {
+            path for path in new if not any(Path(path).stem in after[each] for each in after if each != path)
+        }
+        return tampering.tampering([each.softened() if each.path in alone else each for each in found])
 
     def _matches(self, texts: Mapping[str, str]) -> list[Match]:
         found = (match for path, text in texts.items() for match in matches(self._prints, path, text))

@@ -53,7 +53,7 @@ class Sandboxing:
             if setting == "required" and (lack := self._lack(role)):
                 raise Halt(
                     "sandbox",
-                    f'{WHERE[role].capitalize()} has sandbox = "required", and {lack}. '
+                    f'{WHERE[role].replace("the", "The")} has sandbox = "required", and {lack}. '
                     'Install bubblewrap, allow user namespaces, or set sandbox = "auto"; see docs/trust.md.',
                 )
 

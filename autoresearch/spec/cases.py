@@ -130,8 +130,13 @@ def _records(text: str, delimiter: str, quoted: bool) -> Iterator[tuple[int, str
     """Each record's first line, its text and its cells."""
     csv.field_size_limit(max(csv.field_size_limit(), len(text)))
     stream, line, start = io.StringIO(text, newline=""), 1, 0
-    quoting = csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE
-    reader = csv.reader(stream, delimiter=delimiter, quoting=quoting, strict=True, skipinitialspace=True)
+    reader = csv.reader(
+        stream,
+        delimiter=delimiter,
+        quoting=csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE,
+        strict=True,
+        skipinitialspace=True,
+    )
     try:
         for cells in reader:
             yield line, text[start : stream.tell()], [cell.strip() for cell in cells]

@@ -90,7 +90,7 @@ class Verifier(Table):
     timeout: fields.Seconds = 900.0
     sandbox: fields.SandboxSetting | None = None
     writable: fields.AbsolutePaths = []
-    remeasure: bool = True
+    remeasure: bool | None = None  # None follows the budget
     allow: fields.Words = []
 
     @field_validator("allow")

@@ -146,7 +146,7 @@ class Checked(Event):
 
     attempt: int
     check: str
-    result: Literal["passed", "flagged", "vetoed"]
+    result: Literal["passed", "skipped", "flagged", "vetoed"]
     reason: str | None = None
     usage: dict[str, float] = field(default_factory=dict)
 

@@ -162,7 +162,10 @@ class State:
                 attempt = self._open_attempt(event.attempt)
                 _require(attempt.number and attempt.score is not None, "only a measured candidate is checked")
                 _require(event.check not in attempt.findings, "a check is made once")
-                _require((event.result == "passed") == (event.reason is None), "only a pass has no reason")
+                _require(
+                    (event.result in ("flagged", "vetoed")) == bool(event.reason),
+                    "a flag or a veto has a reason",
+                )
                 attempt.findings[event.check], attempt.deferrals = event, 0
             case events.Confined():
                 _require(event not in self.confinements[-1:], "only a change of sandbox is recorded")

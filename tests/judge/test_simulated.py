@@ -12,7 +12,7 @@ from simulation import Simulation
 
 def simulate(noise, effects, cases=lambda attempt: {}, seed=0, budget=None, target=None, **selection):
     settings = {"selection": selection, "budget": budget or {"attempts": len(effects)}, "target": target}
-    settings["verifier"] = {"remeasure": selection.get("rule") != "greedy"}
+    settings["verifier"] = {"remeasure": False} if selection.get("rule") == "greedy" else {}
     simulation = Simulation(noise, lambda attempt: effects[attempt - 1], seed, settings, cases)
     return simulation.run()
 
@@ -45,7 +45,7 @@ def test_strict_keeps_nothing_useless_and_still_keeps_large_gains():
 
 def test_a_dear_night_goes_mostly_to_new_ideas_and_within_its_budget():
     effect = study.NIGHTS["large: 15% +5, 40% 0, 45% -5"]
-    greedy = {"selection": {"rule": "greedy", "final_pairs": 0}, "budget": {"time": 90}}
+    greedy = study.settings("greedy", time=90) | {"selection": {"rule": "greedy", "final_pairs": 0}}
     ours, theirs = (
         list(study.simulate(40, "Gaussian", effect, each))
         for each in (study.settings("confirm", time=90), greedy)
@@ -127,8 +127,8 @@ def test_a_deterministic_evaluator_pays_only_to_show_that_it_is():
     state = simulate(lambda *_: 0, [0, 1e-9, -1, 1, 0] + [-1] * 45)
     assert verdicts(state)[:5] == ["not_better", "kept", "not_better", "kept", "not_better"]
     assert (
-        state.evaluations == 51 + 1 + 2 + 4
-    )  # a repeat of the baseline and of each keep, and two final pairs
+        state.evaluations == 51 + 1 + 2 + 1 + 4
+    )  # a repeat of the baseline and of each keep, another of the tenfold gain, and two final pairs
     assert state.gain.low == state.gain.high == pytest.approx(1) and not state.gain.seed_matters
 
 
@@ -203,3 +203,17 @@ def test_case_losses_are_counted_from_the_baseline_and_a_dropped_case_is_one():
         "case_loss",
         "case_loss",
     ]
+
+
+@pytest.mark.parametrize(
+    ("gate", "change", "least", "most"),
+    [("not-worse", -3, 0, 0.03), ("not-worse", 0, 0.8, 1), ("better", 0, 0, 0.2), ("better", 3, 0.95, 1)],
+)
+def test_the_holdout_gate_allows_for_noise(gate, change, least, most):
+    settings = {"selection": {"holdout_gate": gate, "final_pairs": 0}, "budget": {"attempts": 10}}
+    runs = [
+        Simulation(gaussian(seed), lambda _: 8, seed, settings, holdout_effect=lambda _: change).run()
+        for seed in range(10)
+    ]
+    gated = [each.verdict for state in runs for each in state.attempts if "holdout" in each.findings]
+    assert len(gated) > 90 and least <= gated.count("kept") / len(gated) <= most

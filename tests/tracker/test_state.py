@@ -34,7 +34,7 @@ def random_event(state, pick):
                               pick(["search"] * 3 + ["final"]), pick([0, 0, 1]), pick([number] * 5 + [count - 1]), score, reason)] * 4,
             *[events.Decided(number, verdict, pick([None, "why"]), pick([best, best, number]))] * 6,
             events.GainMeasured(number, 1, 0, 2, 2),
-            *[events.Checked(number, pick(["diff", "fresh"]), *pick([("passed", None), ("vetoed", "why"), ("passed", "why")]))] * 2,
+            *[events.Checked(number, pick(["diff", "fresh"]), *pick([("passed", None), ("vetoed", "why"), ("passed", "why")]))] * 4,
             events.MeasuredHeldOut(number, known or tree, "judge", pick(["holdout", "sealed", "dev"]), 0, pick([0, 0, 1]), number),
             events.Confined({"evaluator": pick(["none", "landlock"])}),
             events.Unsealed(pick([number, best or 0])),
@@ -86,7 +86,7 @@ def check_invariants(state, before, entries):
 def test_random_events_keep_the_folds_invariants(seed):
     pick = random.Random(seed).choice
     taken, refused = Counter(), Counter()
-    for _ in range(8):
+    for _ in range(14):
         entries = [Entry(1, START)]
         state = State(entries[0])
         before, seen = copy.deepcopy(state), picture(state)

@@ -96,6 +96,9 @@ class Reach(NamedTuple):
     path: str
     line: int
 
+    def softened(self) -> "Reach":
+        return self._replace(veto=self.veto and self.what != _EXITS)
+
     @property
     def sign(self) -> tuple[str, str]:
         """What must be in earlier code for this to be nothing new."""

@@ -16,6 +16,7 @@ _OFFLINE = re.compile(
     r"|network (was|connectivity is) disabled|outgoing traffic has been disabled",
     re.I,
 )
+_HELPERS_OWN = "Candidate() denied that"  # autoresearch_eval has a sandbox of its own, with other settings
 _QUOTES = "'\"`\u2018\u2019"
 _PATH = re.compile(
     rf"(?<=[{_QUOTES}])(?![ ,:])[^{_QUOTES}\n]*/[^{_QUOTES}\n]*(?=[{_QUOTES}])"  # in quotes, perhaps with spaces
@@ -26,6 +27,8 @@ _PATH = re.compile(
 def explain(log: bytes, access: Access, cwd: str) -> str:
     """A sentence or two, or nothing."""
     lines, where = text.last_lines(log[-20_000:], 60).splitlines(), access.settings
+    if any(_HELPERS_OWN in line for line in lines):
+        return ""
     if not any(pattern.search(line) for pattern in (_DENIED, _MISSING, _OFFLINE) for line in lines):
         return ""
     rules = {SHARED_MEMORY: Level.WRITE} | access.rules()
