@@ -14,6 +14,8 @@ from pathlib import Path
 import psutil
 import tomlkit
 
+from tests import forked
+
 SCORE = 'echo "score: $(cat src/value)"'
 
 
@@ -149,9 +151,13 @@ class Project:
         return self.started[-1]
 
     def call(self, *arguments, status=0, cwd=None):
-        process = self.start(*arguments, cwd=cwd)
-        out, err = process.communicate(timeout=180)
-        assert process.returncode == status and "Traceback" not in err, (process.returncode, out, err)
+        if self.launcher or not forked.serves(self.env):
+            process = self.start(*arguments, cwd=cwd)
+            out, err = process.communicate(timeout=180)
+            ended = process.returncode
+        else:
+            ended, out, err = forked.call(list(map(str, arguments)), cwd or self.repo, self.env)
+        assert ended == status and "Traceback" not in err, (ended, out, err)
         return subprocess.CompletedProcess(arguments, status, out, err)
 
     def json(self, *arguments, **options):

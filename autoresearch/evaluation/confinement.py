@@ -50,20 +50,28 @@ class Confinement:
             path for path in self.writable if not (secret and (os.path.isdir(path) or os.path.isfile(path)))
         ]
         tools = ToolCaches(job.env, self.words, shared)
-        private = tools.to_overlay() if self.sandbox.overlays else []
+        private = tools.to_overlay(top_layer(worktree)) if self.sandbox.overlays else []
         private += [
             path for path in self.writable if path not in shared and os.path.isdir(path)
         ] * self.sandbox.overlays
-        env = job.env | tools.moved(private, temp(worktree))
+        unused = not stand_ins(worktree).exists()
+        stand_ins(worktree).mkdir(exist_ok=True)
+        env = job.env | tools.stand_ins(private, stand_ins(worktree), unused, self.hidden)
         if not network and self.sandbox.namespaces:
             env = tools.offline() | env
         files.remove(top_layer(worktree))
+        own = job.access  # what its program needs, such as an agent's login
         linked = [os.path.realpath(path) for path in worktree.links.values()]
         access = Access(
-            write=[*map(str, (worktree.path, temp(worktree), *write)), *shared, *self.lent],
-            private=self._visible(private),
-            read=[*map(str, read), *self._visible([*self.guarded, *linked])],
-            hidden=self.hidden,
+            write=[
+                *map(str, (worktree.path, temp(worktree), stand_ins(worktree), *write)),
+                *shared,
+                *self.lent,
+                *self._visible(own.write),
+            ],
+            private=self._visible([*private, *own.private * self.sandbox.overlays]),
+            read=[*map(str, read), *self._visible([*self.guarded, *linked, *own.read])],
+            hidden=[*self.hidden, *own.hidden],
             layers=list(map(str, (top_layer(worktree), *below))),
             area=str(worktree.folder),
             network=network,
@@ -80,12 +88,25 @@ def _create(path: str) -> None:
     with suppress(OSError):
         if not os.path.lexists(path) and not path.startswith(("/dev/", "/run/")):
             os.makedirs(os.path.dirname(path), exist_ok=True)
-            Path(path).touch() if re.fullmatch(r"\.[a-z]{2,6}", Path(path).suffix) else os.mkdir(path)
+            Path(path).touch() if re.fullmatch(r"\.[a-z][a-z0-9]{1,10}", Path(path).suffix) else os.mkdir(
+                path
+            )
 
 
 def top_layer(worktree: Worktree) -> Path:
     """What the last job wrote to the tool caches."""
     return worktree.folder / "layer"
+
+
+def stand_ins(worktree: Worktree) -> Path:
+    """For the tool caches that are not overlaid. It lasts for as long as the temp folder."""
+    return worktree.folder / "tools"
+
+
+def renew_temp(worktree: Worktree) -> None:
+    files.remove(stand_ins(worktree))
+    files.remove(temp(worktree))
+    temp(worktree).mkdir(mode=0o700)
 
 
 def temp(worktree: Worktree) -> Path:

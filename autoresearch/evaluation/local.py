@@ -119,9 +119,9 @@ class Bench:
         worktree.restore(evaluation.tree)
         self.caches.seed(worktree, evaluation.ancestors)
         self.artifacts.clear(worktree)
-        for folder in (self._temp, self._layers):
-            files.remove(folder)
-            folder.mkdir(mode=0o700)
+        confinement.renew_temp(worktree)
+        files.remove(self._layers)
+        self._layers.mkdir()
         # Setup has the network, so neither it nor the checks ever see held-out data.
         on_dev = dataclasses.replace(evaluation, split="dev")
         for number, command in enumerate(self.evaluator.setup):

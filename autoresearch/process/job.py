@@ -17,6 +17,7 @@ Ending = Literal[
     "cancelled",
     "not_started",
     "not_confined",
+    "disk_fault",
     "supervisor_lost",
 ]
 

@@ -12,7 +12,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Self
 
-from autoresearch.errors import Declined, Halt
+from autoresearch.errors import Declined, Halt, StorageError
 from autoresearch.process.family import Family
 from autoresearch.process.job import Job, Outcome
 
@@ -56,6 +56,8 @@ class Supervisor:
         except BaseException:
             self.close()
             raise
+        if outcome.ending == "disk_fault":
+            raise StorageError(outcome.log.decode().strip())
         if outcome.ending == "not_confined":
             raise Halt(
                 "sandbox",

@@ -164,7 +164,9 @@ def main() -> None:
             try:
                 watch = _Watch(job, Family(roster, os.getpid() if adopts else None), adopts, wakeups)
             except (OSError, ValueError, NotConfined) as error:
-                ending: Ending = "not_confined" if isinstance(error, NotConfined) else "not_started"
+                ending: Ending = "not_started"
+                if isinstance(error, NotConfined):
+                    ending = "disk_fault" if error.on_disk else "not_confined"
                 outcome = Outcome(ending, log=f"{error}\n".encode(errors="backslashreplace"))
             else:
                 outcome = watch.run()

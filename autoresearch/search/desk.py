@@ -28,9 +28,9 @@ class Desk:
         shop, worktree, state = self._shop, self.worktree, self._shop.tracker.state
         worktree.restore(tree)
         scratch = worktree.folder / "scratch"
-        for folder in (scratch, confinement.temp(worktree)):
-            files.remove(folder)
-            folder.mkdir(mode=0o700)
+        files.remove(scratch)
+        scratch.mkdir()
+        confinement.renew_temp(worktree)
         env = {name: value for name, value in os.environ.items() if not name.startswith("GIT_")}
         env = python.shield(env, worktree, shop.checkout, state.start.redirect_imports)
         live_log = shop.live_log(run.attempt, self._stage)

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Literal
 
 from autoresearch.errors import InputError
-from autoresearch.evaluation import python, registry
+from autoresearch.evaluation import python, registry, sources
 from autoresearch.git.repository import Repository
 from autoresearch.git.store import Store
 from autoresearch.home import home
@@ -215,7 +215,7 @@ def judge_texts(registration: registry.Registration) -> dict[str, str]:
     variables = (value for name, value in evaluator.env.items() if name != "PYTHONPATH")  # that is redirected
     texts = {"the evaluator's commands": " ".join(evaluator.words), "`env`": " ".join(variables)}
     for name in registration.pins:
-        if name.startswith("dir/"):
+        if name.startswith("dir/") and name != sources.HELPER:
             with open(registration.folder / name, "rb") as file:
                 texts[name.removeprefix("dir/")] = os.fsdecode(file.read(limits.MIB))
     return texts

@@ -16,7 +16,7 @@ from autoresearch.home import FOLDERS, RunFolder, private_folder
 from autoresearch.judge import protection
 from autoresearch.process.sandbox.access import Sandbox
 from autoresearch.process.sandbox.detect import detect
-from autoresearch.search.preflight import Finding
+from autoresearch.search.preflight import Finding, judge_texts
 from autoresearch.spec.evaluator import Evaluator
 from autoresearch.spec.objective import Objective
 from autoresearch.spec.text import counted, listing
@@ -110,7 +110,10 @@ class Sandboxing:
                         f"`writable` in {WHERE[role]} names {path}, which is part of {what}. Remove it."
                     )
         commands = [*table.get("setup", ()), *table.get("checks", ()), table["command"] or ()]
-        words = re.findall(r"\w+", " ".join(word for command in commands for word in command))
+        script = " ".join(word for command in commands for word in command)
+        if role == "evaluator":
+            script += " ".join(["", *judge_texts(Registration(**state.start.evaluator)).values()])
+        words = sorted(set(re.findall(r"\w+", script)))
         guarded = [path for path in self._users if path not in writable]
         return Confinement(self._sandbox, self._hidden, guarded, writable, words, WHERE[role])
 

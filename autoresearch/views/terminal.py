@@ -77,7 +77,7 @@ def plan(made: Document, rule: str) -> str:
     roughly = {"attempts": "", "evaluations": "at most ", "both": "about "}[made["basis"]]
     expected = f"Expect {roughly}{counted(made['attempts'], 'attempt')}"
     if rule == "greedy":
-        return f"{expected}. Their keeps are unconfirmed: the greedy rule measures each candidate once."
+        return f"{expected}. Their keeps are unconfirmed: the greedy rule ignores the noise."
     if made["thrifty"]:
         return (
             f"{expected}. The budget buys only {counted(made['evaluations'], 'evaluation')}, so keeps are lightly "
@@ -113,7 +113,7 @@ def status(run: Document) -> str:
     if best["attempt"]:
         best_text = f"{show_score(best['score'])}, attempt {best['attempt']}"
         if run["rule"] == "greedy":
-            best_text += " (unconfirmed: the greedy rule measures each candidate once)"
+            best_text += " (unconfirmed: the greedy rule does not test a gain against the noise)"
         elif run["plan"]["thrifty"]:
             best_text += " (lightly confirmed, since the budget buys few evaluations)"
     return fields(

@@ -360,7 +360,9 @@ def test_the_author_widens_access_and_a_candidates_link_does_not(bench):
     )
     (bench.tree / "out").symlink_to(bench.root / "out")
     assert "through a link" in bench.run("ae.Candidate('model', writable=['out'])", status=1).stderr
-    assert "`readable` or `writable`" in bench.run("ae.Candidate('model')", "open('x', 'w')", status=1).stderr
+    assert (
+        "`readable` and `writable`" in bench.run("ae.Candidate('model')", "open('x', 'w')", status=1).stderr
+    )
 
 
 @landlock

@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from autoresearch.tracker.events import KINDS
+from tests import forked
 from tests.harness import SCORE, value
 
 SCRIPTS = Path(__file__).parents[2] / "scripts"
@@ -33,23 +34,22 @@ def test_failed_writes(fault):
 
 # Kills the process around the first event of one kind. It fires once, and leaves a mark that it did.
 CRASH = """
-import os, sys
-if "-m" in sys.orig_argv:
-    from autoresearch.tracker import writer
-    write, anchor = writer._write, writer._anchor
-    def die(moment):
-        if moment == {moment!r} and not os.path.exists({mark!r}):
-            open({mark!r}, "w").close()
-            os.kill(os.getpid(), 9)
-    def crashing(folder, database, entry, *rest):
-        if entry.event.kind != {kind!r}:
-            return write(folder, database, entry, *rest)
-        die("before")
-        writer._anchor = lambda *arguments: (die("unanchored"), anchor(*arguments))
-        head = write(folder, database, entry, *rest)
-        die("after")
-        return head
-    writer._write = crashing
+import os
+from autoresearch.tracker import writer
+write, anchor = writer._write, writer._anchor
+def die(moment):
+    if moment == {moment!r} and not os.path.exists({mark!r}):
+        open({mark!r}, "w").close()
+        os.kill(os.getpid(), 9)
+def crashing(folder, database, entry, *rest):
+    if entry.event.kind != {kind!r}:
+        return write(folder, database, entry, *rest)
+    die("before")
+    writer._anchor = lambda *arguments: (die("unanchored"), anchor(*arguments))
+    head = write(folder, database, entry, *rest)
+    die("after")
+    return head
+writer._write = crashing
 """
 
 
@@ -66,15 +66,12 @@ def test_a_crash_before_within_and_after_each_kind_of_event(project, kind):
         budget={"attempts": 1},
         selection={"final_pairs": 2},
     )
-    project.env["PYTHONPATH"] = str(project.outside / "site")
     for moment in ("before", "unanchored", "after"):
         for name in ("runs", "held-out"):
             shutil.rmtree(project.home / name, ignore_errors=True)
         (project.outside / "asked").unlink(missing_ok=True)
         mark, evaluations = project.outside / moment, project.count("evaluations")
-        project.write(
-            {"site/sitecustomize.py": CRASH.format(kind=kind, moment=moment, mark=str(mark))}, project.outside
-        )
+        crash = CRASH.format(kind=kind, moment=moment, mark=str(mark))
         steps = [["run"], ["resume", "--attempts", 2]]
         steps += {
             "exported": [["export", "--dir", project.outside / f"{moment}.out"]],
@@ -82,7 +79,9 @@ def test_a_crash_before_within_and_after_each_kind_of_event(project, kind):
             "pruned": [["gc", "--prune"]],
         }.get(kind, [])
         for step in steps:
-            if (status := project.start(*step).wait()) == -9:
+            if (
+                status := forked.call(list(map(str, step)), project.repo, project.env, prelude=crash)[0]
+            ) == -9:
                 started = list(project.home.glob("runs/[!.]*"))
                 project.call(
                     *(

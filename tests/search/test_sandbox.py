@@ -152,6 +152,22 @@ def test_tool_caches_can_be_used_and_cannot_be_poisoned(project):
     assert fingerprint(cache) == before and project.count("downloads") == 1
 
 
+@pytest.mark.parametrize("mechanism", MECHANISMS)
+def test_setup_can_add_to_a_cache_that_exists_with_overlays_or_without(project, mechanism):
+    use(project, mechanism)
+    project.home = project.root / "user/.cache/autoresearch"  # where no overlay can hold it
+    project.env["AUTORESEARCH_HOME"] = str(project.home)
+    hub = project.root / "user/.cache/huggingface/hub"
+    project.write({"model/config": "4", "model/weights": "x" * 10_000}, hub)
+    there = 'cd "${HF_HUB_CACHE:-$HOME/.cache/huggingface/hub}/model"'
+    project.judge(
+        f'{there}; echo "score: $(($(cat config) + $(cat new) + $(wc -c < weights)))"; echo 0 > weights; true',
+        setup=[["sh", "-c", f"{there}; echo 2 > new"]],
+    )
+    before = fingerprint(hub)
+    assert project.search()["baseline"]["score"] == 10_006 and fingerprint(hub) == before
+
+
 @pytest.mark.parametrize("mechanism", MECHANISMS[:2])
 def test_only_setup_has_the_network_unless_the_file_asks(project, mechanism):
     use(project, mechanism)
@@ -189,9 +205,12 @@ def test_a_denial_names_the_path_and_the_setting(project):
     project.judge(f"""test ! -e src/save || python -c 'open("{target}", "w")' || exit 1; {SCORE}""")
     project.search("touch src/save", "echo > ~/state || exit 1", f"cat {project.home}/runs/x/tracker.db")
     details = [each["detail"] for each in project.json("history")[1:]]
-    assert f"denied {target}. To allow it, list it under `writable` in the evaluator." in details[0]
     assert (
-        f"denied {project.root}/user/state. To allow it, list it under `writable` in [proposer]."
+        f"denied {target}. To allow it, list it or {target.parent} under `writable` in the evaluator."
+        in details[0]
+    )
+    assert (
+        f"denied {project.root}/user/state. To allow it, list it or {project.root}/user under `writable` in [proposer]."
         in details[1]
     )
     assert f"hides {project.home}/runs/x/tracker.db" in details[2]

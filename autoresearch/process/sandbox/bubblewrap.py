@@ -1,9 +1,12 @@
 """bubblewrap, for a machine without Landlock or one that lets only this program make namespaces."""
 
+import glob
 import os
 
-from autoresearch.process.sandbox.access import Access, Level, Sandbox, accelerators
+from autoresearch.process.sandbox.access import SHARED_MEMORY, Access, Level, Sandbox, accelerators
 from autoresearch.process.sandbox.kernel import KEPT_CAPABILITIES, harmless_capabilities
+
+_SHARED_ENTRIES = 100
 
 
 def prefix(sandbox: Sandbox, access: Access, cwd: str) -> list[str]:
@@ -20,6 +23,8 @@ def prefix(sandbox: Sandbox, access: Access, cwd: str) -> list[str]:
     words += ["--dev", "/dev", "--proc", "/proc"]
     for path in accelerators():
         words += ["--dev-bind", path, path]
+    for path in glob.glob(f"{SHARED_MEMORY}/*")[:_SHARED_ENTRIES]:  # such as a data set
+        words += ["--ro-bind-try", path, path]
     masks = []
     for path, level in rules.items():
         if level == Level.HIDDEN and os.path.isdir(path):

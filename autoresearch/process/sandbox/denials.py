@@ -3,12 +3,16 @@
 import os
 import re
 from collections.abc import Iterator
+from pathlib import Path
 
 from autoresearch.files import within
 from autoresearch.process.sandbox.access import SHARED_MEMORY, Access, Level, level_of
 from autoresearch.spec import text
 
-_DENIED = re.compile(r"permission denied|read-only file system|operation not permitted|EACCES|EROFS", re.I)
+_DENIED = re.compile(
+    r"permission denied|read-only file system|operation not permitted|EACCES|EROFS|unable to open database",
+    re.I,
+)
 _MISSING = re.compile(r"no such file|not found|nonexistent|ENOENT", re.I)
 _OFFLINE = re.compile(
     r"network is unreachable|connection refused|name resolution|could ?n.t (resolve|connect)|dns error"
@@ -45,7 +49,9 @@ def explain(log: bytes, access: Access, cwd: str) -> str:
                     f"The sandbox keeps {path} from being changed; write elsewhere, such as to $TMPDIR."
                 )
             else:
-                said.append(f"The sandbox denied {path}. To allow it, list it under `writable` in {where}.")
+                said.append(
+                    f"The sandbox denied {path}. To allow it, list {_folder(path)} under `writable` in {where}."
+                )
         if said:
             break
     if not said and any(map(_DENIED.search, lines)):
@@ -55,6 +61,12 @@ def explain(log: bytes, access: Access, cwd: str) -> str:
             f"The sandbox has no network but its own loopback. To allow it, set `network = true` in {where}."
         )
     return " ".join(said)
+
+
+def _folder(path: str) -> str:
+    """A name that does not exist may be made up anew each time."""
+    nearest = next(each for each in (Path(path), *Path(path).parents) if each.exists())
+    return "it" if str(nearest) == path or len(nearest.parts) < 2 else f"it or {nearest}"
 
 
 def _paths(lines: list[str], cwd: str) -> Iterator[tuple[str, bool]]:

@@ -8,7 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from autoresearch import files
-from autoresearch.errors import InputError
+from autoresearch.errors import InputError, StorageError
 from autoresearch.process import system
 from autoresearch.process.sandbox import landlock
 from autoresearch.process.sandbox.access import Access, Sandbox
@@ -62,7 +62,9 @@ def _works(sandbox: Sandbox, trial: Path) -> bool:
         ).process
         process.communicate()
         return process.returncode == 0
-    except (NotConfined, FileNotFoundError, PermissionError):
+    except (NotConfined, FileNotFoundError, PermissionError) as error:
+        if isinstance(error, NotConfined) and error.on_disk:  # which is no reason to settle for less
+            raise StorageError(error) from None
         return False
     finally:
         files.remove(trial)

@@ -43,8 +43,11 @@ def enter(access: Access, rules: dict[str, Level]) -> None:
         if level == Level.HIDDEN:
             mounts[path] = _mask(path)
         elif level == Level.PRIVATE:
-            with suppress(OSError):  # as with a mount inside it; then it can only be read
-                mounts[path] = _overlay(path, *access.parts(path), privileged)
+            parts = access.parts(path)
+            try:
+                mounts[path] = _overlay(path, *parts, privileged)
+            except OSError:  # not every file system can lie below one
+                mounts[path] = _copy(path, _READ_ONLY)
         elif path != "/":
             mounts[path] = _copy(path, 0 if level == Level.WRITE else _READ_ONLY)
     folders = {path for path in mounts if os.path.isdir(path)}

@@ -1,94 +1,134 @@
 """The caches of common tools. A job must be able to use them, and must not be able to poison them."""
 
+import itertools
 import os
+import re
+import shutil
+import stat
 from collections.abc import Collection, Mapping
 from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
-from autoresearch.files import within
+from autoresearch import files
 from autoresearch.process.sandbox.access import accelerators
 
-# Under the home folder, each with the variable that moves it.
-_FOLDERS = {
-    ".cache": "XDG_CACHE_HOME",
-    ".cache/uv": "UV_CACHE_DIR",
-    ".cache/pip": "PIP_CACHE_DIR",
-    ".cache/torch": "TORCH_HOME",
-    ".cache/torch_extensions": "TORCH_EXTENSIONS_DIR",
-    ".cache/huggingface": "HF_HOME",
-    ".cache/huggingface/hub": "HF_HUB_CACHE",
-    ".cache/huggingface/datasets": "HF_DATASETS_CACHE",
-    ".cache/huggingface/modules": "HF_MODULES_CACHE",
-    ".cache/go-build": "GOCACHE",
-    ".cache/ccache": "CCACHE_DIR",
-    ".local/share/uv/python": "UV_PYTHON_INSTALL_DIR",
-    ".triton/cache": "TRITON_CACHE_DIR",
-    ".nv": "CUDA_CACHE_PATH",
-    ".cargo": "CARGO_HOME",
-    ".rustup": "RUSTUP_HOME",
-    ".npm": "npm_config_cache",
-    "go/pkg/mod": "GOMODCACHE",
-    ".gradle": "GRADLE_USER_HOME",
-    ".keras": "KERAS_HOME",
-    ".m2": "",
+_MIRRORED_FILES = 200_000
+_SMALL = 4096  # bytes; locks and indexes, which tools write in place
+
+
+class _Cache(NamedTuple):
+    variable: str = ""  # that moves it; without one, a cache that cannot be overlaid is only read
+    users: str = ""  # words that show a job to use it; "" for any job
+    keeps: bool = False  # whether it holds downloads, which a job without the network cannot do without
+    offline: tuple[str, str] | None = None  # spares the tool minutes of retries before it uses what it has
+
+
+# By their place under the home folder.
+_CACHES = {
+    ".cache": _Cache("XDG_CACHE_HOME"),
+    ".cache/uv": _Cache("UV_CACHE_DIR", "uv uvx", True, ("UV_OFFLINE", "1")),
+    ".cache/pip": _Cache("PIP_CACHE_DIR"),
+    ".cache/torch": _Cache("TORCH_HOME", keeps=True),
+    ".cache/torch_extensions": _Cache("TORCH_EXTENSIONS_DIR"),
+    ".cache/huggingface": _Cache("HF_HOME"),
+    ".cache/huggingface/hub": _Cache("HF_HUB_CACHE", "", True, ("HF_HUB_OFFLINE", "1")),
+    ".cache/huggingface/xet": _Cache("HF_XET_CACHE"),
+    ".cache/huggingface/datasets": _Cache("HF_DATASETS_CACHE", keeps=True),
+    ".cache/huggingface/modules": _Cache("HF_MODULES_CACHE", keeps=True),
+    ".cache/go-build": _Cache("GOCACHE"),
+    ".cache/ccache": _Cache("CCACHE_DIR"),
+    ".local/share/uv/python": _Cache("UV_PYTHON_INSTALL_DIR", "uv uvx", True),
+    ".local/share/uv/tools": _Cache("UV_TOOL_DIR", "uv uvx"),
+    ".triton/cache": _Cache("TRITON_CACHE_DIR", "GPU"),
+    ".cargo": _Cache("CARGO_HOME", "cargo", True, ("CARGO_NET_OFFLINE", "true")),
+    ".rustup": _Cache("RUSTUP_HOME"),
+    ".npm": _Cache("npm_config_cache", "npm npx", True),
+    "go/pkg/mod": _Cache("GOMODCACHE", "go", True),
+    **dict.fromkeys((".nv", ".gradle", ".keras", ".m2"), _Cache()),
 }
-# Their tools fail unless they can write there. The others do well enough with one that they can only read.
-_WRITTEN = {
-    *(".cache/uv", ".cache/pip", ".cache/torch_extensions", ".cache/go-build", ".cache/ccache"),
-    *(".cache/huggingface/datasets", ".cache/huggingface/modules", ".triton/cache", ".npm"),
-}
-_DOWNLOADS = {".cache/torch", ".cache/huggingface/hub", ".cargo", "go/pkg/mod"}
-_USERS = {".cargo": "cargo", ".npm": "npm", "go/pkg/mod": "go"}  # of those outside ~/.cache
-# Without these the tools would spend minutes on retries before they used what they have.
-_OFFLINE = {
-    ".cache/uv": {"UV_OFFLINE": "1"},
-    ".cache/huggingface/hub": {"HF_HUB_OFFLINE": "1"},
-    ".cargo": {"CARGO_NET_OFFLINE": "true"},
-}
+_NEVER_MOVED = (".cache", ".cache/huggingface", ".rustup")  # their parts are, or they work read-only
+_ONLY_READ = (".cargo", "go/pkg/mod", ".local/share/uv/python")  # by a job that is not seen to use them
 
 
 class ToolCaches:
     def __init__(self, env: Mapping[str, str], words: Collection[str], writable: Collection[str]) -> None:
-        """`words` are the job's commands, and `writable` what it may write to in any case."""
-        self._words = words
+        """`words` are those of the job's commands and scripts, and `writable` what it may write to in any case."""
+        self._words = {*words, *["GPU"] * bool(accelerators())}
         places = {"": env.get("HOME") or os.path.expanduser("~")}
-        for name, variable in _FOLDERS.items():
-            parent = max((each for each in places if not each or within(name, each)), key=len)
-            places[name] = env.get(variable) or os.path.join(places[parent], name[len(parent) :].lstrip("/"))
+        for name, cache in _CACHES.items():
+            parent = max((each for each in places if not each or files.within(name, each)), key=len)
+            places[name] = env.get(cache.variable) or os.path.join(
+                places[parent], name[len(parent) :].lstrip("/")
+            )
         self._places = {
             name: os.path.realpath(path) for name, path in places.items() if name and path[0] == "/"
         }
-        self._lent = {
-            name: path
-            for name, path in self._places.items()
-            if not any(within(path, each) for each in writable)
-        }
-        self._named = {name for name in self._lent if env.get(_FOLDERS[name])}
+        self._lent = {name: path for name, path in self._places.items() if not _among(path, writable)}
+        self._named = {name for name in self._lent if env.get(_CACHES[name].variable)}
 
-    def to_overlay(self) -> list[str]:
+    def to_overlay(self, layer: Path) -> list[str]:
+        """An overlay can hold neither its own `layer` nor a mount, so then each cache inside gets its own."""
         for name in self._named | ({".cache"} & self._lent.keys()):
-            with suppress(OSError):
-                os.makedirs(
-                    self._lent[name], mode=0o700, exist_ok=True
-                )  # there must be something to mount on
-        present = set(filter(os.path.isdir, self._lent.values()))
-        return sorted(path for path in present if not any(within(path, each) for each in present - {path}))
-
-    def moved(self, overlaid: Collection[str], temp: Path) -> dict[str, str]:
-        """Variables that give a tool a cache in `temp`, where it could not do with its own."""
-        return {
-            _FOLDERS[name]: str(temp / "caches" / name.lstrip("."))
-            for name, path in self._lent.items()
-            if not any(within(path, each) for each in overlaid)
-            and (name in _WRITTEN or (name in _DOWNLOADS and not os.path.isdir(path)))
-            and (os.path.isdir(path) or self._likely_used(name))
+            with suppress(OSError):  # there must be something to mount on
+                os.makedirs(self._lent[name], mode=0o700, exist_ok=True)
+        obstacles = [str(layer), *_mount_points()]
+        present = {
+            path
+            for path in filter(os.path.isdir, self._lent.values())
+            if not any(each.startswith(path + "/") for each in obstacles)
         }
+        return sorted(path for path in present if not _among(path, present - {path}))
+
+    def stand_ins(
+        self, overlaid: Collection[str], folder: Path, fill: bool, hidden: Collection[str]
+    ) -> dict[str, str]:
+        """Variables that send a tool to `folder`, where its own cache is missing or cannot be overlaid.
+
+        Only a folder that no job has had is safe to `fill`.
+        """
+        moved = {}
+        for name, path in self._lent.items():
+            cache, present = _CACHES[name], os.path.isdir(path)
+            used = not cache.users or not self._words.isdisjoint(cache.users.split())
+            movable = cache.variable and name not in _NEVER_MOVED and not _among(path, overlaid)
+            if movable and (used or (present and name not in _ONLY_READ)):
+                moved[cache.variable] = str(folder / name.lstrip("."))
+                if fill and used and present and cache.keeps and not _among(path, hidden):
+                    _mirror(Path(path), folder / name.lstrip("."), hidden)
+        return moved
 
     def offline(self) -> dict[str, str]:
-        found = [name for name in _OFFLINE if os.path.isdir(self._places.get(name, ""))]
-        return {variable: value for name in found for variable, value in _OFFLINE[name].items()}
+        return dict(
+            filter(
+                None, (_CACHES[name].offline for name, path in self._places.items() if os.path.isdir(path))
+            )
+        )
 
-    def _likely_used(self, name: str) -> bool:
-        if name == ".triton/cache":
-            return bool(accelerators())
-        return name not in _USERS or _USERS[name] in self._words
+
+def _among(path: str, folders: Collection[str]) -> bool:
+    return any(files.within(path, each) for each in folders)
+
+
+def _mount_points() -> list[str]:
+    lines = Path("/proc/self/mountinfo").read_bytes().splitlines()
+    return [
+        os.fsdecode(re.sub(rb"\\([0-7]{3})", lambda code: bytes([int(code[1], 8)]), line.split(b" ")[4]))
+        for line in lines
+    ]
+
+
+def _mirror(source: Path, target: Path, hidden: Collection[str]) -> None:
+    """The same folders, which can be written to, with a symlink for each large file."""
+    target.mkdir(parents=True)
+    skipped = frozenset(os.path.relpath(path, source) for path in hidden)
+    for name, status in itertools.islice(files.walk(source, skipped), _MIRRORED_FILES):
+        if name in skipped:
+            continue
+        with suppress(FileNotFoundError, PermissionError):
+            if stat.S_ISDIR(status.st_mode):
+                (target / name).mkdir()
+            elif stat.S_ISLNK(status.st_mode) or (stat.S_ISREG(status.st_mode) and status.st_size <= _SMALL):
+                shutil.copy2(source / name, target / name, follow_symlinks=False)
+            else:
+                (target / name).symlink_to(source / name)
