@@ -107,16 +107,24 @@ def resume(
     run: str | None = None,
     *,
     limits: dict[str, float] | None = None,
+    finish: bool = False,
     background: bool = False,
     warn: Warn = _ignore,
     on_progress: OnProgress = _ignore,
 ) -> Document:
-    """`limits` raises the totals of `attempts`, `time` (in seconds), `tokens`, `cost` or `plateau`."""
+    """`limits` raises the totals of `attempts`, `time` (in seconds), `tokens`, `cost` or `plateau`.
+
+    `finish` asks for no more proposals, and measures the gain.
+    """
     from autoresearch.search.controller import Controller
 
     folder = finder.find(run)
     Record(folder).close()  # a newer release's run is left untouched
-    return _drive(Controller(folder, True, limits or {}, warn, on_progress=on_progress), background)
+    if finish and (limits or background):
+        raise InputError("--finish ends the search here and now. Leave out the other options.")
+    controller = Controller(folder, True, limits or {}, warn, on_progress=on_progress)
+    controller.purpose = "finish" if finish else "search"
+    return _drive(controller, background)
 
 
 def _drive(controller: "Controller", background: bool) -> Document:
@@ -168,12 +176,45 @@ def wait(
     return documents.status(folder)
 
 
-def stop(run: str | None = None) -> Document:
+def stop(run: str | None = None, *, after: bool = False, on_progress: OnProgress = _ignore) -> Document:
+    """With `after`, the attempts in flight get their verdicts first."""
     from autoresearch.search import requests
 
     folder = finder.find(run)
+    if after:
+        requests.stop_after(folder, on_progress)
     requests.stop(folder)
     return documents.status(folder)
+
+
+def steer(text: str, run: str | None = None) -> Document:
+    from autoresearch.search import requests
+
+    folder = finder.find(run)
+    requests.steer(folder, text)
+    return documents.status(folder)
+
+
+def submit(
+    source: str | None = None,
+    run: str | None = None,
+    *,
+    hypothesis: str = "",
+    prediction: str = "",
+    as_is: bool = False,
+    warn: Warn = _ignore,
+    on_progress: OnProgress = _ignore,
+) -> Document:
+    """Have a commit, a patch or the working tree's changes judged. Returns what `show` does for its attempt."""
+    from autoresearch.search import submit
+
+    folder = finder.find(run)
+    request = submit.submit(folder, source, as_is, {"hypothesis": hypothesis, "prediction": prediction}, warn)
+    number = submit.verdict(folder, request, warn, on_progress)
+    *_, taken = (log["text"] for log in logs(number, folder.id) if log["stage"] == "proposal")
+    for line in taken.splitlines()[1:]:  # how it was merged
+        warn(line)
+    return show(number, folder.id, warn=warn)
 
 
 def status(run: str | None = None) -> Document:
@@ -270,7 +311,7 @@ def brief(attempt: int | None = None, run: str | None = None, *, warn: Warn = _i
         )
         if attempt in (None, upcoming):
             text = build(project(record, Store(record.folder.store), upcoming, state.best.number))
-            redactor = secrets.Redactor(secrets.from_environment(state.evaluator["pass_env"]))
+            redactor = secrets.Redactor(secrets.of_run(state.objective, state.evaluator))
             return {"attempt": upcoming, "brief": redactor.hide_text(text)}
         assert attempt is not None
         if given := record.text(documents.find_attempt(state, attempt), "brief"):

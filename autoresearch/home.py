@@ -98,5 +98,9 @@ class RunFolder:
     def supervisors(self) -> Path:
         return self.path / "supervisors"
 
+    @property
+    def try_command(self) -> Path:
+        return self.work / "proposer/host/try"
+
     def live_log(self, attempt: int, stage: str) -> Path:
         return self.work / "live" / f"{attempt}.{stage}.log"

@@ -103,10 +103,55 @@ def wait(run: str | None, timeout: float | None, as_json: bool) -> int:
 
 @click.command()
 @run_option
+@click.option("--after", is_flag=True, help="Let the attempts in flight finish first.")
 @json_option
-def stop(run: str | None, as_json: bool) -> None:
+def stop(run: str | None, after: bool, as_json: bool) -> None:
     """Stop a run now. The job in flight is ended, and is done again on resume."""
-    show(api.stop(run), as_json, terminal.status)
+    with _progress(as_json, from_start=False) as progress:
+        document = api.stop(run, after=after, on_progress=progress.update)
+    show(document, as_json, terminal.status)
+
+
+@click.command()
+@click.argument("text")
+@run_option
+@json_option
+def steer(text: str, run: str | None, as_json: bool) -> None:
+    """Add guidance to every later brief of a run."""
+    document = api.steer(text, run)
+    later = "" if document["state"] == "running" else f", once the run goes on: it is {document['state']}"
+    show(document, as_json, lambda _: f"Recorded. Every later brief will have it{later}.")
+
+
+@click.command()
+@click.argument("source", metavar="[REV | PATCH]", required=False)
+@run_option
+@click.option("-m", "--hypothesis", default="", metavar="TEXT", help="Why it should help.")
+@click.option("--prediction", default="", metavar="TEXT", help="What you expect to be measured.")
+@click.option(
+    "--as-is", is_flag=True, help="Measure exactly these files, without merging them onto the best."
+)
+@json_option
+def submit(
+    source: str | None, run: str | None, hypothesis: str, prediction: str, as_is: bool, as_json: bool
+) -> int:
+    """Have your own candidate judged, in a live or an ended run.
+
+    It is a commit, a patch file (- for standard input), or by default the working tree's changes.
+    Exits 1 if it is refused or cannot be measured.
+    """
+    with _progress(as_json, from_start=False) as progress:
+        attempt = api.submit(
+            source,
+            run,
+            hypothesis=hypothesis,
+            prediction=prediction,
+            as_is=as_is,
+            warn=warn,
+            on_progress=progress.update,
+        )
+    show(attempt, as_json, lambda _: f"\n{terminal.attempt(attempt)}")
+    return int(attempt["verdict"] in ("refused", "failed"))
 
 
 @click.command()
@@ -116,16 +161,17 @@ def stop(run: str | None, as_json: bool) -> None:
 @click.option("--tokens", type=click.IntRange(1), metavar="N", help="Raise the total of tokens to N.")
 @click.option("--cost", type=click.FloatRange(0, 1e12), metavar="DOLLARS", help="Raise the total cost.")
 @click.option("--plateau", type=click.IntRange(1), metavar="N", help="Raise the plateau limit to N.")
+@click.option("--finish", is_flag=True, help="Propose nothing more: measure the gain, and finish.")
 @background_option
 @json_option
-def resume(run: str | None, background: bool, as_json: bool, **limits: float | None) -> int:
+def resume(run: str | None, finish: bool, background: bool, as_json: bool, **limits: float | None) -> int:
     """Continue a run that was stopped, interrupted or halted, or raise its budget."""
     raised = {name: limit for name, limit in limits.items() if limit is not None}
     with _progress(as_json, from_start=False) as progress:
         document = api.resume(
-            run, limits=raised, background=background, warn=warn, on_progress=progress.update
+            run, limits=raised, finish=finish, background=background, warn=warn, on_progress=progress.update
         )
     return _conclude(document, as_json)
 
 
-COMMANDS = (check, run, wait, stop, resume)
+COMMANDS = (check, run, wait, stop, resume, steer, submit)

@@ -7,6 +7,7 @@ Each worktree hangs on a throwaway copy of the store's objects, not on the store
 `git gc`, a deleted ref or a changed config inside it cannot reach a recorded attempt.
 """
 
+import errno
 import os
 import shutil
 import stat
@@ -82,7 +83,15 @@ class Worktree:
         if stat.S_ISLNK(status.st_mode):
             return os.fsencode(os.readlink(self.path / path))
         files.make_readable(self.path / path, status)
-        return (self.path / path).read_bytes()
+        # A job that still runs could swap a symlink in, and so have the host read what the job cannot.
+        with open(os.open(self.path / path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK), "rb") as file:
+            opened, found = f"/proc/self/fd/{file.fileno()}", os.fstat(file.fileno())
+            strayed = os.path.islink(opened) and not Path(os.readlink(opened)).is_relative_to(
+                self.path.resolve()
+            )
+            if strayed or not stat.S_ISREG(found.st_mode):
+                raise FileNotFoundError(errno.ENOENT, "It was replaced while it was being read", path)
+            return file.read()
 
     def altered(self) -> list[str]:
         """Tracked files whose content or mode is no longer the tree's."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Protocol
 
 from autoresearch.spec.globs import Globs
 from autoresearch.spec.text import listing
@@ -34,6 +35,16 @@ class Boundary:
 
     def editable(self, path: str) -> bool:
         return path in self.mutable and path not in self.protected and path not in self.frozen
+
+
+class Trees(Protocol):
+    def changes(self, old: str, new: str) -> list[Change]: ...
+
+    def symlinks(self, tree: str) -> dict[str, str]: ...
+
+
+def between(boundary: Boundary, trees: Trees, old: str, new: str) -> Decision | None:
+    return audit(boundary, trees.changes(old, new), trees.symlinks(old), trees.symlinks(new))
 
 
 def audit(

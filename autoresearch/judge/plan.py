@@ -10,6 +10,7 @@ from autoresearch.tracker.state import State
 _METERED = ("time", "cost", "tokens")
 _DEAR = 300  # evaluations: a budget that buys fewer cannot afford to confirm each keep in full
 _LEAST = 10  # evaluations: a budget that buys fewer has no room to measure its gain
+_TRIES, _QUICK = 3, 60  # by default, where an evaluation takes at most so many seconds
 _FULL_PAIRS, _STRICT_PAIRS = 10, 20
 
 
@@ -80,11 +81,28 @@ def _price(jobs: Sequence[Measured | Proposed]) -> dict[str, float]:
     return {name: sum(one[name] for one in each) / max(len(each), 1) for name in _METERED}
 
 
+def tries(state: State) -> int:
+    """The dev evaluations that a proposer may ask for in one attempt."""
+    settings = state.objective["proposer"]
+    if settings.get("tries") is not None:
+        return int(settings["tries"])
+    plan = make(state)
+    dear = plan.thrifty or plan.price["time"] > _QUICK or plan.price["cost"] or plan.price["tokens"]
+    return 0 if dear or settings["kind"] in ("tune", "llm", "manual") else _TRIES
+
+
+def serves_a_person(state: State) -> bool:
+    """A submission is judged in full, whatever is left of the budget."""
+    return bool(state.submissions) or any(each.submitted for each in state.in_flight.values())
+
+
 def exhausted(state: State, plan: Plan, elapsed: float, evaluations: int) -> str | None:
     """The budget that has no room for so many more evaluations and the final measurement, if any.
 
     One that evaluations do not draw on always has room, however much the proposer has spent.
     """
+    if serves_a_person(state):
+        return None
     used = amounts(state.usage, elapsed)
     for name, reserve in plan.reserve.items():
         needed = evaluations * plan.price[name]

@@ -14,6 +14,8 @@ _TARGET_LEVEL = 0.02  # at each look
 
 def spent(state: State, elapsed: float) -> str | None:
     """The budget that is used up, if any. An attempt's share ends where the final measurement's begins."""
+    if plan.serves_a_person(state):
+        return None
     used = plan.amounts(state.usage, elapsed)
     for name, reserve in plan.make(state).reserve.items():
         if used[name] + (reserve if state.in_flight else 0) >= state.budget[name]:
@@ -26,7 +28,12 @@ def ending(state: State, elapsed: float) -> RunEnded | Wanted | None:
     if state.best is None:
         return RunEnded("halted", "baseline") if state.attempts else None
     last = state.last_decided
-    if last and last.reason in VIOLATIONS and state.objective["policy"]["halt_on_violation"]:
+    if (
+        last
+        and last.reason in VIOLATIONS
+        and not last.submitted
+        and state.objective["policy"]["halt_on_violation"]
+    ):
         return RunEnded("halted", "violation")
     if last and last.reason == "holdout_unusable":
         return RunEnded("halted", "holdout")
@@ -40,14 +47,17 @@ def ending(state: State, elapsed: float) -> RunEnded | Wanted | None:
             return RunEnded("finished", name)
     if limit := plan.exhausted(state, budget, elapsed, 1) or spent(state, elapsed):
         return RunEnded("finished", limit)
-    if last and last.number and last.score is not None and unmetered(state):
+    if last and last.number and last.score is not None and not last.submitted and unmetered(state):
         return RunEnded("halted", "unmetered")
     return None
 
 
 def unmetered(state: State) -> str | None:
-    """A budget against which nothing has ever been reported, and which so could never end the run."""
-    reported = {"cost": "cost" in state.usage, "tokens": bool(state.usage.keys() - {"cost"})}
+    """A budget that could never end the run: nothing was ever reported against it, or tokens have no price."""
+    last = state.last_decided
+    spent = last.proposal.usage if last and last.proposal else {}
+    unpriced = "cost" not in spent and any(spent.values())
+    reported = {"cost": "cost" in state.usage and not unpriced, "tokens": bool(state.usage.keys() - {"cost"})}
     return next(
         (name for name, seen in reported.items() if state.budget[name] is not None and not seen), None
     )

@@ -57,7 +57,7 @@ def _checks(state: State) -> Iterator[Literal["judge", "diff", "plausible", "fre
         yield from ("judge", "diff", "plausible")
         if settings["remeasure"] is not False:
             yield "fresh"
-        if settings["command"]:
+        if settings["command"] or settings.get("kind"):
             yield "review"
     if "holdout" in state.start.held_out:
         yield "holdout"  # last, since each question wears it out a little

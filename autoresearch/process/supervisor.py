@@ -34,6 +34,8 @@ class Supervisor:
         self._poll = poll
         self._roster = folder / f"{os.urandom(4).hex()}.json"
         self._process: subprocess.Popen[bytes] | None = None
+        self._busy = False
+        self._spare: Supervisor | None = None
 
     def __enter__(self) -> Self:
         return self
@@ -41,14 +43,20 @@ class Supervisor:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def run(self, job: Job) -> Outcome:
+    def run(self, job: Job, meanwhile: Callable[[], object] = lambda: None) -> Outcome:
+        """`meanwhile` is called as `poll` is, and may run jobs of its own."""
+        if self._busy:
+            self._spare = self._spare or Supervisor(self._folder, self._poll)
+            return self._spare.run(job)
         process = self._process = self._process or self._start()
         assert process.stdin and process.stdout
         try:
+            self._busy = True
             pickle.dump(job, process.stdin)
             process.stdin.flush()
             while not select.select([process.stdout], [], [], 0.1)[0]:
                 self._poll()
+                meanwhile()
             outcome: Outcome = pickle.load(process.stdout)
         except (EOFError, BrokenPipeError, pickle.UnpicklingError):
             self.close()
@@ -56,6 +64,8 @@ class Supervisor:
         except BaseException:
             self.close()
             raise
+        finally:
+            self._busy = False
         if outcome.ending == "disk_fault":
             raise StorageError(outcome.log.decode().strip())
         if outcome.ending == "not_confined":
@@ -70,6 +80,8 @@ class Supervisor:
 
     def close(self) -> None:
         """Cut the lifeline, and return once the job is gone."""
+        if self._spare:
+            self._spare.close()
         process, self._process = self._process, None
         if process is not None:
             assert process.stdin and process.stdout

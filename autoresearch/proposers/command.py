@@ -15,7 +15,9 @@ from autoresearch.spec.values import Failure
 
 
 class Command:
-    def __init__(self, settings: objective.Proposer | objective.Verifier) -> None:
+    meters: frozenset[str] | None = None
+
+    def __init__(self, settings: objective.Program) -> None:
         self._role = type(settings).__name__.lower()
         self._argv = [word.replace("{python}", sys.executable) for word in settings.command or ()]
         self._timeout = settings.timeout

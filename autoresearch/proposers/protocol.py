@@ -1,4 +1,4 @@
-"""What the loop asks of a proposer."""
+"""What the loop asks of a proposer. docs/plugins.md is the contract."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -17,27 +17,39 @@ class Assignment:
     worktree: Path  # holds the parent's tree; the proposer edits it
     scratch: Path  # empty, and outside the worktree
     env: dict[str, str]
-    supervise: Callable[[Job], Outcome]
+    supervise: Callable[[Job], Outcome]  # adds the role's sandbox to what the job's own `access` asks for
+    sandboxed: bool = False  # whether it really does
+    poll: Callable[[], object] = lambda: None  # to call often while waiting; it raises when the work must end
+    reviewing: bool = False  # it serves as the verifier: its answer counts, and its edits do not
     stdin: Path | None = None  # in place of the brief
 
 
 @dataclass
 class Proposal:
-    """What a proposer says about its work. The candidate itself is whatever the worktree then holds."""
+    """What a proposer says about its work. The candidate itself is whatever the worktree then holds.
 
-    outcome: Literal["proposed", "failed", "unavailable"] = "proposed"
-    reason: str | None = None
+    Only `proposed` and `failed` use an attempt. `unavailable` is asked again later. `blocked` halts the
+    run, with the remedy in `detail`.
+    """
+
+    outcome: Literal["proposed", "failed", "unavailable", "blocked"] = "proposed"
+    reason: str | None = None  # of a failure
     detail: str = ""
     hypothesis: str = ""
     prediction: str = ""
     parameters: dict[str, Any] = field(default_factory=dict)
     addresses: list[str] = field(default_factory=list)
-    usage: dict[str, float] = field(default_factory=dict)
+    usage: dict[str, float] = field(default_factory=dict)  # input_tokens, output_tokens, cost; what is known
     log: bytes = b""
-    objection: str | None = None  # when it serves as the verifier
+    retry_after: float | None = None  # seconds, if it is unavailable and knows for how long
+    reply: str = ""  # a model's last words
+    objection: str | None = None  # of a command that serves as the verifier
 
 
 class Proposer(Protocol):
+    # Which of "tokens" and "cost" it reports. Leave it out, or None, if it is not known to spend any.
+    meters: frozenset[str] | None
+
     def check(self, paths: Sequence[str], editable: Sequence[str], read: Callable[[str], bytes]) -> None:
         """Raise InputError if it could not work on the start tree."""
 

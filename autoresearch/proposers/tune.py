@@ -60,6 +60,8 @@ class _Dimension:
 
 
 class Tune:
+    meters: frozenset[str] | None = None
+
     def __init__(self, settings: objective.Proposer) -> None:
         self._settings = settings
 

@@ -5,9 +5,9 @@ from functools import cached_property
 
 from autoresearch.judge.finding import Finding
 from autoresearch.judge.verifier import Ask
-from autoresearch.proposers import brief
-from autoresearch.proposers.command import Command
+from autoresearch.proposers import brief, replies
 from autoresearch.proposers.projection import project
+from autoresearch.proposers.protocol import Proposal
 from autoresearch.search.desk import Desk
 from autoresearch.search.inspecting import Inspector
 from autoresearch.search.workshop import Workshop
@@ -79,14 +79,18 @@ class Checking:
             "AUTORESEARCH_DIFF": str(path),
             "AUTORESEARCH_CANDIDATE": str(self._candidate.path),
         }
-        answer = Command(self._settings).propose(dataclasses.replace(assignment, env=env, stdin=path))
-        if answer.outcome == "unavailable":
-            self._tracker.append(events.Deferred(attempt.number, "review", answer.usage), log=answer.log)
+        answer = self._desk.ask(dataclasses.replace(assignment, env=env, stdin=path), attempt)
+        if answer is None:
             return None
-        if answer.objection:
-            finding = Finding("review", "vetoed", "vetoed", f"The verifier objected. {answer.objection}")
-        elif answer.outcome == "failed":
-            finding = Finding("review", "vetoed", "verifier_error", answer.detail)
-        else:
-            finding = Finding("review", evidence="The verifier had no objection.")
-        return dataclasses.replace(finding, usage=answer.usage, log=answer.log)
+        return dataclasses.replace(self._read(answer), usage=answer.usage, log=answer.log)
+
+    def _read(self, answer: Proposal) -> Finding:
+        """A verifier that gives no answer lets nothing through."""
+        vetoes = bool(answer.objection) if self._settings.kind == "command" else replies.verdict(answer.reply)
+        reason = answer.objection or replies.labelled(answer.reply, "reason")
+        if vetoes:
+            return Finding("review", "vetoed", "vetoed", f"The verifier objected. {reason}")
+        if answer.outcome == "failed" or vetoes is None:
+            silent = "The verifier's reply has no line `Verdict: pass` or `Verdict: veto`."
+            return Finding("review", "vetoed", "verifier_error", answer.detail or silent, answer.reply)
+        return Finding("review", evidence=f"The verifier had no objection. {reason}".strip())

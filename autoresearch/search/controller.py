@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Literal
 
 import autoresearch
 from autoresearch.errors import Error, Halt, InputError, StorageError
@@ -36,6 +37,7 @@ class Controller:
     warn: Callable[[str], None] = lambda message: None
     on_start: Callable[[], None] = lambda: None
     on_progress: Callable[[Record], None] = lambda record: None
+    purpose: Literal["search", "finish", "submissions"] = "search"
     signalled: bool = False
 
     def run(self) -> None:
@@ -63,11 +65,18 @@ class Controller:
         settle(self.folder.supervisors)
         repository = runs.repository_of(self.folder, state.checkout, prefer_current=False)
         checkout = repository.root if repository else Path(state.checkout)
+        closing = self._closing(state)
         with Worker(tracker, checkout, lambda: self._poll(tracker)) as worker:
             if self.resuming:
                 # A crash may have come between raising the budget and going on.
-                spent = not raised and stopping.ending(state, tracker.elapsed)
-                if spent and state.ending and state.ending.state == "finished":
+                spent = not raised and (self.purpose == "finish" or stopping.ending(state, tracker.elapsed))
+                if (
+                    spent
+                    and self.purpose != "submissions"
+                    and not state.submissions
+                    and state.ending
+                    and state.ending.state == "finished"
+                ):
                     self.warn(_spent(state.ending.reason))
                     return
                 self._reconcile(worker)
@@ -83,9 +92,21 @@ class Controller:
             self.on_start()
             worker.poll()
             used = state.used
-            loop.search(worker)
+            loop.search(worker, closing)
             if raised and state.used == used and state.ending and state.ending.state == "finished":
                 self.warn(_spent(state.ending.reason))
+
+    def _closing(self, state: State) -> events.RunEnded | None:
+        if self.purpose == "finish":
+            if state.best is None:
+                raise InputError(
+                    "The run has not measured its baseline, so it cannot finish. Leave out --finish."
+                )
+            return events.RunEnded("finished", "request")
+        if self.purpose == "search" or state.objective["proposer"]["kind"] == "manual":
+            return None
+        finished = state.ending and state.ending.state == "finished"
+        return state.ending if finished else events.RunEnded("stopped", "submit")
 
     def _reconcile(self, worker: Worker) -> None:
         """Check what cannot be rebuilt, and only then rebuild the rest."""
@@ -164,6 +185,8 @@ def _raised_limits(state: State, limits: dict[str, float]) -> dict[str, float]:
 
 
 def _spent(reason: str) -> str:
+    if reason == "request":
+        return "The run has finished already. `autoresearch resume` goes on with the search."
     if reason == "target":
         return "The run has reached its target, so there is nothing to resume. Export it, or start a new run."
     return (

@@ -17,13 +17,18 @@ from autoresearch.tracker.writer import Tracker
 _LONGEST_BACKOFF = 300
 
 
-def search(worker: Worker) -> None:
+def search(worker: Worker, closing: events.RunEnded | None = None) -> None:
+    """With `closing` the proposer is not asked: what is in hand is judged, and the run ends like that."""
     tracker, state = worker.tracker, worker.state
     while state.ending is None:
+        attempt = next(iter(state.in_flight.values()), None)
+        ending = closing or (events.RunEnded("stopped", "stop") if state.stopping else None)
         try:
-            if state.in_flight:
-                _advance(worker, next(iter(state.in_flight.values())))
-            elif (step := stopping.ending(state, tracker.elapsed)) is None:
+            if attempt and (attempt.tree or attempt.proposal or state.submissions or not ending):
+                _advance(worker, attempt)
+            elif attempt:
+                tracker.append(events.Withdrawn(attempt.number))
+            elif state.submissions or not (step := ending or _ending(worker)):
                 tracker.append(
                     events.AttemptStarted(len(state.attempts), state.best.number if state.best else None)
                 )
@@ -33,8 +38,20 @@ def search(worker: Worker) -> None:
                 _end(worker, step)
         except OutOfBudget as spent:
             for attempt in list(state.in_flight.values()):
-                worker.decide(attempt, Decision("failed", "out_of_budget", str(spent)))
+                if attempt.tree or not attempt.deferrals:
+                    worker.decide(attempt, Decision("failed", "out_of_budget", str(spent)))
+                else:  # it was only waiting for the proposer
+                    tracker.append(events.Withdrawn(attempt.number))
+                    closing = events.RunEnded("finished", spent.limit)
         worker.poll()
+
+
+def _ending(worker: Worker) -> events.RunEnded | Wanted | None:
+    state = worker.state
+    waits = state.best and state.objective["proposer"]["kind"] == "manual"
+    return stopping.ending(state, worker.tracker.elapsed) or (
+        events.RunEnded("stopped", "manual") if waits else None
+    )
 
 
 def _advance(worker: Worker, attempt: Attempt) -> None:
@@ -42,8 +59,8 @@ def _advance(worker: Worker, attempt: Attempt) -> None:
         reason = attempt.proposal.reason
         worker.decide(attempt, Decision("refused" if reason in REFUSALS else "failed", reason))
     elif attempt.tree is None:
-        _back_off(worker, attempt)
-        worker.propose(attempt)
+        if _back_off(worker, attempt):
+            worker.propose(attempt)
     elif not attempt.samples and (refusal := worker.audit(attempt)):
         worker.decide(attempt, refusal)
     elif isinstance(
@@ -80,7 +97,8 @@ def _end(worker: Worker, ending: events.RunEnded) -> None:
         with suppress(OutOfBudget):
             if gain := measure_gain(worker, state.best):
                 worker.tracker.append(gain)
-    worker.tracker.append(ending, detail=_explain(ending, worker.tracker))
+    if not state.submissions:  # one may have come meanwhile
+        worker.tracker.append(ending, detail=_explain(ending, worker.tracker))
 
 
 def measure(worker: Worker, wanted: Wanted) -> None:
@@ -89,13 +107,19 @@ def measure(worker: Worker, wanted: Wanted) -> None:
     worker.poll()
 
 
-def _back_off(worker: Worker, attempt: Attempt) -> None:
-    if attempt.deferrals:
-        until = time.monotonic() + min(2 ** min(attempt.deferrals - 1, 10), _LONGEST_BACKOFF)
-        while time.monotonic() < until:
-            worker.watch_the_budget()
-            worker.poll()
-            time.sleep(0.1)
+def _back_off(worker: Worker, attempt: Attempt) -> bool:
+    """Wait, if the last job was put off. False if the run is to stop, and need not wait for a proposal."""
+    state = worker.state
+    seconds = max(min(2 ** min(attempt.deferrals - 1, 10), _LONGEST_BACKOFF), attempt.wait or 0)
+    # A quota resets by the wall clock, also while the machine sleeps.
+    until, by_the_wall = time.monotonic() + seconds, time.time() + seconds
+    while attempt.deferrals and time.monotonic() < until and time.time() < by_the_wall:
+        if attempt.tree is None and (state.submissions or state.stopping):
+            return bool(state.submissions)
+        worker.watch_the_budget()
+        worker.poll()
+        time.sleep(0.1)
+    return True
 
 
 def _explain(ending: events.RunEnded, tracker: Tracker) -> str | None:
@@ -112,8 +136,9 @@ def _explain(ending: events.RunEnded, tracker: Tracker) -> str | None:
             )
         case "unmetered":
             return (
-                f"Neither the proposer nor the evaluator reports its {stopping.unmetered(state)}, so that budget "
-                "could never be reached. Have one report it, or start a run with another budget."
+                f"The proposer or the evaluator does not report its {stopping.unmetered(state)}, so that budget "
+                "could never be reached. Have one report it, give the proposer's tokens an `input_price` and an "
+                "`output_price`, or start a run with another budget."
             )
         case "holdout":
             return (

@@ -8,6 +8,7 @@ from autoresearch.evaluation.benches import Benches, Holder
 from autoresearch.evaluation.caches import Caches
 from autoresearch.evaluation.local import Bench, Evaluation
 from autoresearch.evaluation.results import Result
+from autoresearch.judge import samples
 from autoresearch.judge.samples import Wanted
 from autoresearch.search import mishaps
 from autoresearch.search.workshop import Workshop
@@ -56,6 +57,7 @@ class Measuring:
         result = bench.evaluate(
             evaluation, None if held_out else self._shop.live_log(about.number, "evaluation")
         )
+        self._shop.end_live_log()
         if cause := self._cause_to_repeat(result, bench, about):
             stage = wanted.split if held_out else "evaluation"
             self._tracker.append(events.Deferred(about.number, stage, result.usage, cause), log=result.log)
@@ -85,6 +87,15 @@ class Measuring:
             cases=files.canonical(result.cases) if result.cases else None,
             detail=result.detail,
         )
+
+    def try_out(self, attempt: Attempt, tree: str) -> Result:
+        """For a proposer at work. The bench is nobody's, so nothing of it is ever saved or measured again."""
+        state = self._state
+        bench = self.benches.take(Holder(-1), [Holder(attempt.parent or 0)])
+        bench.built = None
+        lenders = tuple(each.tree for each in state.lineage(attempt)[::-1] if each.tree)
+        seed = samples.seed(state, "dev", "try", attempt.number, len(attempt.tries))
+        return bench.evaluate(Evaluation(tree, seed, ancestors=lenders))
 
     def _prepare(self, wanted: Wanted, attempt: Attempt, about: Attempt) -> tuple[Bench, Evaluation]:
         state, held_out = self._state, wanted.split != "dev"

@@ -1,49 +1,92 @@
-"""Ask the proposer for a candidate, and record the tree that it left."""
+"""Get a candidate, from the proposer or from a person, and record its tree."""
 
+import dataclasses
 import time
 
+from autoresearch.git import merge
 from autoresearch.git.ignore import IgnoreRules
 from autoresearch.git.snapshot import Snapshot, snapshot
-from autoresearch.proposers import brief, kinds
+from autoresearch.proposers import brief
 from autoresearch.proposers.projection import project
 from autoresearch.proposers.protocol import Proposal
-from autoresearch.search import mishaps
+from autoresearch.search import mishaps, repeats
 from autoresearch.search.desk import Desk
+from autoresearch.search.measuring import Measuring
+from autoresearch.search.trying import Trying
 from autoresearch.search.workshop import Workshop
 from autoresearch.spec import limits
-from autoresearch.spec.objective import Objective
+from autoresearch.spec.text import listing
 from autoresearch.spec.values import Failure
 from autoresearch.tracker import events
 from autoresearch.tracker.state import Attempt
 
 
 class Proposing:
-    def __init__(self, shop: Workshop) -> None:
+    def __init__(self, shop: Workshop, measuring: Measuring) -> None:
         self._shop, self._tracker, self._state = shop, shop.tracker, shop.tracker.state
-        self._proposer = kinds.create(Objective.model_validate(self._state.objective).proposer)
         self._desk = Desk(shop, "proposer", "proposal")
         self._worktree = self._desk.worktree
         scratch = shop.tracker.folder.work / "ignore"
         self._ignore = IgnoreRules(shop.store, self._state.start.tree, scratch, shop.evaluator.untracked)
+        self._trying = Trying(shop, measuring, self._desk.scratch, self._snapshot)
 
     def propose(self, attempt: Attempt) -> None:
         assert attempt.parent is not None
-        start = time.monotonic()
-        parent_tree = self._state.attempts[attempt.parent].tree
-        assert parent_tree
-        run = project(self._tracker, self._shop.store, attempt.number, attempt.parent)
-        assignment = self._desk.assign(run, parent_tree, brief.build(run))
-        proposal = self._proposer.propose(assignment)
-        mishap = mishaps.taken_away(self._worktree, attempt, proposal.reason)
-        if cause := "try_later" if proposal.outcome == "unavailable" else mishap:
-            self._tracker.append(
-                events.Deferred(attempt.number, "proposal", proposal.usage, cause), log=proposal.log
-            )
+        parent = self._state.attempts[attempt.parent].tree
+        assert parent
+        if self._state.submissions:
+            self._take(attempt, parent, self._state.submissions[0])
             return
-        taken = self._snapshot(proposal) if proposal.outcome == "proposed" else None
+        start = time.monotonic()
+        run = project(self._tracker, self._shop.store, attempt.number, attempt.parent)
+        assignment = self._desk.assign(
+            run, parent, brief.build(run), meanwhile=lambda: self._trying.serve(attempt)
+        )
+        assignment = dataclasses.replace(assignment, env=assignment.env | self._trying.open())
+        if (proposal := self._desk.ask(assignment, attempt)) is None:
+            return
+        taken = None
+        try:
+            taken = self._snapshot() if proposal.outcome == "proposed" else None
+        except Failure as failure:
+            proposal.reason, proposal.detail = failure.reason, failure.detail
+            self._worktree.discard()
         if taken is None:
             mishaps.blame_the_disk_if_full(self._worktree)
-        changes = self._shop.store.changes(parent_tree, taken.tree) if taken else []
+        self._record(attempt, parent, proposal, taken, time.monotonic() - start, given=assignment.brief)
+
+    def _take(self, attempt: Attempt, parent: str, entry: events.Entry) -> None:
+        """What has been kept since the person's change was made stays, unless the two collide."""
+        submitted, store = entry.event, self._shop.store
+        assert isinstance(submitted, events.Submitted)
+        base = parent if submitted.base is None else self._state.attempts[submitted.base].tree
+        assert base
+        tree, collisions = merge.merge(
+            store, base, parent, submitted.tree, self._tracker.folder.work / "merge"
+        )
+        log = f"Submitted from {submitted.source}.\n"
+        log += f"Merged onto attempt {attempt.parent}.\n" * (tree != submitted.tree)
+        log += f"Both changed the same lines of {listing(collisions)}; yours was taken whole.\n" * bool(
+            collisions
+        )
+        words = {name: self._tracker.text(entry, name) or "" for name in ("hypothesis", "prediction")}
+        proposal = Proposal(
+            hypothesis=words["hypothesis"], prediction=words["prediction"], log=log.encode(errors="replace")
+        )
+        self._record(attempt, parent, proposal, Snapshot(tree, []), 0, submission=entry.seq)
+
+    def _record(
+        self,
+        attempt: Attempt,
+        parent: str,
+        proposal: Proposal,
+        taken: Snapshot | None,
+        seconds: float,
+        given: str | None = None,
+        submission: int | None = None,
+    ) -> None:
+        store = self._shop.store
+        changes = store.changes(parent, taken.tree) if taken else []
         self._tracker.append(
             events.Proposed(
                 attempt.number,
@@ -53,9 +96,11 @@ class Proposing:
                 parameters=proposal.parameters,
                 addresses=[self._scrubbed(each)[:100] for each in proposal.addresses],
                 usage=proposal.usage,
-                seconds=round(time.monotonic() - start, 3),
+                seconds=round(seconds, 3),
+                edit=repeats.fingerprint(store, changes) if changes else None,
+                submission=submission,
             ),
-            brief=assignment.brief,
+            brief=given,
             log=proposal.log,
             hypothesis=self._scrubbed(proposal.hypothesis),
             prediction=self._scrubbed(proposal.prediction),
@@ -63,16 +108,11 @@ class Proposing:
             dropped=self._scrubbed("\n".join(taken.dropped[:100])) if taken else None,
         )
         if taken:
-            self._shop.store.name(attempt.number, taken.tree)
+            store.name(attempt.number, taken.tree)
         self._shop.links.check()
 
     def _scrubbed(self, prose: str) -> str:
         return self._shop.redactor.hide_text(prose)[: limits.PROSE_CHARACTERS]
 
-    def _snapshot(self, proposal: Proposal) -> Snapshot | None:
-        try:
-            return snapshot(self._worktree, self._ignore, self._shop.redactor.find)
-        except Failure as failure:
-            proposal.reason, proposal.detail = failure.reason, failure.detail
-            self._worktree.discard()
-            return None
+    def _snapshot(self) -> Snapshot:
+        return snapshot(self._worktree, self._ignore, self._shop.redactor.find)

@@ -6,24 +6,28 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 
+from autoresearch.errors import InputError
 from autoresearch.home import RunFolder
+from autoresearch.spec import limits
 from autoresearch.tracker import events, lock
 from autoresearch.tracker.record import Record
 from autoresearch.tracker.writer import Tracker, leave_request
 
 
-def record(folder: RunFolder, event: events.Event) -> None:
+def record(folder: RunFolder, event: events.Event, **notes: str) -> str:
     """Have `event` recorded, by the live controller or else by this process.
 
     A controller that is busy or suspended is not waited for long: the request is durable.
+    Returns the request's id.
     """
-    request = leave_request(folder, event)
+    request = leave_request(folder, event, **notes)
     deadline = time.monotonic() + 5
     while request.exists() and time.monotonic() < deadline:
         with suppress(lock.Busy), lock.writing(folder), Tracker(folder) as tracker:
             tracker.answer_requests()
         if request.exists():
             time.sleep(0.05)
+    return request.stem
 
 
 def stop(folder: RunFolder) -> None:
@@ -40,6 +44,31 @@ def stop(folder: RunFolder) -> None:
         time.sleep(0.02)
     with suppress(lock.Busy), lock.writing(folder):
         settle(folder.supervisors)
+
+
+def stop_after(folder: RunFolder, on_progress: Callable[[Record], None]) -> None:
+    Record(folder).close()
+    if lock.controller_pid(folder):
+        record(folder, events.StopRequested())
+        wait(folder, on_progress, None)
+
+
+def steer(folder: RunFolder, text: str) -> None:
+    from autoresearch.spec import secrets
+
+    with Record(folder) as run:
+        objective, evaluator = run.state.objective, run.state.evaluator
+    if objective["proposer"]["kind"] == "tune":
+        raise InputError("The tuner reads no brief, so it cannot be steered. Start a run with other ranges.")
+    if not text.strip() or len(text) > limits.GUIDANCE_CHARACTERS:
+        raise InputError(
+            f"Give the guidance as 1 to {limits.GUIDANCE_CHARACTERS:,} characters. More belongs in a `context` file."
+        )
+    record(
+        folder,
+        events.Steered(),
+        text=secrets.Redactor(secrets.of_run(objective, evaluator)).hide_text(text.strip()),
+    )
 
 
 def wait(folder: RunFolder, on_progress: Callable[[Record], None], timeout: float | None) -> None:

@@ -27,12 +27,11 @@ WHERE = {"evaluator": "the evaluator", "proposer": "[proposer]", "verifier": "[v
 
 
 def settings(evaluator: Evaluator, objective: Objective) -> dict[str, str]:
-    """For each role that runs a process. The tuner is the host's own code."""
+    """For each role that runs a process. The tuner and the model's client are the host's own code."""
     given = {"evaluator": evaluator.sandbox}
-    if objective.proposer.kind != "tune":
-        given["proposer"] = objective.proposer.sandbox
-    if objective.verifier.command:
-        given["verifier"] = objective.verifier.sandbox
+    for role, table in (("proposer", objective.proposer), ("verifier", objective.verifier)):
+        if table.kind not in (None, "tune", "llm", "manual"):
+            given[role] = table.sandbox
     return {role: setting or "auto" for role, setting in given.items()}
 
 
@@ -81,6 +80,8 @@ class Sandboxing:
             yield "sockets"
         if sandbox.kind == "landlock" and sandbox.abi < 6:
             yield "signals"
+        if self._state.objective["proposer"]["kind"] == "manual":
+            yield "manual"
         if self.places.hard_linked:
             yield "hard_links"
 

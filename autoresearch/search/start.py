@@ -16,8 +16,7 @@ from autoresearch.git.repository import Repository
 from autoresearch.git.store import Store
 from autoresearch.home import RunFolder, private_folder
 from autoresearch.judge.audit import Boundary
-from autoresearch.proposers import kinds
-from autoresearch.proposers.command import Command
+from autoresearch.proposers import kinds, money
 from autoresearch.search import preflight, runs, sandboxing
 from autoresearch.search.preflight import Finding
 from autoresearch.spec import globs, limits
@@ -97,8 +96,9 @@ def freeze(
         redirect_imports=python.imports_checkout(evaluator, repository.root, environment | evaluator.env),
     )
     state, store = State(events.Entry(1, event)), Store(folder.store)
-    reviewers = [Command(objective.verifier)] if objective.verifier.command else []
-    for program in (kinds.create(objective.proposer), *reviewers):
+    for settings in filter(lambda each: each.kind, (objective.proposer, objective.verifier)):
+        program = kinds.create(settings)
+        money.check(objective.budget, program, settings)
         program.check(
             [*intake.paths, *links],
             list(filter(Boundary.of(state).editable, intake.paths)),

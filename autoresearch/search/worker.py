@@ -8,6 +8,7 @@ from autoresearch.judge import audit, stopping
 from autoresearch.search.checking import Checking
 from autoresearch.search.measuring import Measuring
 from autoresearch.search.proposing import Proposing
+from autoresearch.search.repeats import Repeats
 from autoresearch.search.workshop import Workshop
 from autoresearch.spec.values import Decision
 from autoresearch.tracker import events
@@ -17,6 +18,10 @@ from autoresearch.tracker.writer import Tracker
 
 class OutOfBudget(Exception):
     """Cuts short the job in flight."""
+
+    def __init__(self, limit: str) -> None:
+        super().__init__(f"The `{limit}` budget ran out.")
+        self.limit = limit
 
 
 class Worker:
@@ -34,7 +39,8 @@ class Worker:
         self.shop = Workshop(tracker, checkout, self._poll_in_job)
         self.boundary = audit.Boundary.of(self.state)
         self.measuring = Measuring(self.shop)
-        self.propose = Proposing(self.shop).propose
+        self.propose = Proposing(self.shop, self.measuring).propose
+        self._repeats = Repeats(tracker)
         self.check = Checking(self.shop).check
         self.measure = self.measuring.measure
 
@@ -47,7 +53,7 @@ class Worker:
     def watch_the_budget(self, *, time_only: bool = False) -> None:
         limit = stopping.spent(self.state, self.tracker.elapsed) if self._searching else None
         if limit == "time" or (limit and not time_only):
-            raise OutOfBudget(f"The `{limit}` budget ran out.")
+            raise OutOfBudget(limit)
 
     def _poll_in_job(self) -> None:
         self.poll()
@@ -60,14 +66,14 @@ class Worker:
             return None
         old, new, store = self.state.attempts[attempt.parent].tree, attempt.tree, self.shop.store
         assert old and new
-        return audit.audit(self.boundary, store.changes(old, new), store.symlinks(old), store.symlinks(new))
+        return audit.between(self.boundary, store, old, new) or self._repeats.refusal(attempt)
 
     def decide(self, attempt: Attempt, decision: Decision) -> None:
         accepted = decision.verdict in ("baseline", "kept")
         cached = accepted and self.measuring.save_cache(attempt)
         incumbent = self.state.best.number if self.state.best else None
         self.tracker.append(
-            events.Decided(attempt.number, decision.verdict, decision.reason, incumbent),
+            events.Decided(attempt.number, decision.verdict, decision.reason, incumbent, decision.repeats),
             detail=self.shop.redactor.hide_text(decision.detail),
         )
         if cached:

@@ -27,12 +27,12 @@ def clear_work(folder: RunFolder) -> None:
 
 class Workshop:
     def __init__(self, tracker: Tracker, checkout: Path, poll: Callable[[], object]) -> None:
-        self.tracker, self.checkout = tracker, checkout
+        self.tracker, self.checkout, self.poll = tracker, checkout, poll
         self.store = Store(tracker.folder.store)
         self.supervisor = Supervisor(tracker.folder.supervisors, poll)
         self.registration = Registration(**tracker.state.start.evaluator)
         self.evaluator = self.registration.evaluator
-        self.secrets = secrets.from_environment(self.evaluator.pass_env)
+        self.secrets = secrets.of_run(tracker.state.objective, tracker.state.evaluator)
         self.redactor = secrets.Redactor(self.secrets)
         self.pins = self.registration.guard()
         self._linked = {link: checkout / link for link in tracker.state.start.links}
@@ -61,6 +61,10 @@ class Workshop:
     def live_log(self, attempt: int, stage: str) -> Path:
         path = self.tracker.folder.live_log(attempt, stage)
         path.parent.mkdir(parents=True, exist_ok=True)
-        for earlier in path.parent.iterdir():
-            earlier.unlink()
+        self.end_live_log()
         return path
+
+    def end_live_log(self) -> None:
+        """Before a job is recorded, or a follower would print its log twice."""
+        for path in self.tracker.folder.live_log(0, "").parent.glob("*"):
+            path.unlink()

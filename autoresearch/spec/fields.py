@@ -40,7 +40,7 @@ class Table(BaseModel):
 
     @classmethod
     def _suggestion(cls, key: str) -> str:
-        for other in Table.__subclasses__():
+        for other in (kind for each in Table.__subclasses__() for kind in (each, *each.__subclasses__())):
             if key in other.model_fields and other.__doc__:
                 return f"It belongs {other.__doc__[0].lower()}{other.__doc__[1:-1]}"
         if match := nearest(key, cls.model_fields):
@@ -176,5 +176,6 @@ SandboxSetting = Annotated[
     Literal["off", "auto", "required"], one_of("off", "auto", "required", none="off"), BeforeValidator(_off)
 ]
 Words = Annotated[list[str], BeforeValidator(_listed)]
+Arguments = Annotated[list[str], BeforeValidator(lambda value: _argv(value) if value else [])]
 Command = Annotated[list[str], BeforeValidator(_argv)]
 Commands = Annotated[list[Command], BeforeValidator(_commands)]

@@ -20,6 +20,7 @@ REPORT_BYTES = MIB
 CASES = 100_000
 METRICS = 100
 PROSE_CHARACTERS = 16 * KIB  # a hypothesis, a prediction, feedback
+GUIDANCE_CHARACTERS = 2000
 
 OUTPUT_BYTES = GIB  # printed by one process, before it is ended
 STDOUT_BYTES = 8 * MIB  # read for a metric: half from each end

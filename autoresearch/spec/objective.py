@@ -1,8 +1,18 @@
 """The objective file."""
 
+import re
 from typing import Annotated, Any, ClassVar, Literal, Self
 
-from pydantic import Field, StrictBool, StrictFloat, StrictInt, field_validator, model_validator
+from pydantic import (
+    AfterValidator,
+    Field,
+    JsonValue,
+    StrictBool,
+    StrictFloat,
+    StrictInt,
+    field_validator,
+    model_validator,
+)
 
 from autoresearch.spec import fields
 from autoresearch.spec.fields import Table
@@ -36,28 +46,77 @@ class Parameter(Table):
         return self
 
 
-class Proposer(Table):
-    """Under [proposer] in the objective file."""
+Price = Annotated[fields.Number, Field(ge=0)]
 
-    unavailable: ClassVar = {
-        "tries": (0,),
-        **dict.fromkeys(("agent", "model", "args", "base_url", "api_key_env"), ()),
-    }
+# The first of each is required.
+_KEYS_OF = {
+    "command": ("command",),
+    "tune": ("parameters", "sampler"),
+    "agent": ("agent", "model", "args"),
+    "llm": ("model", "base_url", "api_key_env", "options"),
+    "manual": (),
+}
 
-    kind: Annotated[Literal["command", "tune"], fields.one_of("command", "tune")]
+
+class Program(Table):
+    """Under [proposer] or [verifier] in the objective file."""
+
+    kind: str | None = None
     timeout: fields.Seconds = 900.0
     sandbox: fields.SandboxSetting | None = None
     writable: fields.AbsolutePaths = []
     command: fields.Command | None = None
+    agent: Annotated[str, AfterValidator(lambda name: name.strip().lower())] | None = None
+    model: str | None = None
+    args: fields.Arguments = []
+    base_url: str | None = None
+    api_key_env: str | None = None
+    options: dict[str, JsonValue] = {}  # for a plug-in, or more fields of a model's request
+    input_price: Price | None = None  # US dollars for a million tokens
+    output_price: Price | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _kind(cls, table: Any) -> Any:
+        """One line is enough, as in agent = "claude"."""
+        if not isinstance(table, dict):
+            return table
+        implied = next((kind for kind, keys in _KEYS_OF.items() if keys and table.get(keys[0])), None)
+        kind = table.get("kind") or implied
+        return table | {"kind": str(kind).strip().lower() if str(kind).strip().lower() in _KEYS_OF else kind}
+
+    @field_validator("api_key_env")
+    @classmethod
+    def _a_name(cls, name: str | None) -> str | None:
+        if name is not None and not re.fullmatch(r"[A-Za-z_]\w{0,38}|[A-Z_0-9]+", name):
+            raise ValueError(
+                "give the name of the variable that holds the key, as in OPENAI_API_KEY, never the key"
+            )
+        return name
+
+    @model_validator(mode="after")
+    def _keys_of_its_kind(self) -> Self:
+        if (self.input_price is None) != (self.output_price is None):
+            raise ValueError("give both `input_price` and `output_price`, in US dollars for a million tokens")
+        if self.kind is None or self.kind in _KEYS_OF:  # a plug-in may use any key
+            own = _KEYS_OF.get(self.kind or "", ())
+            if own and not getattr(self, own[0], None):
+                raise ValueError(f'kind = "{self.kind}" needs `{own[0]}`')
+            for key in (key for keys in _KEYS_OF.values() for key in keys):
+                if getattr(self, key, None) and key not in own:
+                    where = f'with kind = "{self.kind}"' if self.kind else "without a `kind`"
+                    raise ValueError(f"`{key}` has no use {where}; remove it")
+        return self
+
+
+class Proposer(Program):
+    """Under [proposer] in the objective file."""
+
+    kind: str
     parameters: dict[str, Parameter] = {}
     sampler: Annotated[Literal["tpe", "random"], fields.one_of("tpe", "random")] | None = None
-
-    @field_validator("kind", mode="before")
-    @classmethod
-    def _available(cls, kind: object) -> object:
-        if kind in ("agent", "llm", "manual"):
-            raise ValueError(f'"{kind}" is not available in this release. Use "command" or "tune"')
-        return kind
+    tries: Annotated[fields.Integer, Field(ge=0)] | None = None  # None follows the budget
+    template: fields.InnerPath | None = None
 
     @field_validator("parameters", mode="before")
     @classmethod
@@ -73,25 +132,24 @@ class Proposer(Table):
         return tidy
 
     @model_validator(mode="after")
-    def _keys_of_its_kind(self) -> Self:
-        needed, *_ = own = ("command",) if self.kind == "command" else ("parameters", "sampler")
-        if not getattr(self, needed):
-            raise ValueError(f'kind = "{self.kind}" needs `{needed}`')
-        for key in ("command", "parameters", "sampler"):
-            if getattr(self, key) and key not in own:
-                raise ValueError(f'`{key}` has no use with kind = "{self.kind}"; remove it')
+    def _can_try(self) -> Self:
+        if self.tries and self.kind in ("tune", "llm", "manual"):
+            raise ValueError(f'kind = "{self.kind}" runs no commands, so `tries` has no use; remove it')
         return self
 
 
-class Verifier(Table):
+class Verifier(Program):
     """Under [verifier] in the objective file."""
 
-    command: fields.Command | None = None
-    timeout: fields.Seconds = 900.0
-    sandbox: fields.SandboxSetting | None = None
-    writable: fields.AbsolutePaths = []
     remeasure: bool | None = None  # None follows the budget
     allow: fields.Words = []
+
+    @field_validator("kind")
+    @classmethod
+    def _can_review(cls, kind: str | None) -> str | None:
+        if kind not in (None, "command", "agent", "llm"):
+            raise ValueError(f"{kind!r} is not one of command, agent, llm")
+        return kind
 
     @field_validator("allow")
     @classmethod
@@ -159,6 +217,7 @@ class Policy(Table):
 
     halt_on_violation: bool = False
     max_edits: fields.Count | None = None
+    allow_repeats: bool = False
     require_approval: bool = False
 
 

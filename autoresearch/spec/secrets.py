@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Iterable
+from typing import Any
 
 _LOOKS_SECRET = re.compile(r"(^|_)(API_?KEY|KEY|TOKEN|SECRET|PASSWORD|PASSWD|CREDENTIALS?)(_|$)", re.I)
 _PREFIX = 12
@@ -19,6 +20,11 @@ def from_environment(declared: Iterable[str]) -> dict[str, str]:
         if _LOOKS_SECRET.search(name) and len(value) >= 8 and not os.path.exists(value)
     }
     return guessed | {name: os.environ[name] for name in declared if len(os.environ.get(name, "")) >= 4}
+
+
+def of_run(objective: dict[str, Any], evaluator: dict[str, Any]) -> dict[str, str]:
+    keys = (objective.get(role, {}).get("api_key_env") for role in ("proposer", "verifier"))
+    return from_environment([*evaluator["pass_env"], *filter(None, keys)])
 
 
 class Redactor:

@@ -1,7 +1,7 @@
 """Small values that pass between packages."""
 
-from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from dataclasses import dataclass, field
+from typing import Any, Literal, NamedTuple
 
 FILE, EXECUTABLE, SYMLINK, FOLDER, SUBMODULE = 0o100644, 0o100755, 0o120000, 0o40000, 0o160000
 
@@ -28,6 +28,7 @@ class Decision:
     verdict: Verdict
     reason: str | None = None
     detail: str = ""
+    repeats: dict[str, Any] = field(default_factory=dict)  # run, attempt and score of what it repeats
 
 
 class Failure(Exception):

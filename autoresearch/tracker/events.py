@@ -10,7 +10,7 @@ from typing import Any, ClassVar, Literal
 
 from autoresearch.spec.values import Verdict
 
-Cause = Literal["try_later", "sleep", "worktree_lost", "supervisor_lost"]
+Cause = Literal["try_later", "sleep", "worktree_lost", "supervisor_lost", "blocked"]
 
 KINDS: dict[str, type["Event"]] = {}
 
@@ -66,9 +66,46 @@ class BudgetRaised(Event):
 
 
 @dataclass(frozen=True)
+class Steered(Event):
+    """A person's guidance for every later brief. Notes: `text`."""
+
+
+@dataclass(frozen=True)
+class StopRequested(Event):
+    """The run is to stop once its attempts in flight have their verdicts."""
+
+
+@dataclass(frozen=True)
+class Submitted(Event):
+    """A person's candidate, which the next attempt takes in place of a proposal. Notes: `hypothesis`, `prediction`."""
+
+    tree: str
+    base: int | None  # the attempt that it is a change to; None if it is to be measured as it is
+    source: str
+
+
+@dataclass(frozen=True)
+class Tried(Event):
+    """A dev evaluation that a proposer asked for. No decision reads it. Notes: `log`, `answer`."""
+
+    attempt: int
+    score: float | None = None
+    reason: str | None = None
+    usage: dict[str, float] = field(default_factory=dict)
+    seconds: float = 0.0
+
+
+@dataclass(frozen=True)
 class AttemptStarted(Event):
     attempt: int
     parent: int | None
+
+
+@dataclass(frozen=True)
+class Withdrawn(Event):
+    """The latest attempt never got a proposal, and so is not used up. The next one takes its number."""
+
+    attempt: int
 
 
 @dataclass(frozen=True)
@@ -86,16 +123,19 @@ class Proposed(Event):
     addresses: list[str] = field(default_factory=list)
     usage: dict[str, float] = field(default_factory=dict)
     seconds: float = 0.0
+    edit: str | None = None  # the fingerprint of its change
+    submission: int | None = None  # the event that it came from, if it is a person's
 
 
 @dataclass(frozen=True)
 class Deferred(Event):
-    """A job is to be done again, through no fault of the candidate's. Notes: `log`."""
+    """A job is to be done again, through no fault of the candidate's. Notes: `log`, `why`."""
 
     attempt: int
     stage: str  # proposal, evaluation, review, or a held-out split
     usage: dict[str, float] = field(default_factory=dict)
     cause: Cause = "try_later"
+    wait: float | None = None  # seconds, where the job said how long
 
 
 @dataclass(frozen=True)
@@ -166,6 +206,7 @@ class Decided(Event):
     verdict: Verdict
     reason: str | None
     incumbent: int | None
+    repeats: dict[str, Any] = field(default_factory=dict)  # run, attempt and score of what it repeats
 
 
 @dataclass(frozen=True)

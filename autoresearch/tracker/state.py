@@ -17,6 +17,8 @@ VERIFY = "verify"  # of a would-be keep, built from nothing, and if need be in p
 ECHO = "echo"  # of the best, on a final pair's seed again, to see whether the seed matters
 FINAL = "final"  # in pairs, best against baseline, for the reported gain
 
+PAID = ("agent", "llm")  # the kinds of proposer that always spend
+
 
 class IllegalTransition(Exception):
     pass
@@ -25,6 +27,16 @@ class IllegalTransition(Exception):
 def _require(condition: object, rule: str) -> None:
     if not condition:
         raise IllegalTransition(rule)
+
+
+def _role(event: events.Event) -> str | None:
+    """Whose job the event records, unless that is the evaluator's or a person's."""
+    match event:
+        case events.Proposed(submission=None) | events.Deferred(stage="proposal"):
+            return "proposer"
+        case events.Checked(check="review") | events.Deferred(stage="review"):
+            return "verifier"
+    return None
 
 
 @dataclass
@@ -44,7 +56,10 @@ class Attempt:
     verdict: Verdict | None = None
     reason: str | None = None
     incumbent: int | None = None
+    repeats: dict[str, Any] = field(default_factory=dict)
+    tries: list[events.Tried] = field(default_factory=list)
     deferrals: int = 0  # in a row
+    wait: float | None = None  # that the last of them asked for
     entries: list[Entry] = field(default_factory=list)  # a rival's halves of its pairs too
 
     @property
@@ -63,6 +78,10 @@ class Attempt:
 
     def held_out_for(self, split: str, about: int) -> list[events.MeasuredHeldOut]:
         return self.held_out.get((split, about), [])
+
+    @property
+    def submitted(self) -> bool:
+        return bool(self.proposal and self.proposal.submission)
 
     @property
     def flags(self) -> list[str]:
@@ -111,11 +130,16 @@ class State:
         self.ending_entry: Entry | None = None
         self.evaluations = 0
         self.usage: dict[str, float] = {}
+        self.unknown = {"cost": 0, "tokens": 0}  # jobs that spent some, and did not say how much
+        self.rejected: dict[str, Attempt] = {}  # by tree, and by the fingerprint of its edit
         self.since_keep = 0
         self.failures = 0  # in a row
         self.last_decided: Attempt | None = None  # forgotten once a person resumes a halted run
         self.confinements: list[events.Confined] = []
         self.unsealed: Attempt | None = None
+        self.steering: list[Entry] = []
+        self.submissions: list[Entry] = []  # that no attempt has taken yet
+        self.stopping = False
         self.exports: list[events.Exported] = []
         self.pruned_trees: set[str] = set()
         self.pruned_before = 0
@@ -147,13 +171,38 @@ class State:
         _require(entry.seq == self.last.seq + 1, "events are numbered in order")
         _require(entry.elapsed >= self.last.elapsed, "elapsed time never shrinks")
         _require(entry.request not in self.requests, "a request is answered once")
+        cut_short = self._proposals_cut_short(entry.event)
         match event := entry.event:
             case events.AttemptStarted():
                 self._start_attempt(event)
             case events.Proposed():
                 self._propose(event)
             case events.Deferred():
-                self._attempt(event.attempt).deferrals += 1
+                attempt = self._attempt(event.attempt)
+                attempt.deferrals, attempt.wait = attempt.deferrals + 1, event.wait
+            case events.Withdrawn():
+                attempt = self._open_attempt(event.attempt)
+                _require(attempt is self.attempts[-1], "only the latest attempt is withdrawn")
+                _require(not attempt.tree and not attempt.proposal, "it has no proposal")
+                del self.attempts[-1], self.in_flight[attempt.number]
+            case events.Tried():
+                attempt = self._open_attempt(event.attempt)
+                _require(attempt.tree is None and not attempt.proposal, "a try comes before the proposal")
+                attempt.tries.append(event)
+                self.evaluations += 1
+            case events.Steered():
+                _require("text" in entry.notes, "guidance has a text")
+                self.steering.append(entry)
+            case events.StopRequested():
+                _require(
+                    self.ending is None and not self.stopping, "only a run that goes on is asked to stop"
+                )
+                self.stopping = True
+            case events.Submitted():
+                _require(self.best, "the baseline comes first")
+                _require(event.base is None or self._attempt(event.base).tree, "a change is to a tree")
+                self.submissions.append(entry)
+                self.pruned_trees.discard(event.tree)
             case events.Measured():
                 self._measure(event)
             case events.MeasuredHeldOut():
@@ -202,13 +251,31 @@ class State:
                 self.pruned_before = entry.seq
             case _:
                 raise IllegalTransition("a run starts once")
-        if (number := getattr(event, "about", getattr(event, "attempt", None))) is not None:
+        number = getattr(event, "about", getattr(event, "attempt", None))
+        if number is not None and not isinstance(event, events.Withdrawn):
             self.attempts[number].entries.append(entry)
-        for name, amount in getattr(event, "usage", {}).items():
-            self.usage[name] = self.usage.get(name, 0) + amount
+        if hasattr(event, "usage"):
+            self._charge(_role(event), event.usage)
+        for _ in range(cut_short):
+            self._charge("proposer", {})
         if entry.request:
             self.requests.add(entry.request)
         self.last = entry
+
+    def _proposals_cut_short(self, event: events.Event) -> int:
+        """How many were under way when the run stopped, died or ran out, and so never said what they spent."""
+        over = isinstance(event, events.RunEnded | events.RunResumed) and not self.ending
+        if not over and getattr(event, "reason", None) != "out_of_budget":
+            return 0
+        return sum(not (each.tree or each.proposal or each.deferrals) for each in self.in_flight.values())
+
+    def _charge(self, role: str | None, usage: dict[str, float]) -> None:
+        for name, amount in usage.items():
+            self.usage[name] = self.usage.get(name, 0) + amount
+        paid = self.objective.get(role or "", {}).get("kind") in PAID
+        counted = [usage[name] for name in ("input_tokens", "output_tokens") if name in usage]
+        self.unknown["tokens"] += paid and not counted
+        self.unknown["cost"] += "cost" not in usage and (any(counted) or (paid and not counted))
 
     def stored_trees(self) -> dict[int, str]:
         """Each attempt's tree, unless it was pruned."""
@@ -224,7 +291,14 @@ class State:
         for attempt in reversed(self.attempts):
             if attempt.number in wanted and attempt.parent is not None:
                 wanted.add(attempt.parent)
-        return {self.start.tree, *(tree for number in wanted for tree in self.attempts[number].trees)}
+        waiting = [
+            entry.event.tree for entry in self.submissions if isinstance(entry.event, events.Submitted)
+        ]
+        return {
+            self.start.tree,
+            *waiting,
+            *(tree for number in wanted for tree in self.attempts[number].trees),
+        }
 
     def _attempt(self, number: int) -> Attempt:
         _require(0 <= number < len(self.attempts), "the attempt has started")
@@ -248,7 +322,9 @@ class State:
             _require(parent.verdict and parent.tree, "a parent has a verdict and a tree")
             _require(parent.tree not in self.pruned_trees, "a parent's tree is in the store")
             limit = self.budget.get("attempts")
-            _require(limit is None or event.attempt <= limit, "the budget has an attempt left")
+            _require(
+                limit is None or event.attempt <= limit or self.submissions, "the budget has an attempt left"
+            )
         self.attempts.append(attempt)
         self.in_flight[attempt.number] = attempt
 
@@ -256,6 +332,9 @@ class State:
         attempt = self._open_attempt(event.attempt)
         _require(attempt.number and not attempt.proposal, "a candidate is proposed once")
         _require((event.tree is None) != (event.reason is None), "a proposal has a tree or a reason")
+        waiting = [entry.seq for entry in self.submissions[:1]]
+        _require(event.submission in (None, *waiting), "submissions are taken in order")
+        del self.submissions[: event.submission is not None]
         attempt.proposal, attempt.deferrals = event, 0
         if event.tree:
             attempt.trees.append(event.tree)
@@ -314,6 +393,9 @@ class State:
         vetoed = any(each.result == "vetoed" for each in attempt.findings.values())
         _require(not (accepted and vetoed), "a veto stands")
         attempt.verdict, attempt.reason, attempt.incumbent = event.verdict, event.reason, event.incumbent
+        attempt.repeats = event.repeats
+        if event.verdict == "rejected" and attempt.proposal:
+            self.rejected |= dict.fromkeys(filter(None, (attempt.tree, attempt.proposal.edit)), attempt)
         del self.in_flight[attempt.number]
         self.last_decided = attempt
         if accepted:
@@ -321,7 +403,9 @@ class State:
             self.accepted.append(attempt)
         if event.reason != "out_of_budget":
             self.since_keep = 0 if accepted else self.since_keep + 1
-            self.failures = 0 if measured else self.failures + 1
+            # A proposer cannot know what another run has tried, and a person's mistakes are not the proposer's.
+            excused = event.repeats.get("run", self.start.run) != self.start.run or attempt.submitted
+            self.failures = 0 if measured else self.failures + (not excused)
 
     def _resume(self, event: events.RunResumed) -> None:
         # A person has seen why the run halted, so the same cause does not halt it again at once.
@@ -342,4 +426,5 @@ class State:
         for attempt in self.in_flight.values():
             attempt.deferrals = 0
         self.ending = self.ending_entry = None
+        self.stopping = False
         self.checkout = event.checkout

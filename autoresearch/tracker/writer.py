@@ -75,7 +75,8 @@ class Tracker(Record):
         for path in pending_requests(self.folder) if paths is None else paths:
             # A request that no longer applies, such as to stop a run that has ended, is dropped.
             with suppress(IllegalTransition, ValueError, KeyError, TypeError):
-                self.append(chain.decode_event(read_json(path)), request=path.stem)
+                asked = read_json(path)
+                self.append(chain.decode_event(asked), request=path.stem, **asked.get("notes", {}))
             path.unlink()
 
     def drop_pruned_notes(self) -> None:
@@ -90,11 +91,11 @@ def pending_requests(folder: RunFolder) -> list[Path]:
     return sorted(folder.requests.glob("[0-9]*.json"))
 
 
-def leave_request(folder: RunFolder, event: Event) -> Path:
+def leave_request(folder: RunFolder, event: Event, **notes: str) -> Path:
     """Ask the holder of the run's lock, now or later, to record `event`. The file goes once it has."""
     path = folder.requests / f"{time.time_ns():020}-{os.urandom(4).hex()}.json"
     folder.requests.mkdir(exist_ok=True)
-    write_json(path, chain.encode_event(event))
+    write_json(path, chain.encode_event(event) | {"notes": notes})
     return path
 
 

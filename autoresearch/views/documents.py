@@ -68,11 +68,16 @@ def status(folder: RunFolder) -> Document:
             "verdicts": {name: verdicts.count(name) for name in ("kept", "rejected", "failed", "refused")},
             "in_flight": [
                 {"attempt": each.number, "stage": stage(each), "deferrals": each.deferrals}
+                | _waiting(record, each)
                 for each in state.in_flight.values()
             ],
             "budget": state.budget,
             "elapsed": state.last.elapsed,
             "usage": state.usage,
+            **spending(state),
+            "steering": [record.text(entry, "text") for entry in state.steering],
+            "submissions": len(state.submissions),
+            "stopping": state.stopping and bool(pid),
             "started": timestamp(state.first.time),
             "checkout": state.checkout,
             "commit": start.commit,
@@ -82,6 +87,21 @@ def status(folder: RunFolder) -> Document:
             "version": start.version,
             "head": record.head,
         }
+
+
+def _waiting(record: Record, attempt: Attempt) -> Document:
+    last = attempt.entries[-1]
+    if not attempt.deferrals or not isinstance(last.event, events.Deferred):
+        return {"why": None, "until": None}
+    return {"why": record.text(last, "why"), "until": attempt.wait and timestamp(last.time + attempt.wait)}
+
+
+def spending(state: State) -> Document:
+    """`cost` and `tokens` are None unless all of it is known. `usage` has the part that is."""
+    known = {"cost": "cost" in state.usage, "tokens": bool(state.usage.keys() - {"cost"})}
+    totals = plan.amounts(state.usage, 0)
+    whole = {name: totals[name] if known[name] and not state.unknown[name] else None for name in known}
+    return whole | {"unknown": state.unknown}
 
 
 def exposure(state: State) -> str | None:
@@ -188,6 +208,8 @@ def summary(record: Record, attempt: Attempt) -> Document:
         "detail": record.text(attempt, "detail"),
         "tree": attempt.tree,
         "flags": attempt.flags,
+        "submitted": attempt.submitted,
+        "repeats": attempt.repeats or None,
     }
 
 
@@ -218,6 +240,10 @@ def attempt(record: Record, attempt: Attempt, with_held_out: bool = False) -> Do
             for entry in attempt.entries
             if isinstance(entry.event, events.Checked)
         ],
+        "tries": [{"score": each.score, "reason": each.reason} for each in attempt.tries],
+        "incumbent_score": None
+        if attempt.incumbent is None
+        else record.state.attempts[attempt.incumbent].score,
         "held_out": held_out_samples(record, attempt) if with_held_out else None,
     }
 

@@ -24,6 +24,8 @@ def _stage(event: events.Event, held_out: bool = False) -> tuple[int, str] | Non
             return event.about, "evaluation"
         case events.MeasuredHeldOut() if held_out:
             return event.about, event.split
+        case events.Tried():
+            return event.attempt, "try"
         case events.Checked(check="review"):
             return event.attempt, "review"
         case events.Deferred() if held_out or event.stage not in HELD_OUT:

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import TYPE_CHECKING, Self
 
-from autoresearch.spec.text import printable
+from autoresearch.spec.text import one_line, printable
 from autoresearch.spec.units import show_score, show_seconds
 from autoresearch.tracker import events
 from autoresearch.tracker.record import Record
@@ -44,7 +44,7 @@ class Progress:
             self._since = time.monotonic()
         fresh = record.entries[self._shown :] if self._shown is not None else []
         self._shown = len(record.entries)
-        lines = [line for entry in fresh if (line := _line(record, entry.event))]
+        lines = [line for entry in fresh if (line := _line(record, entry))]
         if not (sys.stderr if self._to_stderr else sys.stdout).isatty():
             for line in lines:
                 self._write(line)
@@ -70,9 +70,9 @@ class Progress:
         self._live.refresh()
 
 
-def _line(record: Record, event: events.Event) -> str | None:
+def _line(record: Record, entry: events.Entry) -> str | None:
     state = record.state
-    match event:
+    match event := entry.event:
         case events.RunStarted():
             return (
                 f"Run {event.run}: {state.evaluator['direction']} {state.evaluator['metric']}\n{_plan(state)}"
@@ -92,12 +92,16 @@ def _line(record: Record, event: events.Event) -> str | None:
             return f"attempt {event.attempt:<4} {verdict:<25} {score:<10} {what}".rstrip() + (
                 f"\n{_plan(state)}" if priced else ""
             )
-        case events.Deferred():
-            return f"attempt {event.attempt:<4} its {event.stage} will be done again: {_CAUSES[event.cause]}"
+        case events.Deferred() if event.cause in _CAUSES:
+            when = f" in {show_seconds(event.wait)}" if event.wait else ""
+            why = one_line(record.text(entry, "why") or _CAUSES[event.cause])
+            return f"attempt {event.attempt:<4} its {event.stage} will be done again{when}: {why}"
     return None
 
 
 def _plan(state: State) -> str:
+    if state.objective["proposer"]["kind"] == "manual":
+        return "Its candidates come from `autoresearch submit`."
     return terminal.plan(documents.expectation(state), state.objective["selection"]["rule"])
 
 

@@ -1,7 +1,7 @@
 """Documents as text for people."""
 
 import textwrap
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from autoresearch.spec.text import counted, listing, one_line
 from autoresearch.spec.units import show_score, show_seconds
@@ -15,6 +15,9 @@ _ENDINGS = {
     "plateau": "it reached a plateau",
     "target": "it reached its target",
     "stop": "on request",
+    "request": "on request",
+    "submit": "after a submission",
+    "manual": "it waits for `submit`",
     "signal": "by a signal",
 }
 _TALLY = {"wins": "better", "losses": "worse", "ties": "the same"}
@@ -131,7 +134,15 @@ def status(run: Document) -> str:
             *_held_out(run["held_out"], best["attempt"]),
             ("Attempts", _used(str(run["attempts"]), budget["attempts"]) + (f": {counts}" if counts else "")),
             ("Time", _used(show_seconds(run["elapsed"]), budget["time"] and show_seconds(budget["time"]))),
-            ("Reported", ", ".join(f"{name} {show_score(amount)}" for name, amount in run["usage"].items())),
+            (
+                "Cost",
+                _spent(
+                    run, "cost", run["usage"].get("cost"), lambda amount: f"${show_score(round(amount, 6))}"
+                ),
+            ),
+            ("Tokens", _spent(run, "tokens", _tokens(run["usage"]), lambda amount: f"{amount:,.0f}")),
+            ("Steering", "\n".join(one_line(each or "") for each in run["steering"])),
+            ("Queued", (run["submissions"] and counted(run["submissions"], "submission")) or None),
             ("Plan", plan(run["plan"], run["rule"]) if state == "running" else None),
             ("In flight", ", ".join(map(_in_flight, run["in_flight"]))),
         ]
@@ -182,12 +193,28 @@ def unsealing(found: Document) -> str:
     )
 
 
+def _tokens(usage: Document) -> float | None:
+    return usage.get("input_tokens", 0) + usage.get("output_tokens", 0) if usage.keys() - {"cost"} else None
+
+
+def _spent(run: Document, name: str, known: float | None, spell: Callable[[float], str]) -> str | None:
+    limit, unknown = run["budget"][name], run["unknown"][name]
+    if known is None and not unknown and limit is None:
+        return None
+    amount = spell(known) if known or (known == 0 and not unknown) else "unknown"
+    if known and unknown:
+        return f"at least {_used(amount, limit and spell(limit))}; unknown for {counted(unknown, 'job')}"
+    return _used(amount, limit and spell(limit))
+
+
 def _used(used: str, limit: object) -> str:
     return used if limit is None else f"{used} of {limit}"
 
 
 def _in_flight(attempt: Document) -> str:
     waiting = f", put off {counted(attempt['deferrals'], 'time')}" if attempt["deferrals"] else ""
+    waiting += f" until {attempt['until']}" if attempt["until"] else ""
+    waiting += f": {one_line(attempt['why'])}" if attempt["why"] else ""
     return f"the {attempt['stage']} of attempt {attempt['attempt']}{waiting}"
 
 
@@ -197,6 +224,9 @@ def next_steps(run: Document, command: str) -> str:
         "interrupted": {"resume": "go on from where it was"},
         "stopped": {"resume": "go on from where it was"},
     }.get(run["state"], {})
+    if run["reason"] == "manual":
+        steps = {"brief": "see what to do", "submit": "have the working tree's changes judged"}
+        steps["resume --finish"] = "end the search, and measure its gain"
     if run["state"] != "running" and run["attempts"]:
         steps["history"] = "list every attempt"
         if run["best"]["attempt"]:
@@ -244,12 +274,22 @@ def gist(attempt: Document) -> str:
     """The most telling line about an attempt."""
     if attempt["verdict"] in ("failed", "refused"):
         return one_line((attempt["detail"] or "").split(" Its last lines:")[0], 100)
-    return one_line(attempt["hypothesis"] or listing(attempt["paths"]), 100)
+    return one_line(
+        "submitted: " * attempt["submitted"] + (attempt["hypothesis"] or listing(attempt["paths"])), 100
+    )
 
 
 def history(attempts: list[Document]) -> str:
     rows = ((a["attempt"], a["parent"], verdict(a), show_score(a["score"]), gist(a)) for a in attempts)
     return table(("ATTEMPT", "PARENT", "VERDICT", "SCORE", "WHAT"), rows)
+
+
+def _outcome(attempt: Document) -> str | None:
+    if attempt["score"] is None or attempt["incumbent_score"] is None:
+        return attempt["verdict"] and f"it was not measured ({attempt['reason']})"
+    before, after = attempt["incumbent_score"], attempt["score"]
+    share = f" ({(after - before) / abs(before):+.1%})" if before else ""
+    return f"from {show_score(before)} to {show_score(after)}{share}"
 
 
 def _sample(sample: Document) -> str:
@@ -263,7 +303,7 @@ def attempt(attempt: Document) -> str:
     def numbers(values: dict[str, float]) -> str:
         return listing((f"{name} = {show_score(value)}" for name, value in values.items()), 20)
 
-    tally = _tally(attempt["case_tally"])
+    usage, tally = attempt["usage"], _tally(attempt["case_tally"])
     losses = {id: -gained for id, gained in attempt["case_gains"].items() if gained < 0}
     return fields(
         [
@@ -274,6 +314,8 @@ def attempt(attempt: Document) -> str:
             ("Score", None if attempt["score"] is None else show_score(attempt["score"])),
             ("Hypothesis", attempt["hypothesis"]),
             ("Prediction", attempt["prediction"]),
+            ("Outcome", attempt["prediction"] and _outcome(attempt)),
+            ("Tries", ", ".join(each["reason"] or show_score(each["score"]) for each in attempt["tries"])),
             ("Changed", listing(attempt["paths"], 20)),
             ("Ignored", listing(attempt["dropped"])),
             ("Metrics", numbers(attempt["metrics"])),
@@ -281,7 +323,7 @@ def attempt(attempt: Document) -> str:
             ("Against", tally and f"attempt {attempt['incumbent']}, by case: {tally}"),
             ("Losses", numbers(dict(sorted(losses.items(), key=lambda item: -item[1])))),
             ("Feedback", attempt["feedback"]),
-            ("Reported", numbers(attempt["usage"])),
+            ("Reported", numbers(usage) + ", cost unknown" * (any(usage.values()) and "cost" not in usage)),
             ("Artifacts", listing(attempt["artifacts"], 20)),
             ("Samples", "\n".join(map(_sample, attempt["samples"]))),
             ("Held out", "\n".join(map(_sample, attempt["held_out"] or ()))),

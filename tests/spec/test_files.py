@@ -108,8 +108,6 @@ def test_a_mistake_is_named(read, source, message):
             "[search]\nworkers = 2", '[search]\nstrategy = "archive"',
             "[policy]\nrequire_approval = true",
         )),
-        OBJECTIVE.replace('"command"', '"agent"'),
-        OBJECTIVE.replace("[budget]", "tries = 2\n[budget]"),
         OBJECTIVE.replace("src/tests/", "h.yaml#context"),
     ],
     ids=lambda each: each[-25:],

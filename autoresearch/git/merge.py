@@ -1,0 +1,38 @@
+"""Lay one tree's changes over another tree, in the store."""
+
+from pathlib import Path
+
+from autoresearch import files
+from autoresearch.git.command import ISOLATED, GitError, git
+from autoresearch.git.store import Store
+from autoresearch.spec.values import EXECUTABLE, FILE, Node
+
+
+def merge(store: Store, base: str, ours: str, theirs: str, scratch: Path) -> tuple[str, list[str]]:
+    """The merged tree, and the paths that conflicted. Those are as in `theirs`."""
+    present = store.files(ours)
+    edits: dict[str, Node | None] = {}
+    conflicts = []
+    for path, old, new in store.changes(base, theirs):
+        edits[path], own = new, present.get(path)
+        if own not in (old, new):
+            if own and old and new and (merged := _merge_file(store, own, old, new, scratch)):
+                edits[path] = merged
+            else:
+                conflicts.append(path)
+    return store.edit(ours, edits), conflicts
+
+
+def _merge_file(store: Store, ours: Node, base: Node, theirs: Node, scratch: Path) -> Node | None:
+    if {ours.mode, base.mode, theirs.mode} - {FILE, EXECUTABLE}:
+        return None
+    files.remove(scratch)
+    scratch.mkdir(parents=True)
+    sides = {"ours": ours, "base": base, "theirs": theirs}
+    for name, node in sides.items():
+        store.write_out(node, scratch / name)
+    try:
+        content = git(scratch, "merge-file", "--stdout", *sides, env=ISOLATED)
+    except GitError:
+        return None
+    return Node(theirs.mode if ours.mode == base.mode else ours.mode, store.write(content))

@@ -1,0 +1,26 @@
+"""The labelled lines that a brief asks a model to end with."""
+
+import re
+
+_LABELS = "hypothesis|prediction|verdict|reason"
+
+
+def labelled(reply: str, label: str) -> str:
+    """The last paragraph that starts with `label`, in any of the ways that Markdown dresses one."""
+    start = r"^[ \t>#*_`-]*(?:\d\.[ *_]*)?(?:{})[ *_`]*(?::[*_`]*|$)"
+    end = rf"\n[ \t]*\n|\n(?={start.format(_LABELS)})|\n(?=```|<<<<)|\Z"
+    found = re.findall(rf"{start.format(label)}\s*(.*?)(?={end})", reply[-100_000:], re.I | re.M | re.S)
+    return " ".join(found[-1].split()) if found else ""
+
+
+def account(reply: str) -> tuple[str, str]:
+    """The hypothesis and the prediction. A reply without the labels is taken to open with its hypothesis."""
+    return labelled(reply, "hypothesis") or reply.strip().split("\n\n")[0][:1000], labelled(
+        reply, "prediction"
+    )
+
+
+def verdict(reply: str) -> bool | None:
+    """True to veto, False to pass, None if it does not say."""
+    word = re.match(r"\W*(veto|pass)\b", labelled(reply, "verdict"), re.I)
+    return word[1].lower() == "veto" if word else None

@@ -1,0 +1,199 @@
+"""A person's own candidate: made into a tree, handed to the run, and followed to its verdict."""
+
+import os
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+
+from autoresearch import files
+from autoresearch.errors import Declined, InputError
+from autoresearch.evaluation.held_out import HeldOut
+from autoresearch.evaluation.registry import Registration
+from autoresearch.git import intake
+from autoresearch.git.command import ISOLATED, GitError, fields, git
+from autoresearch.git.ignore import IgnoreRules
+from autoresearch.git.repository import Repository
+from autoresearch.git.snapshot import snapshot
+from autoresearch.git.store import Store, create_bare
+from autoresearch.git.worktree import Worktree
+from autoresearch.home import RunFolder, scratch_folder
+from autoresearch.judge.audit import Boundary
+from autoresearch.search import requests, runs
+from autoresearch.search.controller import Controller
+from autoresearch.spec import limits, secrets, text
+from autoresearch.spec.text import listing
+from autoresearch.spec.values import Failure
+from autoresearch.tracker import events, lock
+from autoresearch.tracker.database import Damaged
+from autoresearch.tracker.record import Record
+from autoresearch.tracker.state import Attempt, State
+
+Warn = Callable[[str], None]
+
+
+def submit(folder: RunFolder, source: str | None, as_is: bool, words: dict[str, str], warn: Warn) -> str:
+    """Returns the request's id. `source` is a commit or a patch; None is the working tree."""
+    with Record(folder) as record, scratch_folder() as scratch:
+        state = record.state
+        if record.damage:
+            raise Damaged(record.damage[1])
+        _check_open(state)
+        redactor = secrets.Redactor(secrets.of_run(state.objective, state.evaluator))
+        worktree = Worktree(Store(folder.store), scratch / "worktree")
+        repository = runs.repository_of(folder, state.checkout, prefer_current=True)
+        is_commit = source and repository and not source.startswith("-") and repository.resolve(source)
+        if source == "-" or (source and not is_commit and os.path.exists(source)):
+            base = _apply(state, worktree, source)
+        elif repository and (is_commit or source is None):
+            base = _check_out(state, worktree, repository, source, warn)
+        else:
+            raise InputError(
+                f"{source!r} is neither a commit of the run's repository nor a patch file. Name one, or nothing "
+                "for the working tree's changes."
+                if repository
+                else f"The run's repository is no longer at {state.checkout}. Submit from inside it, or a patch."
+            )
+        ignore = IgnoreRules(
+            worktree.store,
+            state.start.tree,
+            scratch / "ignore",
+            Registration(**state.start.evaluator).evaluator.untracked,
+        )
+        try:
+            tree = snapshot(worktree, ignore, redactor.find).tree
+        except Failure as failure:
+            raise Declined(f"{failure.detail} Nothing was submitted.") from None
+        assert state.best
+        if tree == state.best.tree or (tree == base.tree and not as_is):
+            raise Declined(
+                f"{source or 'The working tree'} holds the same files as attempt "
+                f"{state.best.number if tree == state.best.tree else base.number}, so there is nothing to submit."
+            )
+    event = events.Submitted(tree, None if as_is else base.number, source or "the working tree")
+    notes = {name: redactor.hide_text(said)[: limits.PROSE_CHARACTERS] for name, said in words.items()}
+    return requests.record(folder, event, **notes)
+
+
+def _check_open(state: State) -> None:
+    if state.best is None:
+        raise Declined(
+            "The run has not measured its baseline yet. Submit once `autoresearch status` shows it."
+        )
+    ending = state.ending
+    # Here the submitter is the proposer, who has no say over the budget.
+    if (
+        state.objective["proposer"]["kind"] == "manual"
+        and ending
+        and ending.reason in state.budget
+        and ending.state == "finished"
+    ):
+        raise Declined(
+            f"The run has reached its limit on {ending.reason}. To submit more, raise it: "
+            f"`autoresearch resume --{ending.reason} N`."
+        )
+
+
+def _apply(state: State, worktree: Worktree, source: str) -> Attempt:
+    """Onto the latest accepted tree that it fits."""
+    try:
+        with open(0 if source == "-" else source, "rb", closefd=source != "-") as file:
+            patch = file.read(limits.CANDIDATE_BYTES)
+    except OSError as error:
+        raise InputError(f"Cannot read the patch {source}: {error.strerror}. Name a file.") from None
+    mark, encoding = text.sniff(patch)
+    if mark or encoding != "utf-8":  # as PowerShell's > writes it
+        patch = text.decode(patch).replace("\r\n", "\n").encode()
+    said = ""
+    for attempt in reversed(state.accepted):
+        assert attempt.tree
+        worktree.restore(attempt.tree)
+        for spelling in dict.fromkeys((patch, patch.replace(b"\r\n", b"\n").removesuffix(b"\n") + b"\n")):
+            try:
+                git(worktree.path, "apply", "--whitespace=nowarn", "-", stdin=spelling, env=ISOLATED)
+            except GitError as error:
+                said = said or error.said
+            else:
+                return attempt
+    raise InputError(
+        f"The patch {source} fits neither the best tree nor the baseline:\n{said}\n"
+        "Make it with `git diff --binary`, against the run's start commit or an export."
+    )
+
+
+def _check_out(
+    state: State, worktree: Worktree, repository: Repository, name: str | None, warn: Warn
+) -> Attempt:
+    commit = repository.resolve(name or "HEAD") or state.start.commit
+    # After an export, the person's change is what they did on top of that.
+    exported = (each for each in reversed(state.exports) if each.commit and not each.merged)
+    base = state.attempts[
+        next((each.attempt for each in exported if _descends(repository, commit, each.commit)), 0)
+    ]
+    base = base if base.number in state.stored_trees() else state.attempts[0]
+    assert base.tree
+    worktree.restore(base.tree)
+    path = worktree.folder / "theirs.git"
+    create_bare(path)
+    withhold = partial(HeldOut(Registration(**state.start.evaluator)).within, stands_for=repository.root)
+    taken = intake.add(repository, commit, path, withhold, with_changes=name is None)
+    store = Store(path)
+    ours, theirs = worktree.store.files(base.tree), store.files(taken.tree)
+    changed = {each for each in ours.keys() | theirs.keys() if ours.get(each) != theirs.get(each)}
+    changed.discard(os.path.relpath(state.start.objective_path, state.start.checkout))
+    if name is None:  # a checkout holds notes, logs and patches, which are no part of the idea
+        untracked = fields(repository.git("ls-files", "-z", "--others", "--exclude-standard"))
+        boundary = Boundary.of(state)
+        stray = sorted(each for each in changed.intersection(untracked) if not boundary.editable(each))
+        if stray:
+            warn(f"Left out, as untracked and not `mutable`: {listing(stray)}.")
+        changed.difference_update(stray)
+    for each in changed & ours.keys():
+        files.remove(worktree.path / each)
+    for each in sorted(changed & theirs.keys()):
+        files.remove(worktree.path / each)
+        (worktree.path / each).parent.mkdir(parents=True, exist_ok=True)
+        store.write_out(theirs[each], worktree.path / each)
+    return base
+
+
+def _descends(repository: Repository, commit: str, ancestor: str | None) -> bool:
+    with suppress(GitError):
+        repository.git("merge-base", "--is-ancestor", str(ancestor), commit)
+        return True
+    return False
+
+
+def verdict(folder: RunFolder, request: str, warn: Warn, on_progress: Callable[[Record], None]) -> int:
+    """Wait for a live controller to judge the submission, or else be that controller. Returns its attempt."""
+    in_charge = False
+    with Record(folder) as record:
+        while True:
+            alive = lock.controller_pid(folder)
+            record.refresh()
+            on_progress(record)
+            state = record.state
+            seq = next((entry.seq for entry in reversed(record.entries) if entry.request == request), None)
+            attempt = next(
+                (a for a in reversed(state.attempts) if seq and a.proposal and a.proposal.submission == seq),
+                None,
+            )
+            if attempt and attempt.verdict:
+                return attempt.number
+            ended = state.ending and seq and state.ending_entry and state.ending_entry.seq > seq
+            if alive:
+                time.sleep(0.1)
+            elif in_charge or (ended and state.ending and state.ending.state != "finished"):
+                why = record.text(state.ending_entry, "detail") or "The run was stopped."
+                raise Declined(
+                    f"{why}\nThe submission is recorded, and `autoresearch resume` judges it first."
+                )
+            else:
+                with suppress(lock.Busy):
+                    controller = Controller(
+                        folder, True, warn=warn, on_progress=on_progress, purpose="submissions"
+                    )
+                    controller.run()
+                    if controller.signalled:
+                        raise KeyboardInterrupt
+                    in_charge = True

@@ -1,0 +1,113 @@
+"""Dev evaluations that a proposer asks for while it works. No decision ever reads them.
+
+The proposer's command leaves a file in its scratch folder, and waits for the answer in a folder that it can
+only read. Files pass through every sandbox, an agent's own too.
+"""
+
+import shlex
+from collections.abc import Callable
+from pathlib import Path
+
+from autoresearch import files
+from autoresearch.evaluation.results import Result
+from autoresearch.git.snapshot import Snapshot
+from autoresearch.judge import audit, plan
+from autoresearch.search.measuring import Measuring
+from autoresearch.search.workshop import Workshop
+from autoresearch.spec.text import counted, listing, printable
+from autoresearch.spec.units import show_score
+from autoresearch.spec.values import Failure
+from autoresearch.tracker import events
+from autoresearch.tracker.state import Attempt
+
+_SCRIPT = """\
+#!/bin/sh
+request=$(mktemp {scratch}/try.XXXXXXXX) || exit 2
+answer={answers}/${{request##*/}}
+while [ ! -e "$answer" ]; do sleep 0.1; done
+sed 1d "$answer"
+exit "$(sed 1q "$answer")"
+"""
+_REQUESTS = 100  # answered in one proposal, refusals too
+
+
+class Trying:
+    def __init__(
+        self, shop: Workshop, measuring: Measuring, scratch: Path, snapshot: Callable[[], Snapshot]
+    ) -> None:
+        self._shop, self._state, self._measuring = shop, shop.tracker.state, measuring
+        self._scratch, self._snapshot = scratch, snapshot
+        self._command = shop.tracker.folder.try_command
+        self._allowed = 0
+        self._answered: set[str] = set()
+
+    def open(self) -> dict[str, str]:
+        """Make the command for one proposal. Returns the variables that name it."""
+        answers = self._command.parent
+        self._allowed, self._answered = plan.tries(self._state), set()
+        files.remove(answers)
+        if not self._allowed:
+            return {}
+        answers.mkdir()
+        self._command.write_bytes(
+            _SCRIPT.format(
+                scratch=shlex.quote(str(self._scratch)), answers=shlex.quote(str(answers))
+            ).encode()
+        )
+        self._command.chmod(0o755)
+        return {"AUTORESEARCH_TRY": str(self._command)}
+
+    def serve(self, attempt: Attempt) -> None:
+        for request in self._scratch.glob("try.????????") if self._allowed else ():
+            if request.name not in self._answered and len(self._answered) < _REQUESTS + self._allowed:
+                self._answered.add(request.name)
+                status, answer = self._answer(attempt)
+                if self._command.exists():  # without a sandbox, the proposer may have deleted anything
+                    text = self._shop.redactor.hide_text(f"{status}\n{printable(answer)}\n")
+                    files.write_bytes(self._command.with_name(request.name), text.encode())
+
+    def _answer(self, attempt: Attempt) -> tuple[int, str]:
+        state, tracker, store = self._state, self._shop.tracker, self._shop.store
+        if len(attempt.tries) >= self._allowed:
+            return 2, "No try is left. Hand in your best version, by exiting."
+        if plan.exhausted(state, plan.make(state), tracker.elapsed, 2):
+            return 2, "The budget has no room for a try. Hand in your best version, by exiting."
+        parent = state.attempts[attempt.parent or 0]
+        assert parent.tree
+        try:
+            tree = self._snapshot().tree
+        except Failure as failure:
+            return 1, f"{failure.detail} No try was used."
+        except OSError as error:
+            return (
+                1,
+                f"The worktree could not be read ({error.strerror}). Leave it alone during a try; none was used.",
+            )
+        if refusal := audit.between(audit.Boundary.of(state), store, parent.tree, tree):
+            return 1, f"{refusal.detail} No try was used."
+        result = self._measuring.try_out(attempt, tree)
+        if result.score is None and result.reason is None:
+            result.reason, result.detail = "try_later", "The evaluator is not available just now."
+        answer = self._describe(result, parent)
+        tried = events.Tried(attempt.number, result.score, result.reason, result.usage, result.seconds)
+        tracker.append(tried, log=result.log, answer=answer)
+        return int(result.score is None), f"{answer}\nTries left: {self._allowed - len(attempt.tries)}."
+
+    def _describe(self, result: Result, parent: Attempt) -> str:
+        evaluator = self._shop.evaluator
+        if result.score is None:
+            lines = [f"It failed ({result.reason}). {result.detail}"]
+        else:
+            lines = [
+                f"{evaluator.metric}: {show_score(result.score)}",
+                f"The best so far is {show_score(parent.score)}, and the aim is to {evaluator.direction}. This is one "
+                "measurement, with its noise, and plays no part in the verdict.",
+                listing((f"{name} = {show_score(value)}" for name, value in result.metrics.items()), 20),
+            ]
+        worst = sorted(
+            result.cases.items(), key=lambda case: case[1], reverse=evaluator.direction == "minimize"
+        )
+        if worst:
+            shown = ", ".join(f"{id[:100]} = {show_score(value)}" for id, value in worst[:10])
+            lines.append(f"The worst of {counted(len(worst), 'case')}: {shown}")
+        return "\n".join(filter(None, [*lines, result.feedback and f"Feedback: {result.feedback}"]))
