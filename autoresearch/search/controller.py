@@ -68,6 +68,7 @@ class Controller:
         closing = self._closing(state)
         with Worker(tracker, checkout, lambda: self._poll(tracker)) as worker:
             if self.resuming:
+                tracker.answer_requests(earlier_requests)
                 # A crash may have come between raising the budget and going on.
                 spent = not raised and (self.purpose == "finish" or stopping.ending(state, tracker.elapsed))
                 if (
@@ -80,7 +81,6 @@ class Controller:
                     self.warn(_spent(state.ending.reason))
                     return
                 self._reconcile(worker)
-                tracker.answer_requests(earlier_requests)
                 if raised:
                     tracker.append(events.BudgetRaised(raised))
                 tracker.append(events.RunResumed(autoresearch.__version__, str(checkout)))

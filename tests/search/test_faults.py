@@ -32,6 +32,8 @@ def test_failed_writes(fault):
     )
 
 
+STEERING = ("steered", "submitted", "tried", "stop_requested", "withdrawn")
+
 # Kills the process around the first event of one kind. It fires once, and leaves a mark that it did.
 CRASH = """
 import os
@@ -53,7 +55,7 @@ writer._write = crashing
 """
 
 
-@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("kind", [kind for kind in KINDS if kind not in STEERING])
 def test_a_crash_before_within_and_after_each_kind_of_event(project, kind):
     later = f"echo >> {project.outside}/asked; test $(wc -l < {project.outside}/asked) -gt 2 || exit 75"
     held_out = kind in ("measured_held_out", "unsealed")
@@ -108,6 +110,29 @@ def test_a_crash_before_within_and_after_each_kind_of_event(project, kind):
                 1,
                 9 + (kind == "unsealed"),
             )
+
+
+@pytest.mark.parametrize("kind", STEERING)
+@pytest.mark.parametrize("moment", ["before", "unanchored", "after"])
+def test_a_crash_around_each_event_of_steering_loses_and_doubles_nothing(project, kind, moment):
+    ask = "from autoresearch.tracker import events, writer; from autoresearch.search import runs; writer.leave_request(runs.find(None), events.StopRequested())"
+    once = f"test -e {project.outside}/asked || {{ touch {project.outside}/asked; cd {project.repo}; python -c '{ask}'; exit 75; }}"
+    stops = kind in ("stop_requested", "withdrawn")
+    project.plan(
+        f"{once if stops else 'true'}; {value(8)}; $AUTORESEARCH_TRY; true",
+        proposer={"sandbox": "off", "tries": int(kind == "tried")},
+    )
+    project.write({"src/value": "5\n"})
+    mark = project.outside / "mark"
+    crash = CRASH.format(kind=kind, moment=moment, mark=str(mark))
+    for step in (["run"], ["resume"], ["steer", "Less."], ["submit"]):
+        status = forked.call(step, project.repo, project.env, prelude=crash)[0]
+        if status == -9:
+            project.call("resume")
+        assert status in (0, -9)
+    run = project.json("resume")
+    assert mark.exists() and (run["state"], run["steering"], run["submissions"]) == ("finished", ["Less."], 0)
+    assert [each["score"] for each in project.json("history")] == [10, 8, 5] and project.json("verify")["ok"]
 
 
 def test_a_disk_that_is_really_full(project):

@@ -14,6 +14,15 @@ START = events.RunStarted(
     "run", "0", {"budget": {"attempts": 4, "time": None}}, "", "", {"digest": "judge"}, "", "", "", None, "t0", [], False,
     held_out={"holdout": "h", "sealed": "s"},
 )  # fmt: skip
+# Random events seldom get this far by themselves.
+OPENING = [
+    events.AttemptStarted(0, None),
+    events.Measured(0, "t0", "judge", "dev", 0, "search", 0, 0, 1.0),
+    events.Decided(0, "baseline", None, None),
+    events.AttemptStarted(1, 0),
+    events.Proposed(1, "t1", usage={"cost": 1}),
+    events.Measured(1, "t1", "judge", "dev", 0, "search", 0, 1, 1.0),
+]
 
 
 def random_event(state, pick):
@@ -29,7 +38,8 @@ def random_event(state, pick):
     return pick(
         [
             *[events.AttemptStarted(pick([count, count, number]), pick([best, best, number, None]))] * 2,
-            *[events.Proposed(number, tree if score else None, reason=reason, usage={"cost": 1})] * 3,
+            *[events.Proposed(number, tree if score else None, reason=reason, usage={"cost": 1},
+                              submission=pick([None, 1, *(each.seq for each in state.submissions[:2] * 3)]))] * 3,
             *[events.Measured(number, pick([known or tree] * 4 + [tree]), pick(["judge"] * 5 + ["other"]), "dev", 0,
                               pick(["search"] * 3 + ["final"]), pick([0, 0, 1]), pick([number] * 5 + [count - 1]), score, reason)] * 4,
             *[events.Decided(number, verdict, pick([None, "why"]), pick([best, best, number]))] * 6,
@@ -38,6 +48,11 @@ def random_event(state, pick):
             events.MeasuredHeldOut(number, known or tree, "judge", pick(["holdout", "sealed", "dev"]), 0, pick([0, 0, 1]), number),
             events.Confined({"evaluator": pick(["none", "landlock"])}),
             events.Unsealed(pick([number, best or 0])),
+            events.Tried(number, 1.0),
+            events.Withdrawn(number),
+            events.Steered(),
+            events.StopRequested(),
+            events.Submitted(tree, pick([None, number]), ""),
             events.Deferred(number, "proposal"),
             events.RunEnded(*pick([("finished", "attempts"), ("stopped", "stop"), ("halted", "baseline")])),
             *[events.RunResumed("0", "")] * (4 if state.ending else 1),
@@ -57,11 +72,13 @@ def check_invariants(state, before, entries):
     attempts = state.attempts
     assert [each.number for each in attempts] == list(range(len(attempts)))
     assert set(state.in_flight) == {each.number for each in attempts if each.verdict is None}
-    assert len(attempts) - 1 <= state.budget["attempts"] >= before.budget["attempts"]
+    assert state.budget["attempts"] >= before.budget["attempts"]
+    if len(attempts) > len(before.attempts):
+        assert len(attempts) - 1 <= state.budget["attempts"] or state.submissions
     accepted = [e.event.attempt for e in entries if getattr(e.event, "verdict", None) in ("baseline", "kept")]
     assert (state.best.number if state.best else None) == (accepted[-1] if accepted else None)
     assert state.evaluations == sum(
-        isinstance(each.event, events.Measured | events.MeasuredHeldOut) for each in entries
+        isinstance(each.event, events.Measured | events.MeasuredHeldOut | events.Tried) for each in entries
     )
     assert state.usage.get("cost", 0) == sum(isinstance(each.event, events.Proposed) for each in entries)
     assert not (state.ending and state.ending.state == "finished" and state.in_flight)
@@ -86,14 +103,17 @@ def check_invariants(state, before, entries):
 def test_random_events_keep_the_folds_invariants(seed):
     pick = random.Random(seed).choice
     taken, refused = Counter(), Counter()
-    for _ in range(14):
-        entries = [Entry(1, START)]
+    for episode in range(10):
+        entries = [Entry(seq, event) for seq, event in enumerate([START, *OPENING[: episode % 5 * 2]], 1)]
         state = State(entries[0])
+        for entry in entries[1:]:
+            state.apply(entry)
         before, seen = copy.deepcopy(state), picture(state)
         for _ in range(300):
             entry = Entry(
                 len(entries) + pick([1] * 30 + [0, 2]),
                 random_event(state, pick),
+                notes=pick([{}, {"text": "t"}]),
                 request=pick([None] * 30 + ["r"]),
             )
             try:
