@@ -1,0 +1,91 @@
+"""The files that the model is shown: plain text to it, and their own bytes on disk."""
+
+import difflib
+import os
+import stat
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from autoresearch.errors import InputError
+from autoresearch.spec import text
+
+CHARACTERS = 400_000  # about 100,000 tokens
+FILES = 200
+_GROWTH = 2  # kept attempts may add this much, and still be shown whole
+
+
+@dataclass(frozen=True)
+class Source:
+    saved: str = ""  # with its own line ends
+    mark: bytes = b""
+    encoding: str = "utf-8"
+
+    @classmethod
+    def of(cls, data: bytes) -> "Source | None":
+        """None if it is not text."""
+        mark, encoding = text.sniff(data)
+        # Latin-1 gives every byte back, whatever the code page was.
+        for each in (encoding, "latin-1") if encoding == "utf-8" else (encoding,):
+            try:
+                saved = data[len(mark) :].decode(each)
+            except UnicodeDecodeError:
+                continue
+            return None if "\0" in saved else cls(saved, mark, each)
+        return None
+
+    @property
+    def text(self) -> str:
+        return self.saved.replace("\r\n", "\n")
+
+    def encode(self, new: str) -> bytes:
+        """Lines that did not change keep their ends, and the others get the commonest."""
+        windows, ends = self.saved.count("\r\n"), self.saved.count("\n")
+        *lines, last = new.split("\n")
+        if 2 * windows > ends:
+            lines = [line + "\r" for line in lines]
+        if 0 < windows < ends:
+            saved = self.saved.split("\n")[:-1]
+            matcher = difflib.SequenceMatcher(None, self.text.split("\n")[:-1], new.split("\n")[:-1])
+            for was, now, size in matcher.get_matching_blocks():
+                lines[now : now + size] = saved[was : was + size]
+        return self.mark + "\n".join([*lines, last]).encode(self.encoding)
+
+
+def check(editable: Sequence[str], read: Callable[[str], bytes]) -> None:
+    sizes: dict[str, int] = {}
+    for path in editable:
+        if source := Source.of(read(path)):
+            sizes[path] = len(source.text)
+        if len(sizes) > FILES or sum(sizes.values()) > CHARACTERS:
+            largest = max(sizes, key=sizes.__getitem__)
+            found = (
+                f"more than {FILES} text files"
+                if len(sizes) > FILES
+                else f"more than {CHARACTERS:,} characters ({largest} has {sizes[largest]:,})"
+            )
+            raise InputError(
+                f"A model is sent every mutable file in every request, and `mutable` covers {found}. "
+                'Narrow it, or use kind = "agent", which reads files as it needs them.'
+            )
+
+
+def gather(worktree: Path, editable: Sequence[str]) -> dict[str, Source]:
+    """Those that are text, and fit."""
+    shown: dict[str, Source] = {}
+    room = CHARACTERS * _GROWTH
+    for path in editable:
+        if len(shown) >= FILES * _GROWTH or through_symlink(worktree, path) or not path.isprintable():
+            continue
+        status = os.lstat(worktree / path)
+        if stat.S_ISREG(status.st_mode) and status.st_size <= 4 * room:
+            source = Source.of((worktree / path).read_bytes())
+            if source and len(source.text) <= room:
+                shown[path], room = source, room - len(source.text)
+    return shown
+
+
+def through_symlink(worktree: Path, path: str) -> bool:
+    """A `link` is a symlink too."""
+    parts = path.split("/")
+    return any(os.path.islink(worktree.joinpath(*parts[:end])) for end in range(1, len(parts) + 1))
