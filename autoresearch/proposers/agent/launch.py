@@ -1,0 +1,94 @@
+"""Turn a preset into a job."""
+
+import json
+import math
+import re
+import shlex
+from collections.abc import Iterator
+from fnmatch import fnmatchcase
+
+from autoresearch.process.job import Job
+from autoresearch.proposers.agent import presets
+from autoresearch.proposers.agent.presets import Preset, When
+from autoresearch.proposers.projection import Projection
+from autoresearch.proposers.protocol import Assignment
+from autoresearch.spec import objective
+
+_FILES, _BYTES = 50, 200_000  # for an agent that is handed the files to edit
+
+
+def prepare(name: str, preset: Preset, settings: objective.Program, assignment: Assignment) -> Job:
+    scratch, try_command = assignment.scratch, assignment.env.get("AUTORESEARCH_TRY", "")
+    holds: dict[When, bool] = {
+        "always": True,
+        "model": bool(settings.model),
+        "confined": assignment.sandboxed,
+        "unconfined": not assignment.sandboxed,
+        "trying": bool(try_command),
+        "trying_unconfined": bool(try_command) and not assignment.sandboxed,
+        "proposing": not assignment.reviewing,
+        "reviewing": assignment.reviewing,
+    }
+    parts = [part for when, part in preset.when.items() if holds[when]]
+    brief = scratch / "brief.md"
+    values = {
+        "scratch": str(scratch),
+        "worktree": str(assignment.worktree),
+        "brief_file": str(brief),
+        "model": settings.model or "",
+        "seconds": str(math.ceil(settings.timeout)),
+        "try": shlex.quote(try_command),
+    }
+
+    def fill(template: str) -> str:
+        """{name}, {name:json} or {$VARIABLE}. What is filled in is not searched again."""
+
+        def value(match: re.Match[str]) -> str:
+            found = env[match[1][1:]] if match[1][0] == "$" else values[match[1]]
+            return _quoted(found) if match[2] else found
+
+        return re.sub(r"\{(\$?\w+)(:json)?\}", value, template)
+
+    sessions = [pattern for each in presets.every().values() for pattern in each.session]
+    env = {
+        variable: value
+        for variable, value in assignment.env.items()
+        if not any(fnmatchcase(variable, pattern) for pattern in sessions)
+    }
+    for part in parts:
+        env = {variable: fill(value) for variable, value in part.defaults.items()} | env
+        env |= {variable: fill(value) for variable, value in part.env.items()}
+
+    values["brief"] = assignment.brief + "".join(f"\n{fill(part.note)}\n" for part in parts if part.note)
+    brief.write_text(values["brief"], encoding="utf-8")
+    argv = [name]
+    for part in parts:
+        for file, template in part.files.items():
+            (scratch / file).write_text(fill(template), encoding="utf-8")
+        for word in part.args:
+            if "{each_file}" in word:
+                argv += [word.replace("{each_file}", path) for path in _small_files(assignment.run)]
+            else:
+                argv.append(fill(word))
+    return Job(
+        argv=[*argv, *settings.args, *map(fill, preset.last_args)],
+        cwd=str(assignment.worktree),
+        env=env | {"AUTORESEARCH_ATTEMPT": str(assignment.run.attempt), "AUTORESEARCH_BRIEF": str(brief)},
+        timeout=settings.timeout,
+        stdin=str(brief) if preset.stdin else None,
+    )
+
+
+def _quoted(words: str) -> str:
+    """A string in JSON and YAML alike. YAML has no surrogate pairs, and forbids or folds some characters."""
+    raw = json.dumps(words, ensure_ascii=False)
+    return re.sub("[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]", lambda odd: f"\\u{ord(odd[0]):04x}", raw)
+
+
+def _small_files(run: Projection) -> Iterator[str]:
+    room = _BYTES
+    for path in run.editable[:_FILES]:
+        content = run.read(path)
+        if len(content) <= room and b"\0" not in content:
+            room -= len(content)
+            yield path

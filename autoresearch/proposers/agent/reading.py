@@ -1,0 +1,126 @@
+"""Read what an agent printed, with its preset's queries. They see this document:
+
+events   the lines of standard output that are JSON objects
+stdout   all of it, as text
+log      the start and the end of both streams together
+files    the text of each of the preset's `output.files`
+"""
+
+import json
+import math
+import re
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import jmespath
+from jmespath.exceptions import JMESPathTypeError
+from jmespath.functions import Functions, signature
+
+from autoresearch.process.job import Outcome
+from autoresearch.proposers.agent.presets import Output
+from autoresearch.spec import limits
+
+NOTHING = {"input_tokens": 0.0, "output_tokens": 0.0}
+_FILE_BYTES = 64 * limits.MIB
+
+
+@dataclass(frozen=True)
+class Report:
+    answered: bool
+    reply: str
+    error: str
+    resets_at: float | None  # seconds since 1970
+    usage: dict[str, float]
+
+
+def read(output: Output, outcome: Outcome, scratch: Path) -> Report:
+    stdout = outcome.stdout.decode(errors="replace")
+    document = {
+        "events": _objects(stdout),
+        "stdout": stdout,
+        "log": outcome.log.decode(errors="replace"),
+        "files": {name: _text(scratch.resolve(), pattern) for name, pattern in output.files.items()},
+    }
+
+    def ask(query: str) -> Any:
+        with suppress(JMESPathTypeError):  # the part is missing, or another version has changed its form
+            return jmespath.search(query, document, _OPTIONS)
+        return None
+
+    usage = {name: _amount(ask(getattr(output, name))) for name in ("input_tokens", "output_tokens", "cost")}
+    return Report(
+        answered=bool(ask(output.answered)),
+        reply=_words(ask(output.reply), "\n\n"),
+        error=_words(ask(output.error), " "),
+        resets_at=_amount(ask(output.resets_at)),
+        # Agents give 0 as the cost of a model that they have no price for, and as the tokens of a silent server.
+        usage={name: amount for name, amount in usage.items() if amount},
+    )
+
+
+def _text(scratch: Path, pattern: str) -> str:
+    texts = []
+    with suppress(OSError):
+        for path in sorted(scratch.glob(pattern)):
+            if path.resolve() == path and path.is_file() and path.stat().st_size <= _FILE_BYTES:
+                texts.append(path.read_bytes().decode(errors="replace"))
+    return "\n".join(texts)
+
+
+def _objects(text: str) -> list[Any]:
+    """One document, or one a line."""
+    with suppress(ValueError, RecursionError):
+        return [whole] if isinstance(whole := json.loads(text), dict) else []
+    found = []
+    for line in text.split("\n"):
+        with suppress(ValueError, RecursionError):
+            found += [json.loads(line)] if line.startswith("{") else []
+    return found
+
+
+def _amount(value: Any) -> float | None:
+    return value if type(value) in (int, float) and 0 <= value < 1e15 else None
+
+
+def _words(value: Any, separator: str) -> str:
+    if isinstance(value, list):
+        return separator.join(filter(None, (_words(each, separator) for each in value)))
+    return str(value).encode(errors="replace").decode().strip() if value else ""
+
+
+def _takes(*types: str) -> Callable[[Callable[..., Any]], Any]:
+    return signature(*({"types": [each]} for each in types))  # type: ignore[list-item]
+
+
+class _Functions(Functions):
+    @_takes("string", "string")
+    def _func_matches(self, pattern: str, text: str) -> list[Any]:
+        return re.findall(pattern, text, re.M)
+
+    @_takes("string")
+    def _func_objects(self, text: str) -> list[Any]:
+        return _objects(text)
+
+    @_takes("array")
+    def _func_total(self, values: list[Any]) -> float:
+        """A sum that skips what is missing."""
+        return math.fsum(filter(None, map(_amount, values)))
+
+    @_takes("number", "number")
+    def _func_minus(self, left: float, right: float) -> float:
+        return left - right
+
+    @_takes("array", "string")
+    def _func_one_per(self, values: list[Any], key: str) -> list[Any]:
+        return list({str(each.get(key)): each for each in values if isinstance(each, dict)}.values())
+
+    @_takes("array", "string")
+    def _func_after_last(self, events: list[Any], kind: str) -> list[Any]:
+        marks = [index for index, each in enumerate(events) if each.get("type") == kind]
+        return events[max(marks, default=-1) + 1 :]
+
+
+_OPTIONS = jmespath.Options(custom_functions=_Functions())

@@ -1,0 +1,215 @@
+"""A scripted model on loopback, which speaks the four APIs that coding agents use."""
+
+import json
+import threading
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from typing import Any, NamedTuple, Self
+
+Json = dict[str, Any]
+
+# Of every reply. The input includes what is cached.
+INPUT, CACHED, OUTPUT = 1000, 400, 50
+RENEWED = "a-made-up-renewed-token"
+
+
+class Call(NamedTuple):
+    tool: str
+    arguments: Json
+
+
+class Refusal(NamedTuple):
+    status: int
+    error: Json
+    headers: tuple[tuple[str, str], ...] = ()
+
+
+Turn = Call | Refusal | str | None  # None never answers
+
+
+@dataclass
+class Model:
+    """Takes the turn that follows the tool results in a request, so a new conversation starts over."""
+
+    turns: list[Turn] = field(default_factory=list)
+    requests: list[Json] = field(default_factory=list)
+    answered: int = 0
+    renewed: bool = False
+    try_command: Callable[[], str] = str  # what @TRY@ in a call stands for
+    strays: set[str] = field(default_factory=set)  # hosts that were asked of it as a proxy, and refused
+
+    def __enter__(self) -> Self:
+        self.closed = threading.Event()
+        self._server = ThreadingHTTPServer(("127.0.0.1", 0), lambda *args: _Handler(self, *args))
+        self.url = f"http://127.0.0.1:{self._server.server_port}"
+        threading.Thread(target=self._server.serve_forever, args=(0.05,), daemon=True).start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.closed.set()
+        self._server.shutdown()
+        self._server.server_close()
+
+    def turn(self, request: Json) -> Turn:
+        self.requests.append(request)
+        turn = self.turns[min(_results(request), len(self.turns) - 1)]
+        if isinstance(turn, Call) and "@TRY@" in turn.arguments.values():
+            path = self.try_command()
+            turn = Call(
+                turn.tool, {key: path if each == "@TRY@" else each for key, each in turn.arguments.items()}
+            )
+        # A request without tools is an aside, such as for a title.
+        return "ok" if isinstance(turn, Call) and not request.get("tools") else turn
+
+
+def _results(value: Any) -> int:
+    if isinstance(value, list):
+        return sum(map(_results, value))
+    if not isinstance(value, dict):
+        return 0
+    kind = value.get("type") or value.get("role")
+    if kind in ("tool_result", "function_call_output", "tool") or "functionResponse" in value:
+        return 1
+    return sum(_results(value.get(key)) for key in ("messages", "input", "contents", "content", "parts"))
+
+
+class _Handler(BaseHTTPRequestHandler):
+    def __init__(self, model: Model, *args: Any) -> None:
+        self._model = model
+        super().__init__(*args)
+
+    def log_message(self, format: str, *args: Any) -> None:
+        pass
+
+    def do_GET(self) -> None:
+        self._send(404, "{}")
+
+    def do_CONNECT(self) -> None:
+        self._model.strays.add(self.path)
+        self._send(403, "{}")
+
+    def do_POST(self) -> None:
+        request = json.loads(self.rfile.read(int(self.headers.get("content-length", 0))) or "{}")
+        path = self.path.split("?")[0]
+        dialect = next((each for end, each in _DIALECTS.items() if path.endswith(end)), None)
+        if path == "/token":
+            self._model.renewed = True
+            self._send(200, json.dumps({"access_token": RENEWED, "refresh_token": RENEWED}))
+            return
+        if dialect is None:
+            self._send(404, "{}")
+            return
+        turn = self._model.turn(request)
+        if turn is None:
+            self._model.closed.wait()
+        elif isinstance(turn, Refusal):
+            error = turn.error | ({"code": turn.status} if dialect is _gemini else {})
+            self._send(turn.status, json.dumps({"type": "error", "error": error}), turn.headers)
+        else:
+            self._model.answered += 1
+            streams = bool(request.get("stream")) or "stream" in path
+            events = list(dialect(turn, f"{len(self._model.requests)}", request.get("model", ""), streams))
+            if streams:
+                body = "".join(map(_event, events)) + "data: [DONE]\n\n" * (dialect is _chat)
+                self._send(200, body, kind="text/event-stream")
+            else:
+                self._send(200, json.dumps(events[0]))
+
+    def _send(
+        self,
+        status: int,
+        body: str,
+        headers: tuple[tuple[str, str], ...] = (),
+        kind: str = "application/json",
+    ) -> None:
+        self.send_response(status)
+        for name, value in (("content-type", kind), ("content-length", str(len(body))), *headers):
+            self.send_header(name, value)
+        self.end_headers()
+        self.wfile.write(body.encode())
+
+
+def _event(data: Json) -> str:
+    return (f"event: {data['type']}\n" if "type" in data else "") + f"data: {json.dumps(data)}\n\n"
+
+
+def _messages(turn: Call | str, id: str, model: str, streams: bool) -> Iterator[Json]:
+    usage = {"input_tokens": INPUT - CACHED, "cache_read_input_tokens": CACHED, "output_tokens": OUTPUT}
+    message = {"id": f"msg_{id}", "type": "message", "role": "assistant", "model": model, "usage": usage}
+    block: Json
+    if isinstance(turn, Call):
+        block = {"type": "tool_use", "id": f"toolu_{id}", "name": turn.tool, "input": turn.arguments}
+        empty, stop = block | {"input": {}}, "tool_use"
+        delta = {"type": "input_json_delta", "partial_json": json.dumps(turn.arguments)}
+    else:
+        block = {"type": "text", "text": turn}
+        empty, stop = block | {"text": ""}, "end_turn"
+        delta = {"type": "text_delta", "text": turn}
+    if not streams:
+        yield message | {"content": [block], "stop_reason": stop}
+        return
+    yield {
+        "type": "message_start",
+        "message": message | {"content": [], "usage": usage | {"output_tokens": 1}},
+    }
+    yield {"type": "content_block_start", "index": 0, "content_block": empty}
+    yield {"type": "content_block_delta", "index": 0, "delta": delta}
+    yield {"type": "content_block_stop", "index": 0}
+    yield {"type": "message_delta", "delta": {"stop_reason": stop}, "usage": {"output_tokens": OUTPUT}}
+    yield {"type": "message_stop"}
+
+
+def _responses(turn: Call | str, id: str, model: str, streams: bool) -> Iterator[Json]:
+    item: Json = {"id": f"item_{id}", "status": "completed"}
+    if isinstance(turn, Call):
+        item |= {"type": "function_call", "call_id": f"call_{id}", "name": turn.tool}
+        item |= {"arguments": json.dumps(turn.arguments)}
+    else:
+        item |= {"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": turn}]}
+    usage: Json = {"input_tokens": INPUT, "output_tokens": OUTPUT, "total_tokens": INPUT + OUTPUT}
+    usage |= {"input_tokens_details": {"cached_tokens": CACHED}}
+    yield {"type": "response.created", "response": {"id": f"resp_{id}"}}
+    yield {"type": "response.output_item.done", "output_index": 0, "item": item}
+    yield {"type": "response.completed", "response": {"id": f"resp_{id}", "output": [item], "usage": usage}}
+
+
+def _chat(turn: Call | str, id: str, model: str, streams: bool) -> Iterator[Json]:
+    message: Json = {"role": "assistant", "content": turn}
+    stop = "stop"
+    if isinstance(turn, Call):
+        function = {"name": turn.tool, "arguments": json.dumps(turn.arguments)}
+        call = {"index": 0, "id": f"call_{id}", "type": "function", "function": function}
+        message, stop = message | {"content": None, "tool_calls": [call]}, "tool_calls"
+    usage: Json = {"prompt_tokens": INPUT, "completion_tokens": OUTPUT, "total_tokens": INPUT + OUTPUT}
+    usage |= {"prompt_tokens_details": {"cached_tokens": CACHED}}
+    head = {
+        "id": f"chat_{id}",
+        "created": 1,
+        "model": model,
+        "object": "chat.completion" + ".chunk" * streams,
+    }
+    if streams:
+        yield head | {"choices": [{"index": 0, "delta": message, "finish_reason": None}]}
+        yield head | {"choices": [{"index": 0, "delta": {}, "finish_reason": stop}], "usage": usage}
+    else:
+        yield head | {"choices": [{"index": 0, "message": message, "finish_reason": stop}], "usage": usage}
+
+
+def _gemini(turn: Call | str, id: str, model: str, streams: bool) -> Iterator[Json]:
+    part: Json = {"text": turn}
+    if isinstance(turn, Call):
+        part = {"functionCall": {"name": turn.tool, "args": turn.arguments}}
+    usage = {"promptTokenCount": INPUT, "cachedContentTokenCount": CACHED, "totalTokenCount": INPUT + OUTPUT}
+    yield {
+        "candidates": [{"content": {"role": "model", "parts": [part]}, "finishReason": "STOP"}],
+        "usageMetadata": usage | {"candidatesTokenCount": OUTPUT - 20, "thoughtsTokenCount": 20},
+    }
+
+
+_DIALECTS: dict[str, Callable[[Call | str, str, str, bool], Iterator[Json]]] = {
+    "/messages": _messages,
+    "/responses": _responses,
+    "/chat/completions": _chat,
+    "enerateContent": _gemini,
+}

@@ -1,0 +1,186 @@
+"""How to install each coding agent, point it at the mock, and make it edit src/value."""
+
+import base64
+import json
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from mock_models import Call, Refusal, Turn
+
+KEY = "made-up-key-0123456789"
+
+
+@dataclass(frozen=True)
+class Setup:
+    package: str  # name@version for npm, name==version for PyPI
+    model: str
+    key: str  # the variable
+    shell: Callable[[str], Call] | None
+    edit: Callable[[str], list[Turn]]  # with its own tool, given the last words
+    env: dict[str, str] = field(default_factory=dict)  # @MOCK@ stands for its URL, here and in `files`
+    files: dict[str, str] = field(default_factory=dict)  # below HOME
+    finish: Callable[[str], Turn] = str
+    login: dict[str, str] = field(default_factory=dict)  # files below HOME that do in place of the key
+    project: dict[str, str] = field(default_factory=dict)  # files of a repository that make it leave litter
+    npm: tuple[str, ...] = ()
+
+
+def _bash(command: str) -> Call:
+    return Call("bash", {"command": command, "description": "Run it"})
+
+
+def _submit(words: str) -> Call:
+    return _bash(f"cat <<'END'\nCOMPLETE_TASK_AND_SUBMIT_FINAL_OUTPUT\n{words}\nEND")
+
+
+_PATCH = "apply_patch <<'END'\n*** Begin Patch\n*** Update File: src/value\n@@\n-10\n+7\n*** End Patch\nEND"
+_LITELLM = {"OPENAI_API_BASE": "@MOCK@/v1", "LITELLM_LOCAL_MODEL_COST_MAP": "True"}
+_CODEX = """\
+model_provider = "mock"
+check_for_update_on_startup = false
+chatgpt_base_url = "@MOCK@"
+analytics.enabled = false
+features = { plugins = false, apps = false }
+[model_providers.mock]
+name = "mock"
+base_url = "@MOCK@/v1"
+requires_openai_auth = true
+request_max_retries = 0
+stream_max_retries = 1
+"""
+_OPENCODE = {
+    "$schema": "https://opencode.ai/config.json",
+    "enabled_providers": ["mock"],
+    "provider": {
+        "mock": {
+            "npm": "@ai-sdk/openai-compatible",
+            "env": ["MOCK_API_KEY"],
+            "options": {"baseURL": "@MOCK@/v1"},
+            "models": {"model": {"cost": {"input": 1, "output": 2}}},
+        }
+    },
+}
+_GEMINI = {
+    "security": {"auth": {"selectedType": "gemini-api-key"}},
+    "privacy": {"usageStatisticsEnabled": False},
+    "general": {"enableAutoUpdate": False, "enableAutoUpdateNotification": False, "maxAttempts": 2},
+}
+_CLAUDE_LOGIN = {
+    "accessToken": KEY,
+    "refreshToken": KEY,
+    "expiresAt": 4 * 10**12,
+    "scopes": ["user:inference"],
+    "subscriptionType": "max",
+}
+_EXPIRED = "e30.{}.e30".format(base64.urlsafe_b64encode(b'{"exp": 1000000000 }').decode().rstrip("="))
+_CODEX_LOGIN = {
+    "tokens": {"id_token": _EXPIRED, "access_token": _EXPIRED, "refresh_token": KEY, "account_id": "made-up"},
+    "last_refresh": "2020-01-01T00:00:00Z",
+}
+
+SETUPS = {
+    "claude": Setup(
+        "@anthropic-ai/claude-code@2.1.358",
+        "sonnet",
+        "ANTHROPIC_API_KEY",
+        lambda command: Call("Bash", {"command": command}),
+        lambda words: [
+            Call("Read", {"file_path": "src/value"}),
+            Call("Write", {"file_path": "src/value", "content": "7\n"}),
+            words,
+        ],
+        {
+            "ANTHROPIC_BASE_URL": "@MOCK@",
+            "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
+            "CLAUDE_CODE_MAX_RETRIES": "1",
+        },
+        login={".claude/.credentials.json": json.dumps({"claudeAiOauth": _CLAUDE_LOGIN})},
+    ),
+    "codex": Setup(
+        "@openai/codex@0.177.3",
+        "mock-model",
+        "CODEX_API_KEY",
+        lambda command: Call("exec_command", {"cmd": command}),
+        lambda words: [Call("exec_command", {"cmd": _PATCH}), words],
+        {"CODEX_REFRESH_TOKEN_URL_OVERRIDE": "@MOCK@/token"},
+        {".codex/config.toml": _CODEX},
+        login={".codex/auth.json": json.dumps(_CODEX_LOGIN)},
+    ),
+    "opencode": Setup(
+        "opencode-ai@1.19.5",
+        "mock/model",
+        "MOCK_API_KEY",
+        _bash,
+        lambda words: [Call("write", {"filePath": "src/value", "content": "7\n"}), words],
+        {"OPENCODE_DISABLE_MODELS_FETCH": "1", "npm_config_offline": "true"},
+        {".config/opencode/opencode.json": json.dumps(_OPENCODE)},
+        login={".local/share/opencode/auth.json": json.dumps({"mock": {"type": "api", "key": KEY}})},
+        project={"opencode.json": "{}\n", ".opencode/notes.md": "hello\n"},
+    ),
+    "gemini": Setup(
+        "@google/gemini-cli@0.72.0",
+        "gemini-2.5-pro",
+        "GEMINI_API_KEY",
+        lambda command: Call("run_shell_command", {"command": command}),
+        lambda words: [Call("write_file", {"file_path": "src/value", "content": "7\n"}), words],
+        {"GOOGLE_GEMINI_BASE_URL": "@MOCK@"},
+        {".gemini/settings.json": json.dumps(_GEMINI)},
+    ),
+    "aider": Setup(
+        "aider-chat==0.86.2",
+        "openai/gpt-4o",
+        "OPENAI_API_KEY",
+        None,
+        lambda words: [f"src/value\n```\n<<<<<<< SEARCH\n10\n=======\n7\n>>>>>>> REPLACE\n```\n\n{words}"],
+        _LITELLM,
+        # Otherwise it fetches a price list.
+        {".aider/caches/model_prices_and_context_window.json": '{"none": {}}'},
+    ),
+    "mini": Setup(
+        "mini-swe-agent==2.4.6",
+        "openai/gpt-4o",
+        "OPENAI_API_KEY",
+        _bash,
+        lambda words: [_bash("echo 7 > src/value"), _submit(words)],
+        _LITELLM | {"MSWEA_MODEL_RETRY_STOP_AFTER_ATTEMPT": "1"},
+        finish=_submit,
+    ),
+    "dsh": Setup(
+        "@deepseek-ai/dsh@0.1.0-rc.8",
+        "deepseek-v4-pro",
+        "DEEPSEEK_API_KEY",
+        _bash,
+        lambda words: [
+            Call("read", {"file_path": "src/value"}),
+            Call("write", {"file_path": "src/value", "content": "7\n"}),
+            words,
+        ],
+        {"DEEPSEEK_BASE_URL": "@MOCK@/v1", "DSH_TELEMETRY_DISABLED": "1"},
+    ),
+}
+
+
+def _refusal(status: int, kind: str, message: str, *headers: tuple[str, str]) -> Refusal:
+    return Refusal(status, {"type": kind, "code": kind, "message": message}, headers)
+
+
+REFUSALS = {
+    "401": _refusal(401, "authentication_error", "Computer says no."),
+    "404": _refusal(404, "not_found_error", "No such thing."),
+    "429": _refusal(429, "rate_limit_error", "Slow down. Please try again in 2s.", ("retry-after", "2")),
+    "503": _refusal(503, "api_error", "Back soon."),
+    "400": _refusal(400, "invalid_request_error", "Something odd."),
+}
+# A subscription's limit, which resets in half an hour.
+QUOTAS: dict[str, Callable[[], Refusal]] = {
+    "claude": lambda: _refusal(
+        429,
+        "rate_limit_error",
+        "Used up.",
+        ("anthropic-ratelimit-unified-status", "rejected"),
+        ("anthropic-ratelimit-unified-representative-claim", "five_hour"),
+        ("anthropic-ratelimit-unified-reset", str(int(time.time()) + 1800)),
+    ),
+    "codex": lambda: Refusal(429, {"type": "usage_limit_reached", "resets_at": int(time.time()) + 1800}),
+}
