@@ -83,12 +83,18 @@ def _evaluator(registration: "Registration") -> Document:
     }
 
 
-def check(objective: Path, *, time: float = 60, on_finding: Callable[[Document], None] = _ignore) -> Document:
+def check(
+    objective: Path,
+    *,
+    time: float = 60,
+    held_out: bool = False,
+    on_finding: Callable[[Document], None] = _ignore,
+) -> Document:
     """`time` bounds, in seconds, the evaluations that are not essential."""
     from autoresearch.search.check import check
 
     findings = []
-    for finding in check(objective, time):
+    for finding in check(objective, time, held_out):
         findings.append(dataclasses.asdict(finding))
         on_finding(findings[-1])
     return {"ok": all(each["level"] != "problem" for each in findings), "findings": findings}

@@ -58,8 +58,9 @@ def demo(name: str, folder: Path | None, seed: int | None, attempts: int | None,
 @click.command()
 @click.argument("objective", type=Path, default="autoresearch.toml")
 @click.option("--time", callback=_duration, default="1m", metavar="TIME", help="For repeats. Default: 1m")
+@click.option("--held-out", is_flag=True, help="Show the output of a failure on the holdout.")
 @json_option
-def check(objective: Path, time: float, as_json: bool) -> int:
+def check(objective: Path, time: float, held_out: bool, as_json: bool) -> int:
     """Find out whether a run would work, without starting one.
 
     Measures the baseline in a scratch worktree, breaks the mutable files to see that the evaluator
@@ -70,7 +71,7 @@ def check(objective: Path, time: float, as_json: bool) -> int:
         if not as_json:
             say(terminal.finding(finding))
 
-    checked = api.check(objective, time=time, on_finding=tell)
+    checked = api.check(objective, time=time, held_out=held_out, on_finding=tell)
     conclusion = f"Ready: `{own_command()} run`." if checked["ok"] else "Mend the problems, then check again."
     show(checked, as_json, lambda _: f"\n{conclusion}")
     return int(not checked["ok"])

@@ -3,6 +3,7 @@
 import dataclasses
 import os
 import re
+import shutil
 import tempfile
 from collections.abc import Sequence
 from contextlib import suppress
@@ -46,14 +47,16 @@ class Confinement:
         for path in self.writable:
             _create(path)
         # A device or a socket stores nothing.
-        shared = [
-            path for path in self.writable if not (secret and (os.path.isdir(path) or os.path.isfile(path)))
-        ]
+        closed = [path for path in self.writable if secret and (os.path.isdir(path) or os.path.isfile(path))]
+        copies = self._copies(list(filter(os.path.isfile, closed)), worktree.folder / "copies")
+        shared = [path for path in self.writable if path not in closed]
         tools = ToolCaches(job.env, self.words, shared)
-        private = tools.to_overlay(top_layer(worktree)) if self.sandbox.overlays else []
-        private += [
-            path for path in self.writable if path not in shared and os.path.isdir(path)
-        ] * self.sandbox.overlays
+        private = (
+            [*tools.to_overlay(top_layer(worktree)), *filter(os.path.isdir, closed)]
+            if self.sandbox.overlays
+            else []
+        )
+        read_only = [path for path in closed if path not in copies and path not in private]
         unused = not stand_ins(worktree).exists()
         stand_ins(worktree).mkdir(exist_ok=True)
         env = job.env | tools.stand_ins(private, stand_ins(worktree), unused, self.hidden)
@@ -66,18 +69,27 @@ class Confinement:
             write=[
                 *map(str, (worktree.path, temp(worktree), stand_ins(worktree), *write)),
                 *shared,
+                *copies,
                 *self.lent,
                 *self._visible(own.write),
             ],
             private=self._visible([*private, *own.private * self.sandbox.overlays]),
-            read=[*map(str, read), *self._visible([*self.guarded, *linked, *own.read])],
+            read=[*map(str, read), *self._visible([*self.guarded, *linked, *read_only, *own.read])],
             hidden=[*self.hidden, *own.hidden],
             layers=list(map(str, (top_layer(worktree), *below))),
+            copies=copies,
             area=str(worktree.folder),
             network=network,
             settings=self.settings,
         )
         return dataclasses.replace(job, env=env, sandbox=self.sandbox, access=access)
+
+    def _copies(self, paths: list[str], folder: Path) -> dict[str, str]:
+        files.remove(folder)
+        if not (paths and self.sandbox.namespaces):
+            return {}
+        folder.mkdir()
+        return {path: str(shutil.copy(path, folder / str(number))) for number, path in enumerate(paths)}
 
     def _visible(self, paths: Sequence[str]) -> list[str]:
         return [path for path in paths if not any(files.within(path, each) for each in self.hidden)]

@@ -4,15 +4,18 @@ import os
 import stat
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from autoresearch import files
-from autoresearch.errors import InputError
+from autoresearch.errors import Error, InputError
 from autoresearch.evaluation import registry
 from autoresearch.evaluation.registry import Registration
 from autoresearch.git.repository import Repository
 from autoresearch.spec.text import listing
+from autoresearch.tracker import ledger
 
 _DISTINCTIVE = 64  # bytes; a smaller file is a copy only if it has the name too
 _MOST_PLACES = 2000  # each is a mount in every job
@@ -25,37 +28,63 @@ class Places:
 
 
 class HeldOut:
-    def __init__(self, registration: Registration) -> None:
-        self._splits = registration.held_out
-        # The same data may have been registered from another place too, or for another evaluator.
-        others = (
-            (each for name in registry.names() for each in registry.versions(name)) if self._splits else ()
+    """The evaluator's own is known by place and by content. That of other evaluators is known by place."""
+
+    def __init__(self, registration: Registration, checkout: Path) -> None:
+        self._checkout, self._repository = checkout, Repository.find(checkout) if checkout.is_dir() else None
+        own = _origins(registration)
+        self.missing = [path for path in registration.originals if not os.path.lexists(path)]
+        self._own = self._where(own)
+        used = list(map(str, registration.own_sources()))
+        others = self._where(
+            {
+                path: about
+                for other in _other_evaluators(registration)
+                for path, about in _origins(other).items()
+            }
         )
-        same = [each for each in others if set(each.held_out.values()) & set(self._splits.values())]
-        originals = {path: whole for each in (*same, registration) for path, whole in each.originals.items()}
-        self._originals = list(originals)
+        self._others = [
+            path
+            for path in others
+            if not any(files.within(path, each) or files.within(each, path) for each in used)
+        ]
         self._known: dict[int, dict[str, set[str]]] = defaultdict(dict)  # size -> digest -> names
         public = {pin for name, pin in registration.pins.items() if name.startswith(("dir/", "splits/dev/"))}
+        self.public = any(
+            public.issuperset(registration.split_pins(split).values()) for split in registration.held_out
+        )
         for name, pin in registration.pins.items():
             if pin not in public:
                 self._learn((registration.folder / name).stat().st_size, pin, name)
-        for path, whole in registration.originals.items():
-            if whole:
-                self._learn(whole[0], whole[1], path)
+        for path, about in own.items():
+            if "digest" in about:
+                self._learn(about["size"], about["digest"], path)
 
-    def __bool__(self) -> bool:
-        return bool(self._splits)
+    def _where(self, origins: dict[str, Any]) -> list[str]:
+        """Each place itself, and its twin in the checkout if that is of the same repository."""
+        commits = {about["commit"] for about in origins.values() if "commit" in about}
+        ours = {commit for commit in commits if self._repository and self._repository.resolve(commit)}
+        return [
+            *origins,
+            *(
+                str(self._checkout / about["path"])
+                for about in origins.values()
+                if about.get("commit") in ours
+            ),
+        ]
 
     def _learn(self, size: int, digest: str, name: str) -> None:
         if size:
             self._known[size].setdefault(digest, set()).add(os.path.basename(name))
 
-    def within(self, folder: Path, stands_for: Path | None = None) -> list[str]:
-        """The paths below `folder` that are held-out data: by their place in `stands_for`, or by content."""
-        root = str(stands_for or folder)
-        placed = [os.path.relpath(each, root) for each in self._originals if each.startswith(root + "/")]
+    def in_commit(self, folder: Path) -> list[str]:
+        """The held-out paths of a commit that was written out to `folder`."""
+        return self._within(folder, self._checkout, [*self._own, *self._others])
+
+    def _within(self, folder: Path, stands_for: Path, places: list[str]) -> list[str]:
+        placed = {os.path.relpath(each, stands_for) for each in places if each.startswith(f"{stands_for}/")}
         copies, totals = [], Counter[str]()
-        for path, status in files.walk(folder, frozenset({".git", *placed})) if self else ():
+        for path, status in files.walk(folder, frozenset({".git", *placed})) if self._known else ():
             if stat.S_ISREG(status.st_mode) and path not in placed:
                 totals.update(map(str, Path(path).parents))
                 if self._is_copy(folder / path, status):
@@ -69,14 +98,14 @@ class HeldOut:
         return bool(names) and (status.st_size >= _DISTINCTIVE or path.name in names)
 
     def _at(self, place: Path) -> list[str]:
-        whole = any(files.within(str(place), each) for each in self._originals)
+        whole = any(files.within(str(place), each) for each in self._own)
         if whole or (place.is_file() and self._is_copy(place, place.stat())):
             return [str(place)]
-        return [str(place / path) for path in self.within(place)]
+        return [str(place / path) for path in self._within(place, place, self._own)]
 
-    def refuse_links(self, checkout: Path, links: Iterable[str]) -> None:
-        for link in links if self else ():
-            root = (checkout / link).resolve()
+    def refuse_links(self, links: Iterable[str]) -> None:
+        for link in links if self._own else ():
+            root = (self._checkout / link).resolve()
             leads = (
                 (root / path).resolve() for path, status in files.walk(root) if stat.S_ISLNK(status.st_mode)
             )
@@ -88,13 +117,14 @@ class HeldOut:
                     "Move it out of there and register the evaluator again, or link only the rest of that folder."
                 )
 
-    def places(self, checkout: Path, withheld: Iterable[str]) -> Places:
-        if not self:
-            return Places()
-        data = {*self._originals, *(str(checkout / path) for path in (*withheld, *self.within(checkout)))}
+    def places(self, withheld: Iterable[str]) -> Places:
+        checkout = self._checkout
+        others = [path for path in self._others if os.path.exists(path) and not checkout.is_relative_to(path)]
+        found = (*withheld, *self._within(checkout, checkout, self._own))
+        data = {*self._own, *others, *(str(checkout / path) for path in found)}
         histories: set[str] = set()
         folders = {Path(path) if os.path.isdir(path) else Path(path).parent for path in data}
-        for repository in _repositories({checkout, *filter(Path.is_dir, folders)}):
+        for repository in _repositories({*[checkout] * bool(self._own), *filter(Path.is_dir, folders)}):
             inner = [
                 os.path.relpath(path, repository.root)
                 for path in data
@@ -110,7 +140,19 @@ class HeldOut:
                 f"The held-out data at {listing(hidden)} cannot be hidden apart from the rest. "
                 "Keep it in a folder of its own, and register the evaluator again."
             )
-        return Places(hidden, _hard_linked(data))
+        return Places(hidden, _hard_linked(data - (set(others) - set(self._own))) if self._own else [])
+
+
+def _origins(registration: Registration) -> dict[str, Any]:
+    noted = (ledger.origins(digest) for digest in registration.held_out.values())
+    return registration.originals | {path: about for each in noted for path, about in each.items()}
+
+
+def _other_evaluators(registration: Registration) -> Iterator[Registration]:
+    for name in registry.names():
+        with suppress(Error):  # a damaged one must not stop another's run
+            if name != registration.name:
+                yield registry.find(name)
 
 
 def _repositories(folders: set[Path]) -> Iterator[Repository]:

@@ -21,6 +21,7 @@ from autoresearch.spec.evaluator import Evaluator, Splits
 from autoresearch.spec.fields import nearest
 from autoresearch.spec.load import load
 from autoresearch.spec.values import HELD_OUT
+from autoresearch.tracker import ledger
 
 
 @dataclass(frozen=True)
@@ -49,6 +50,14 @@ class Registration:
     def data(self, split: str) -> Path | None:
         source = Splits.model_validate(self.spec["splits"]).source(split)
         return self.folder / sources.split_name(split, source) if source else None
+
+    def own_sources(self) -> list[Path]:
+        """Where its `files` and its undivided dev split came from."""
+        if not self.source:
+            return []
+        found = [(Path(self.source).parent / name).resolve() for name in self.spec["files"]]
+        dev = None if Splits.model_validate(self.spec["splits"]).fractions else self.dev_original()
+        return [*found, dev] if dev else found
 
     def dev_original(self) -> Path | None:
         dev = self.spec["splits"]["dev"]
@@ -97,20 +106,18 @@ def add(evaluator: Evaluator, base: Path, source: Path | None, *, refresh: bool)
         )
         if not registration.folder.exists() or registration.guard().moved():
             _copy(found, registration)
+        for digest in registration.held_out.values():
+            ledger.note_origins(digest, found.originals)
         latest = versions[-1] if versions else None
         if (
             latest
             and latest.digest == found.digest
             and not (refresh and latest.environment != host_environment())
         ):
-            if found.originals.keys() <= latest.originals.keys():
-                return latest, False
-            # The same data has a second place, which must be hidden too.
-            registration = dataclasses.replace(latest, originals=latest.originals | found.originals)
-            versions.pop()
+            return latest, False
         listed = [dataclasses.asdict(each) for each in (*versions, registration)]
         files.write_json(_name_file(evaluator.name), listed)
-    return registration, not latest or registration.version > latest.version
+    return registration, True
 
 
 def unpinned_scripts(evaluator: Evaluator) -> Iterator[str]:

@@ -6,10 +6,12 @@ import os
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from autoresearch import files
 from autoresearch.errors import InputError
 from autoresearch.evaluation.pins import Pins
+from autoresearch.git.repository import Repository
 from autoresearch.home import home
 from autoresearch.spec import limits
 from autoresearch.spec.evaluator import Evaluator
@@ -24,7 +26,8 @@ class Sources:
     pins: Pins = field(default_factory=dict)
     digest: str = ""
     # Where held-out data came from. A file that was split has its size and digest, to know its copies by.
-    originals: dict[str, tuple[int, str] | None] = field(default_factory=dict)
+    # One inside a repository has its `path` there and a `commit`, by which any checkout of that is known.
+    originals: dict[str, dict[str, Any]] = field(default_factory=dict)
 
 
 def split_name(split: str, source: str) -> str:
@@ -52,7 +55,8 @@ def gather(evaluator: Evaluator, base: Path) -> Sources:
                     )
                 places = {path.resolve() for path in inner.values()}
                 outside = [path for path in places if not path.is_relative_to(root.resolve())]
-                sources.originals |= dict.fromkeys(map(str, (root.resolve(), *outside)))
+                sources.originals |= {str(path): {} for path in (root.resolve(), *outside)}
+                sources.originals[str(root.resolve())] = _in_its_repository(root.resolve())
                 held_out |= dict.fromkeys(places, split)
             found |= inner
     for name, path in found.items():
@@ -76,6 +80,12 @@ def gather(evaluator: Evaluator, base: Path) -> Sources:
         {"spec": evaluator.model_dump(exclude_defaults=True), "files": sources.pins}
     )
     return sources
+
+
+def _in_its_repository(path: Path) -> dict[str, Any]:
+    repository = Repository.find(path.parent)
+    commit = repository and repository.head()
+    return {"commit": commit, "path": os.path.relpath(path, repository.root)} if repository and commit else {}
 
 
 def _sharing(evaluator: Evaluator, split: str) -> list[str]:
@@ -114,7 +124,7 @@ def _divide(evaluator: Evaluator, base: Path, sources: Sources) -> None:
     whole = path.read_bytes()
     for split, content in cases.split(whole, str(path), splits.fractions, splits.id).items():
         sources.contents[split_name(split, splits.dev)] = content
-    sources.originals[str(path.resolve())] = len(whole), _digest(whole)
+    sources.originals[str(path.resolve())] |= {"size": len(whole), "digest": _digest(whole)}
 
 
 def _uses_helper(evaluator: Evaluator, found: dict[str, Path]) -> bool:

@@ -42,6 +42,8 @@ def exposure(history: Sequence[Confined]) -> str | None:
     """Why held-out data cannot be said to have been out of a proposer's reach."""
     if bare := [role for role, kind in by_role(history).items() if kind == "none"]:
         return f"Held-out data is not protected: there is no sandbox for the {' or the '.join(bare)}"
+    if "public" in gaps(history):
+        return "Held-out data is not protected: dev or the evaluator's `files` hold the same bytes"
     if "manual" in gaps(history):
         return "Held-out data is not protected: a manual proposer works outside the sandbox"
     if "no_namespaces" in gaps(history):

@@ -13,6 +13,8 @@ from autoresearch.proposers.protocol import Assignment, Proposal
 from autoresearch.spec import limits, objective
 from autoresearch.spec.values import Failure
 
+_CRASH = b"Traceback (most recent call last)"  # Python then exits with the status of a veto
+
 
 class Command:
     meters: frozenset[str] | None = None
@@ -57,13 +59,19 @@ class Command:
         proposal = Proposal(log=outcome.log)
         try:
             _read_report(report, proposal)
-        except Failure as failure:  # the edit may be good all the same
+        except Failure as failure:  # an edit may be good all the same, but a veto must not get lost
+            if assignment.reviewing and outcome.succeeded:
+                return Proposal("failed", "proposer_error", failure.detail, log=outcome.log)
             proposal.log += f"\nautoresearch could not use the report. {failure.detail}\n".encode(
                 errors="replace"
             )
         if outcome.try_later:
             proposal.outcome = "unavailable"
-        elif self._role == "verifier" and (outcome.ending, outcome.status) == ("exited", 1):
+        elif (
+            assignment.reviewing
+            and (outcome.ending, outcome.status) == ("exited", 1)
+            and _CRASH not in outcome.log
+        ):
             proposal.objection = proposal.objection or outcome.with_last_lines("It exited with status 1.")
         elif not outcome.succeeded:
             proposal.outcome = "failed"

@@ -7,6 +7,7 @@ undisturbed one would have drawn.
 import math
 import warnings
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -86,6 +87,12 @@ class Tune:
     def propose(self, assignment: Assignment) -> Proposal:
         run = assignment.run
         current = self._values(run.read)
+        if not current:
+            detail = (
+                f"Attempt {run.parent} has none of the constants under [proposer.parameters] any more. "
+                "Start a run that names them where they are now."
+            )
+            return Proposal("blocked", detail=detail)
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
             drawn = self._draw(assignment, current)
@@ -93,13 +100,21 @@ class Tune:
             path, key = _split(address)
             if value != current[address] or isinstance(value, bool) != isinstance(current[address], bool):
                 file = assignment.worktree / path
-                file.write_bytes(constants.write(path, file.read_bytes(), key, value))
+                try:
+                    file.write_bytes(constants.write(path, file.read_bytes(), key, value))
+                except constants.ConstantError as error:
+                    return Proposal("blocked", detail=str(error))
         hypothesis = ", ".join(f"{_split(address)[1]} = {value!r}" for address, value in drawn.items())
         return Proposal(hypothesis=hypothesis, parameters=drawn)
 
     def _values(self, read: Callable[[str], bytes]) -> dict[str, Any]:
-        places = {address: _split(address) for address in sorted(self._settings.parameters)}
-        return {address: constants.read(path, read(path), key) for address, (path, key) in places.items()}
+        """Without those that a person's kept change has moved or removed."""
+        found = {}
+        for address in sorted(self._settings.parameters):
+            path, key = _split(address)
+            with suppress(KeyError, constants.ConstantError):
+                found[address] = constants.read(path, read(path), key)
+        return found
 
     def _draw(self, assignment: Assignment, current: dict[str, Any]) -> dict[str, Any]:
         import optuna
@@ -110,15 +125,22 @@ class Tune:
         space = {
             address: _Dimension(each, not isinstance(start[address], float) and _whole(each))
             for address, each in self._settings.parameters.items()
+            if address in current
         }
         distributions = {address: each.distribution() for address, each in space.items()}
         study = optuna.create_study(direction=run.direction)
         tried = []
         for past in run.past:
-            values = past.parameters if past.number else start
+            # A person's attempt names no parameters, but the parent's can be read from its files.
+            named = past.parameters or (
+                current if past.number == run.parent else {} if past.number else start
+            )
+            if not named.keys() >= space.keys():
+                continue
+            values = {address: named[address] for address in space}
             tried.append(values)
             # A pruned trial ranks below every finished one, without a made-up score.
-            usable = past.score is not None and past.reason != "constraint"
+            usable = past.score is not None and "constraint" not in (past.reason, past.repeated_reason)
             try:
                 trial = optuna.trial.create_trial(
                     state=optuna.trial.TrialState.COMPLETE if usable else optuna.trial.TrialState.PRUNED,

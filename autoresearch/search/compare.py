@@ -1,7 +1,6 @@
 """The loop's paired verdict, for any two commits."""
 
 from collections.abc import Callable
-from functools import partial
 from pathlib import Path
 
 from autoresearch.errors import Declined, InputError
@@ -47,7 +46,7 @@ def compare(
     start.freeze(objective, objective_path, repository, folder, "compare", commits[0])
     with Tracker(folder) as tracker, Worker(tracker, repository.root) as worker:
         state = tracker.state
-        withhold = partial(HeldOut(worker.shop.registration).within, stands_for=repository.root)
+        withhold = HeldOut(worker.shop.registration, repository.root).in_commit
         second = intake.add(repository, commits[1], folder.store, withhold, with_changes=new is None)
         for warning in second.warnings:
             warn(warning)

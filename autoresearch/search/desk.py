@@ -47,6 +47,7 @@ class Desk:
         meanwhile: Callable[[], object] = lambda: None,
     ) -> Assignment:
         shop, worktree, state = self._shop, self.worktree, self._shop.tracker.state
+        shop.sandboxing.follow_moves()
         worktree.restore(tree)
         files.remove(self.scratch)
         self.scratch.mkdir()

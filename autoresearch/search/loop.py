@@ -8,6 +8,7 @@ from contextlib import suppress
 
 from autoresearch.judge import final, selection, stopping, verifier
 from autoresearch.judge.samples import Wanted
+from autoresearch.search import preflight
 from autoresearch.search.worker import OutOfBudget, Worker
 from autoresearch.spec.values import REFUSALS, Decision
 from autoresearch.tracker import events
@@ -130,7 +131,7 @@ def _explain(ending: events.RunEnded, tracker: Tracker) -> str | None:
     detail = tracker.text(last, "detail")
     match ending.reason:
         case "baseline":
-            opening = "The baseline could not be measured."
+            opening = f"The baseline could not be measured.{preflight.left_out(state)}"
             advice = (
                 "Mend that, and start a new run; or, if the fault was the machine's, `autoresearch resume`."
             )

@@ -50,6 +50,7 @@ class Measuring:
         attempt, about = state.attempts[wanted.attempt], state.attempts[wanted.about]
         assert attempt.tree
         held_out = wanted.split != "dev"
+        self._shop.sandboxing.follow_moves()
         bench, evaluation = self._prepare(wanted, attempt, about)
         if held_out:
             ledger.note(state.start.held_out[wanted.split], state.start.run, wanted.split, about.number)

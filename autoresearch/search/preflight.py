@@ -151,8 +151,18 @@ def findings(state: State, store: Store, repository: Repository) -> Iterator[Fin
         )
     nodes = store.files(state.start.tree)
     editable = list(filter(Boundary.of(state).editable, nodes))
-    yield from _globs(state, list(nodes), editable)
+    yield from _globs(state, [*nodes, *state.start.withheld], editable)
     yield from _judge(evaluator, editable, lambda path: store.read(nodes[path].id))
+
+
+def left_out(state: State) -> str:
+    """To add to a baseline's failure, of which it may be the cause."""
+    if not state.start.withheld:
+        return ""
+    return (
+        f" The worktree lacks {listing(state.start.withheld)}, which a registered evaluator holds out; "
+        "cases are at $AUTORESEARCH_DATA."
+    )
 
 
 def missing_variables(evaluator: Evaluator) -> Iterator[str]:

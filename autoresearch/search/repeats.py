@@ -22,7 +22,6 @@ _RESTS_ON = {
     "case_loss": ("selection", "max_case_loss"),
     "holdout_not_better": ("selection", "holdout_gate"),
     "unconfirmed": ("selection",),
-    "vetoed": ("verifier",),
 }
 
 
@@ -65,7 +64,8 @@ class Repeats:
             if origin.get("evaluator") == start.evaluator["digest"] and origin.get("number", 0) < number:
                 with suppress(Error), Record(folder) as record:
                     for key, attempt in record.state.rejected.items():
-                        if _setting(record.state, attempt) == _setting(self._state, attempt):
+                        same = _setting(record.state, attempt) == _setting(self._state, attempt)
+                        if same and attempt.reason != "vetoed":  # a verifier is not pinned, and may be mended
                             parent = record.state.attempts[attempt.parent or 0].tree
                             found[parent, key] = _refusal(
                                 record, attempt, f"attempt {attempt.number} of run {folder.id}"

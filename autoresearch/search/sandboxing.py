@@ -42,7 +42,9 @@ class Sandboxing:
         self._settings = state.start.sandbox or {"evaluator": "off"}
         wanted = set(self._settings.values()) != {"off"}
         self._sandbox = detect(folder.path) if wanted else Sandbox()
-        self.places = HeldOut(Registration(**state.start.evaluator)).places(checkout, state.start.withheld)
+        self.held_out = HeldOut(Registration(**state.start.evaluator), checkout)
+        self.places = self.held_out.places(state.start.withheld)
+        self._present = list(filter(os.path.exists, self.places.hidden))
         ours = [str(private_folder(name)) for name in FOLDERS] if self._sandbox else []
         elsewhere = [] if any(files.within(str(folder.path), each) for each in ours) else [str(folder.path)]
         self._hidden = [*ours, *elsewhere, *self.places.hidden]
@@ -55,6 +57,13 @@ class Sandboxing:
                     f'{WHERE[role].replace("the", "The")} has sandbox = "required", and {lack}. '
                     'Install bubblewrap, allow user namespaces, or set sandbox = "auto"; see docs/trust.md.',
                 )
+
+    def follow_moves(self) -> None:
+        """Held-out data that is renamed in the checkout during a run must be hidden under its new name."""
+        if not all(map(os.path.exists, self._present)):
+            hidden = self.held_out.places(self._state.start.withheld).hidden
+            self._hidden += [path for path in hidden if path not in self._hidden]  # which each role shares
+            self._present = list(filter(os.path.exists, hidden))
 
     def _lack(self, role: str) -> str | None:
         if not self._sandbox:
@@ -82,6 +91,8 @@ class Sandboxing:
             yield "signals"
         if self._state.objective["proposer"]["kind"] == "manual":
             yield "manual"
+        if self.held_out.public:
+            yield "public"
         if self.places.hard_linked:
             yield "hard_links"
 
@@ -145,6 +156,13 @@ def findings(state: State, folder: RunFolder, repository: Repository) -> Iterato
         if any(files.within(path, each) or files.within(each, path) for each in writable["evaluator"]):
             message = f"The proposer and the evaluator can both write to {path}, a way around the audit."
             yield Finding("sandbox", "note", message)
+    if missing := sandboxing.held_out.missing:
+        yield Finding(
+            "held-out",
+            "warning",
+            f"The held-out data was registered from {listing(missing)}, which is gone. If it was moved out of your "
+            "checkout, register the evaluator again from there, or a proposer can read it.",
+        )
     if start.withheld:
         yield Finding(
             "held-out",

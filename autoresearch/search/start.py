@@ -3,7 +3,6 @@
 import dataclasses
 import os
 from collections.abc import Callable
-from functools import partial
 from pathlib import Path
 
 import autoresearch
@@ -16,7 +15,7 @@ from autoresearch.git.repository import Repository
 from autoresearch.git.store import Store
 from autoresearch.home import RunFolder, private_folder
 from autoresearch.judge.audit import Boundary
-from autoresearch.proposers import kinds, money
+from autoresearch.proposers import brief, kinds, money
 from autoresearch.search import preflight, runs, sandboxing
 from autoresearch.search.preflight import Finding
 from autoresearch.spec import globs, limits
@@ -64,9 +63,9 @@ def freeze(
         raise InputError(str(halt).replace("autoresearch resume", "autoresearch run")) from None
     commit = commit or repository.head()
     assert commit
-    held_out = HeldOut(registration)
-    held_out.refuse_links(repository.root, evaluator.link)
-    intake = take_in(repository, commit, folder.store, partial(held_out.within, stands_for=repository.root))
+    held_out = HeldOut(registration, repository.root)
+    held_out.refuse_links(evaluator.link)
+    intake = take_in(repository, commit, folder.store, held_out.in_commit)
     links = preflight.links(repository, evaluator, intake.paths)
     preflight.check_tree(evaluator, links, intake.paths)
 
@@ -76,6 +75,7 @@ def freeze(
     frozen = dataclasses.asdict(dataclasses.replace(registration, environment=environment))
     own = {os.path.relpath(path, repository.root) for path in (objective_path, objective_path.resolve())}
     protected = [*sorted(path for path in own if not path.startswith("../")), *intake.submodules]
+    protected += filter(None, [objective.proposer.template])
     event = events.RunStarted(
         run=run,
         version=autoresearch.__version__,
@@ -96,6 +96,7 @@ def freeze(
         redirect_imports=python.imports_checkout(evaluator, repository.root, environment | evaluator.env),
     )
     state, store = State(events.Entry(1, event)), Store(folder.store)
+    brief.check_template(objective.proposer, lambda path: store.read(store.files(intake.tree)[path].id))
     for settings in filter(lambda each: each.kind, (objective.proposer, objective.verifier)):
         program = kinds.create(settings)
         money.check(objective.budget, program, settings)

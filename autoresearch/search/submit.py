@@ -4,7 +4,6 @@ import os
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from functools import partial
 
 from autoresearch import files
 from autoresearch.errors import Declined, InputError
@@ -135,7 +134,7 @@ def _check_out(
     worktree.restore(base.tree)
     path = worktree.folder / "theirs.git"
     create_bare(path)
-    withhold = partial(HeldOut(Registration(**state.start.evaluator)).within, stands_for=repository.root)
+    withhold = HeldOut(Registration(**state.start.evaluator), repository.root).in_commit
     taken = intake.add(repository, commit, path, withhold, with_changes=name is None)
     store = Store(path)
     ours, theirs = worktree.store.files(base.tree), store.files(taken.tree)

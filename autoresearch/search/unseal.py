@@ -16,7 +16,7 @@ from autoresearch.tracker.writer import Tracker
 
 
 def unseal(folder: RunFolder, with_baseline: bool, again: bool) -> None:
-    """An opening that was cut short, or that gave no score, is taken up where it stood."""
+    """An opening that was cut short, or that gave no score, does not count."""
     with lock.writing(folder), Tracker(folder) as tracker:
         state = tracker.state
         chosen = _choose(tracker, again)
@@ -29,7 +29,7 @@ def unseal(folder: RunFolder, with_baseline: bool, again: bool) -> None:
             ) as worker:
                 worker.shop.pins.check()
                 worker.shop.record_sandbox()
-                if not state.unsealed:
+                if state.unsealed is not chosen:
                     tracker.append(events.Unsealed(chosen.number))
                 for attempt in [state.attempts[0]] * with_baseline + [chosen]:
                     _score(worker, attempt, chosen)
@@ -58,7 +58,7 @@ def _choose(tracker: Tracker, again: bool) -> Attempt:
             f"This data was already opened by run {listing(others)}, so a choice between the results would "
             "flatter the winner. Register new sealed data, or add --again to score it all the same."
         )
-    return state.unsealed or state.best
+    return state.best
 
 
 def _scored(tracker: Tracker, attempt: Attempt, about: Attempt) -> bool:

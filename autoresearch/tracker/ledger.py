@@ -1,4 +1,4 @@
-"""How often held-out data has been asked, by any run on this host.
+"""What this host knows of held-out data, by its hash: where it came from, and how often it has been asked.
 
 Each question is an empty file, made before it is asked. So one that is asked again after a crash
 counts once, and a run that is deleted takes nothing back.
@@ -6,6 +6,7 @@ counts once, and a run that is deleted takes nothing back.
 
 import os
 from contextlib import suppress
+from typing import Any
 
 from autoresearch import files
 from autoresearch.home import home, private_folder
@@ -28,3 +29,18 @@ def askers(digest: str) -> list[str]:
             name.split(".")[0] for name in os.listdir(home() / "held-out" / digest.removeprefix("sha256:"))
         )
     return []
+
+
+def note_origins(digest: str, found: dict[str, Any]) -> None:
+    """They outlast the evaluator, since the files do."""
+    files.write_json(private_folder("held-out") / _origins_name(digest), origins(digest) | found)
+
+
+def origins(digest: str) -> dict[str, Any]:
+    with suppress(FileNotFoundError):
+        return dict(files.read_json(home() / "held-out" / _origins_name(digest)))
+    return {}
+
+
+def _origins_name(digest: str) -> str:
+    return f"{digest.removeprefix('sha256:')}.json"

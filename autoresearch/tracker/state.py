@@ -220,7 +220,7 @@ class State:
                 _require(event not in self.confinements[-1:], "only a change of sandbox is recorded")
                 self.confinements.append(event)
             case events.Unsealed():
-                _require(self.unsealed is None, "the sealed split is opened once")
+                _require(self.unsealed is not self.best, "the sealed split is opened once for an attempt")
                 _require(self._attempt(event.attempt) is self.best, "it is opened for the best")
                 self.unsealed = self.best
             case events.Decided():

@@ -83,9 +83,13 @@ def test_the_better_gate_and_queries_counted_by_the_datas_hash(held):
 
 
 def test_an_evaluator_that_cannot_score_the_holdout_is_found_by_check_and_halts_a_run(held):
-    held.judge(f'test "$AUTORESEARCH_SPLIT" = dev && {SCORE}', splits=held.splits)
+    held.judge(
+        f'cat "$AUTORESEARCH_DATA" >&2; test "$AUTORESEARCH_SPLIT" = dev && {SCORE}', splits=held.splits
+    )
     held.plan(value(9), value(8))
-    assert "does not score on the holdout" in held.call("check", "--time", "0.01", status=1).stdout
+    said = held.call("check", "--time", "0.01", status=1).stdout
+    assert "does not score on the holdout" in said and "xyzzy" not in said
+    assert "xyzzy" in held.call("check", "--time", "0.01", "--held-out", status=1).stdout
     run = held.json("run", status=1)
     assert (run["reason"], run["attempts"]) == ("holdout", 1) and "logs 1 --held-out" in run["detail"]
 
@@ -159,6 +163,50 @@ def test_held_out_data_under_a_link_is_refused(held, how):
     assert "is under the `link` build" in held.error("run")
 
 
+def test_it_is_known_in_another_checkout_under_a_new_name_and_to_another_evaluator(project):
+    use(project, "landlock")
+    project.commit({"test.csv": SECRET})
+    project.write({"test.csv": SECRET + "later,xyzzy1\n"})
+    project.judge(splits={"holdout": str(project.repo / "test.csv")})
+    search = probes(readme="cat README", anywhere=f"grep -rqs 'xyzzy[0-9]' . {project.root}")
+    project.plan(project.gate(), search)
+    project.git("worktree", "add", "-q", project.root / "second")
+    project.repo = project.root / "second"
+    project.write({"copy": SECRET + "later,xyzzy1\n"})
+    project.call("run", "--background")
+    project.at_gate()
+    (project.repo / "copy").rename(project.repo / "renamed")
+    project.open()
+    project.call("wait")
+    assert able(project, 2, "proposal") == {"readme"}
+    (project.repo / "renamed").unlink()
+    project.judge(name="other")
+    project.search(search, evaluator="other")
+    assert able(project, 1, "proposal") == {"readme"}
+    project.judge(f"cat test.csv && {SCORE}", name="other")
+    assert "lacks test.csv, which a registered evaluator holds out" in project.json("run", status=1)["detail"]
+    project.call("evaluator", "remove", "judge")
+    assert project.json("run")["state"] == "finished"
+
+
+def test_a_source_that_is_gone_or_a_copy_of_dev_is_pointed_out(held):
+    use(held, "landlock")
+    held.plan()
+    os.rename(held.splits["sealed"], held.root / "moved")
+    assert "sealed.csv, which is gone" in held.call("run").stderr
+    shutil.copy(held.splits["holdout"], held.splits["dev"])
+    held.judge(splits={name: held.splits[name] for name in ("dev", "holdout")})
+    assert "hold the same bytes" in held.json("run")["held_out"]["exposure"]
+
+
+@pytest.mark.parametrize("mechanism", MECHANISMS[:2])
+def test_a_writable_file_takes_held_out_writes_and_keeps_none(held, mechanism):
+    use(held, mechanism)
+    log = held.root / "splits.log"
+    held.judge(f"echo $AUTORESEARCH_SPLIT >> {log} && {SCORE}", splits=held.splits, writable=[str(log)])
+    assert held.search(value(9))["best"]["attempt"] == 1 and log.read_text() == "dev\ndev\n"
+
+
 def test_data_that_is_in_two_splits_is_refused(held):
     for splits in ({"dev": "../data"}, {"sealed": held.splits["holdout"]}):
         with pytest.raises(AssertionError, match="would not be held out"):
@@ -225,11 +273,13 @@ def test_unseal_scores_the_model_that_ships_once(held):
 
 def test_unseal_says_when_the_model_was_made_again_and_a_failure_does_not_use_it_up(held):
     script = f"test $AUTORESEARCH_SPLIT = dev -o -e {held.outside}/mended || exit 1; echo $AUTORESEARCH_SPLIT > m.log; {SCORE}"
-    held.judge(script, splits=held.splits, artifacts=["m.log"])
-    held.search()
+    held.judge(script.replace("= dev", "!= sealed"), splits=held.splits, artifacts=["m.log"])
+    held.search(value(9), value(8), budget={"attempts": 1})
     assert "may be tried again" in held.error("unseal", status=1)
     held.open("mended")
-    assert "NOT the score of what ships" in held.call("unseal").stdout
+    held.call("resume", "--attempts", 2)
+    said = held.call("unseal").stdout
+    assert "NOT the score of what ships" in said and "score is 8 on the sealed split" in said
     held.judge()
     held.search()
     assert "no sealed split" in held.error("unseal")

@@ -104,3 +104,12 @@ def test_the_helper_hides_the_file_that_dev_was_registered_from(project):
     assert project.verdicts() == ["crash", "crash", "kept"]
     detail = project.json("show", 2)["detail"]
     assert "PermissionError" in detail and "in the evaluator" not in detail
+
+
+def test_a_garbled_report_or_a_crash_of_the_verifier_lets_nothing_through(project):
+    garbled = """echo '{"veto": true, "reason": "it says "hi""}' > $AUTORESEARCH_REPORT"""
+    crash = "echo 'Traceback (most recent call last):'; exit 1"
+    project.search(
+        value(9), value(8), verifier={"command": ["sh", "-c", f"grep -q +9 || {{ {crash}; }}; {garbled}"]}
+    )
+    assert project.verdicts() == ["verifier_error", "verifier_error"]

@@ -89,7 +89,7 @@ def check_invariants(state, before, entries):
         assert (each.reason is None) == (each.verdict in (None, "baseline", "kept"))
         assert len({(s.purpose, s.about, s.index) for s in each.samples}) == len(each.samples)
         assert each.verdict != "kept" or all(found.result != "vetoed" for found in each.findings.values())
-        assert all(about == state.unsealed.number for split, about in each.held_out if split == "sealed")
+        assert all(attempts[about] in state.accepted for split, about in each.held_out if split == "sealed")
         if each.verdict in ("baseline", "kept", "rejected"):
             assert each.score is not None
         if each.verdict in (None, "baseline", "kept"):

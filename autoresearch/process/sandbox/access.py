@@ -44,6 +44,7 @@ class Access:
     read: list[str] = field(default_factory=list)
     hidden: list[str] = field(default_factory=list)
     layers: list[str] = field(default_factory=list)  # over `private`, the top first; it takes the writes
+    copies: dict[str, str] = field(default_factory=dict)  # what is mounted in the place of some of `write`
     area: str | None = None  # a folder around some of `write`, within which files can be renamed
     network: bool = True
     settings: str = "its settings"  # where a person would allow more, as in "the evaluator"

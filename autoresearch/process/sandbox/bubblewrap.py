@@ -33,7 +33,11 @@ def prefix(sandbox: Sandbox, access: Access, cwd: str) -> list[str]:
         elif level == Level.HIDDEN:
             words += ["--ro-bind", os.devnull, path]  # without --dev-bind, opening it is denied
         elif level == Level.WRITE:
-            words += ["--dev-bind" if path.startswith("/dev/") else "--bind", path, path]
+            words += [
+                "--dev-bind" if path.startswith("/dev/") else "--bind",
+                access.copies.get(path, path),
+                path,
+            ]
         elif level == Level.PRIVATE:
             upper, work, lower = access.parts(path)
             words += [word for each in reversed(lower) for word in ("--overlay-src", each)]

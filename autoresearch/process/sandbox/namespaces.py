@@ -49,7 +49,7 @@ def enter(access: Access, rules: dict[str, Level]) -> None:
             except OSError:  # not every file system can lie below one
                 mounts[path] = _copy(path, _READ_ONLY)
         elif path != "/":
-            mounts[path] = _copy(path, 0 if level == Level.WRITE else _READ_ONLY)
+            mounts[path] = _copy(access.copies.get(path, path), 0 if level == Level.WRITE else _READ_ONLY)
     folders = {path for path in mounts if os.path.isdir(path)}
     if rules["/"] != Level.WRITE:
         _restrict(_CWD, "/", _READ_ONLY, _RECURSIVE)

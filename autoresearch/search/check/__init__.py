@@ -9,32 +9,36 @@ from autoresearch.judge.selection import broken_constraint
 from autoresearch.search import start
 from autoresearch.search.check import lacking, liveness, noise
 from autoresearch.search.check.trial import Trial
-from autoresearch.search.preflight import Finding
+from autoresearch.search.preflight import Finding, left_out
 from autoresearch.search.worker import Worker
 from autoresearch.spec.globs import Globs
 from autoresearch.spec.units import show_score, show_seconds
 from autoresearch.tracker.writer import Tracker
 
 
-def check(objective_path: Path, time: float) -> Iterator[Finding]:
+def check(objective_path: Path, time: float, held_out: bool = False) -> Iterator[Finding]:
     objective, repository = start.read(objective_path)
     with scratch_folder() as path:
         folder = RunFolder(path)
         yield from start.freeze(objective, objective_path, repository, folder, "check")
         with Tracker(folder) as tracker, Worker(tracker, repository.root) as worker:
             try:
-                yield from _measure(Trial(worker, repository, time))
+                yield from _measure(Trial(worker, repository, time), held_out)
             except Halt as halt:
                 if halt.reason != "provenance":
                     raise
                 yield Finding("provenance", "problem", f"A run would halt. {halt}")
 
 
-def _measure(trial: Trial) -> Iterator[Finding]:
+def _measure(trial: Trial, show_held_out: bool) -> Iterator[Finding]:
     baseline = trial.evaluate(artifacts=True)
     if baseline.score is None:
         why = baseline.detail or 'The evaluator said "try later".'
-        yield Finding("baseline", "problem", f"The baseline does not score in a fresh worktree. {why}")
+        yield Finding(
+            "baseline",
+            "problem",
+            f"The baseline does not score in a fresh worktree.{left_out(trial.state)} {why}",
+        )
         if baseline.reason not in (None, "timeout", "memory", "output_limit", "altered_tree", "secret"):
             yield from lacking.explain(trial, baseline)
         return
@@ -54,8 +58,9 @@ def _measure(trial: Trial) -> Iterator[Finding]:
     if "holdout" in trial.state.start.held_out:  # last, so that no dev evaluation follows it on this bench
         result = trial.evaluate(split="holdout", at_hand=baseline.artifacts)
         if result.score is None:
+            why = result.detail if show_held_out else "Add --held-out to see its output."
             yield Finding(
-                "held-out", "problem", f"The baseline does not score on the holdout. {result.detail}"
+                "held-out", "problem", f"The baseline does not score on the holdout ({result.reason}). {why}"
             )
         else:
             yield Finding("held-out", "ok", "The baseline scores on the holdout too.")
