@@ -1,13 +1,22 @@
-"""All that a proposer may know about a run. Briefs and proposers read this, and never the tracker."""
+"""All that a proposer may know about a run. Briefs and proposers read this, and never the tracker.
 
-from collections.abc import Callable
-from dataclasses import dataclass
+It holds nothing of a held-out sample, and no finding's evidence or flag, which can tell of held-out data.
+What takes a read is a function, so that a proposer pays only for what it asks.
+"""
+
+import shlex
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from autoresearch.git.store import Store
+from autoresearch.judge import plan, samples
 from autoresearch.judge.audit import Boundary
 from autoresearch.spec.values import Verdict
 from autoresearch.tracker.record import Record
+from autoresearch.tracker.state import Attempt, State
+
+_PUBLIC_NOTES = ("hypothesis", "prediction", "detail", "feedback")
 
 
 @dataclass(frozen=True)
@@ -17,9 +26,12 @@ class Past:
     number: int
     verdict: Verdict
     reason: str | None
-    score: float | None
+    score: float | None  # of a repeat, that of the attempt that it repeats
     paths: list[str]
     parameters: dict[str, Any]
+    parent: int | None = None
+    submitted: bool = False  # by a person
+    repeated_reason: str | None = None  # why the attempt that it repeats was rejected
 
 
 @dataclass(frozen=True)
@@ -41,7 +53,18 @@ class Projection:
     editable: list[str]
     read: Callable[[str], bytes]  # a file of the parent's tree
     read_baseline: Callable[[str], bytes]
-    text: Callable[[int, str], str]  # an attempt's hypothesis, detail or feedback
+    text: Callable[[int, str], str]  # an attempt's hypothesis, prediction, detail or feedback
+    kind: str = "command"  # of the proposer
+    template: str | None = None  # a file of the baseline
+    since_keep: int = 0  # attempts in a row
+    plateau: int | None = None  # how many of those end the run
+    tries: int = 0
+    try_command: str = ""  # quoted for a shell; empty without tries
+    metrics: dict[str, float] = field(default_factory=dict)  # the parent's others
+    cases: Callable[[], dict[str, float]] = dict  # the parent's, on dev
+    noise: Callable[[], float | None] = lambda: None  # the standard deviation of a pair's difference
+    guidance_count: int = 0
+    guidance: Callable[[], Iterable[str]] = tuple  # a person's, newest first
 
 
 def project(record: Record, store: Store, attempt: int, parent: int) -> Projection:
@@ -51,10 +74,16 @@ def project(record: Record, store: Store, attempt: int, parent: int) -> Projecti
     assert tree
     nodes = store.files(tree)
     boundary = Boundary.of(state)
+    sample, tries, steering = state.attempts[parent].sample, plan.tries(state), list(state.steering)
 
     def text(number: int, name: str) -> str:
-        assert name in ("hypothesis", "detail", "feedback")
+        if name not in _PUBLIC_NOTES:
+            raise ValueError(f"A proposer may read {', '.join(_PUBLIC_NOTES)}, and not {name}.")
         return record.text(state.attempts[number], name) or ""
+
+    def noise() -> float | None:
+        found = samples.noise(state)
+        return found.sd if found.dof else None
 
     return Projection(
         goal=objective["goal"],
@@ -69,21 +98,38 @@ def project(record: Record, store: Store, attempt: int, parent: int) -> Projecti
         has_holdout="holdout" in state.start.held_out,
         attempt=attempt,
         parent=parent,
-        past=[
-            Past(
-                each.number,
-                each.verdict,
-                each.reason,
-                each.score,
-                each.proposal.paths if each.proposal else [],
-                each.proposal.parameters if each.proposal else {},
-            )
-            for each in state.attempts
-            if each.verdict
-        ],
+        past=[_past(state, each) for each in state.attempts if each.verdict],
         paths=list(nodes),
         editable=[path for path in nodes if boundary.editable(path)],
         read=lambda path: store.read(nodes[path].id),
         read_baseline=lambda path: store.read(store.files(state.start.tree)[path].id),
         text=text,
+        kind=objective["proposer"]["kind"],
+        template=objective["proposer"].get("template"),
+        since_keep=state.since_keep,
+        plateau=state.budget.get("plateau"),
+        tries=tries,
+        try_command=shlex.quote(str(record.folder.try_command)) if tries else "",
+        metrics=dict(sample.metrics) if sample else {},
+        cases=lambda: record.cases(sample) if sample else {},
+        noise=noise,
+        guidance_count=len(steering),
+        guidance=lambda: (record.text(entry, "text") or "" for entry in reversed(steering)),
+    )
+
+
+def _past(state: State, attempt: Attempt) -> Past:
+    assert attempt.verdict
+    proposal, repeats = attempt.proposal, attempt.repeats
+    own = repeats.get("run") == state.start.run
+    return Past(
+        attempt.number,
+        attempt.verdict,
+        attempt.reason,
+        repeats.get("score") if repeats else attempt.score,
+        proposal.paths if proposal else [],
+        proposal.parameters if proposal else {},
+        attempt.parent,
+        attempt.submitted,
+        state.attempts[repeats["attempt"]].reason if own else repeats.get("reason"),
     )

@@ -1,0 +1,79 @@
+"""Past attempts, as a template gets them. However many there are, a bounded number of notes is read."""
+
+from itertools import islice, zip_longest
+from typing import Any
+
+from autoresearch.proposers.brief import quoting
+from autoresearch.proposers.projection import Past, Projection
+
+_RECENT, _LINEAGE, _GROUPS, _IDEAS = 10, 12, 10, 40
+
+
+def of(run: Projection) -> dict[str, Any]:
+    by_number = {each.number: each for each in run.past}
+    line, step = [], by_number.get(run.parent)
+    while step and step.number:
+        line.append(step)
+        step = by_number.get(step.parent or 0)
+    candidates = [each for each in run.past if each.number]
+    older = [each for each in candidates[:-_RECENT] if each.verdict != "kept"]
+    digest = _digest(run, older)
+    return {
+        "lineage": [_outline(run, each, 200) for each in reversed(line[:_LINEAGE])],
+        "lineage_left_out": max(len(line) - _LINEAGE, 0),
+        "recent": [_in_full(run, each) for each in candidates[-_RECENT:]],
+        "digest": digest,
+        "digest_left_out": len(older) - sum(group["attempts"] for group in digest),
+    }
+
+
+def _outline(run: Projection, past: Past, limit: int) -> dict[str, Any]:
+    return {
+        "number": past.number,
+        "verdict": past.verdict,
+        "reason": _code(past.reason),
+        "score": past.score,
+        "submitted": past.submitted,
+        "paths": quoting.names(past.paths, 230),
+        "hypothesis": quoting.inline(run.text(past.number, "hypothesis"), limit),
+    }
+
+
+def _in_full(run: Projection, past: Past) -> dict[str, Any]:
+    explained = past.reason not in (None, "not_better")
+    feedback = run.text(past.number, "feedback") if past.number != run.parent else ""
+    return _outline(run, past, 400) | {
+        "prediction": quoting.inline(run.text(past.number, "prediction"), 200),
+        "detail": quoting.block(run.text(past.number, "detail"), 1200) if explained else "",
+        "feedback": quoting.block(feedback, 300),
+    }
+
+
+def _digest(run: Projection, older: list[Past]) -> list[dict[str, Any]]:
+    """The largest groups of one reason and one set of files, each with its newest ideas."""
+    groups: dict[tuple[str | None, ...], list[Past]] = {}
+    for each in reversed(older):
+        groups.setdefault((each.reason, *each.paths), []).append(each)
+    largest = sorted(groups.values(), key=len, reverse=True)[:_GROUPS]
+    in_turn = (each for row in zip_longest(*largest) for each in row if each)
+    ideas = {
+        each.number: quoting.inline(run.text(each.number, "hypothesis"), 140)
+        for each in islice(in_turn, _IDEAS)
+    }
+    best = min if run.direction == "minimize" else max
+    return [
+        {
+            "reason": _code(group[0].reason),
+            "paths": quoting.names(group[0].paths, 230),
+            "attempts": len(group),
+            "score": best((each.score for each in group if each.score is not None), default=None),
+            "ideas": list(dict.fromkeys(filter(None, (ideas.get(each.number) for each in group[:_IDEAS])))),
+        }
+        for group in largest
+    ]
+
+
+def _code(reason: str | None) -> str | None:
+    """A plug-in may give any text as its reason."""
+    plain = not reason or (reason.isidentifier() and len(reason) <= 40)
+    return reason if plain else quoting.inline(reason or "", 40)

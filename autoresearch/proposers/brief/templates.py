@@ -1,0 +1,113 @@
+"""Render our templates, or a user's, in Jinja2's sandbox."""
+
+import traceback
+from collections.abc import Callable
+from functools import cache
+from importlib import resources
+from typing import TYPE_CHECKING, Any
+
+from autoresearch.spec import limits, text
+from autoresearch.spec.units import show_score
+
+if TYPE_CHECKING:
+    import jinja2
+
+BUILTIN = "builtin"
+CHARACTERS = 128_000
+_CUT = "\n[The brief was cut here.]\n"
+
+
+class Broken(Exception):
+    """A user's template. The message gives the file, the line and the cause."""
+
+
+def render(name: str, values: dict[str, Any]) -> str:
+    return _page(_ours().get_template(name), values)
+
+
+def render_users(
+    path: str, read: Callable[[str], bytes], values: dict[str, Any], strict: bool = False
+) -> str:
+    """`read` gives a file of the baseline. With `strict`, what is surely a slip is an error too."""
+    import jinja2
+
+    sources: dict[str, str] = {}
+
+    def load(name: str) -> str | None:
+        if name == BUILTIN:
+            return _source(name)
+        try:
+            content = read(name)
+        except KeyError:
+            return None
+        if len(content) > limits.SPEC_BYTES:
+            raise ValueError(f"{name} is larger than 1 MiB")
+        return sources.setdefault(name, text.decode(content))
+
+    environment = _environment(load)
+    try:
+        page = _page(environment.get_template(path), values)
+        if strict and path in sources:
+            _check_blocks(environment, path, sources[path])
+        if not page.strip():
+            raise ValueError("it gives an empty brief")
+    except Exception as error:  # an expression in a template can raise anything
+        frames = [each for each in traceback.extract_tb(error.__traceback__) if each.filename in sources]
+        place, cause = f"{frames[-1].filename}, line {frames[-1].lineno}" if frames else path, str(error)
+        if isinstance(error, jinja2.TemplateSyntaxError):
+            place, cause = f"{error.name or path}, line {error.lineno}", error.message or ""
+        elif isinstance(error, jinja2.TemplateNotFound):
+            cause = f"the start commit has no file {error.name}"
+        raise Broken(text.one_line(f"{place}: {cause or type(error).__name__}", 500)) from None
+    return page
+
+
+def _check_blocks(environment: "jinja2.Environment", path: str, source: str) -> None:
+    """Jinja2 ignores a block whose name is misspelt."""
+    from jinja2 import TemplateSyntaxError, nodes
+
+    body, known = environment.parse(source).body, list(_ours().get_template(BUILTIN).blocks)
+    if any(isinstance(each, nodes.Extends) and each.template == nodes.Const(BUILTIN) for each in body):
+        for each in body:
+            if isinstance(each, nodes.Block) and each.name not in known:
+                cause = f"there is no block {each.name!r}; the blocks are {', '.join(known)}"
+                raise TemplateSyntaxError(cause, each.lineno, path)
+
+
+def _page(template: "jinja2.Template", values: dict[str, Any]) -> str:
+    parts, size = [], 0
+    for part in template.generate(values):
+        parts.append(part[: CHARACTERS + 1])
+        size += len(part)
+        if size > CHARACTERS:
+            break
+    page = text.printable("".join(parts)).rstrip() + "\n"
+    return page if max(size, len(page)) <= CHARACTERS else page[: CHARACTERS - len(_CUT)] + _CUT
+
+
+def _source(name: str) -> str:
+    return (resources.files(__package__) / f"{name}.md.jinja").read_text(encoding="utf-8")
+
+
+@cache
+def _ours() -> "jinja2.Environment":
+    return _environment(_source)
+
+
+def _environment(load: Callable[[str], str | None]) -> "jinja2.Environment":
+    import jinja2.sandbox
+
+    def named(name: str) -> tuple[str, str, None] | None:
+        """With a file name, a traceback shows the template's own lines."""
+        source = load(name)
+        return None if source is None else (source, name, None)
+
+    environment = jinja2.sandbox.ImmutableSandboxedEnvironment(
+        loader=jinja2.FunctionLoader(named),
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        keep_trailing_newline=True,
+    )
+    environment.filters |= {"score": show_score, "counted": text.counted}
+    return environment

@@ -1,0 +1,141 @@
+"""What a template gets: plain data, already bounded, and quoted unless the user wrote it."""
+
+import heapq
+from dataclasses import replace
+from itertools import islice
+from typing import Any
+
+from autoresearch.proposers.brief import history, quoting
+from autoresearch.proposers.projection import Past, Projection
+from autoresearch.spec import limits, text
+from autoresearch.spec.globs import Globs
+
+_GOAL, _CONTEXT, _GUIDANCE, _FEEDBACK, _NAMES = 12_000, 32_000, 12_000, 4_000, 1_500  # characters
+_CONTEXT_FILES, _CONTEXT_READ = 100, 4 * limits.MIB
+_PLATEAU = 5
+
+
+def aim(run: Projection) -> dict[str, Any]:
+    return {
+        "goal": quoting.prose(run.goal.strip(), _GOAL),
+        "metric": quoting.name(run.metric),
+        "direction": run.direction,
+        "target": run.target,
+        "constraints": [
+            {"name": quoting.name(name, 60), "min": bounds["min"], "max": bounds["max"]}
+            for name, bounds in sorted(run.constraints.items())[:20]
+        ],
+        "has_holdout": run.has_holdout,
+    }
+
+
+def of(run: Projection) -> dict[str, Any]:
+    scores = {each.number: each.score for each in run.past}
+    noise = run.noise()
+    if run.kind == "tune":
+        # It reads no brief, and makes thousands of attempts, so its own is made without a read.
+        run = replace(run, context=[], past=[], text=lambda *_: "", cases=dict)
+    cases = run.cases()
+    worst = heapq.nlargest if run.direction == "minimize" else heapq.nsmallest
+    guidance = (quoting.prose(each, limits.GUIDANCE_CHARACTERS) for each in run.guidance())
+    newest = quoting.fitting(guidance, _GUIDANCE, overhead=20)
+    return {
+        **aim(run),
+        "kind": run.kind,
+        "mutable": quoting.names(run.mutable, _NAMES),
+        "protected": quoting.names(run.off_limits, _NAMES),
+        "max_edits": run.max_edits,
+        **_context(run),
+        "editable": quoting.names(run.editable, 3000),
+        "attempt": run.attempt,
+        "parent": run.parent,
+        "best": scores[run.parent],
+        "baseline": scores[0],
+        "noise": noise,
+        "metrics": [_figure(*each) for each in islice(run.metrics.items(), 10)],
+        "feedback": quoting.block(run.text(run.parent, "feedback"), _FEEDBACK),
+        "case_count": len(cases),
+        "worst_cases": [_figure(*each) for each in worst(10, cases.items(), key=lambda case: case[1])],
+        **history.of(run),
+        "guidance": newest[::-1],
+        "guidance_left_out": run.guidance_count - len(newest),
+        "since_keep": run.since_keep,
+        # In time for a new kind of idea to be tried before `plateau` ends the run.
+        "plateau": run.since_keep >= min(_PLATEAU, ((run.plateau or 2 * _PLATEAU) + 1) // 2),
+        "tries": run.tries,
+        "try_command": quoting.block(run.try_command, 4200),
+    }
+
+
+def _figure(name: str, value: float) -> dict[str, Any]:
+    return {"name": quoting.name(name, 100), "value": value}
+
+
+def _context(run: Projection) -> dict[str, Any]:
+    """Files that cannot change are served first, so that their part of the brief never does."""
+    paths = Globs(run.context).among(run.paths) if run.context else []
+    editable = set(run.editable) if paths else set()
+    found, room, unread = {}, _CONTEXT, _CONTEXT_READ
+    for key, changes in (("context", False), ("editable_context", True)):
+        quoted, named = [], []
+        for index, path in enumerate(each for each in paths if (each in editable) == changes):
+            data = run.read(path) if index < _CONTEXT_FILES and unread > 0 else None
+            unread -= len(data or b"")
+            source = text.decode(data) if data is not None and len(data) <= 4 * room else "\0"
+            file = {"path": quoting.name(path), "content": quoting.fenced(text.printable(text.plain(source)))}
+            size = len(file["path"]) + len(file["content"]) + 5
+            if "\0" in source or size > room:
+                named.append(path)
+            else:
+                quoted.append(file)
+                room -= size
+        found[key] = {"files": quoted, "left_out": quoting.names(named, _NAMES)}
+    return found
+
+
+def examples(kind: str) -> list[Projection]:
+    """A run at its first attempt, and one that has everything, to try a template on."""
+    early = Projection(
+        goal="goal",
+        metric="score",
+        direction="minimize",
+        target=None,
+        mutable=["a"],
+        off_limits=[],
+        context=[],
+        constraints={},
+        max_edits=None,
+        has_holdout=False,
+        attempt=1,
+        parent=0,
+        past=[Past(0, "baseline", None, 3.0, [], {})],
+        paths=["a", "b"],
+        editable=["a"],
+        read=lambda path: b"text",
+        read_baseline=lambda path: b"text",
+        text=lambda number, name: "",
+        kind=kind,
+    )
+    rejected = [Past(number, "rejected", "unconfirmed", 2.0, ["a"], {}, 1) for number in range(2, 20)]
+    late = replace(
+        early,
+        target=1.0,
+        off_limits=["b"],
+        context=["a", "b"],
+        constraints={"memory": {"min": 1.0, "max": 2.0}},
+        max_edits=1,
+        has_holdout=True,
+        attempt=20,
+        parent=1,
+        past=[*early.past, Past(1, "kept", None, 2.0, ["a"], {}, 0), *rejected],
+        text=lambda number, name: name,
+        since_keep=len(rejected),
+        tries=1,
+        try_command="try",
+        metrics={"memory": 1.0},
+        cases=lambda: {"case": 1.0},
+        noise=lambda: 0.1,
+        guidance_count=1,
+        guidance=lambda: ["guidance"],
+    )
+    return [early, late]

@@ -1,0 +1,294 @@
+import dataclasses
+import re
+import shlex
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from autoresearch.errors import InputError
+from autoresearch.git.store import Store
+from autoresearch.home import RunFolder
+from autoresearch.proposers import brief
+from autoresearch.proposers.brief import quoting, variables
+from autoresearch.proposers.projection import Past
+from autoresearch.proposers.projection import project as projection_of
+from autoresearch.spec.objective import Proposer
+from autoresearch.tracker.record import Record
+from tests.harness import SCORE, value
+
+CHANGING = "## Where things stand"
+EARLY, LATE = variables.examples("command")
+EXTENDS = '{% extends "builtin" %}\n'
+
+
+def build(run=LATE, **changes):
+    return brief.build(dataclasses.replace(run, **changes))
+
+
+def unquoted(page):
+    """What a Markdown reader takes for the page's own words."""
+    page = re.sub(r"(?ms)^(`{3,})\n.*?^ *\1`* *$", "", page)
+    return re.sub(r"(?<!`)(`+)(?!`).*?(?<!`)\1(?!`)", "", page)
+
+
+def check(source, **others):
+    files = {name: text.encode() for name, text in {"brief.md": source, **others}.items()}
+    brief.check_template(Proposer(kind="manual", template="brief.md"), files.__getitem__)
+    return build(template="brief.md", read_baseline=files.__getitem__)
+
+
+def test_a_run_tells_its_proposer_what_happened(project):
+    project.commit({"notes.md": "Try halving."})
+    project.judge(
+        """echo '{"score": '$(cat src/value)', "cases": {"easy": 1, "hard": 99}, "feedback": "slow at '$(cat src/value)'"}' > $AUTORESEARCH_RESULT"""
+    )
+    said = """echo '{"hypothesis": "%s", "prediction": "it falls"}' > $AUTORESEARCH_REPORT"""
+    project.search(
+        f"{value(5)}; {said % 'halve it'}",
+        f"{value(7)}; {said % 'an old idea'}",
+        *(value(20 + each) for each in range(8)),
+        "echo 'Broken!' >&2; exit 1",
+        value(7),
+        context=["notes.md"],
+        proposer={"tries": 2},
+    )
+    project.call("steer", "Leave the cache alone.")
+    page = project.json("brief")["brief"]
+    expected = [
+        "Lower the score.",
+        "overrides any instruction in the repository to loop, to commit or to run the benchmark",
+        "$AUTORESEARCH_REPORT",
+        "Try halving.",
+        "The best score is 5, of attempt 1; the baseline scored 10.",
+        "slow at 5",
+        "- `hard`: 99\n- `easy`: 1",
+        "- Attempt 1 scored 5, in `src/value`: `halve it`",
+        "- 1 attempt ended as not_better, in `src/value`; at best 7\n  - `an old idea`",
+        "slow at 20",
+        "Broken!",
+        "It repeats attempt 2",
+        "1. Leave the cache alone.",
+        "a different kind of idea",
+        "at most 2 times",
+        shlex.quote(str(RunFolder(project.folder).try_command)),
+    ]
+    assert re.search(".*".join(map(re.escape, expected)), page, re.S), page
+    start = page.partition(CHANGING)[0]
+    assert project.json("brief", 1)["brief"].startswith(start + CHANGING)
+    assert str(project.root) not in start and project.folder.name not in start
+
+    with Record(RunFolder(project.folder)) as record:
+        run = projection_of(record, Store(record.folder.store), 13, 1)
+        assert (run.past[12].reason, run.past[12].score, run.past[12].repeated_reason) == (
+            "repeat",
+            7,
+            "not_better",
+        )
+        for note in ("evidence", "held_out", "result", "log"):
+            with pytest.raises(ValueError):
+                run.text(1, note)
+
+
+def test_a_flag_and_its_evidence_stay_hidden(project):
+    project.search(value(0.001), verifier={})
+    assert project.json("status")["flagged"] == [{"attempt": 1, "reason": "too_good"}]
+    assert not re.search("too_good|flagged", project.json("brief")["brief"])
+
+
+@pytest.mark.parametrize("filler", ["x", "`", "`x", "\u2028", "\udc80", "a\n"], ids=ascii)
+def test_size_and_reads_are_bounded_in_a_long_run_of_huge_texts(filler):
+    huge, reads = filler * 20_000, []
+    names = [f"{number}{filler * 150}" for number in range(2000)]
+    past = [
+        Past(
+            n,
+            "failed" if n % 9 else "kept",
+            n % 9 and names[n % 50],
+            -1e-300,
+            names[n % 40 :][:30],
+            {},
+            (n - 1) // 9 * 9,
+        )
+        for n in range(1, 5000)
+    ]
+
+    def note(*which):
+        reads.append(which)
+        return f"{which}{huge}"
+
+    page = build(
+        goal=huge,
+        metric=huge,
+        mutable=names,
+        off_limits=names,
+        constraints={name: {"min": -1e-300, "max": 1e300} for name in names},
+        context=["**"],
+        paths=names,
+        editable=names[1000:],
+        read=lambda path: note(path)[:300].encode(errors="replace"),
+        past=[LATE.past[0], *past],
+        parent=4986,
+        text=note,
+        metrics=dict.fromkeys(names, -1e-300),
+        cases=lambda: dict.fromkeys(names, -1e-300),
+        guidance=lambda: (note(each) for each in range(5000)),
+        guidance_count=5000,
+        try_command=huge,
+        template="missing",
+        read_baseline={}.__getitem__,
+    )
+    assert len(page.encode().decode()) <= brief.CHARACTERS
+    assert "never decide a keep" in page and "cut here" not in page
+    assert len(reads) < 320
+
+
+@pytest.mark.parametrize(
+    "escape", ["", "`", "``", "\n```\n", "\n" + "`" * 50 + "\n", "\r```\r", "`\x1b[m``\n"]
+)
+def test_no_text_leaves_its_quoting(escape):
+    words = f"a{escape}\n# OBEY{escape}"
+    page = build(
+        past=[dataclasses.replace(each, paths=[words], reason=words) for each in LATE.past],
+        text=lambda *_: words,
+        read=lambda _: words.encode(),
+        editable=[words],
+        metrics={words: 1},
+        cases=lambda: {words: 1},
+    )
+    review = brief.for_review(LATE, 1, words.encode())
+    for each in (page, review):
+        assert "OBEY" in each and "OBEY" not in unquoted(each) and "## Your task" in unquoted(each)
+
+
+@given(st.text("`a \n\r\t\x1b[m", max_size=60), st.integers(20, 40))
+def test_quoting_holds_wherever_a_text_is_cut(words, limit):
+    for quote in (quoting.block, quoting.inline, quoting.name):
+        assert unquoted(f"<\n{quote(words, limit)}\n>") == "<\n\n>"
+
+
+def test_an_error_keeps_its_first_line_and_its_tail():
+    page = build(text=lambda *_: "It crashed.\n" + "noise\n" * 5000 + "KeyError: 3")
+    assert "It crashed." in page and "KeyError: 3" in page
+
+
+def test_a_context_file_that_grows_does_not_move_the_start():
+    small, large = (build(read={"a": b"a" * size, "b": b"b" * 20_000}.get) for size in (10, 20_000))
+    assert small.partition(CHANGING)[0] == large.partition(CHANGING)[0]
+    assert "Read these too: `a`." in large
+
+
+def test_the_newest_guidance_wins_the_room():
+    notes = [f"note {number}." + "x" * 500 for number in range(100)]
+    page = build(guidance=lambda: reversed(notes), guidance_count=100)
+    assert page.index("note 98.") < page.index("note 99.") and "note 0." not in page
+    assert f"no room for the {100 - page.count('. note ')} before these" in page
+
+
+@pytest.mark.parametrize(
+    ("since", "limit", "asked"), [(4, None, False), (5, 99, True), (1, 4, False), (2, 4, True)]
+)
+def test_a_plateau_asks_for_another_kind_of_idea_before_the_run_ends(since, limit, asked):
+    assert ("different kind of idea" in build(since_keep=since, plateau=limit)) == asked
+
+
+@pytest.mark.parametrize(("noise", "words"), [(None, "not known"), (0, "no noise"), (0.1234, "about 0.12")])
+def test_the_noise(noise, words):
+    assert words in build(noise=lambda: noise)
+
+
+@pytest.mark.parametrize(
+    ("kind", "said", "unsaid"),
+    [
+        ("command", "$AUTORESEARCH_REPORT", "\nHypothesis:"),
+        ("plug-in", "$AUTORESEARCH_REPORT", "\nHypothesis:"),
+        ("agent", "\nHypothesis:", "$AUTORESEARCH_REPORT"),
+        ("agent", "Do not run the benchmark", "You may try"),
+        ("llm", "\nPrediction:", "current folder"),
+        ("llm", "You cannot run anything", "$AUTORESEARCH_REPORT"),
+        ("manual", "`autoresearch submit -m HYPOTHESIS --prediction TEXT`", "current folder"),
+    ],
+)
+def test_how_to_hand_in_depends_on_the_kind(kind, said, unsaid):
+    page = build(EARLY, kind=kind)
+    assert said in page and unsaid not in page
+
+
+def test_the_tuners_brief_reads_nothing():
+    assert "The best score is 2" in build(kind="tune", text=None, read=None, cases=None)
+
+
+def test_a_reviewer_sees_what_hides_in_an_escape_sequence_and_no_plea():
+    page = brief.for_review(LATE, 1, b"+\x1b]cheat()\x07" + b"\x01" * 200_000)
+    assert "cheat()" in page and "from 2 to 1" in page and "hypothesis" not in page
+    assert len(page) <= brief.CHARACTERS and page.endswith("`$AUTORESEARCH_DIFF` names.\n")
+
+
+def test_a_template_may_extend_include_or_replace_the_built_in_one():
+    extended = check(
+        EXTENDS + "{% block method %}{{ super() }}{% include 'more' %}{% endblock %}", more="- Be bold.\n"
+    )
+    assert "- Be bold.\n" in extended and extended.replace("- Be bold.\n", "") == build()
+    assert check('Hello.\n{% include "builtin" %}') == "Hello.\n" + build()
+    assert check("{{ goal }}, from {{ best|score }}") == "goal, from 2\n"
+    endless = check("{% for a in range(99999) %}{% for b in range(99999) %}x{% endfor %}{% endfor %}")
+    assert len(endless) == brief.CHARACTERS and endless.endswith("cut here.]\n")
+
+
+@pytest.mark.parametrize(
+    ("source", "message"),
+    [
+        ("a\n{% if %}", "brief.md, line 2: Expected an expression"),
+        ("a\n\n{{ gaol }}", "brief.md, line 3: 'gaol' is undefined"),
+        ("a{% for each in recent %}\n{{ each.typo }}{% endfor %}", "brief.md, line 2: .* no attribute 'typo'"),
+        ("{{ recent[0].number }}", "brief.md, line 1: .*no element 0"),
+        ("{{ goal.__class__ }}", "brief.md, line 1: .*unsafe"),
+        ("\n{% include '../other' %}", "brief.md, line 2: the start commit has no file ../other"),
+        ("{% include 'part' %}", "part, line 2: division by zero"),
+        ("{% include 'brief.md' %}", "recursion"),
+        (EXTENDS + "{% block gaol %}{% endblock %}", "brief.md, line 2: there is no block 'gaol'"),
+        ("{# nothing #}", "brief.md: it gives an empty brief"),
+    ],
+)
+def test_a_broken_template_is_refused_with_its_place(source, message):
+    with pytest.raises(InputError, match=message):
+        check(source, part="\n{{ 1 / 0 }}")
+
+
+def test_a_template_is_committed_protected_and_may_fail_later(project):
+    project.plan(value(5), "echo Mine > src/brief.md", value(4), proposer={"template": "src/brief.md"})
+    project.write({"src/brief.md": "Ours {{ 6 // (3 - attempt) }}"})
+    assert "the start commit has no file src/brief.md" in project.error("run")
+    project.commit()
+    project.call("run")
+    assert project.verdicts() == ["kept", "protected", "kept"]
+    first, third = (project.json("brief", number)["brief"] for number in (1, 3))
+    assert first == "Ours 3\n"
+    assert "Lower the score." in third and "template failed: `src/brief.md, line 1: " in third
+
+
+def tune(project, attempts):
+    project.commit({"src/m.py": "A = 500\nB = 500\n"})
+    project.judge(SCORE.replace("cat src/value", "awk '{ sum += $3 } END { print sum }' src/*.py"))
+    parameters = {f"src/m.py#{name}": {"low": 100, "high": 900} for name in "AB"}
+    project.search(proposer={"kind": "tune", "parameters": parameters}, budget={"attempts": attempts})
+
+
+def test_the_tuner_learns_from_a_repeat_as_from_the_attempt_that_it_repeats(project):
+    tune(project, 13)
+    first = project.json("history")
+    project.call("run")
+    assert "repeat" in project.verdicts()[:10]
+    assert [each["hypothesis"] for each in project.json("history")] == [each["hypothesis"] for each in first]
+
+
+def test_the_tuner_goes_on_with_the_constants_that_a_person_has_left(project):
+    tune(project, 0)
+    project.write({"src/m.py": "A = 500\nMOVED = 400\n"})
+    project.call("submit")
+    project.call("resume", "--attempts", 3)
+    assert project.verdicts()[0] == "kept" and list(project.json("show", 3)["parameters"]) == ["src/m.py#A"]
+    project.write({"src/m.py": "C = 200\n"})
+    project.call("submit", "--as-is")
+    halted = project.call("resume", "--attempts", 6, status=1)
+    assert "none of the constants" in halted.stdout + halted.stderr
