@@ -33,8 +33,8 @@ def fingerprint(store: Store, changes: Sequence[Change]) -> str:
             return node
         return node.mode, files.digest(layout.essence(path, store.read(node.id)) or node.id)
 
-    steps = ((path, essence(path, old), essence(path, new)) for path, old, new in changes)
-    return files.digest([step for step in steps if step[1] != step[2]])
+    steps = [(path, essence(path, old), essence(path, new)) for path, old, new in changes]
+    return files.digest([step for step in steps if step[1] != step[2]] or steps)
 
 
 class Repeats:
@@ -87,5 +87,5 @@ def _refusal(record: Record, repeated: Attempt, name: str) -> Decision:
         f"It repeats {name}, which scored {show_score(repeated.score)} and was rejected ({repeated.reason}). "
         "Layout and comments do not make an edit new."
     ) + (f" That attempt's hypothesis: {hypothesis}" if hypothesis else "")
-    repeats = {"run": record.state.start.run, "attempt": repeated.number, "score": repeated.score}
+    repeats = {"run": record.state.start.run, "attempt": repeated.number, "score": repeated.score, "reason": repeated.reason}
     return Decision("refused", "repeat", detail, repeats)

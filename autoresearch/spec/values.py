@@ -28,7 +28,7 @@ class Decision:
     verdict: Verdict
     reason: str | None = None
     detail: str = ""
-    repeats: dict[str, Any] = field(default_factory=dict)  # run, attempt and score of what it repeats
+    repeats: dict[str, Any] = field(default_factory=dict)  # run, attempt, score and reason of what it repeats
 
 
 class Failure(Exception):

@@ -206,7 +206,7 @@ class Decided(Event):
     verdict: Verdict
     reason: str | None
     incumbent: int | None
-    repeats: dict[str, Any] = field(default_factory=dict)  # run, attempt and score of what it repeats
+    repeats: dict[str, Any] = field(default_factory=dict)  # run, attempt, score and reason of what it repeats
 
 
 @dataclass(frozen=True)

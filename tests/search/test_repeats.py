@@ -36,7 +36,7 @@ def test_earlier_runs_count_with_the_same_evaluator_parent_and_settings(project)
     assert search(*steps, selection={"min_gain": 1}) == ["not_better", "not_better", "below_min_gain"]
     first = project.json("status")["run"]
     assert search(*steps, budget={"attempts": 3, "failures": 1}) == ["repeat", "repeat", "kept"]
-    assert project.json("show", 2)["repeats"] == {"run": first, "attempt": 2, "score": 12}
+    assert project.json("show", 2)["repeats"] == {"run": first, "attempt": 2, "score": 12, "reason": "not_better"}
     assert search(value(11), policy={"allow_repeats": True}) == ["not_better"]
     assert search(f"touch src/other; {value(9)}", value(11)) == ["kept", "not_better"]
     project.judge(timeout=100)
