@@ -67,10 +67,13 @@ def usage(completion: dict[str, Any]) -> dict[str, float]:
 
 def without_reasoning(reply: str) -> str:
     """A tag inside code stays, since the files may themselves be about such tags."""
+    lines = reply.split("\n")
     kept: list[str] = []
     fence, in_block, thinking = "", False, False
-    for line in reply.split("\n"):
-        in_code = fence or in_block
+    for at, line in enumerate(lines):
+        in_code = bool(fence or in_block)
+        if in_code and _CLOSING.fullmatch(line) and _abandoned(lines[at:], fence, in_block):
+            fence, in_block, in_code = "", False, False
         thinking = thinking or bool(not in_code and _OPENING.match(line))
         if not in_code and (closing := _CLOSING.search(line)):
             kept = kept if thinking else []  # a chat template may have opened the block
@@ -83,6 +86,14 @@ def without_reasoning(reply: str) -> str:
             fence = ("" if markup.closes(line, fence) else fence) if fence else found["fence"]
         kept.append(line)
     return "\n".join(kept)
+
+
+def _abandoned(rest: list[str], fence: str, in_block: bool) -> bool:
+    """Reasoning may start a block or a fence, and drop it."""
+    if in_block:
+        marks = (line for line in rest if markup.SEARCH.match(line) or markup.REPLACE.match(line))
+        return not markup.REPLACE.match(next(marks, ""))
+    return sum(line.lstrip().startswith(fence) for line in rest) % 2 == 0
 
 
 def _fold(stream: str) -> dict[str, Any]:

@@ -28,7 +28,7 @@ class Draft:
     def apply(self, edits: Sequence[Swap | Whole]) -> None:
         swaps = [edit for edit in edits if isinstance(edit, Swap)]
         for path, whole in self._wholes([edit for edit in edits if isinstance(edit, Whole)], swaps).items():
-            self._rewrite(path, whole)
+            self._rewrite(self._permitted(path), whole)
         for swap in swaps:
             self._swap(swap)
         for path, content in self._contents().items():
@@ -58,7 +58,7 @@ class Draft:
                 )
             if path in chosen and chosen[path].content != whole.content:
                 raise Unusable(f"Several code fences could be {path}. Give it once, under its path.")
-            chosen[self._permitted(path)] = whole
+            chosen[path] = whole
         if not found:
             raise Unusable(_NO_EDIT)
         return chosen

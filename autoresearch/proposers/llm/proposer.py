@@ -70,8 +70,10 @@ def _edit(chat: Chat, assignment: Assignment, proposal: Proposal) -> None:
 def _review(chat: Chat, assignment: Assignment, proposal: Proposal) -> None:
     def take(answer: Answer, earlier: Unusable | None) -> None:
         proposal.reply = answer.text.strip()
-        if replies.verdict(proposal.reply) is None:
+        vetoes = replies.verdict(proposal.reply)
+        if not vetoes:  # a pass that was cut off may be a thought on the way to a veto
             _check_whole(answer)
+        if vetoes is None:
             raise Unusable("The reply has no verdict.")
 
     _converse(chat, assignment.brief, take, prompt.VERDICT_AGAIN)

@@ -45,8 +45,10 @@ def classify(response: Response, document: Any, endpoint: Endpoint, settings: ob
     if status < 300 and re.fullmatch(r"[45]\d\d", str(details.get("code")), re.A):
         status = int(details["code"])
     words = (error if isinstance(error, str) else json.dumps(error))[:4000]
-    message = one_line(str(details.get("message") or details.get("detail") or words), 300)
-    said = f"{endpoint.url} answered {status}: {message or 'no reason given'}"
+    message = str(details.get("message") or details.get("detail") or words)
+    if endpoint.key and len(endpoint.key) >= 8:  # once cut short, it would slip past the host's redaction
+        message = message.replace(endpoint.key, f"[hidden {endpoint.key_name}]")
+    said = f"{endpoint.url} answered {status}: {one_line(message, 300) or 'no reason given'}"
     # A run keeps the objective that it started with, so `resume` would not see an edit.
     edit = f"under [{role(settings)}], and start a new run."
 

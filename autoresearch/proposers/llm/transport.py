@@ -81,12 +81,15 @@ async def _post(
     ambient = [] if endpoint.is_openai else ["OpenAI-Organization", "OpenAI-Project", *filter(None, custom)]
     headers: dict[str, Any] = {name: openai.Omit() for name in ambient if name.lower() != "authorization"}
     headers["Authorization"] = f"Bearer {endpoint.key}" if endpoint.key else openai.Omit()
+    # Such a server needs no proxy, and no certificates, which are slow to load.
+    plain_and_local = endpoint.is_loopback and endpoint.url.startswith("http:")
     try:
         # A redirect could take the code to a host that the objective does not name.
         connection = openai.DefaultAsyncHttpxClient(
             follow_redirects=False,
             event_hooks={"request": [trace]},
-            trust_env=not (endpoint.is_loopback and endpoint.url.startswith("http:")),
+            trust_env=not plain_and_local,
+            verify=ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT) if plain_and_local else True,
         )
     except (ImportError, ValueError, OSError) as error:
         detail = (
