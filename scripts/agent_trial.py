@@ -23,6 +23,7 @@ from typing import Any
 import tomlkit
 
 import mock_models
+from autoresearch import files
 from autoresearch.home import RunFolder
 from autoresearch.proposers.agent import presets
 from mock_models import Model, Turn
@@ -56,6 +57,7 @@ def install(name: str, tools: Path) -> None:
                 "uv",
                 "pip",
                 "install",
+                "--compile-bytecode",
                 "-q",
                 "--python",
                 folder / "bin/python",
@@ -79,6 +81,7 @@ class Trial:
             "PATH": f"{self.program.parent}:{os.environ['PATH']}",
             "LANG": "C.UTF-8",
             "AUTORESEARCH_HOME": str(root / "home"),
+            "TMPDIR": str(root / "tmp"),  # Codex will not keep its helpers in a home below it
             "NO_PROXY": "127.0.0.1",
             "NODE_USE_ENV_PROXY": "1",
             "CLAUDECODE": "1",  # as inside another agent's session
@@ -89,6 +92,7 @@ class Trial:
         self.env |= {name: value.replace("@MOCK@", model.url) for name, value in self.setup.env.items()}
         self.write(self.user, {".gitconfig": "[user]\nname = Trial\nemail = trial@example.invalid\n"})
         self.write(self.user, self.setup.files)
+        (root / "tmp").mkdir()
         self.write(self.repo, {"src/value": "10\n", "README": "hello\n", **self.setup.project})
         for command in (["init", "-q"], ["add", "."], ["commit", "-qm", "Start"]):
             subprocess.run(["git", *command], cwd=self.repo, env=self.env, check=True)
@@ -167,6 +171,14 @@ def edit(trial: Trial, **proposer: Any) -> str:
     return str(usage)
 
 
+def used(trial: Trial) -> str:
+    """In a home that the agent has filled with state of its own."""
+    edit(trial, sandbox="off")
+    files.remove(trial.root / "home/runs")
+    trial.model.answered = 0
+    return edit(trial)
+
+
 def tries(trial: Trial, **proposer: Any) -> str:
     """It edits, and runs the try command. Without our sandbox, by the path that it is given."""
     if not trial.setup.shell:
@@ -176,7 +188,7 @@ def tries(trial: Trial, **proposer: Any) -> str:
     trial.plan([*edits, trial.setup.shell(command), words], proposer={"tries": 1} | proposer)
     trial.model.try_command = lambda: str(RunFolder(next(trial.root.glob("home/runs/[!.]*"))).try_command)
     trial.run()
-    assert "Tries left: 0" in trial.sent(), trial.sent()[-600:]
+    assert "Tries left: 0" in trial.sent(), "the try gave no score"
     assert trial.attempt()["verdict"] == "kept", trial.attempt()
     return "it was told its score"
 
@@ -199,7 +211,7 @@ def login(trial: Trial) -> str:
     trial.run()
     assert trial.attempt()["verdict"] == "kept", trial.attempt()
     saved = any(mock_models.RENEWED in (trial.user / name).read_text() for name in trial.setup.login)
-    assert saved == trial.model.renewed
+    assert saved == trial.model.renewed == (trial.name == "codex")
     return "renewed and saved" if saved else "read"
 
 
@@ -210,11 +222,12 @@ def refused(case: str, cause: str | None, trial: Trial) -> str:
         del trial.env[trial.setup.key]
         trial.write(trial.user, trial.setup.login if case == "quota" else {})
     turn = QUOTAS[trial.name]() if case == "quota" else REFUSALS.get(case, REFUSALS["401"])
-    trial.plan([turn], proposer={"timeout": 120})
+    trial.plan([turn], proposer={"timeout": 50 if case == "long-429" else 240})
     event = trial.run()
     assert event.get("cause") == cause, event
-    assert case != "quota" or event["retry_after"] > 600, event
-    return " ".join(trial.printed.split())[-330:]
+    assert case != "quota" or event.get("wait", 0) > 600, event
+    assert "before it asked" not in trial.printed
+    return " ".join(trial.printed.split("It said:")[-1].split())[:200]
 
 
 def silence(trial: Trial) -> str:
@@ -226,12 +239,13 @@ def silence(trial: Trial) -> str:
 
 CASES: dict[str, Callable[[Trial], str]] = {
     "edit": edit,
+    "used": used,
     "try": tries,
     "unconfined": lambda trial: (tries if trial.setup.shell else edit)(trial, sandbox="off"),
     "review": review,
     "login": login,
     **{case: partial(refused, case, "blocked") for case in ("no-login", "401", "404")},
-    **{case: partial(refused, case, "try_later") for case in ("429", "503", "quota")},
+    **{case: partial(refused, case, "try_later") for case in ("429", "long-429", "503", "quota")},
     "400": partial(refused, "400", None),
     "silence": silence,
 }
@@ -259,7 +273,7 @@ def main() -> int:
         install(name, options.tools.resolve())
         for case in options.cases.split(",") * (options.cases != "none"):
             with started(name, options.tools.resolve()) as trial:
-                if options.record:
+                if options.record and case not in ("used", "try", "unconfined", "review", "login"):
                     sample = options.record.resolve() / f"{name}-{case}.json"
                     trial.launcher = [
                         str(Path(__file__).resolve().with_name("mock_recorder.py")),

@@ -138,6 +138,7 @@ def _messages(turn: Call | str, id: str, model: str, streams: bool) -> Iterator[
     usage = {"input_tokens": INPUT - CACHED, "cache_read_input_tokens": CACHED, "output_tokens": OUTPUT}
     message = {"id": f"msg_{id}", "type": "message", "role": "assistant", "model": model, "usage": usage}
     block: Json
+    empty: Json
     if isinstance(turn, Call):
         block = {"type": "tool_use", "id": f"toolu_{id}", "name": turn.tool, "input": turn.arguments}
         empty, stop = block | {"input": {}}, "tool_use"

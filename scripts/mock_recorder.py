@@ -39,6 +39,10 @@ def _tidy(data: bytes) -> str:
     """Without the brief's padding, the agent's own prompts, and the folders of the machine that ran it."""
     text = re.sub(r"(Make it low\.\s+){3,}", "", data.decode(errors="replace"))
     text = re.sub(r"(?m)^(SYSTEM|USER)\b.*\n|^ +at .*\n", "", text)
+    text = re.sub(r'(?m)^\{"type":"(request/|user/message|agent/inbox).*\n', "", text)
+    text = re.sub(r'("role": "(?:system|user)",\s*"content": )"(?:[^"\\]|\\.)*"', r'\1""', text)
+    text = re.sub(r"(?s)\nSystem:\n.*?(?=\n\u2500{20})", "", text)
+    text = re.sub(r"--tmp-[\w-]+|(?:\.\./)+tmp/[\w./-]+|/\$bunfs[\w./-]+", "path", text)
     text = re.sub(r'("(?:system|\w+_template|traceback)": ?)"(?:[^"\\]|\\.)*"', r'\1""', text)
     text = re.sub(r'"(?=[^"\n]{1500})(?:[^"\\\n]|\\.){1500,}"', '"..."', text)
     return re.sub(r"(?<![\w/:])(?:/|file:///|--)(?:tmp|work|root|home|Users)[/-][\w./@-]+", "/path", text)

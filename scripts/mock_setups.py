@@ -78,6 +78,29 @@ _CODEX_LOGIN = {
     "tokens": {"id_token": _EXPIRED, "access_token": _EXPIRED, "refresh_token": KEY, "account_id": "made-up"},
     "last_refresh": "2020-01-01T00:00:00Z",
 }
+_DSH_FRAMEWORK = [  # with later ones it does not start
+    f"@deepseek-ai/cordis{name}"
+    for name in (
+        *("@4.0.1", "-plugin-group@1.0.1", "-plugin-hmr@1.0.16"),
+        *("-plugin-include@1.0.6", "-plugin-loader@1.0.2", "-plugin-timer@1.1.3"),
+    )
+]
+_DSH_PEERS = [
+    f"@deepseek-ai/dsh-{name}@0.1.0-rc.8"
+    for name in (
+        *(
+            "anonymous-user-id",
+            "atomic-write",
+            "bash-local",
+            "code-runtime",
+            "compaction",
+            "fs",
+            "invariants",
+        ),
+        *("output-retention", "sandbox", "scope", "session-telemetry", "session-title-llm", "shell", "spill"),
+        *("subagent-in-process-driver", "timeout", "workflow"),
+    )
+]
 
 SETUPS = {
     "claude": Setup(
@@ -156,7 +179,10 @@ SETUPS = {
             Call("write", {"file_path": "src/value", "content": "7\n"}),
             words,
         ],
-        {"DEEPSEEK_BASE_URL": "@MOCK@/v1", "DSH_TELEMETRY_DISABLED": "1"},
+        {"DEEPSEEK_BASE_URL": "@MOCK@/v1", "DSH_TELEMETRY_MODE": "DISABLED"},
+        login={".dsh/.env": f"DEEPSEEK_API_KEY={KEY}\n"},
+        # npm takes many minutes to work out its peers.
+        npm=("--legacy-peer-deps", *_DSH_PEERS, *_DSH_FRAMEWORK),
     ),
 }
 
@@ -169,6 +195,7 @@ REFUSALS = {
     "401": _refusal(401, "authentication_error", "Computer says no."),
     "404": _refusal(404, "not_found_error", "No such thing."),
     "429": _refusal(429, "rate_limit_error", "Slow down. Please try again in 2s.", ("retry-after", "2")),
+    "long-429": _refusal(429, "rate_limit_error", "Please retry in 200s.", ("retry-after", "200")),
     "503": _refusal(503, "api_error", "Back soon."),
     "400": _refusal(400, "invalid_request_error", "Something odd."),
 }

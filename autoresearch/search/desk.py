@@ -81,6 +81,10 @@ class Desk:
             reviewing=self._role == "verifier",
         )
 
+    def tidy(self) -> None:
+        """Have an agent take its own files out of the worktree, or its try would be refused."""
+        getattr(self._program, "tidy", lambda: None)()
+
     def ask(self, assignment: Assignment, attempt: Attempt) -> Proposal | None:
         """None if it is to be asked again. Raises Halt if it needs a person first."""
         redactor = self._shop.redactor

@@ -115,4 +115,5 @@ class Proposing:
         return self._shop.redactor.hide_text(prose)[: limits.PROSE_CHARACTERS]
 
     def _snapshot(self) -> Snapshot:
+        self._desk.tidy()
         return snapshot(self._worktree, self._ignore, self._shop.redactor.find)

@@ -20,6 +20,7 @@ class Agent:
         self._role = type(settings).__name__.lower()
         self._preset = presets.named(self._name, self._role)
         self.meters: frozenset[str] | None = frozenset(self._preset.meters)
+        self._assignment: Assignment | None = None
 
     def check(self, paths: Sequence[str], editable: Sequence[str], read: Callable[[str], bytes]) -> None:
         if lack := self._lack(dict(os.environ), paths):
@@ -44,11 +45,18 @@ class Agent:
         if lack := self._lack(assignment.env, assignment.run.paths):
             return Proposal("blocked", detail=lack, usage=dict(reading.NOTHING))
         job = launch.prepare(self._name, self._preset, self._settings, assignment)
+        self._assignment = assignment
         with homes.lend(self._preset.home, assignment) as (env, access):
             job = dataclasses.replace(job, env=job.env | env, access=access)
             outcome = assignment.supervise(job)
-        litter.clear(self._preset.litter, assignment)
+        self.tidy()
+        self._assignment = None
         return self._conclude(job, outcome, reading.read(self._preset.output, outcome, assignment.scratch))
+
+    def tidy(self) -> None:
+        """The host calls it before a try, too."""
+        if self._assignment:
+            litter.clear(self._preset.litter, self._assignment)
 
     def _conclude(self, job: Job, outcome: Outcome, said: reading.Report) -> Proposal:
         proposal = Proposal(usage=said.usage, log=outcome.log)

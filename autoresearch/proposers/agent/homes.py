@@ -5,21 +5,17 @@ own sessions, and no list of such places stays complete. So it gets a new folder
 it, and only its login leads back.
 """
 
-import json
 import os
 import shutil
-import stat
-import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from autoresearch import files
 from autoresearch.process.sandbox.access import Access
-from autoresearch.proposers.agent import presets
+from autoresearch.proposers.agent import logins, presets
 from autoresearch.proposers.agent.presets import Home
 from autoresearch.proposers.protocol import Assignment
-from autoresearch.spec import limits
 
 
 def expand(path: str, env: Mapping[str, str]) -> Path:
@@ -40,7 +36,7 @@ def lend(homes: Sequence[Home], assignment: Assignment) -> Iterator[tuple[dict[s
     if not assignment.sandboxed:
         yield {}, Access()
         return
-    env, moved, logins = assignment.env, {}, []
+    env, moved = assignment.env, {}
     with ExitStack() as afterwards:
         for home in homes:
             stand_in = assignment.scratch / home.variable.lower()
@@ -48,14 +44,10 @@ def lend(homes: Sequence[Home], assignment: Assignment) -> Iterator[tuple[dict[s
             _furnish(home, env, stand_in)
             moved[home.variable] = str(stand_in)
             for name in home.login:
-                real, link = (_root(home, env) / home.inner / name).resolve(), stand_in / home.inner / name
                 with suppress(OSError):
-                    before = real.read_bytes()
-                    # A link, so that the user's other sessions see a renewed token at once, and it sees theirs.
-                    link.symlink_to(real)
-                    logins.append(str(real))
-                    afterwards.callback(_bring_back, link, real, before, assignment.scratch.resolve())
-        yield moved, Access(write=logins, hidden=list(_transcripts(env)))
+                    if (real := _root(home, env) / home.inner / name).is_file():
+                        afterwards.enter_context(logins.shared(real, stand_in / home.inner / name))
+        yield moved, Access(hidden=list(_transcripts(env)))
 
 
 def _furnish(home: Home, env: Mapping[str, str], stand_in: Path) -> None:
@@ -74,6 +66,7 @@ def _furnish(home: Home, env: Mapping[str, str], stand_in: Path) -> None:
                 (own / path.name).symlink_to(path)
             elif path.is_file():  # agents rewrite these as they start
                 shutil.copyfile(path, own / path.name)
+                (own / path.name).chmod(path.stat().st_mode & 0o700 | 0o600)
 
 
 def _transcripts(env: Mapping[str, str]) -> Iterator[str]:
@@ -82,20 +75,3 @@ def _transcripts(env: Mapping[str, str]) -> Iterator[str]:
         for home in preset.home:
             for pattern in home.transcripts:
                 yield from map(os.path.realpath, (_root(home, env) / home.inner).glob(pattern))
-
-
-def _bring_back(link: Path, real: Path, before: bytes, scratch: Path) -> None:
-    """An agent that saves its login by renaming has replaced the link. The old token may be void by now."""
-    with suppress(OSError, ValueError, RecursionError):
-        status = link.lstat()
-        if not stat.S_ISREG(status.st_mode) or status.st_size > limits.REPORT_BYTES:
-            return
-        if not link.resolve().is_relative_to(scratch):
-            return
-        after = link.read_bytes()
-        if real.suffix == ".json" and not json.loads(after):
-            return
-        if after and after != before and real.read_bytes() == before:  # else the user has logged in since
-            with tempfile.NamedTemporaryFile(dir=real.parent, delete=False) as new:
-                new.write(after)
-            os.replace(new.name, real)

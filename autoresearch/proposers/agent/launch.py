@@ -35,6 +35,7 @@ def prepare(name: str, preset: Preset, settings: objective.Program, assignment: 
         "scratch": str(scratch),
         "worktree": str(assignment.worktree),
         "brief_file": str(brief),
+        "transcripts": str(scratch / "transcripts"),
         "model": settings.model or "",
         "seconds": str(math.ceil(settings.timeout)),
         "try": shlex.quote(try_command),

@@ -92,7 +92,7 @@ def _words(value: Any, separator: str) -> str:
 
 
 def _takes(*types: str) -> Callable[[Callable[..., Any]], Any]:
-    return signature(*({"types": [each]} for each in types))  # type: ignore[list-item]
+    return signature(*({"types": [each]} for each in types))  # type: ignore[arg-type]
 
 
 class _Functions(Functions):

@@ -36,7 +36,7 @@ _SIGNS: list[tuple[Trouble | None, str]] = [
         r"server.?error|connection.?(error|refused|reset|failed)|(unable to|cannot) connect|fetch failed",
     ),
     ("busy", r"stream disconnected|error sending request|E(CONN|NOTFOUND|AI_AGAIN|TIMEDOUT)|timed out"),
-    ("busy", r"^reconnecting|\btransport\b"),
+    ("busy", r"^reconnecting|still retrying|\btransport\b"),
 ]
 _UNITS = {"d": 86400.0, "h": 3600.0, "m": 60.0, "s": 1.0, "ms": 0.001}
 _SPAN = r"(\d+(?:\.\d+)?) ?(ms|d|h|m|s)[a-z]*[ ,]*"
