@@ -133,6 +133,44 @@ def test_a_fault_is_sent_back_once_and_nothing_of_it_is_applied(bench, reply, co
     assert (proposal.outcome, proposal.reason) == ("failed", "proposer_error")
 
 
+# Replies of SmolLM2-135M-Instruct, shortened.
+REAL = [
+    (
+        "```python\nimport os\nimport numpy as np\n\ndef guess():\n    number = 3\n    return number\n\n# Paths\n"
+        "path_to_file = '/path/to/file'\n\n# Notes\n# Make one focused change, and hand in with your hypothesis and",
+        "length",
+        "cut off",
+    ),
+    (
+        "\nThe following two lines are the same as the last line of the previous response.\n\n"
+        "Hypothesis: what you changed, and why that should help\n"
+        "Prediction: what the measurement will show if you are right\n\nThe scores are not measured",
+        "length",
+        "cut off",
+    ),
+    ("The first edit was rejected, and the hypothesis was not tested.\n\n" * 6, "stop", "has no edit"),
+    (
+        "The metric is `error`; lower is better.\n\nRemember that it's better to make one edit, rather than two.",
+        "stop",
+        "has no edit",
+    ),
+    (
+        "To change a part of a file, give its path, and then a block like this:\n\n"
+        "path/to/file\n```\nevery line of the file\n```",
+        "stop",  # it was cut off just here, which is all that kept the example out of the file
+        "has no edit",
+    ),
+]
+
+
+@pytest.mark.parametrize(("reply", "finish", "complaint"), REAL, ids=range(len(REAL)))
+def test_real_replies(bench, reply, finish, complaint):
+    bench.write({"guess.py": "def guess():\n    number = 3\n    return number\n"})
+    bench.run["mutable"] = ["guess.py"]
+    proposal = bench.propose(completion(reply, finish))
+    assert proposal.outcome == "failed" and complaint in proposal.detail
+
+
 def test_a_repair_keeps_the_first_account_and_sums_the_usage(bench):
     bench.write({A: OLD})
     usage = {"prompt_tokens": 7, "completion_tokens": 1, "cost": 0.5}

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 
+from autoresearch.proposers.llm.blocks import Swap, Whole
 from autoresearch.proposers.llm.markup import fenced
 from autoresearch.proposers.llm.sources import Source
 from autoresearch.proposers.protocol import Assignment
@@ -55,6 +56,12 @@ def opening(assignment: Assignment, shown: Mapping[str, Source]) -> str:
     if others := [path for path in run.editable if path not in shown]:
         parts.append(f"Not shown, so not to be edited: {printable(listing(others, 50))}")
     return "\n\n".join([*parts, assignment.brief.strip(), _CLOSING])
+
+
+def is_example(edit: Swap | Whole) -> bool:
+    """Small models recite their instructions, and the example must not then replace a file."""
+    lines = edit.content.splitlines() if isinstance(edit, Whole) else edit.splits[0][0]
+    return lines in (["every line of the file"], ["lines copied exactly from the file"])
 
 
 def echo(reply: str, cut_off: bool) -> str:

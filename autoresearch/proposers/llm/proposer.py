@@ -59,8 +59,9 @@ def _edit(chat: Chat, assignment: Assignment, proposal: Proposal) -> None:
         finally:
             _account(proposal, "\n".join(reply.prose))
             _check_whole(answer)  # the cause, where the parser saw only its effect
+        edits = [edit for edit in reply.edits if not prompt.is_example(edit)]
         try:
-            Draft(assignment, shown, earlier.doubted if earlier else None).apply(reply.edits)
+            Draft(assignment, shown, earlier.doubted if earlier else None).apply(edits)
         except OSError as error:  # the host takes nothing from the worktree of a failed proposal
             _fail(proposal, f"The edits could not be written: {error.strerror}.")
 
