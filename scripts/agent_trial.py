@@ -241,7 +241,8 @@ CASES: dict[str, Callable[[Trial], str]] = {
     "edit": edit,
     "used": used,
     "try": tries,
-    "unconfined": lambda trial: (tries if trial.setup.shell else edit)(trial, sandbox="off"),
+    # dsh's own sandbox has no way to open the folder that the try command writes to.
+    "unconfined": lambda trial: (edit if trial.name in ("aider", "dsh") else tries)(trial, sandbox="off"),
     "review": review,
     "login": login,
     **{case: partial(refused, case, "blocked") for case in ("no-login", "401", "404")},
