@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 from autoresearch.errors import Declined, Error, InputError, StorageError
 from autoresearch.home import RunFolder, scratch_folder
 from autoresearch.search import runs as finder
+from autoresearch.spec.text import printable
 from autoresearch.tracker.record import Record
 from autoresearch.views import documents, terminal
 from autoresearch.views.documents import Document
@@ -272,11 +273,14 @@ def diff(
             why = "was dropped by `gc --prune`" if new.tree else "has not been made"
             raise Declined(f"The tree of attempt {new.number} {why}. See `autoresearch show {new.number}`.")
         store = Store(record.folder.store)
+        patch = store.diff(old.tree, new.tree)
+        shown = patch.decode(errors="backslashreplace")
         return {
             "attempt": new.number,
             "against": old.number,
             "paths": [change.path for change in store.changes(old.tree, new.tree)],
-            "diff": store.diff(old.tree, new.tree).decode(errors="backslashreplace"),
+            "diff": shown,
+            "exact": "\r\n".join(map(printable, shown.split("\r\n"))).encode() == patch,
         }
 
 

@@ -91,6 +91,10 @@ def diff(attempt: int | None, run: str | None, from_baseline: bool, as_json: boo
         )
     elif attempt is None and not as_json:
         complain(_result(run).rstrip())
+    if not as_json and not document["exact"]:
+        warn(
+            "Some bytes are spelled out, so this is no patch. For one, use `export --attempt N --patch FILE`."
+        )
     show(document, as_json, lambda _: document["diff"])
 
 

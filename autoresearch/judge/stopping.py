@@ -38,7 +38,10 @@ def ending(state: State, elapsed: float) -> RunEnded | Wanted | None:
     if last and last.reason == "holdout_unusable":
         return RunEnded("halted", "holdout")
     if state.failures >= state.budget["failures"]:
-        return RunEnded("halted", "failures")
+        drew_nothing_new = (
+            last and last.reason in ("repeat", "empty") and state.objective["proposer"]["kind"] == "tune"
+        )
+        return RunEnded("finished", "exhausted") if drew_nothing_new else RunEnded("halted", "failures")
     budget = plan.make(state)
     if reached := _target(state, state.best, budget, elapsed):
         return reached

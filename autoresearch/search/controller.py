@@ -185,6 +185,8 @@ def _raised_limits(state: State, limits: dict[str, float]) -> dict[str, float]:
 
 
 def _spent(reason: str) -> str:
+    if reason == "exhausted":
+        return "The tuner finds no untried point. Start a new run with wider ranges."
     if reason == "request":
         return "The run has finished already. `autoresearch resume` goes on with the search."
     if reason == "target":

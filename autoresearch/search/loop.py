@@ -15,8 +15,6 @@ from autoresearch.tracker import events
 from autoresearch.tracker.state import Attempt
 from autoresearch.tracker.writer import Tracker
 
-_LONGEST_BACKOFF = 300
-
 
 def search(worker: Worker, closing: events.RunEnded | None = None) -> None:
     """With `closing` the proposer is not asked: what is in hand is judged, and the run ends like that."""
@@ -111,9 +109,8 @@ def measure(worker: Worker, wanted: Wanted) -> None:
 def _back_off(worker: Worker, attempt: Attempt) -> bool:
     """Wait, if the last job was put off. False if the run is to stop, and need not wait for a proposal."""
     state = worker.state
-    seconds = max(min(2 ** min(attempt.deferrals - 1, 10), _LONGEST_BACKOFF), attempt.wait or 0)
     # A quota resets by the wall clock, also while the machine sleeps.
-    until, by_the_wall = time.monotonic() + seconds, time.time() + seconds
+    until, by_the_wall = time.monotonic() + attempt.backoff, time.time() + attempt.backoff
     while attempt.deferrals and time.monotonic() < until and time.time() < by_the_wall:
         if attempt.tree is None and (state.submissions or state.stopping):
             return bool(state.submissions)

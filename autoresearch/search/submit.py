@@ -71,7 +71,12 @@ def submit(folder: RunFolder, source: str | None, as_is: bool, words: dict[str, 
             )
     event = events.Submitted(tree, None if as_is else base.number, source or "the working tree")
     notes = {name: redactor.hide_text(said)[: limits.PROSE_CHARACTERS] for name, said in words.items()}
-    return requests.record(folder, event, **notes)
+    with (
+        lock.submitting(folder),
+        Record(folder) as record,
+    ):  # another may have taken the last attempt meanwhile
+        _check_open(record.state)
+        return requests.record(folder, event, **notes)
 
 
 def _check_open(state: State) -> None:
@@ -79,17 +84,17 @@ def _check_open(state: State) -> None:
         raise Declined(
             "The run has not measured its baseline yet. Submit once `autoresearch status` shows it."
         )
-    ending = state.ending
-    # Here the submitter is the proposer, who has no say over the budget.
+    ending, most = state.ending, state.budget["attempts"]
+    limit = ending.reason if ending and ending.state == "finished" and ending.reason in state.budget else None
     if (
-        state.objective["proposer"]["kind"] == "manual"
-        and ending
-        and ending.reason in state.budget
-        and ending.state == "finished"
+        most is not None
+        and sum(bool(each.proposal) for each in state.attempts) + len(state.submissions) >= most
     ):
+        limit = "attempts"
+    # Here the submitter is the proposer, who has no say over the budget.
+    if limit and state.objective["proposer"]["kind"] == "manual":
         raise Declined(
-            f"The run has reached its limit on {ending.reason}. To submit more, raise it: "
-            f"`autoresearch resume --{ending.reason} N`."
+            f"The run has reached its limit on {limit}. To submit more, raise it: `autoresearch resume --{limit} N`."
         )
 
 

@@ -7,7 +7,7 @@ from autoresearch.evaluation.artifacts import Artifacts
 from autoresearch.git.store import Store, StoreDamaged
 from autoresearch.home import RunFolder
 from autoresearch.tracker.database import Damaged
-from autoresearch.tracker.events import Measured
+from autoresearch.tracker.events import Measured, Submitted
 from autoresearch.tracker.record import Record
 
 
@@ -61,10 +61,11 @@ def _problems(record: Record) -> Iterator[tuple[int, str]]:
                 store = store or Store(record.folder.store)
                 store.check(tree, checked)
             except StoreDamaged as damaged:
-                attempt = getattr(entry.event, "attempt", 0)
+                whose = f"attempt {getattr(entry.event, 'attempt', 0)}"
+                whose = "a submission" if isinstance(entry.event, Submitted) else whose
                 yield (
                     entry.seq,
-                    f"the tree {tree} of attempt {attempt}, in {where}, is damaged: {damaged.problem}",
+                    f"the tree {tree} of {whose}, in {where}, is damaged: {damaged.problem}",
                 )
     if record.damage:
         yield record.damage

@@ -57,6 +57,13 @@ def writing(folder: RunFolder, patience: float = 30) -> Iterator[None]:
 
 
 @contextmanager
+def submitting(folder: RunFolder) -> Iterator[None]:
+    with _open(folder.path / "submitter.lock") as file:
+        fcntl.flock(file, fcntl.LOCK_EX)
+        yield
+
+
+@contextmanager
 def controlling(folder: RunFolder) -> Iterator[None]:
     """Show this process as the run's controller. It must be `writing`."""
     with _open(folder.path / "controller.lock") as file:

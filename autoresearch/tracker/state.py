@@ -17,6 +17,7 @@ VERIFY = "verify"  # of a would-be keep, built from nothing, and if need be in p
 ECHO = "echo"  # of the best, on a final pair's seed again, to see whether the seed matters
 FINAL = "final"  # in pairs, best against baseline, for the reported gain
 
+_LONGEST_BACKOFF = 300
 PAID = ("agent", "llm")  # the kinds of proposer that always spend
 
 
@@ -80,6 +81,14 @@ class Attempt:
         return self.held_out.get((split, about), [])
 
     @property
+    def backoff(self) -> float:
+        """Seconds between the job that was last put off and its next start."""
+        return max(float(min(2 ** min(self.deferrals - 1, 10), _LONGEST_BACKOFF)), self.wait or 0)
+
+    def waits_at(self, time: float) -> bool:
+        return bool(self.deferrals) and time < self.entries[-1].time + self.backoff
+
+    @property
     def submitted(self) -> bool:
         return bool(self.proposal and self.proposal.submission)
 
@@ -131,6 +140,7 @@ class State:
         self.evaluations = 0
         self.usage: dict[str, float] = {}
         self.unknown = {"cost": 0, "tokens": 0}  # jobs that spent some, and did not say how much
+        self._spenders: set[str] = set()  # the roles that have reported any
         self.rejected: dict[str, Attempt] = {}  # by tree, and by the fingerprint of its edit
         self.since_keep = 0
         self.failures = 0  # in a row
@@ -171,7 +181,7 @@ class State:
         _require(entry.seq == self.last.seq + 1, "events are numbered in order")
         _require(entry.elapsed >= self.last.elapsed, "elapsed time never shrinks")
         _require(entry.request not in self.requests, "a request is answered once")
-        cut_short = self._proposals_cut_short(entry.event)
+        cut_short = self._proposals_cut_short(entry)
         match event := entry.event:
             case events.AttemptStarted():
                 self._start_attempt(event)
@@ -262,19 +272,24 @@ class State:
             self.requests.add(entry.request)
         self.last = entry
 
-    def _proposals_cut_short(self, event: events.Event) -> int:
+    def _proposals_cut_short(self, entry: Entry) -> int:
         """How many were under way when the run stopped, died or ran out, and so never said what they spent."""
+        event = entry.event
         over = isinstance(event, events.RunEnded | events.RunResumed) and not self.ending
         if not over and getattr(event, "reason", None) != "out_of_budget":
             return 0
-        return sum(not (each.tree or each.proposal or each.deferrals) for each in self.in_flight.values())
+        unproposed = (each for each in self.in_flight.values() if not (each.tree or each.proposal))
+        return sum(not each.waits_at(entry.time) for each in unproposed)
 
     def _charge(self, role: str | None, usage: dict[str, float]) -> None:
         for name, amount in usage.items():
             self.usage[name] = self.usage.get(name, 0) + amount
-        paid = self.objective.get(role or "", {}).get("kind") in PAID
+        if role and usage:
+            self._spenders.add(role)
+        kind = self.objective.get(role or "", {}).get("kind")
+        paid = kind in PAID or role in self._spenders
         counted = [usage[name] for name in ("input_tokens", "output_tokens") if name in usage]
-        self.unknown["tokens"] += paid and not counted
+        self.unknown["tokens"] += paid and not counted and (kind in PAID or "cost" not in usage)
         self.unknown["cost"] += "cost" not in usage and (any(counted) or (paid and not counted))
 
     def stored_trees(self) -> dict[int, str]:

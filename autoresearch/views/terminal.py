@@ -14,6 +14,7 @@ _ENDINGS = {
     "tokens": "it used all its tokens",
     "plateau": "it reached a plateau",
     "target": "it reached its target",
+    "exhausted": "the tuner found no untried point",
     "stop": "on request",
     "request": "on request",
     "submit": "after a submission",

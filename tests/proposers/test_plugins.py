@@ -8,6 +8,7 @@ import pytest
 
 from autoresearch.testing import ProposerContract
 from tests.harness import until
+from tests.proposers.model_server import ModelServer
 
 EXAMPLE = re.search(
     r"```python\n(.*?)```", (Path(__file__).parents[2] / "docs/plugins.md").read_text(), re.S
@@ -65,6 +66,17 @@ class TestCommand(ProposerContract):
 class TestTune(ProposerContract):
     def settings(self):
         return {"parameters": {"model.py#RATE": {"low": 0.0, "high": 2.0}}}
+
+
+class TestLlm(ProposerContract):
+    @pytest.fixture(autouse=True)
+    def server(self):
+        replies = (f"model.py\n```python\nRATE = 0.{n}\n```\n\nHypothesis: Less." for n in (9, 8))
+        with ModelServer(*replies) as self.model:
+            yield
+
+    def settings(self):
+        return self.model.settings()
 
 
 def test_the_contract_can_fail(tmp_path):

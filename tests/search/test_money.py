@@ -38,3 +38,8 @@ def test_an_unknown_cost_is_never_shown_as_zero(project):
         "detail"
     ]
     assert "at least $1 of $5; unknown for 1 job" in project.call("status").stdout
+
+
+def test_a_command_that_has_spent_and_then_says_nothing_is_not_free(project):
+    run = project.search(f"{reports(cost=1)}; {value(9)}", "exit 1")
+    assert (run["cost"], run["usage"], run["unknown"]["cost"]) == (None, {"cost": 1}, 1)

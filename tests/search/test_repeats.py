@@ -36,7 +36,12 @@ def test_earlier_runs_count_with_the_same_evaluator_parent_and_settings(project)
     assert search(*steps, selection={"min_gain": 1}) == ["not_better", "not_better", "below_min_gain"]
     first = project.json("status")["run"]
     assert search(*steps, budget={"attempts": 3, "failures": 1}) == ["repeat", "repeat", "kept"]
-    assert project.json("show", 2)["repeats"] == {"run": first, "attempt": 2, "score": 12, "reason": "not_better"}
+    assert project.json("show", 2)["repeats"] == {
+        "run": first,
+        "attempt": 2,
+        "score": 12,
+        "reason": "not_better",
+    }
     assert search(value(11), policy={"allow_repeats": True}) == ["not_better"]
     assert search(f"touch src/other; {value(9)}", value(11)) == ["kept", "not_better"]
     project.judge(timeout=100)
@@ -46,3 +51,11 @@ def test_earlier_runs_count_with_the_same_evaluator_parent_and_settings(project)
 def test_a_proposer_that_keeps_repeating_itself_halts_the_run(project):
     run = project.search(*[value(11)] * 4, budget={"attempts": 4, "failures": 2}, status=1)
     assert (run["reason"], run["attempts"]) == ("failures", 3) and "repeats attempt 1" in run["detail"]
+
+
+def test_a_tuner_that_has_tried_every_point_finishes(project):
+    project.commit({"src/m.py": "X = 3\n"})
+    project.judge(JUDGE)
+    tuner = {"kind": "tune", "parameters": {"src/m.py#X": {"choices": [1, 2, 3]}}}
+    run = project.search(proposer=tuner, budget={"attempts": 20, "failures": 3})
+    assert (run["state"], run["reason"], run["best"]["score"]) == ("finished", "exhausted", 11)

@@ -163,3 +163,17 @@ def test_a_manual_run(project, ending):
         assert "resume --attempts" in project.error("submit", status=1)
         assert project.json("resume", "--attempts", 4)["reason"] == "manual"
     assert project.json("submit")["verdict"] == "kept"
+
+
+def test_two_submissions_at_once_share_a_budget_and_a_merged_one_can_be_pruned(project):
+    project.plan(proposer={"kind": "manual"}, budget={"attempts": 2})
+    project.call("run")
+    project.write({"src/value": "8\n", "src/latin": b"caf\xe9\n"})
+    project.call("submit")
+    assert "this is no patch" in project.call("diff", 1).stderr
+    (project.repo / "src/latin").unlink()
+    project.write({"src/value": "7\n"})
+    statuses = sorted(process.wait() for process in [project.start("submit") for _ in range(2)])
+    assert statuses == [0, 1] and project.verdicts() == ["kept", "kept"]
+    project.call("gc", "--prune")
+    assert project.json("verify")["ok"]

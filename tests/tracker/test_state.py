@@ -65,7 +65,10 @@ def random_event(state, pick):
 
 
 def picture(state):
-    return repr(vars(state) | {name: sorted(getattr(state, name)) for name in ("pruned_trees", "requests")})
+    return repr(
+        vars(state)
+        | {name: sorted(getattr(state, name)) for name in ("pruned_trees", "requests", "_spenders")}
+    )
 
 
 def check_invariants(state, before, entries):
