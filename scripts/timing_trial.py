@@ -43,7 +43,7 @@ def search(root: Path, rule: str, attempts: int, gain: float) -> tuple[dict[str,
     (repo / "propose.sh").write_text(PROPOSER.format(gain=gain, every=EVERY))
     (repo / "autoresearch.toml").write_text(
         f'goal = "Faster."\nevaluator = "timing"\nmutable = ["pause"]\nselection.rule = "{rule}"\n'
-        'policy.allow_repeats = true\nverifier.remeasure = false\n'  # the rule alone, on edits of a comment
+        "policy.allow_repeats = true\nverifier.remeasure = false\n"  # the rule alone, on edits of a comment
         f'budget.attempts = {attempts}\nproposer = {{ kind = "command", command = "sh propose.sh" }}\n'
     )
     for command in ("init -q", "add -A", "-c user.name=A -c user.email=a@b.invalid commit -qm Start"):

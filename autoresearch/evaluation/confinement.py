@@ -50,32 +50,16 @@ class Confinement:
         closed = [path for path in self.writable if secret and (os.path.isdir(path) or os.path.isfile(path))]
         copies = self._copies(list(filter(os.path.isfile, closed)), worktree.folder / "copies")
         shared = [path for path in self.writable if path not in closed]
-        tools = ToolCaches(job.env, self.words, shared)
-        private = (
-            [*tools.to_overlay(top_layer(worktree)), *filter(os.path.isdir, closed)]
-            if self.sandbox.overlays
-            else []
-        )
+        env, private = self._lend_caches(job.env, worktree, shared, network)
+        private += filter(os.path.isdir, closed if self.sandbox.overlays else ())
         read_only = [path for path in closed if path not in copies and path not in private]
-        unused = not stand_ins(worktree).exists()
-        stand_ins(worktree).mkdir(exist_ok=True)
-        env = job.env | tools.stand_ins(private, stand_ins(worktree), unused, self.hidden)
-        if not network and self.sandbox.namespaces:
-            env = tools.offline() | env
-        files.remove(top_layer(worktree))
-        own = job.access  # what its program needs, such as an agent's login
         linked = [os.path.realpath(path) for path in worktree.links.values()]
+        own = map(str, (worktree.path, temp(worktree), _stand_ins(worktree), *write))
         access = Access(
-            write=[
-                *map(str, (worktree.path, temp(worktree), stand_ins(worktree), *write)),
-                *shared,
-                *copies,
-                *self.lent,
-                *self._visible(own.write),
-            ],
-            private=self._visible([*private, *own.private * self.sandbox.overlays]),
-            read=[*map(str, read), *self._visible([*self.guarded, *linked, *read_only, *own.read])],
-            hidden=[*self.hidden, *own.hidden],
+            write=[*own, *shared, *copies, *self.lent],
+            private=self._visible(private),
+            read=[*map(str, read), *self._visible([*self.guarded, *linked, *read_only])],
+            hidden=[*self.hidden, *job.access.hidden],
             layers=list(map(str, (top_layer(worktree), *below))),
             copies=copies,
             area=str(worktree.folder),
@@ -83,6 +67,18 @@ class Confinement:
             settings=self.settings,
         )
         return dataclasses.replace(job, env=env, sandbox=self.sandbox, access=access)
+
+    def _lend_caches(
+        self, env: dict[str, str], worktree: Worktree, shared: list[str], network: bool
+    ) -> tuple[dict[str, str], list[str]]:
+        """The job's environment, and the caches to overlay."""
+        tools, folder = ToolCaches(env, self.words, shared), _stand_ins(worktree)
+        files.remove(top_layer(worktree))
+        overlaid = tools.to_overlay(top_layer(worktree)) if self.sandbox.overlays else []
+        unused = not folder.exists()
+        folder.mkdir(exist_ok=True)
+        offline = tools.offline() if not network and self.sandbox.namespaces else {}
+        return offline | env | tools.stand_ins(overlaid, folder, unused, self.hidden), overlaid
 
     def _copies(self, paths: list[str], folder: Path) -> dict[str, str]:
         files.remove(folder)
@@ -100,9 +96,10 @@ def _create(path: str) -> None:
     with suppress(OSError):
         if not os.path.lexists(path) and not path.startswith(("/dev/", "/run/")):
             os.makedirs(os.path.dirname(path), exist_ok=True)
-            Path(path).touch() if re.fullmatch(r"\.[a-z][a-z0-9]{1,10}", Path(path).suffix) else os.mkdir(
-                path
-            )
+            if re.fullmatch(r"\.[a-z][a-z0-9]{1,10}", Path(path).suffix):
+                Path(path).touch()
+            else:
+                os.mkdir(path)
 
 
 def top_layer(worktree: Worktree) -> Path:
@@ -110,13 +107,13 @@ def top_layer(worktree: Worktree) -> Path:
     return worktree.folder / "layer"
 
 
-def stand_ins(worktree: Worktree) -> Path:
+def _stand_ins(worktree: Worktree) -> Path:
     """For the tool caches that are not overlaid. It lasts for as long as the temp folder."""
     return worktree.folder / "tools"
 
 
 def renew_temp(worktree: Worktree) -> None:
-    files.remove(stand_ins(worktree))
+    files.remove(_stand_ins(worktree))
     files.remove(temp(worktree))
     temp(worktree).mkdir(mode=0o700)
 

@@ -14,6 +14,14 @@ from autoresearch.tracker.state import CONFIRM, REPEAT, VERIFY, Attempt, State
 _TOO_GOOD = 10  # times the run's usual step, or times better than the incumbent
 _STEPS_NEEDED, _STEPS_USED = 5, 50
 
+_TOO_DEAR = Finding(
+    "fresh", "skipped", evidence="The budget buys few evaluations. `remeasure = true` insists."
+)
+_NO_ROOM = Finding("fresh", "vetoed", "unconfirmed", "The budget has no room to measure it afresh.")
+_NO_INCUMBENT = Finding(
+    "fresh", "vetoed", "incumbent_failed", "The best so far does not score when it is measured afresh."
+)
+
 
 def plausible(state: State, attempt: Attempt, best: Attempt) -> Finding:
     assert attempt.score is not None
@@ -47,54 +55,42 @@ def reproduce(state: State, attempt: Attempt, best: Attempt, plan: Plan, room: b
     claimed, noise = samples.gain(state, attempt.sample.score, incumbent), samples.noise(state).sd
     confirmed = Pairs(state, CONFIRM, attempt, best).differences
     repeats = samples.scores(attempt.samples_for(REPEAT, attempt.number))
-
-    def clearly_short(gains: list[float]) -> bool:
-        return _below(gains, claimed / 2, 2 * noise)
-
     # What the rule measured is fresh already, unless it could rest on what an earlier tree left in `cache`.
     own = confirmed or [samples.gain(state, score, incumbent) for score in repeats]
-    thorough = bool(confirmed) and not plan.thrifty
-    if own and clearly_short(own):
+    if own and _below(own, claimed / 2, 2 * noise):
         return _finding(own, claimed, False)
     doubted = state.evaluator["cache"] or attempt.flags
-    if own and (thorough or statistics.mean(own) >= claimed / 2):
+    if own and ((confirmed and not plan.thrifty) or statistics.mean(own) >= claimed / 2):
         if not doubted:
             return _finding(own, claimed, True)
         claimed = statistics.mean(own)  # which is what the run will believe
+
     pairs = Pairs(state, VERIFY, attempt, best)
-    # Through noise it takes pairs, which would cost a dear night half of its gain.
-    if (
-        plan.thrifty
-        and state.varied
-        and not (doubted or pairs.new or state.objective["verifier"]["remeasure"])
-    ):
-        return _TOO_DEAR
     if not pairs.new:
+        # Through noise it takes pairs, which would cost a dear night half of its gain.
+        if plan.thrifty and state.varied and not (doubted or state.objective["verifier"]["remeasure"]):
+            return _TOO_DEAR
         return samples.fresh(state, attempt, VERIFY, attempt.number) if room else _NO_ROOM
-    alone = [samples.gain(state, score, incumbent) for score in samples.scores(pairs.new)]
     if not pairs.old and not state.varied:  # the same score again, so the incumbent's needs no repeat
-        return _finding(alone, claimed, True)
+        return _finding([claimed], claimed, True)
+    last = len(pairs) >= plan.max_pairs or not room
+    return _by_pairs(pairs, claimed, noise, last, warm=bool(own and state.evaluator["cache"]))
+
+
+def _by_pairs(pairs: Pairs, claimed: float, noise: float, last: bool, *, warm: bool) -> Finding | Wanted:
+    """`warm` says that the claim rests on repeats with a cache."""
+    gains = pairs.differences
     if pairs.half_done:
         return pairs.next()
-    gains, last = pairs.differences, len(pairs) >= plan.max_pairs or not room
+    if not gains:
+        return _NO_INCUMBENT if last or len(pairs) >= 3 else pairs.next()
+    if statistics.mean(gains) < claimed / 2:
+        settled = last or _below(gains, claimed / 2, 2 * noise)
+        return _finding(gains, claimed, False) if settled else pairs.next()
     # Later candidates must beat its warm scores, so a gain that is partly the cache's would block them.
-    halved = gains and statistics.mean(gains) >= claimed / 2
-    if halved and own and state.evaluator["cache"] and _below(gains, 0.9 * claimed, 3 * noise):
+    if warm and _below(gains, 0.9 * claimed, 3 * noise):
         return _finding(gains, claimed, False, "so some of that came from `cache`")
-    if halved:
-        return _finding(gains, claimed, True)
-    if gains and (last or clearly_short(gains)):
-        return _finding(gains, claimed, False)
-    if not gains and (last or len(pairs) >= 3):
-        detail = f"Attempt {best.number}, the best so far, does not score when it is measured afresh."
-        return Finding("fresh", "vetoed", "incumbent_failed", detail)
-    return pairs.next()
-
-
-_TOO_DEAR = Finding(
-    "fresh", "skipped", evidence="The budget buys few evaluations. `remeasure = true` insists."
-)
-_NO_ROOM = Finding("fresh", "vetoed", "unconfirmed", "The budget has no room to measure it afresh.")
+    return _finding(gains, claimed, True)
 
 
 def _below(gains: list[float], mark: float, margin: float) -> bool:

@@ -17,7 +17,7 @@ class Assignment:
     worktree: Path  # holds the parent's tree; the proposer edits it
     scratch: Path  # empty, and outside the worktree
     env: dict[str, str]
-    supervise: Callable[[Job], Outcome]  # adds the role's sandbox to what the job's own `access` asks for
+    supervise: Callable[[Job], Outcome]  # in the role's sandbox, which also hides the job's `access.hidden`
     sandboxed: bool = False  # whether it really does
     poll: Callable[[], object] = lambda: None  # to call often while waiting; it raises when the work must end
     reviewing: bool = False  # it serves as the verifier: its answer counts, and its edits do not

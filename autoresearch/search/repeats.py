@@ -87,5 +87,10 @@ def _refusal(record: Record, repeated: Attempt, name: str) -> Decision:
         f"It repeats {name}, which scored {show_score(repeated.score)} and was rejected ({repeated.reason}). "
         "Layout and comments do not make an edit new."
     ) + (f" That attempt's hypothesis: {hypothesis}" if hypothesis else "")
-    repeats = {"run": record.state.start.run, "attempt": repeated.number, "score": repeated.score, "reason": repeated.reason}
+    repeats = {
+        "run": record.state.start.run,
+        "attempt": repeated.number,
+        "score": repeated.score,
+        "reason": repeated.reason,
+    }
     return Decision("refused", "repeat", detail, repeats)

@@ -1,5 +1,6 @@
 """A person's own candidate: made into a tree, handed to the run, and followed to its verdict."""
 
+import math
 import os
 import time
 from collections.abc import Callable
@@ -177,17 +178,15 @@ def verdict(folder: RunFolder, request: str, warn: Warn, on_progress: Callable[[
             record.refresh()
             on_progress(record)
             state = record.state
-            seq = next((entry.seq for entry in reversed(record.entries) if entry.request == request), None)
-            attempt = next(
-                (a for a in reversed(state.attempts) if seq and a.proposal and a.proposal.submission == seq),
-                None,
+            seq = next(
+                (entry.seq for entry in reversed(record.entries) if entry.request == request), math.inf
             )
-            if attempt and attempt.verdict:
-                return attempt.number
-            ended = state.ending and seq and state.ending_entry and state.ending_entry.seq > seq
+            for attempt in reversed(state.attempts):
+                if attempt.verdict and attempt.proposal and attempt.proposal.submission == seq:
+                    return attempt.number
             if alive:
                 time.sleep(0.1)
-            elif in_charge or (ended and state.ending and state.ending.state != "finished"):
+            elif in_charge or _stopped_after(state, seq):
                 why = record.text(state.ending_entry, "detail") or "The run was stopped."
                 raise Declined(
                     f"{why}\nThe submission is recorded, and `autoresearch resume` judges it first."
@@ -201,3 +200,9 @@ def verdict(folder: RunFolder, request: str, warn: Warn, on_progress: Callable[[
                     if controller.signalled:
                         raise KeyboardInterrupt
                     in_charge = True
+
+
+def _stopped_after(state: State, seq: float) -> bool:
+    """Then somebody wants the run to rest, or it cannot go on."""
+    ending, entry = state.ending, state.ending_entry
+    return bool(ending and entry and entry.seq > seq and ending.state != "finished")

@@ -235,7 +235,8 @@ def next_steps(run: Document, command: str) -> str:
             if (run["held_out"] or {}).get("sealed", {}).get("attempt", 0) is None:
                 steps["unseal"] = "score the best on the sealed split, once"
             steps["export"] = "make a branch of the best"
-    return "\n".join(f"  {command} {name:<8} # {purpose}" for name, purpose in steps.items())
+    width = max([8, *map(len, steps)])
+    return "\n".join(f"  {command} {name:<{width}} # {purpose}" for name, purpose in steps.items())
 
 
 def runs(documents: list[Document], with_checkout: bool) -> str:

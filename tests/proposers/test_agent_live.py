@@ -3,6 +3,7 @@
 import pytest
 
 import agent_trial
+from autoresearch.testing import ProposerContract
 
 
 @pytest.mark.parametrize(
@@ -14,3 +15,20 @@ def test_real_agent(name, case):
         pytest.skip(f"{name} is not installed")
     with agent_trial.started(name) as trial:
         agent_trial.CASES[case](trial)
+
+
+class TestAgent(ProposerContract):
+    @pytest.fixture(autouse=True)
+    def codex(self):
+        if not (agent_trial.programs("codex", agent_trial.TOOLS) / "codex").exists():
+            pytest.skip("codex is not installed")
+        with agent_trial.started("codex") as self.trial:
+            edit = self.trial.setup.shell("echo RATE = 0.$(date +%s%N | rev) > model.py")
+            self.trial.model.turns = [edit, self.trial.setup.finish(agent_trial.WORDS)]
+            yield
+
+    def settings(self):
+        return {"agent": "codex", "model": self.trial.setup.model}
+
+    def environment(self):
+        return self.trial.env

@@ -240,7 +240,10 @@ def test_a_template_may_extend_include_or_replace_the_built_in_one():
     [
         ("a\n{% if %}", "brief.md, line 2: Expected an expression"),
         ("a\n\n{{ gaol }}", "brief.md, line 3: 'gaol' is undefined"),
-        ("a{% for each in recent %}\n{{ each.typo }}{% endfor %}", "brief.md, line 2: .* no attribute 'typo'"),
+        (
+            "a{% for each in recent %}\n{{ each.typo }}{% endfor %}",
+            "brief.md, line 2: .* no attribute 'typo'",
+        ),
         ("{{ recent[0].number }}", "brief.md, line 1: .*no element 0"),
         ("{{ goal.__class__ }}", "brief.md, line 1: .*unsafe"),
         ("\n{% include '../other' %}", "brief.md, line 2: the start commit has no file ../other"),

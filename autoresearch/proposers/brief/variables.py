@@ -75,6 +75,8 @@ def _context(run: Projection) -> dict[str, Any]:
     """Files that cannot change are served first, so that their part of the brief never does."""
     paths = Globs(run.context).among(run.paths) if run.context else []
     editable = set(run.editable) if paths else set()
+    if run.kind == "llm":  # it is sent every editable file anyway
+        paths = [path for path in paths if path not in editable]
     found, room, unread = {}, _CONTEXT, _CONTEXT_READ
     for key, changes in (("context", False), ("editable_context", True)):
         quoted, named = [], []
