@@ -76,7 +76,12 @@ def test_a_cached_make_build_is_incremental_and_never_stale(project):
     )
     project.judge("awk '{ s += $1 } END { print s }' build/all", setup=[["make"]], cache=["build"])
     project.search(
-        "echo 9 > src/a.in", "echo 9 > src/a.in", "echo 4 > src/a.in", "rm src/b.in", "echo 1 > src/c.in"
+        "echo 9 > src/a.in",
+        "echo 9 > src/a.in",
+        "echo 4 > src/a.in",
+        "rm src/b.in",
+        "echo 1 > src/c.in",
+        policy={"allow_repeats": True},
     )
     assert [each["score"] for each in project.json("history")] == [10, 14, 14, 9, 4, 5]
     rebuilt = project.json("logs", 1)[-1]["text"]

@@ -24,7 +24,11 @@ print(abs(math.log(runpy.run_path("src/m.py")["RATE"] / 0.05)) + abs(layers - 3)
 def test_tunes_four_kinds_of_file_and_a_resumed_study_draws_the_same(project):
     project.commit(FILES)
     project.judge(command=["{python}", "-c", JUDGE])
-    project.plan(proposer={"kind": "tune", "parameters": PARAMETERS}, budget={"attempts": 12})
+    project.plan(
+        proposer={"kind": "tune", "parameters": PARAMETERS},
+        budget={"attempts": 12},
+        policy={"allow_repeats": True},
+    )
     project.call("run")
     project.call("resume", "--attempts", 14)
     project.call("resume", "--attempts", 25)

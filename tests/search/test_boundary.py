@@ -157,5 +157,5 @@ def test_a_same_size_edit_never_runs_stale_bytecode(project):
 
 def test_the_evaluator_may_rewrite_a_tracked_file_with_the_same_bytes(project):
     project.judge(f"echo hello > README; touch leftover; {SCORE}", checks=[["test", "!", "-e", "leftover"]])
-    project.search(value(11), value(11), value(9))
+    project.search(value(11), value(11), value(9), policy={"allow_repeats": True})
     assert project.verdicts() == ["not_better", "not_better", "kept"]

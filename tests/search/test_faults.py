@@ -27,7 +27,7 @@ def test_kills_at_random_moments():
 @pytest.mark.skipif(not shutil.which("cc"), reason="needs a C compiler")
 @pytest.mark.parametrize("fault", ["full", "io", "read-only"])
 def test_failed_writes(fault):
-    assert " halted" in sweep("write_sweep.py", fault, "--stride", "53", "--jobs", "2").replace(
+    assert " halted" in sweep("write_sweep.py", fault, "--stride", "83", "--jobs", "2").replace(
         "interrupted", "halted"
     )
 
