@@ -7,7 +7,7 @@ import os
 import shutil
 import stat
 import subprocess
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -19,7 +19,11 @@ def canonical(value: object) -> str:
 
 
 def digest(value: object) -> str:
-    return "sha256:" + hashlib.sha256(canonical(value).encode()).hexdigest()
+    return digest_bytes(canonical(value).encode())
+
+
+def digest_bytes(content: bytes) -> str:
+    return "sha256:" + hashlib.sha256(content).hexdigest()
 
 
 def digest_file(path: str | Path) -> str:
@@ -165,3 +169,7 @@ def size(path: Path) -> int:
 
 def within(path: str, folder: str) -> bool:
     return path == folder or path.startswith(folder + "/")
+
+
+def within_any(path: str, folders: Iterable[str]) -> bool:
+    return any(within(path, folder) for folder in folders)

@@ -88,7 +88,7 @@ class Confinement:
         return {path: str(shutil.copy(path, folder / str(number))) for number, path in enumerate(paths)}
 
     def _visible(self, paths: Sequence[str]) -> list[str]:
-        return [path for path in paths if not any(files.within(path, each) for each in self.hidden)]
+        return [path for path in paths if not files.within_any(path, self.hidden)]
 
 
 def _create(path: str) -> None:

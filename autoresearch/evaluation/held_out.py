@@ -98,7 +98,7 @@ class HeldOut:
         return bool(names) and (status.st_size >= _DISTINCTIVE or path.name in names)
 
     def _at(self, place: Path) -> list[str]:
-        whole = any(files.within(str(place), each) for each in self._own)
+        whole = files.within_any(str(place), self._own)
         if whole or (place.is_file() and self._is_copy(place, place.stat())):
             return [str(place)]
         return [str(place / path) for path in self._within(place, place, self._own)]
@@ -135,7 +135,7 @@ class HeldOut:
             data.update(os.path.normpath(other / path) for other in checkouts for path in inner)
         data = _outermost(map(os.path.realpath, data))
         hidden = sorted(_outermost(data | histories))
-        if len(hidden) > _MOST_PLACES or any(files.within(str(checkout), each) for each in hidden):
+        if len(hidden) > _MOST_PLACES or files.within_any(str(checkout), hidden):
             raise InputError(
                 f"The held-out data at {listing(hidden)} cannot be hidden apart from the rest. "
                 "Keep it in a folder of its own, and register the evaluator again."

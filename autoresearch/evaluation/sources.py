@@ -1,6 +1,5 @@
 """The files that make an evaluator, gathered from where its author keeps them."""
 
-import hashlib
 import importlib.util
 import os
 from collections.abc import Iterator
@@ -74,7 +73,9 @@ def gather(evaluator: Evaluator, base: Path) -> Sources:
     if HELPER not in found and _uses_helper(evaluator, found):
         sources.contents[HELPER] = helper()
     for name, content in sources.contents.items():
-        sources.pins[name] = files.digest_file(content) if isinstance(content, Path) else _digest(content)
+        sources.pins[name] = (
+            files.digest_file(content) if isinstance(content, Path) else files.digest_bytes(content)
+        )
     # Defaults are left out, so that a release that adds a key keeps every digest.
     sources.digest = files.digest(
         {"spec": evaluator.model_dump(exclude_defaults=True), "files": sources.pins}
@@ -124,7 +125,7 @@ def _divide(evaluator: Evaluator, base: Path, sources: Sources) -> None:
     whole = path.read_bytes()
     for split, content in cases.split(whole, str(path), splits.fractions, splits.id).items():
         sources.contents[split_name(split, splits.dev)] = content
-    sources.originals[str(path.resolve())] |= {"size": len(whole), "digest": _digest(whole)}
+    sources.originals[str(path.resolve())] |= {"size": len(whole), "digest": files.digest_bytes(whole)}
 
 
 def _uses_helper(evaluator: Evaluator, found: dict[str, Path]) -> bool:
@@ -136,7 +137,3 @@ def _uses_helper(evaluator: Evaluator, found: dict[str, Path]) -> bool:
         "autoresearch_eval" in word or word.endswith("{dir}") for word in (*evaluator.words, *evaluator.files)
     )
     return named or any(mentions(path) for name, path in found.items() if name.startswith("dir/"))
-
-
-def _digest(content: bytes) -> str:
-    return "sha256:" + hashlib.sha256(content).hexdigest()

@@ -24,7 +24,7 @@ class IgnoreRules:
         covered = {
             path
             for path in paths
-            if not LITTER.isdisjoint(path.split("/")) or any(files.within(path, each) for each in self._also)
+            if not LITTER.isdisjoint(path.split("/")) or files.within_any(path, self._also)
         }
         # "./" keeps a leading colon from being read as pathspec magic.
         if asked := joined(f"./{path}" for path in paths if path not in covered):

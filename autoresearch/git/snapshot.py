@@ -38,7 +38,7 @@ def snapshot(worktree: Worktree, ignore: IgnoreRules, find_secrets: Callable[[by
     found = {
         path: status
         for path, status in found.items()
-        if path not in dropped and not any(files.within(path, folder) for folder in nested)
+        if path not in dropped and not files.within_any(path, nested)
     }
     _check_size(found, worktree)
     for path, status in found.items():

@@ -11,7 +11,6 @@ from autoresearch.proposers.protocol import Proposal
 from autoresearch.search.desk import Desk
 from autoresearch.search.inspecting import Inspector
 from autoresearch.search.workshop import Workshop
-from autoresearch.spec import limits
 from autoresearch.spec.objective import Verifier
 from autoresearch.spec.text import counted
 from autoresearch.tracker import events
@@ -29,7 +28,7 @@ class Checking:
         make = {"judge": self._judge, "diff": self._diff, "review": self._review}
         if finding := step if isinstance(step, Finding) else make[step.check](attempt):
             prose = {
-                name: self._shop.redactor.hide_text(getattr(finding, name))[: limits.PROSE_CHARACTERS]
+                name: self._shop.redactor.prose(getattr(finding, name))
                 for name in ("detail", "evidence", "held_out")
             }
             event = events.Checked(

@@ -17,7 +17,6 @@ from autoresearch.proposers.projection import Projection
 from autoresearch.proposers.protocol import Assignment, Proposal, Proposer
 from autoresearch.search import mishaps
 from autoresearch.search.workshop import Workshop
-from autoresearch.spec import limits
 from autoresearch.spec.objective import Objective, Program
 from autoresearch.tracker import events
 from autoresearch.tracker.state import Attempt
@@ -96,7 +95,7 @@ class Desk:
         cause = causes.get(proposal.outcome) or mishaps.taken_away(self.worktree, attempt, proposal.reason)
         if cause is None:
             return proposal
-        why = redactor.hide_text(proposal.detail)[: limits.PROSE_CHARACTERS]
+        why = redactor.prose(proposal.detail)
         event = events.Deferred(attempt.number, self._stage, proposal.usage, cause, proposal.retry_after)
         self._shop.tracker.append(event, log=proposal.log, why=why)
         if cause == "blocked":

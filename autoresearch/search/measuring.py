@@ -94,9 +94,11 @@ class Measuring:
         state = self._state
         bench = self.benches.take(Holder(-1), [Holder(attempt.parent or 0)])
         bench.built = None
-        lenders = tuple(each.tree for each in state.lineage(attempt)[::-1] if each.tree)
         seed = samples.seed(state, "dev", "try", attempt.number, len(attempt.tries))
-        return bench.evaluate(Evaluation(tree, seed, ancestors=lenders))
+        return bench.evaluate(Evaluation(tree, seed, ancestors=self._lenders(attempt)))
+
+    def _lenders(self, attempt: Attempt) -> tuple[str, ...]:
+        return tuple(each.tree for each in self._state.lineage(attempt)[::-1] if each.tree)
 
     def _prepare(self, wanted: Wanted, attempt: Attempt, about: Attempt) -> tuple[Bench, Evaluation]:
         state, held_out = self._state, wanted.split != "dev"
@@ -112,7 +114,7 @@ class Measuring:
             attempt.tree,
             wanted.seed,
             wanted.split,
-            ancestors=() if cold else tuple(each.tree for each in state.lineage(attempt)[::-1] if each.tree),
+            ancestors=() if cold else self._lenders(attempt),
             keep_artifacts=wanted.purpose == SEARCH,
             cold=cold or held_out,
             trusted=attempt.number == 0,

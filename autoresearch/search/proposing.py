@@ -14,7 +14,6 @@ from autoresearch.search.desk import Desk
 from autoresearch.search.measuring import Measuring
 from autoresearch.search.trying import Trying
 from autoresearch.search.workshop import Workshop
-from autoresearch.spec import limits
 from autoresearch.spec.text import listing
 from autoresearch.spec.values import Failure
 from autoresearch.tracker import events
@@ -85,7 +84,7 @@ class Proposing:
         given: str | None = None,
         submission: int | None = None,
     ) -> None:
-        store = self._shop.store
+        store, prose = self._shop.store, self._shop.redactor.prose
         changes = store.changes(parent, taken.tree) if taken else []
         self._tracker.append(
             events.Proposed(
@@ -94,7 +93,7 @@ class Proposing:
                 paths=[change.path for change in changes],
                 reason=proposal.reason,
                 parameters=proposal.parameters,
-                addresses=[self._scrubbed(each)[:100] for each in proposal.addresses],
+                addresses=[prose(each)[:100] for each in proposal.addresses],
                 usage=proposal.usage,
                 seconds=round(seconds, 3),
                 edit=repeats.fingerprint(store, changes) if changes else None,
@@ -102,17 +101,14 @@ class Proposing:
             ),
             brief=given,
             log=proposal.log,
-            hypothesis=self._scrubbed(proposal.hypothesis),
-            prediction=self._scrubbed(proposal.prediction),
-            detail=self._scrubbed(proposal.detail),
-            dropped=self._scrubbed("\n".join(taken.dropped[:100])) if taken else None,
+            hypothesis=prose(proposal.hypothesis),
+            prediction=prose(proposal.prediction),
+            detail=prose(proposal.detail),
+            dropped=prose("\n".join(taken.dropped[:100])) if taken else None,
         )
         if taken:
             store.name(attempt.number, taken.tree)
         self._shop.links.check()
-
-    def _scrubbed(self, prose: str) -> str:
-        return self._shop.redactor.hide_text(prose)[: limits.PROSE_CHARACTERS]
 
     def _snapshot(self) -> Snapshot:
         self._desk.tidy()

@@ -46,7 +46,7 @@ class Sandboxing:
         self.places = self.held_out.places(state.start.withheld)
         self._present = list(filter(os.path.exists, self.places.hidden))
         ours = [str(private_folder(name)) for name in FOLDERS] if self._sandbox else []
-        elsewhere = [] if any(files.within(str(folder.path), each) for each in ours) else [str(folder.path)]
+        elsewhere = [] if files.within_any(str(folder.path), ours) else [str(folder.path)]
         self._hidden = [*ours, *elsewhere, *self.places.hidden]
         repository = Repository.find(checkout) if self._sandbox and checkout.is_dir() else None
         self._users = [str(checkout), *([str(repository.common)] if repository else [])]

@@ -71,7 +71,7 @@ def submit(folder: RunFolder, source: str | None, as_is: bool, words: dict[str, 
                 f"{state.best.number if tree == state.best.tree else base.number}, so there is nothing to submit."
             )
     event = events.Submitted(tree, None if as_is else base.number, source or "the working tree")
-    notes = {name: redactor.hide_text(said)[: limits.PROSE_CHARACTERS] for name, said in words.items()}
+    notes = {name: redactor.prose(said) for name, said in words.items()}
     with (
         lock.submitting(folder),
         Record(folder) as record,

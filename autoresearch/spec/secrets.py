@@ -5,6 +5,8 @@ import re
 from collections.abc import Iterable
 from typing import Any
 
+from autoresearch.spec import limits
+
 _LOOKS_SECRET = re.compile(r"(^|_)(API_?KEY|KEY|TOKEN|SECRET|PASSWORD|PASSWD|CREDENTIALS?)(_|$)", re.I)
 _PREFIX = 12
 
@@ -50,6 +52,10 @@ class Redactor:
             rests = (other[_shared(other, value[_PREFIX:]) :] for other in others)
             data = f"[hidden {name}]".encode().join([first, *rests]) if len(value) > _PREFIX else data
         return data.decode(errors="replace")
+
+    def prose(self, text: str) -> str:
+        """As it may be recorded."""
+        return self.hide_text(text)[: limits.PROSE_CHARACTERS]
 
     def feed(self, chunk: bytes) -> bytes:
         """Hide values in a stream, holding back an end that may start one. An empty chunk ends it."""

@@ -64,7 +64,9 @@ class ToolCaches:
         self._places = {
             name: os.path.realpath(path) for name, path in places.items() if name and path[0] == "/"
         }
-        self._lent = {name: path for name, path in self._places.items() if not _among(path, writable)}
+        self._lent = {
+            name: path for name, path in self._places.items() if not files.within_any(path, writable)
+        }
         self._named = {name for name in self._lent if env.get(_CACHES[name].variable)}
 
     def to_overlay(self, layer: Path) -> list[str]:
@@ -78,7 +80,7 @@ class ToolCaches:
             for path in filter(os.path.isdir, self._lent.values())
             if not any(each.startswith(path + "/") for each in obstacles)
         }
-        return sorted(path for path in present if not _among(path, present - {path}))
+        return sorted(path for path in present if not files.within_any(path, present - {path}))
 
     def stand_ins(
         self, overlaid: Collection[str], folder: Path, fill: bool, hidden: Collection[str]
@@ -91,10 +93,10 @@ class ToolCaches:
         for name, path in self._lent.items():
             cache, present = _CACHES[name], os.path.isdir(path)
             used = not cache.users or not self._words.isdisjoint(cache.users.split())
-            movable = cache.variable and name not in _NEVER_MOVED and not _among(path, overlaid)
+            movable = cache.variable and name not in _NEVER_MOVED and not files.within_any(path, overlaid)
             if movable and (used or (present and name not in _ONLY_READ)):
                 moved[cache.variable] = str(folder / name.lstrip("."))
-                if fill and used and present and cache.keeps and not _among(path, hidden):
+                if fill and used and present and cache.keeps and not files.within_any(path, hidden):
                     _mirror(Path(path), folder / name.lstrip("."), hidden)
         return moved
 
@@ -104,10 +106,6 @@ class ToolCaches:
                 None, (_CACHES[name].offline for name, path in self._places.items() if os.path.isdir(path))
             )
         )
-
-
-def _among(path: str, folders: Collection[str]) -> bool:
-    return any(files.within(path, each) for each in folders)
 
 
 def _mount_points() -> list[str]:
