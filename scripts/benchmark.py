@@ -19,6 +19,7 @@ from statistics import median
 
 import click
 
+from benchmark_rivals import PACKAGES, Rivals
 from benchmark_toy import Toy
 
 WARM_UP = 2  # attempts that are not timed: they make the worktrees, which a run does once
@@ -220,11 +221,38 @@ def disk_use(folder: Path) -> int:
     return 512 * sum(blocks.values())
 
 
+@main.command()
+@click.option("--attempts", default=100, show_default=True, help="In each turn.")
+@click.option("--venv", type=Path, help="Where to keep the rivals. Default: install them afresh.")
+@rounds_option(3)
+def rivals(attempts: int, venv: Path | None, rounds: int) -> None:
+    """Time per candidate at 20 files, against Optuna and OpenEvolve from PyPI.
+
+    They run the same evaluator command. Neither starts a proposer: Optuna draws a number, and OpenEvolve
+    asks a mock model. Neither has a repository, a sandbox or a second look at a winner.
+    """
+    with scratch() as root:
+        toy = Toy(root / "toy")
+        theirs = Rivals(toy, (venv or root / "venv").absolute())
+        optuna, openevolve = (f"{name} {version}" for name, version in PACKAGES.items())
+        sides = {
+            "bare loop": partial(toy.bare_pace, attempts),
+            "autoresearch": partial(fresh_pace, toy, attempts),
+            f"{optuna}, SQLite, random sampler": partial(theirs.optuna_pace, "RandomSampler", attempts),
+            f"{optuna}, SQLite, TPE": partial(theirs.optuna_pace, "TPESampler", attempts),
+            openevolve: partial(theirs.openevolve_pace, attempts),
+        }
+        paces = in_turns(rounds, *sides.values())
+    table("Rivals", "tool", "per candidate", "against the bare loop")
+    for name, pace in zip(sides, paces, strict=True):
+        row(name, ms(pace), f"{pace / paces[0]:.2f}x")
+
+
 @main.command("all")
 @click.pass_context
 def everything(context: click.Context) -> None:
     """Every table, at its full size."""
-    for command in (candidate, start, long, workers, disk):
+    for command in (candidate, start, long, workers, disk, rivals):
         context.invoke(command)
 
 
