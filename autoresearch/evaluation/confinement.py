@@ -73,7 +73,6 @@ class Confinement:
     ) -> tuple[dict[str, str], list[str]]:
         """The job's environment, and the caches to overlay."""
         tools, folder = ToolCaches(env, self.words, shared), _stand_ins(worktree)
-        files.remove(top_layer(worktree))
         overlaid = tools.to_overlay(top_layer(worktree)) if self.sandbox.overlays else []
         unused = not folder.exists()
         folder.mkdir(exist_ok=True)

@@ -15,6 +15,8 @@ from autoresearch.process import system
 
 GRACE = 2.0  # seconds between TERM and KILL
 _PATIENCE = 30.0  # with a process that KILL does not end, such as one stuck on a dead disk
+# Each job has a path in one of these that no other job has. A proposer may have inherited the second.
+_MARKS = ("AUTORESEARCH_BRIEF", "AUTORESEARCH_RESULT")
 
 
 class Family:
@@ -41,8 +43,7 @@ class Family:
     def found(self, pid: int, env: dict[str, str]) -> None:
         """Start from a job's first process, which leads its own session."""
         self._session = pid
-        # Each job has one path in its environment that no other job has.
-        name = next((name for name in ("AUTORESEARCH_RESULT", "AUTORESEARCH_REPORT") if name in env), None)
+        name = next((name for name in _MARKS if name in env), None)
         self._mark = (name, env[name]) if name else None
         self._note({pid})
 

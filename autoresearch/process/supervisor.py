@@ -43,13 +43,18 @@ class Supervisor:
     def __exit__(self, *_: object) -> None:
         self.close()
 
+    def start(self) -> None:
+        """Have the process load while the caller does something else. `run` starts it otherwise."""
+        self._process = self._process or self._start()
+
     def run(self, job: Job, meanwhile: Callable[[], object] = lambda: None) -> Outcome:
         """`meanwhile` is called as `poll` is, and may run jobs of its own."""
         if self._busy:
             self._spare = self._spare or Supervisor(self._folder, self._poll)
             return self._spare.run(job)
-        process = self._process = self._process or self._start()
-        assert process.stdin and process.stdout
+        self.start()
+        process = self._process
+        assert process and process.stdin and process.stdout
         try:
             self._busy = True
             pickle.dump(job, process.stdin)

@@ -19,7 +19,8 @@ from autoresearch.process.capture import Capture
 from autoresearch.process.family import GRACE, Family
 from autoresearch.process.job import Ending, Job, Outcome
 from autoresearch.process.sandbox import denials
-from autoresearch.process.sandbox.spawn import NotConfined, spawn
+from autoresearch.process.sandbox.forks import NotConfined
+from autoresearch.process.sandbox.spawn import Spawned, Spawner
 from autoresearch.spec import limits
 
 _LIFELINE = 0
@@ -29,7 +30,7 @@ _FROZEN = 1.0  # seconds between two turns of the loop, which never waits that l
 class _Watch:
     """One job, from its start until nothing of it is left."""
 
-    def __init__(self, job: Job, family: Family, adopts: bool, wakeups: int) -> None:
+    def __init__(self, job: Job, child: Spawned, family: Family, adopts: bool, wakeups: int) -> None:
         self.job, self.family, self.adopts, self.wakeups = job, family, adopts, wakeups
         self.capture = Capture(job)
         self.status: int | None = None
@@ -37,12 +38,9 @@ class _Watch:
         self.frozen = 0.0
         self.clock_offset = time.time() - time.monotonic()
         self.cancelled = self.childless = False
-        with open(job.stdin or os.devnull, "rb") as stdin:
-            # The clock of `start` stands still while the machine sleeps.
-            self.child, self.start, set_up = spawn(job.argv, job.cwd, job.env, stdin, job.sandbox, job.access)
-        self.wall, self.cpu = 0.0, -set_up
-        assert self.child.stdout and self.child.stderr
-        self.streams = {self.child.stdout.fileno(): True, self.child.stderr.fileno(): False}
+        self.child, self.start = child, child.start  # whose clock stands still while the machine sleeps
+        self.wall, self.cpu = 0.0, -child.cpu
+        self.streams = {child.stdout: True, child.stderr: False}
         family.found(self.child.pid, job.env)
 
     def run(self) -> Outcome:
@@ -53,9 +51,8 @@ class _Watch:
         deadline = time.monotonic() + 1  # a pipe that was handed to a stranger may never close
         while self.streams and time.monotonic() < deadline:
             self.pump(0.05)
-        for stream in (self.child.stdout, self.child.stderr):
-            assert stream
-            stream.close()
+        os.close(self.child.stdout)
+        os.close(self.child.stderr)
         if ending == "exited" and self.job.memory and self.rss > self.job.memory:
             ending = "memory"
         log = self.capture.log.value()
@@ -133,7 +130,7 @@ class _Watch:
                 pid, status, usage = ended
                 if pid == self.child.pid:
                     self.wall = time.monotonic() - self.start
-                    self.child.returncode = self.status = os.waitstatus_to_exitcode(status)
+                    self.status = os.waitstatus_to_exitcode(status)
                 self.cpu += usage.ru_utime + usage.ru_stime
                 # A child's figure starts at this process's own peak, so only a higher one is the child's.
                 peak = usage.ru_maxrss * system.RUSAGE_BYTES
@@ -149,6 +146,11 @@ def _own_peak() -> int:
     )
 
 
+def _forget(roster: Path) -> None:
+    with suppress(OSError):
+        roster.unlink()
+
+
 def main() -> None:
     roster = Path(sys.argv[1])
     adopts = system.adopt_orphans()
@@ -158,20 +160,25 @@ def main() -> None:
     # Only the controller ends a job. These are handlers because children would inherit SIG_IGN.
     for number in (signal.SIGCHLD, signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, lambda *_: None)
+    spawner = Spawner()
     with suppress(EOFError, BrokenPipeError, pickle.UnpicklingError):
         while True:
             job = pickle.load(sys.stdin.buffer)
             try:
-                watch = _Watch(job, Family(roster, os.getpid() if adopts else None), adopts, wakeups)
+                child = spawner.spawn(job)
             except (OSError, ValueError, NotConfined) as error:
                 ending: Ending = "not_started"
                 if isinstance(error, NotConfined):
                     ending = "disk_fault" if error.on_disk else "not_confined"
                 outcome = Outcome(ending, log=f"{error}\n".encode(errors="backslashreplace"))
             else:
-                outcome = watch.run()
-            with suppress(OSError):
-                roster.unlink()
+                family = Family(roster, os.getpid() if adopts else None)
+                outcome = _Watch(job, child, family, adopts, wakeups).run()
             pickle.dump(outcome, sys.stdout.buffer)
             sys.stdout.buffer.flush()
+            # Now, while the controller is at work and nothing is being timed.
+            _forget(roster)
+            spawner.prepare()
+    _forget(roster)
+    spawner.close()
     os._exit(0)  # flushing to a dead controller would only print an error

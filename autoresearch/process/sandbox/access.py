@@ -1,17 +1,17 @@
 """What a job may touch, and what a machine can enforce."""
 
-import glob
 import hashlib
 import os
+import re
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from enum import IntEnum
-from pathlib import PurePath
 from typing import Literal
 
-from autoresearch.files import within
+from autoresearch import files
 
 SHARED_MEMORY = "/dev/shm"
-_ACCELERATORS = ("nvidia*", "dri", "kfd", "dxg", "accel*", "neuron*", "vfio", "infiniband", "gdrdrv")
+_ACCELERATOR = re.compile(r"(nvidia|accel|neuron).*|dri|kfd|dxg|vfio|infiniband|gdrdrv")
 # Not the disks: root could read anything from those.
 _DEVICES = ("null", "zero", "full", "random", "urandom", "tty", "ptmx", "pts")
 
@@ -63,10 +63,16 @@ class Access:
             rules |= dict.fromkeys(filter(os.path.exists, paths), level)
         # Renaming a folder would carry what is in it out from under its rule. A mount cannot be renamed.
         for path in [path for path, level in rules.items() if level <= Level.READ]:
-            for folder in map(str, PurePath(path).parents):
-                if level_of(folder, rules) == Level.WRITE:
+            writable = False
+            for folder in _above(path):
+                writable = rules[folder] == Level.WRITE if folder in rules else writable
+                if writable:
                     rules[folder] = Level.WRITE
         return dict(sorted(rules.items()))
+
+    def clear_top_layer(self) -> None:
+        for layer in self.layers[:1]:
+            files.remove(layer)
 
     def parts(self, path: str) -> tuple[str, str, list[str]]:
         """Make an overlay's upper and work folders for `path`. Returns them, and the folders below."""
@@ -78,12 +84,20 @@ class Access:
         return upper, work, [*filter(os.path.isdir, lower), path]
 
 
+def _above(path: str) -> Iterator[str]:
+    """The folders on the way to `path`, from the root."""
+    end = 0
+    while 0 <= end < len(path) - 1:
+        yield path[:end] or "/"
+        end = path.find("/", end + 1)
+
+
 def level_of(path: str, rules: dict[str, Level]) -> Level:
-    return rules[max((each for each in rules if each == "/" or within(path, each)), key=len)]
+    return rules[max((each for each in rules if each == "/" or files.within(path, each)), key=len)]
 
 
 def accelerators() -> list[str]:
-    return [path for pattern in _ACCELERATORS for path in glob.glob(f"/dev/{pattern}")]
+    return [f"/dev/{name}" for name in os.listdir("/dev") if _ACCELERATOR.fullmatch(name)]
 
 
 def devices() -> list[str]:

@@ -11,6 +11,7 @@ _SHARED_ENTRIES = 100
 
 def prefix(sandbox: Sandbox, access: Access, cwd: str) -> list[str]:
     """The words that go before the job's own command."""
+    access.clear_top_layer()
     rules = access.rules()
     words = [sandbox.program, "--unshare-pid", "--unshare-ipc", "--die-with-parent"]
     words += [] if access.network else ["--unshare-net"]

@@ -2,17 +2,19 @@
 
 import os
 import shutil
-import subprocess
 from collections.abc import Iterator
+from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 
 from autoresearch import files
 from autoresearch.errors import InputError, StorageError
 from autoresearch.process import system
+from autoresearch.process.job import Job
 from autoresearch.process.sandbox import landlock
 from autoresearch.process.sandbox.access import Access, Sandbox
-from autoresearch.process.sandbox.spawn import NotConfined, spawn
+from autoresearch.process.sandbox.forks import NotConfined
+from autoresearch.process.sandbox.spawn import Spawner
 
 _CHOICES = ("landlock", "bubblewrap", "landlock-alone", "none")
 
@@ -56,12 +58,12 @@ def _works(sandbox: Sandbox, trial: Path) -> bool:
         network=False,
     )
     script = "! (: < hidden/file) && ! (: > file)" + " && : > private/file" * sandbox.overlays
+    job = Job(["/bin/sh", "-c", script], str(trial), {}, 0, sandbox=sandbox, access=access)
     try:
-        process = spawn(
-            ["/bin/sh", "-c", script], str(trial), {}, subprocess.DEVNULL, sandbox, access
-        ).process
-        process.communicate()
-        return process.returncode == 0
+        with closing(Spawner()) as spawner:
+            child = spawner.spawn(job)
+            with open(child.stdout, "rb"), open(child.stderr, "rb"):
+                return os.waitpid(child.pid, 0)[1] == 0
     except (NotConfined, FileNotFoundError, PermissionError) as error:
         if isinstance(error, NotConfined) and error.on_disk:  # which is no reason to settle for less
             raise StorageError(error) from None

@@ -27,7 +27,12 @@ def abi() -> int:
         return 0
 
 
-def restrict(sandbox: Sandbox, access: Access, rules: dict[str, Level]) -> None:
+def restrict(ruleset: int) -> None:
+    call("landlock_restrict_self", ruleset, 0)
+
+
+def ruleset(sandbox: Sandbox, access: Access, rules: dict[str, Level], root: int | None) -> int:
+    """`root` is that of the job's mount namespace, if it has one."""
     if sandbox.namespaces:  # the mounts have made the exceptions, and better
         rules = {path: level for path, level in rules.items() if level > Level.READ}
     # CUDA fails unless it can name its threads in /proc/self/task, and no rule can follow `self`.
@@ -35,18 +40,21 @@ def restrict(sandbox: Sandbox, access: Access, rules: dict[str, Level]) -> None:
     rules = {"/": Level.READ} | system | rules
     handled = (1 << max(count for since, count in _RIGHTS_SINCE.items() if since <= sandbox.abi)) - 1
     attributes = struct.pack("=3Q", handled, 0, _SCOPES if sandbox.abi >= 6 else 0)
-    descriptor = call("landlock_create_ruleset", attributes, len(attributes), 0)
     # A folder that cannot be listed would make each one above it unlistable too.
-    grants = [("/", _READ_DIR)]
-    grants += [(path, _RESOLVE_UNIX) for path in (*_USER_DATABASES, *_RESOLVERS * access.network)]
+    grants = {"/": _READ_DIR} | dict.fromkeys((*_USER_DATABASES, *_RESOLVERS * access.network), _RESOLVE_UNIX)
     for needed, rights in ((Level.READ, _EXECUTE | _READ_FILE), (Level.PRIVATE, ~(_MAKE_CHAR | _MAKE_BLOCK))):
         short = [path for path, level in rules.items() if level < needed]
         for path, level in rules.items():
-            if level >= needed:
-                grants += [(each, rights) for each in _all_except(path, short)]
-    for path, rights in grants:
-        _grant(descriptor, path, rights & handled)
-    call("landlock_restrict_self", descriptor, 0)
+            for each in _all_except(path, short) if level >= needed else ():
+                grants[each] = grants.get(each, 0) | rights
+    descriptor = call("landlock_create_ruleset", attributes, len(attributes), 0)
+    try:
+        for path, rights in grants.items():
+            _grant(descriptor, path if root is None else f".{path}", root, rights & handled)
+    except OSError:
+        os.close(descriptor)
+        raise
+    return descriptor
 
 
 def _all_except(path: str, exceptions: list[str]) -> Iterator[str]:
@@ -61,9 +69,9 @@ def _all_except(path: str, exceptions: list[str]) -> Iterator[str]:
                     yield from _all_except(entry.path, exceptions)
 
 
-def _grant(ruleset: int, path: str, rights: int) -> None:
+def _grant(ruleset: int, path: str, root: int | None, rights: int) -> None:
     try:
-        descriptor = os.open(path, os.O_PATH | os.O_NOFOLLOW)
+        descriptor = os.open(path, os.O_PATH | os.O_NOFOLLOW, dir_fd=root)
     except OSError:
         return
     try:

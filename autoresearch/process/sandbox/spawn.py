@@ -1,75 +1,131 @@
-"""Start a process inside a sandbox."""
+"""Start processes inside a sandbox, one after another."""
 
-import errno
-import mmap
 import os
-import pickle
 import subprocess
 import time
-from typing import IO, NamedTuple
+from collections import deque
+from contextlib import suppress
+from typing import NamedTuple
 
-from autoresearch.process.sandbox import bubblewrap, kernel, landlock, namespaces
-from autoresearch.process.sandbox.access import Access, Sandbox
+from autoresearch.process.job import Job
+from autoresearch.process.sandbox import bubblewrap, landlock, namespaces
+from autoresearch.process.sandbox.access import Access, Level
+from autoresearch.process.sandbox.forks import NotConfined
+from autoresearch.process.sandbox.standby import Standby
+from autoresearch.process.sandbox.view import View, identities
 
-_DISK_FAULTS = (errno.ENOSPC, errno.EDQUOT, errno.EIO, errno.EROFS)
-
-
-class NotConfined(Exception):
-    """The sandbox could not be set up, so the process was not started."""
-
-    def __init__(self, cause: str, on_disk: bool = False) -> None:
-        super().__init__(cause)
-        self.on_disk = on_disk
+_VIEWS = 6  # a proposer's and a verifier's, and the benches of a comparison on two splits
 
 
 class Spawned(NamedTuple):
-    process: subprocess.Popen[bytes]
+    pid: int  # for the caller to reap
+    stdout: int
+    stderr: int
     start: float  # on the monotonic clock, once the sandbox stood
     cpu: float  # that setting it up took
 
 
-def spawn(
-    argv: list[str], cwd: str, env: dict[str, str], stdin: IO[bytes] | int, sandbox: Sandbox, access: Access
-) -> Spawned:
-    if sandbox.kind == "bubblewrap":
-        try:
-            argv = [*bubblewrap.prefix(sandbox, access, cwd), *argv]
-        except OSError as error:
-            raise NotConfined(str(error), error.errno in _DISK_FAULTS) from None
-    with mmap.mmap(-1, mmap.PAGESIZE) as shared:  # how the child reports before it execs
+class Spawner:
+    """Call `prepare` whenever the last process and all its descendants have ended."""
 
-        def before_exec() -> None:
+    def __init__(self) -> None:
+        self._views: dict[object, View] = {}  # one for each area, the longest unused first
+        self._recent: deque[tuple[View | None, bool]] = deque(maxlen=2)
+        self._used: View | None = None
+        self._standby: Standby | None = None
+
+    def spawn(self, job: Job) -> Spawned:
+        """Until `prepare`, the new process is the caller's only child."""
+        with open(job.stdin or os.devnull, "rb", buffering=0) as stdin:
+            (stdout, out), (stderr, err) = os.pipe(), os.pipe()
             try:
-                _confine(sandbox, access, cwd)
-            except OSError as error:
-                on_disk = error.filename and error.errno in _DISK_FAULTS
-                shared.write(pickle.dumps((str(error)[:900], bool(on_disk))))
+                launch = self._with_landlock if job.sandbox.kind == "landlock" else self._directly
+                pid, start, cpu = launch(job, [stdin.fileno(), out, err])
+            except BaseException:
+                os.close(stdout)
+                os.close(stderr)
                 raise
-            shared.write(pickle.dumps((time.monotonic(), time.process_time())))
+            finally:
+                os.close(out)
+                os.close(err)
+        return Spawned(pid, stdout, stderr, start, cpu)
 
-        start, cpu = time.monotonic(), 0.0
+    def prepare(self) -> None:
+        """Get ready for a job like the one before last, which is right also when two kinds take turns."""
+        self._inspect()
+        if self._recent and not self._standby:
+            view, network = self._recent[0]
+            if view is None or view in self._views.values():
+                with suppress(OSError):
+                    self._standby = Standby(view, network)
+
+    def close(self) -> None:
+        self._dismiss()
+        while self._views:
+            self._views.popitem()[1].close()
+
+    def _directly(self, job: Job, streams: list[int]) -> tuple[int, float, float]:
+        self._dismiss()
+        self._recent.clear()
         try:
-            process = subprocess.Popen(
-                argv,
-                cwd=cwd,
-                env=env,
-                stdin=stdin,
-                stdout=subprocess.PIPE,
-                stderr=subprocess.PIPE,
-                start_new_session=True,
-                preexec_fn=before_exec if sandbox.kind == "landlock" else None,
-            )
-        except subprocess.SubprocessError:
-            raise NotConfined(*(pickle.loads(shared) if shared[0] else ["an unexpected error"])) from None
-        if shared[0]:
-            start, cpu = pickle.loads(shared)
-    return Spawned(process, start, cpu)
+            prefix = bubblewrap.prefix(job.sandbox, job.access, job.cwd) if job.sandbox else []
+        except OSError as error:
+            raise NotConfined.because(error) from None
+        start = time.monotonic()
+        process = subprocess.Popen(
+            [*prefix, *job.argv],
+            cwd=job.cwd,
+            env=job.env,
+            stdin=streams[0],
+            stdout=streams[1],
+            stderr=streams[2],
+            start_new_session=True,
+        )
+        process.returncode = 0  # or subprocess would reap it
+        return process.pid, start, 0.0
 
+    def _with_landlock(self, job: Job, streams: list[int]) -> tuple[int, float, float]:
+        access, rules = job.access, job.access.rules()
+        try:
+            view = self._used = self._view(access, rules) if job.sandbox.namespaces else None
+            ruleset = landlock.ruleset(job.sandbox, access, rules, view.handles.root if view else None)
+        except OSError as error:
+            raise NotConfined.because(error) from None
+        try:
+            self._recent.append((view, access.network))
+            if self._standby and (self._standby.view, self._standby.network) == self._recent[-1]:
+                standby, self._standby = self._standby, None
+                with suppress(NotConfined):  # it may have been killed while it waited
+                    return standby.pid, *standby.become(job.argv, job.cwd, job.env, streams, ruleset)
+            self._dismiss()
+            standby = Standby(view, access.network)
+            return standby.pid, *standby.become(job.argv, job.cwd, job.env, streams, ruleset)
+        finally:
+            os.close(ruleset)
 
-def _confine(sandbox: Sandbox, access: Access, cwd: str) -> None:
-    kept, rules = kernel.harmless_capabilities(), access.rules()
-    if sandbox.namespaces:
-        namespaces.enter(access, rules)
-        os.chdir(cwd)  # the folder that it is in belongs to the old mounts
-    kernel.give_up_privileges(kept)
-    landlock.restrict(sandbox, access, rules)
+    def _view(self, access: Access, rules: dict[str, Level]) -> View:
+        self._inspect()
+        mounts = namespaces.plan(access, rules)
+        (area,) = identities([access.area or "/"])
+        if area in self._views and not self._views[area].fits(access, mounts):
+            self._drop(area)
+        self._views[area] = self._views.pop(area) if area in self._views else View(access, mounts)
+        if len(self._views) > _VIEWS:
+            self._drop(next(iter(self._views)))
+        return self._views[area]
+
+    def _inspect(self) -> None:
+        used, self._used = self._used, None
+        if used and not used.untouched():
+            self._drop(next(area for area, view in self._views.items() if view is used))
+
+    def _drop(self, area: object) -> None:
+        view = self._views.pop(area)
+        if self._standby and self._standby.view is view:
+            self._dismiss()
+        view.close()
+
+    def _dismiss(self) -> None:
+        if self._standby:
+            self._standby.end()
+            self._standby = None
