@@ -308,6 +308,7 @@ def follow_logs(attempt: int | None = None, run: str | None = None, *, warn: War
 def brief(attempt: int | None = None, run: str | None = None, *, warn: Warn = _ignore) -> Document:
     """The brief that an attempt was given, or the one that the next proposal gets."""
     from autoresearch.git.store import Store
+    from autoresearch.judge import parents
     from autoresearch.proposers.brief import build
     from autoresearch.proposers.projection import project
     from autoresearch.spec import secrets
@@ -320,7 +321,9 @@ def brief(attempt: int | None = None, run: str | None = None, *, warn: Warn = _i
             (each.number for each in state.in_flight.values() if not each.proposal), len(state.attempts)
         )
         if attempt in (None, upcoming):
-            text = build(project(record, Store(record.folder.store), upcoming, state.best.number))
+            started = state.in_flight.get(upcoming)
+            parent = state.attempts[started.parent or 0] if started else parents.choose(state) or state.best
+            text = build(project(record, Store(record.folder.store), upcoming, parent.number))
             redactor = secrets.Redactor(secrets.of_run(state.objective, state.evaluator))
             return {"attempt": upcoming, "brief": redactor.hide_text(text)}
         assert attempt is not None

@@ -52,6 +52,11 @@ def scratch_folder() -> Iterator[Path]:
         files.remove(path)
 
 
+def numbered(name: str, number: int) -> str:
+    """The name of a worker's or a slot's own folder."""
+    return f"{name}-{number}" if number else name
+
+
 @dataclass(frozen=True)
 class RunFolder:
     """The layout of one run's folder. docs/tracker.md says what each part is for."""

@@ -10,11 +10,12 @@ from collections import Counter
 from pathlib import Path
 
 from autoresearch.files import read_json
+from autoresearch.judge import final, schedule
 from autoresearch.judge.samples import Wanted
 from autoresearch.search import runs
+from autoresearch.tracker import events
 from autoresearch.tracker.record import Record
 from scenario import Scenario, prepare_to_fork, require, require_no_survivor
-from simulation import loop_step
 
 STEPS = (
     ["run"],
@@ -52,7 +53,10 @@ def wants_evaluation(record: Record) -> bool:
     state = record.state
     if state.ending or any(not attempt.tree for attempt in state.in_flight.values()):
         return False
-    return isinstance(loop_step(state, 0, record), Wanted)
+    steps: list[object] = [schedule.advance(state, each, 0, record) for each in state.in_flight.values()]
+    if not steps and isinstance(step := schedule.onward(state, 0), events.RunEnded) and state.best:
+        return not state.gain and isinstance(final.measure(state, state.best, 0, record.cases), Wanted)
+    return any(isinstance(each, Wanted) for each in steps or [step])
 
 
 def trial(scenario: Scenario, durations: list[float], chance: random.Random) -> tuple[Counter[str], int]:

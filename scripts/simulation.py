@@ -6,13 +6,14 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
-from autoresearch.judge import final, stopping, verifier
+from autoresearch.judge import final, plan, schedule, verifier
 from autoresearch.judge.finding import Finding
 from autoresearch.judge.samples import Wanted
 from autoresearch.spec.evaluator import Evaluator
 from autoresearch.spec.objective import Objective
+from autoresearch.spec.values import Decision
 from autoresearch.tracker import events
-from autoresearch.tracker.state import State
+from autoresearch.tracker.state import Attempt, State
 
 # What is added to a tree's true score, given the attempt's number, the seed and the evaluations so far.
 Noise = Callable[[int, int, int], float]
@@ -30,6 +31,7 @@ class Simulation:
     settings: dict[str, Any]  # of the objective
     by_case: Callable[[int], dict[str, float]] = lambda attempt: {}
     holdout_effect: Callable[[int], float] | None = None  # an attempt's true gain there, if there is one
+    conflicts: float = 0.0  # the share of merges
     truth: list[float] = field(default_factory=list)
     holdout_truth: list[float] = field(default_factory=list)
 
@@ -43,41 +45,79 @@ class Simulation:
         start.held_out.update({"holdout": ""} if self.holdout_effect else {})
         state = self.state = State(events.Entry(1, start))
         self._notes: dict[int, dict[str, Any]] = {}
+        turns = random.Random(f"turns {self.seed}")
         while not state.ending:
-            step = loop_step(state, float(state.evaluations), self)
-            if isinstance(step, Wanted):
-                self._measure(step)
-            else:
-                self._apply(step)
-                if isinstance(step, events.AttemptStarted):
-                    parent = step.parent
-                    self.truth.append(0 if parent is None else self.truth[parent] + self.effect(step.attempt))
-                    if self.holdout_effect:
-                        self.holdout_truth.append(
-                            0
-                            if parent is None
-                            else self.holdout_truth[parent] + self.holdout_effect(step.attempt)
-                        )
-                    if parent is not None:
-                        self._apply(events.Proposed(step.attempt, str(step.attempt)))
+            match step := schedule.onward(state, self._elapsed):
+                case None:  # workers get on at random
+                    self._advance(turns.choice(list(state.in_flight.values())), turns)
+                case Wanted():
+                    self._measure(step)
+                case events.AttemptStarted():
+                    self._start(step)
+                case events.RunEnded():
+                    while state.best and not state.gain and (gain := self._gain(state.best)):
+                        self._measure(gain) if isinstance(gain, Wanted) else self._apply(gain)
+                    self._apply(step)
         return state
 
+    @property
+    def _elapsed(self) -> float:
+        return self.state.evaluations / plan.workers(self.state)
+
+    def _gain(self, best: Attempt) -> events.GainMeasured | Wanted | None:
+        return final.measure(self.state, best, self._elapsed, self.cases)
+
+    def _start(self, event: events.AttemptStarted) -> None:
+        self._apply(event)
+        for truth, effect in ((self.truth, self.effect), (self.holdout_truth, self.holdout_effect)):
+            truth.append(
+                truth[event.parent] + effect(event.attempt) if effect and event.parent is not None else 0
+            )
+
+    def _advance(self, attempt: Attempt, chance: random.Random) -> None:
+        """Up to its next measurement."""
+        number, state = attempt.number, self.state
+        if not attempt.tree:
+            self._apply(events.Proposed(number, str(number)))
+        while not attempt.verdict:
+            match step := schedule.advance(state, attempt, self._elapsed, self):
+                case Wanted():
+                    self._measure(step)
+                    return
+                case Finding():
+                    self._apply(events.Checked(number, step.check, step.result, step.reason))
+                case verifier.Ask():  # there is no diff to read
+                    self._apply(events.Checked(number, step.check, "passed"))
+                case Decision():
+                    self._apply(events.Decided(number, step.verdict, step.reason, attempt.incumbent))
+                case schedule.Merge():
+                    self._merge(attempt, step.trees, step.trees and chance.random() < self.conflicts)
+                case _:
+                    return
+
+    def _merge(self, attempt: Attempt, trees: bool, conflict: bool) -> None:
+        """Gains add up."""
+        number, onto = attempt.number, self.state.accepted[-1].number
+        tree = f"{number} on {onto}" if trees and not conflict else None
+        for truth in (self.truth, self.holdout_truth) if tree else ():
+            truth[number] += truth[onto] - truth[attempt.parent or 0]
+        self._apply(events.Merged(number, onto, tree, ["file"] * conflict))
+
     def _apply(self, event: events.Event) -> None:
-        self.state.apply(events.Entry(self.state.last.seq + 1, event, elapsed=self.state.evaluations))
+        self.state.apply(events.Entry(self.state.last.seq + 1, event, elapsed=self._elapsed))
 
     def _measure(self, wanted: Wanted) -> None:
-        noise = self.noise(wanted.attempt, wanted.seed, self.state.evaluations)
+        noise = self.noise(wanted.attempt, wanted.seed, int(self._elapsed))
+        tree = str(self.state.attempts[wanted.attempt].tree)
         if wanted.split != "dev":
             secret = events.MeasuredHeldOut(
-                wanted.attempt, str(wanted.attempt), "", wanted.split, wanted.seed, wanted.index, wanted.about
+                wanted.attempt, tree, "", wanted.split, wanted.seed, wanted.index, wanted.about
             )
             self._notes[id(secret)] = {"score": self.holdout_truth[wanted.attempt] + noise}
             self._apply(secret)
             return
         score = self.truth[wanted.attempt] + noise
-        sample = events.Measured(
-            tree=str(wanted.attempt), evaluator="", score=score, seconds=1, **vars(wanted)
-        )
+        sample = events.Measured(tree=tree, evaluator="", score=score, seconds=1, **vars(wanted))
         self._notes[id(sample)] = self.by_case(wanted.attempt)
         self._apply(sample)
 
@@ -89,23 +129,6 @@ class Simulation:
     @property
     def true_gain(self) -> float:
         return self.truth[self.state.accepted[-1].number]
-
-
-def loop_step(state: State, elapsed: float, notes: verifier.Notes) -> events.Event | Wanted:
-    best = state.best.number if state.best else None
-    for attempt in state.in_flight.values():
-        match step := verifier.step(state, attempt, elapsed, notes):
-            case Wanted():
-                return step
-            case Finding():
-                return events.Checked(attempt.number, step.check, step.result, step.reason)
-            case verifier.Ask():  # there is no diff to read
-                return events.Checked(attempt.number, step.check, "passed")
-        return events.Decided(attempt.number, step.verdict, step.reason, best)
-    ending = stopping.ending(state, elapsed)
-    if isinstance(ending, events.RunEnded) and state.best and not state.gain:
-        return final.measure(state, state.best, elapsed, notes.cases) or ending
-    return ending or events.AttemptStarted(len(state.attempts), best)
 
 
 def noises(chance: random.Random) -> dict[str, Noise]:

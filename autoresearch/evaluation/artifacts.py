@@ -22,8 +22,9 @@ _OVERLAP = 64 * limits.KIB  # so that a secret across two reads is still seen
 
 
 class Artifacts:
-    def __init__(self, folder: Path, patterns: Sequence[str] = ()) -> None:
-        self._folder, self._patterns = folder, patterns
+    def __init__(self, folder: Path, patterns: Sequence[str] = (), outbox: Path | None = None) -> None:
+        """What is collected waits in `outbox`, where `keep_only` cannot take it before it is on record."""
+        self._folder, self._patterns, self.outbox = folder, patterns, outbox or folder
 
     def clear(self, worktree: Worktree) -> None:
         """A parent's, which came with its cache, must not pass for this tree's."""
@@ -46,6 +47,13 @@ class Artifacts:
             }
             for path, status in sorted(made.items())
         }
+
+    def adopt(self, manifest: Manifest, outbox: Path) -> None:
+        if manifest:
+            self._folder.mkdir(exist_ok=True)
+            for path in set(map(self._path, manifest.values())):
+                (outbox / path.name).replace(path)
+            files.sync(self._folder)
 
     def keep_only(self, state: State) -> None:
         """Drop all but those of accepted attempts, and of attempts in flight."""
@@ -103,8 +111,8 @@ class Artifacts:
         return made
 
     def _store(self, worktree: Worktree, path: str, redactor: Redactor) -> str:
-        self._folder.mkdir(exist_ok=True)
-        draft, hasher, before = self._folder / "draft", hashlib.sha256(), b""
+        self.outbox.mkdir(exist_ok=True)
+        draft, hasher, before = self.outbox / "draft", hashlib.sha256(), b""
         with open(worktree.path / path, "rb") as source, draft.open("wb") as copy:
             while chunk := source.read(4 * limits.MIB):
                 if secrets := redactor.find(before + chunk):
@@ -117,6 +125,5 @@ class Artifacts:
                 hasher.update(chunk)
                 copy.write(chunk)
         files.sync(draft)
-        draft.replace(self._folder / hasher.hexdigest())
-        files.sync(self._folder)
+        draft.replace(self.outbox / hasher.hexdigest())
         return "sha256:" + hasher.hexdigest()

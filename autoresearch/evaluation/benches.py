@@ -64,4 +64,5 @@ class Benches:
         return self.active
 
     def _parked(self, number: int) -> Path:
-        return self.active.worktree.folder.with_name(f"parked-{number}")
+        folder = self.active.worktree.folder
+        return folder.with_name(f"{folder.name}.parked-{number}")

@@ -1,11 +1,11 @@
-"""Build output, kept for each accepted tree so that its children need not start from nothing."""
+"""Build output, kept for the best tree so that its children need not start from nothing."""
 
 import os
 import re
 import shutil
 import stat
 import time
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 from autoresearch import files
@@ -20,7 +20,11 @@ class Caches:
     def __init__(self, folder: Path, paths: Sequence[str]) -> None:
         self._folder, self._paths = folder, paths
 
+    def __bool__(self) -> bool:
+        return bool(self._paths)
+
     def save(self, worktree: Worktree) -> None:
+        """It takes the place of the one before."""
         assert worktree.tree
         if self._paths and not (self._folder / worktree.tree).exists():
             for path, status in worktree.differing():
@@ -30,11 +34,9 @@ class Caches:
             with files.staged(self._folder / worktree.tree) as draft:
                 self._copy(worktree.path, draft, self._paths)
                 files.write_json(draft / _DATES, worktree.dates())
-
-    def keep_only(self, trees: Collection[str]) -> None:
-        for path in self._folder.glob("*"):
-            if path.name not in trees:
-                discard(path)
+            for other in self._folder.glob("*"):
+                if other.name != worktree.tree:
+                    discard(other)
 
     def seed(self, worktree: Worktree, ancestors: Sequence[str]) -> None:
         """Copy in the cache of the first of `ancestors` that has one.

@@ -23,6 +23,7 @@ from autoresearch.git.worktree import Worktree
 from autoresearch.process.job import Job, Outcome
 from autoresearch.process.supervisor import Supervisor
 from autoresearch.spec import limits
+from autoresearch.spec.evaluator import Stage
 from autoresearch.spec.secrets import Redactor
 from autoresearch.spec.text import listing
 from autoresearch.spec.values import Failure
@@ -40,6 +41,7 @@ class Evaluation:
     cold: bool = False  # even `cache` forgets what the command wrote there last time
     trusted: bool = False  # the tree is the user's own, so others may build on what its setup downloads
     artifacts: Manifest = field(default_factory=dict)  # to have at hand
+    stage: int | None = None  # one of the evaluator's `stages`, in place of its command
 
 
 class _TryLater(Exception):
@@ -62,6 +64,7 @@ class Bench:
     secrets: dict[str, str]
     confinement: Confinement
     downloads: Path  # the layers that a trusted tree's setup added to the tool caches
+    slot: Mapping[str, str] = field(default_factory=dict)  # its variables
 
     def __post_init__(self) -> None:
         self.evaluator = self.registration.evaluator
@@ -103,7 +106,9 @@ class Bench:
                     files.remove(path)
         self._clear_result()
         self.artifacts.lay_out(evaluation.artifacts, worktree)
-        outcome, report = self._run(evaluator.command, "crash", evaluation, result, live_log)
+        stage = self._stage(evaluation)
+        command = (stage and stage.command) or evaluator.command
+        outcome, report = self._run(command, "crash", evaluation, result, live_log)
         try:
             if isinstance(report, Failure):
                 raise report
@@ -123,13 +128,14 @@ class Bench:
         files.remove(self._layers)
         self._layers.mkdir()
         # Setup has the network, so neither it nor the checks ever see held-out data.
-        on_dev = dataclasses.replace(evaluation, split="dev")
+        on_dev = dataclasses.replace(evaluation, split="dev", stage=None)
         for number, command in enumerate(self.evaluator.setup):
             self._run(command, "setup", on_dev, result, live_log)
             with suppress(FileNotFoundError):
                 confinement.top_layer(worktree).rename(self._layers / f"{number:04}")
         if evaluation.trusted and not self.downloads.exists():
-            self._layers.rename(self.downloads)
+            with suppress(OSError):  # another slot may have been quicker
+                self._layers.rename(self.downloads)
         for command in self.evaluator.checks:
             self._run(command, "check", on_dev, result, live_log)
         self.built, self._after_setup = evaluation.tree, set(self._leftovers())
@@ -170,6 +176,9 @@ class Bench:
             raise Failure(reason, outcome.with_last_lines(f"{subject} {outcome.explain(job)}."))
         return outcome, report
 
+    def _stage(self, evaluation: Evaluation) -> Stage | None:
+        return None if evaluation.stage is None else self.evaluator.stages[evaluation.stage]
+
     def _leftovers(self) -> Iterator[Path]:
         worktree = self.worktree
         yield from (
@@ -193,12 +202,12 @@ class Bench:
                 raise Failure("bad_result", f"A file is in the way of {self.evaluator.result}.") from None
 
     def _job(self, command: list[str], evaluation: Evaluation, live_log: Path | None, network: bool) -> Job:
-        env = self._environment(evaluation)
+        env, stage = self._environment(evaluation), self._stage(evaluation)
         job = Job(
             argv=[self._expand(word) for word in command],
             cwd=env["PWD"],
             env=env,
-            timeout=self.evaluator.timeout,
+            timeout=(stage and stage.timeout) or self.evaluator.timeout,
             memory=self.evaluator.memory,
             live_log=str(live_log) if live_log else None,
             secrets=self.secrets,
@@ -227,6 +236,9 @@ class Bench:
     def _environment(self, evaluation: Evaluation) -> dict[str, str]:
         env = self.registration.environment | self.evaluator.env
         env |= {name: os.environ[name] for name in self.evaluator.pass_env if name in os.environ}
+        env |= self.slot
+        if stage := self._stage(evaluation):
+            env |= stage.env | {"AUTORESEARCH_STAGE": stage.name}
         env |= {
             "PWD": str(self.worktree.path / (self.evaluator.workdir or "")),
             "TMPDIR": str(confinement.short_temp(self.worktree)),

@@ -35,6 +35,7 @@ class Result:
     log: bytes = b""
     seconds: float = 0.0
     paused: float = 0.0  # seconds for which the machine slept meanwhile
+    worktree_lost: bool = False
 
 
 def read_report(path: Path, evaluator: Evaluator, result: Result) -> dict[str, Any] | None:

@@ -10,17 +10,20 @@ from autoresearch.spec.values import EXECUTABLE, FILE, Node
 
 def merge(store: Store, base: str, ours: str, theirs: str, scratch: Path) -> tuple[str, list[str]]:
     """The merged tree, and the paths that conflicted. Those are as in `theirs`."""
-    present = store.files(ours)
+    moved = {path: new for path, _, new in store.changes(base, ours)}
     edits: dict[str, Node | None] = {}
     conflicts = []
     for path, old, new in store.changes(base, theirs):
-        edits[path], own = new, present.get(path)
+        edits[path], own = new, moved.get(path, old)
         if own not in (old, new):
             if own and old and new and (merged := _merge_file(store, own, old, new, scratch)):
                 edits[path] = merged
             else:
                 conflicts.append(path)
-    return store.edit(ours, edits), conflicts
+    tree = store.edit(ours, edits)
+    # Where one side has a file and the other a folder, one of them has just been overwritten.
+    conflicts += [change.path for change in store.changes(ours, tree) if change.path not in edits]
+    return tree, conflicts
 
 
 def _merge_file(store: Store, ours: Node, base: Node, theirs: Node, scratch: Path) -> Node | None:

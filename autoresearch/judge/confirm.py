@@ -30,14 +30,17 @@ _STALE, _THRIFTY_STALE = 4, 10  # attempts after which the incumbent is measured
 def screen(state: State, attempt: Attempt, best: Attempt, plan: Plan, room: bool) -> Wanted:
     """The candidate's first measurement, or one of the incumbent that must come before it."""
     known = samples.recent(best, _REFERENCES)
-    age = attempt.number - known[-1].about
+    age = attempt.number - max(each.about for each in known)
+    stale = _THRIFTY_STALE if plan.thrifty else _STALE
+    # Attempts in flight cannot see each other's repeats, so they take turns.
+    due = age > stale and (len(state.in_flight) == 1 or not attempt.number % (stale + 1))
     if not state.varied:
         wanted = len(known) < (4 if _strict(state) else 2) and (best.number == 0 or age > 3)
     elif plan.thrifty:
         noise = samples.noise(state)
-        wanted = age > _THRIFTY_STALE or noise.dof < 1.5 or noise.shaky
+        wanted = due or noise.dof < 1.5 or noise.shaky
     else:
-        wanted = len(known) < 5 or age > _STALE
+        wanted = len(known) < 5 or due
     if wanted and room and len(best.samples_for(REPEAT, attempt.number)) < 6:
         return samples.fresh(state, best, REPEAT, attempt.number)
     return Wanted(attempt.number, SEARCH, attempt.number, 0, _reference(state, best, attempt)[0])
@@ -159,7 +162,7 @@ def _thorough(
     level = _LEVEL
     if _strict(state):
         # The shares of the level, one for each candidate ever tested, add up to one.
-        tested = len(state.tested)
+        tested = state.tests
         level = _STRICT_LEVEL * 10 / ((tested + 9) * (tested + 10)) / (plan.max_pairs - 1)
         noise = Noise(noise.sd, 0)  # the bound must not rest on other trees' noise being this one's
     if count >= 2 and statistics.p_value(differences, noise) < level:

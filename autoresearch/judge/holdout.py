@@ -40,7 +40,7 @@ def gate(
         "holdout",
         attempt.number,
         count,
-        samples.seed(state, "holdout", attempt.number, count),
+        samples.fresh_seed(state, attempt.number, "holdout", attempt.number, count),
         "holdout",
     )
     if len(new) != len(old):

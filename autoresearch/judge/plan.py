@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from autoresearch.tracker.events import Measured, Proposed
 from autoresearch.tracker.state import State
 
-_METERED = ("time", "cost", "tokens")
+_SPENT = ("cost", "tokens")
+_METERED = ("time", *_SPENT)
 _DEAR = 300  # evaluations: a budget that buys fewer cannot afford to confirm each keep in full
 _LEAST = 10  # evaluations: a budget that buys fewer has no room to measure its gain
 _TRIES, _QUICK = 3, 60  # by default, where an evaluation takes at most so many seconds
@@ -31,6 +32,30 @@ def amounts(usage: dict[str, float], seconds: float) -> dict[str, float]:
     return {"time": seconds, "cost": usage.get("cost", 0), "tokens": tokens}
 
 
+def workers(state: State) -> int:
+    return int(state.objective["search"]["workers"])
+
+
+def proposals(state: State) -> int:
+    """At one time. Under a budget that they draw on, one alone must first show what a proposal takes."""
+    metered = any(state.budget[name] is not None for name in _SPENT)
+    if metered and "proposer" not in state.dearest and not state.used:
+        return 1
+    return int(state.objective["search"].get("proposals") or workers(state))
+
+
+def slots(state: State) -> list[dict[str, str]]:
+    """The variables of each evaluation that may run at one time. A timing is alone unless told otherwise."""
+    evaluator = state.evaluator
+    timed = evaluator["metric"] in ("@wall", "@cpu") or evaluator["format"]
+    return list(evaluator.get("slots") or [{}] * (1 if timed else workers(state)))
+
+
+def _abreast(state: State) -> int:
+    on_a_cluster = state.objective["search"].get("scheduler")
+    return workers(state) if on_a_cluster else min(workers(state), len(slots(state)))
+
+
 def make(state: State) -> Plan:
     selection, budget = state.objective["selection"], state.budget
     limits = {name: budget[name] for name in _METERED if budget[name] is not None}
@@ -38,7 +63,8 @@ def make(state: State) -> Plan:
     # The first evaluation also builds from nothing, as the final measurement will, twice.
     first = _price(samples[:1])
     price = _price(samples[1:] or samples)
-    bought = min((limit / price[name] for name, limit in limits.items() if price[name]), default=math.inf)
+    shared = price | {"time": price["time"] / _abreast(state)}  # jobs side by side use the same time
+    bought = min((limit / shared[name] for name, limit in limits.items() if price[name]), default=math.inf)
 
     attempts, rule = budget["attempts"], selection["rule"]
     ample = attempts is not None and bought >= 3 * attempts + 4 * _FULL_PAIRS
@@ -58,7 +84,8 @@ def make(state: State) -> Plan:
     }
     each = 1 if rule == "greedy" else 1.3 if thrifty else 2.5
     proposal = _price([attempt.proposal for attempt in state.attempts[1:6] if attempt.proposal])
-    costs = {name: each * price[name] + proposal[name] for name in limits}
+    proposal["time"] /= workers(state)
+    costs = {name: each * shared[name] + proposal[name] for name in limits}
     affordable = min(
         ((limits[name] - reserve[name] - first[name]) / cost for name, cost in costs.items() if cost),
         default=math.inf,
@@ -101,11 +128,36 @@ def exhausted(state: State, plan: Plan, elapsed: float, evaluations: int) -> str
 
     One that evaluations do not draw on always has room, however much the proposer has spent.
     """
-    if serves_a_person(state):
+    needed = {name: evaluations * price for name, price in plan.price.items()}
+    return _lacking(state, plan, elapsed, needed, len(state.in_flight) - 1)
+
+
+def unaffordable(state: State, plan: Plan, elapsed: float) -> str | None:
+    """The budget that has no room for another attempt, if its proposal is as dear as the dearest so far."""
+    needed = {name: plan.price[name] + _proposal(state)[name] + _extras(state)[name] for name in _METERED}
+    needed["time"] += plan.price["time"] * (len(state.in_flight) // _abreast(state))  # its wait for a slot
+    return _lacking(state, plan, elapsed, needed, len(state.in_flight))
+
+
+def _lacking(state: State, plan: Plan, elapsed: float, needed: dict[str, float], others: int) -> str | None:
+    """Each of the `others` in flight may be at its proposal, or at a pair, none of which is on record yet."""
+    if not plan.reserve or serves_a_person(state):
         return None
     used = amounts(state.usage, elapsed)
+    for name in _SPENT if others > 0 else ():
+        used[name] += others * (2 * plan.price[name] + _extras(state)[name])
+        used[name] += len(state.unproposed) * _proposal(state)[name]
     for name, reserve in plan.reserve.items():
-        needed = evaluations * plan.price[name]
-        if needed and used[name] + reserve + needed > state.budget[name] * (1 + 1e-9):
+        if needed[name] and used[name] + reserve + needed[name] > state.budget[name] * (1 + 1e-9):
             return name
     return None
+
+
+def _proposal(state: State) -> dict[str, float]:
+    return amounts(state.dearest.get("proposer", {}), 0)
+
+
+def _extras(state: State) -> dict[str, float]:
+    """What an attempt may spend on its stages and its review."""
+    jobs = [state.dearest.get("verifier", {}), *(each.usage for each in state.attempts[0].stages.values())]
+    return {name: sum(amounts(usage, 0)[name] for usage in jobs) for name in _METERED}

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 
 from autoresearch.judge import statistics
 from autoresearch.judge.statistics import Noise
-from autoresearch.tracker.events import Measured
-from autoresearch.tracker.state import CONFIRM, REPEAT, SEARCH, Attempt, State
+from autoresearch.tracker.events import Measured, MeasuredHeldOut
+from autoresearch.tracker.state import CASES, CONFIRM, FINAL, PAIRED, REPEAT, SEARCH, Attempt, State
 
 _ENOUGH_PAIRS = 4  # degrees of freedom, before the pairs alone say what the noise is
 
@@ -42,7 +42,15 @@ def gain(state: State, score: float, over: float) -> float:
 
 def fresh(state: State, attempt: Attempt, purpose: str, about: int) -> Wanted:
     index = len(attempt.samples_for(purpose, about))
-    return Wanted(attempt.number, purpose, about, index, seed(state, "dev", purpose, about, index))
+    return Wanted(
+        attempt.number, purpose, about, index, fresh_seed(state, about, "dev", purpose, about, index)
+    )
+
+
+def fresh_seed(state: State, about: int, *position: object) -> int:
+    """After a merge the seeds are new: the attempt got that far by doing well on the old ones."""
+    merges = len(state.attempts[about].merges)
+    return seed(state, *position, *[merges] * bool(merges))
 
 
 class Pairs:
@@ -75,6 +83,16 @@ class Pairs:
         return fresh(self._state, self._sides[side], self._purpose, about)
 
 
+def first_half(state: State, wanted: Wanted) -> Measured | MeasuredHeldOut | None:
+    """Of the pair that `wanted` completes, if it does."""
+    about = state.attempts[wanted.about]
+    rival = state.attempts[0 if wanted.purpose in (CASES, FINAL) else about.incumbent or 0]
+    other = rival if wanted.attempt == about.number else about
+    key = (wanted.purpose, about.number)
+    taken = other.groups.get(key) or other.held_out.get(key) or []
+    return taken[wanted.index] if wanted.purpose in PAIRED and wanted.index < len(taken) else None
+
+
 def recent(attempt: Attempt, count: int) -> list[Measured]:
     """The latest of a tree's scores that selection may use."""
     found: list[Measured] = []
@@ -100,8 +118,7 @@ def paired_noise(state: State) -> Noise | None:
 
     def differences(number: int) -> list[float]:
         new = state.attempts[number]
-        old = state.accepted[-1] if new.incumbent is None else state.attempts[new.incumbent]
-        return Pairs(state, CONFIRM, new, old).differences
+        return Pairs(state, CONFIRM, new, state.attempts[new.incumbent or 0]).differences
 
     noise = statistics.pooled(map(differences, reversed(state.tested)))
     return noise if noise.dof >= _ENOUGH_PAIRS else None

@@ -24,7 +24,7 @@ def select(
     state: State, attempt: Attempt, elapsed: float, cases: by_case.Cases, *, screened: bool = True
 ) -> Decision | Wanted:
     """Without `screened`, a poor first measurement does not end the comparison."""
-    best, greedy = state.best, state.objective["selection"]["rule"] == "greedy"
+    best, greedy = state.rival(attempt), state.objective["selection"]["rule"] == "greedy"
     budget = plan.make(state)
     room = not plan.exhausted(state, budget, elapsed, 2)
     if attempt.sample is None:

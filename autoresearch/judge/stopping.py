@@ -23,20 +23,23 @@ def spent(state: State, elapsed: float) -> str | None:
     return None
 
 
+def alarm(state: State) -> RunEnded | None:
+    """A halt that does not wait for the attempts in flight."""
+    last = state.last_decided
+    if last is None or state.best is None:
+        return None
+    if last.reason in VIOLATIONS and not last.submitted and state.objective["policy"]["halt_on_violation"]:
+        return RunEnded("halted", "violation")
+    return RunEnded("halted", "holdout") if last.reason == "holdout_unusable" else None
+
+
 def ending(state: State, elapsed: float) -> RunEnded | Wanted | None:
-    """None while the run should go on."""
+    """None while the run should go on. Each attempt in flight counts as if it will come to nothing."""
     if state.best is None:
         return RunEnded("halted", "baseline") if state.attempts else None
+    if halt := alarm(state):
+        return halt
     last = state.last_decided
-    if (
-        last
-        and last.reason in VIOLATIONS
-        and not last.submitted
-        and state.objective["policy"]["halt_on_violation"]
-    ):
-        return RunEnded("halted", "violation")
-    if last and last.reason == "holdout_unusable":
-        return RunEnded("halted", "holdout")
     if state.failures >= state.budget["failures"]:
         drew_nothing_new = (
             last and last.reason in ("repeat", "empty") and state.objective["proposer"]["kind"] == "tune"
@@ -45,10 +48,13 @@ def ending(state: State, elapsed: float) -> RunEnded | Wanted | None:
     budget = plan.make(state)
     if reached := _target(state, state.best, budget, elapsed):
         return reached
-    for name, used in (("attempts", len(state.attempts) - 1), ("plateau", state.since_keep)):
+    for name, used in (
+        ("attempts", len(state.attempts) - 1),
+        ("plateau", state.since_keep + len(state.in_flight)),
+    ):
         if state.budget[name] is not None and used >= state.budget[name]:
             return RunEnded("finished", name)
-    if limit := plan.exhausted(state, budget, elapsed, 1) or spent(state, elapsed):
+    if limit := plan.unaffordable(state, budget, elapsed) or spent(state, elapsed):
         return RunEnded("finished", limit)
     if last and last.number and last.score is not None and not last.submitted and unmetered(state):
         return RunEnded("halted", "unmetered")

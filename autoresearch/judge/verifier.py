@@ -27,9 +27,10 @@ class Notes(Protocol):
 
 def step(state: State, attempt: Attempt, elapsed: float, notes: Notes) -> Decision | Wanted | Finding | Ask:
     """A decision without a detail takes that of the attempt's last finding or failure."""
-    best = state.best
+    best = state.rival(attempt)
     if not attempt.findings:
-        chosen = selection.select(state, attempt, elapsed, notes.cases)
+        merged = any(each.tree for each in attempt.merges)  # and so has passed one screen already
+        chosen = selection.select(state, attempt, elapsed, notes.cases, screened=not merged)
         if isinstance(chosen, Decision) and chosen.verdict == "kept":
             return Finding("selection", detail=chosen.detail)
         return chosen

@@ -32,6 +32,8 @@ class Past:
     parent: int | None = None
     submitted: bool = False  # by a person
     repeated_reason: str | None = None  # why the attempt that it repeats was rejected
+    conflicts: list[str] = field(default_factory=list)  # the paths that kept it from being merged
+    conflicts_with: int | None = None
 
 
 @dataclass(frozen=True)
@@ -65,6 +67,8 @@ class Projection:
     noise: Callable[[], float | None] = lambda: None  # the standard deviation of a pair's difference
     guidance_count: int = 0
     guidance: Callable[[], Iterable[str]] = tuple  # a person's, newest first
+    best: int | None = None  # where that is not the parent
+    others: int = 0  # attempts in flight
 
 
 def project(record: Record, store: Store, attempt: int, parent: int) -> Projection:
@@ -115,6 +119,8 @@ def project(record: Record, store: Store, attempt: int, parent: int) -> Projecti
         noise=noise,
         guidance_count=len(steering),
         guidance=lambda: (record.text(entry, "text") or "" for entry in reversed(steering)),
+        best=state.best.number if state.best and state.best.number != parent else None,
+        others=len(state.in_flight.keys() - {attempt}),
     )
 
 
@@ -132,4 +138,6 @@ def _past(state: State, attempt: Attempt) -> Past:
         attempt.parent,
         attempt.submitted,
         state.attempts[repeats["attempt"]].reason if own else repeats.get("reason"),
+        attempt.conflict.conflicts if attempt.conflict else [],
+        attempt.conflict.onto if attempt.conflict else None,
     )

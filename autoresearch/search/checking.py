@@ -3,8 +3,10 @@
 import dataclasses
 from functools import cached_property
 
+from autoresearch.home import numbered
 from autoresearch.judge.finding import Finding
 from autoresearch.judge.verifier import Ask
+from autoresearch.process.supervisor import Supervisor
 from autoresearch.proposers import brief, replies
 from autoresearch.proposers.projection import project
 from autoresearch.proposers.protocol import Proposal
@@ -18,11 +20,11 @@ from autoresearch.tracker.state import Attempt
 
 
 class Checking:
-    def __init__(self, shop: Workshop) -> None:
+    def __init__(self, shop: Workshop, supervisor: Supervisor, number: int) -> None:
         self._shop, self._tracker, self._state = shop, shop.tracker, shop.tracker.state
         self._settings = Verifier.model_validate(self._state.objective.get("verifier", {}))
-        self._desk = Desk(shop, "verifier", "review")
-        self._candidate = shop.worktree("reviewed")
+        self._desk = Desk(shop, supervisor, number, "verifier", "review")
+        self._candidate = shop.worktree(numbered("reviewed", number))
 
     def check(self, attempt: Attempt, step: Ask | Finding) -> None:
         make = {"judge": self._judge, "diff": self._diff, "review": self._review}
@@ -64,7 +66,7 @@ class Checking:
 
     def _review(self, attempt: Attempt) -> Finding | None:
         """None if the verifier said "try later". It works in the baseline's tree, which no proposer has edited."""
-        shop, parent = self._shop, self._state.attempts[attempt.parent or 0]
+        shop, parent = self._shop, self._state.footing(attempt)
         assert attempt.tree and parent.tree
         diff = shop.store.diff(parent.tree, attempt.tree)
         run = project(self._tracker, shop.store, attempt.number, parent.number)

@@ -10,6 +10,7 @@ from autoresearch.git.repository import Repository
 from autoresearch.home import RunFolder
 from autoresearch.search import loop, runs, start
 from autoresearch.search.worker import Worker
+from autoresearch.search.workshop import Workshop
 from autoresearch.spec.objective import Objective
 from autoresearch.spec.text import listing
 from autoresearch.tracker import events
@@ -44,18 +45,18 @@ def compare(
     )
     commits = [_commit(repository, name) for name in (old, new or "HEAD")]
     start.freeze(objective, objective_path, repository, folder, "compare", commits[0])
-    with Tracker(folder) as tracker, Worker(tracker, repository.root) as worker:
-        state = tracker.state
-        withhold = HeldOut(worker.shop.registration, repository.root).in_commit
+    with Tracker(folder) as tracker, Workshop(tracker, repository.root) as shop:
+        state, worker = tracker.state, Worker(shop)
+        withhold = HeldOut(shop.registration, repository.root).in_commit
         second = intake.add(repository, commits[1], folder.store, withhold, with_changes=new is None)
         for warning in second.warnings:
             warn(warning)
-        paths = [change.path for change in worker.shop.store.changes(state.start.tree, second.tree)]
+        paths = [change.path for change in shop.store.changes(state.start.tree, second.tree)]
         if not paths:
             raise Declined(
                 f"{old} and {new or 'the working tree'} hold the same files, so there is nothing to compare."
             )
-        if judges := worker.boundary.frozen.among(paths):
+        if judges := shop.boundary.frozen.among(paths):
             warn(f"The two differ in the evaluator's own {listing(judges)}, so they are not judged alike.")
         tracker.append(events.AttemptStarted(0, None))
         loop.compare(worker, state.attempts[0])

@@ -15,8 +15,7 @@ from autoresearch.home import RunFolder
 from autoresearch.judge import protection, stopping
 from autoresearch.process.supervisor import settle
 from autoresearch.search import loop, preflight, runs
-from autoresearch.search.worker import Worker
-from autoresearch.search.workshop import clear_work
+from autoresearch.search.workshop import Workshop, clear_work
 from autoresearch.spec.load import load
 from autoresearch.spec.objective import Objective
 from autoresearch.tracker import events, lock
@@ -66,7 +65,7 @@ class Controller:
         repository = runs.repository_of(self.folder, state.checkout, prefer_current=False)
         checkout = repository.root if repository else Path(state.checkout)
         closing = self._closing(state)
-        with Worker(tracker, checkout, lambda: self._poll(tracker)) as worker:
+        with Workshop(tracker, checkout, lambda: self._poll(tracker)) as shop:
             if self.resuming:
                 tracker.answer_requests(earlier_requests)
                 # A crash may have come between raising the budget and going on.
@@ -80,19 +79,19 @@ class Controller:
                 ):
                     self.warn(_spent(state.ending.reason))
                     return
-                self._reconcile(worker)
+                self._reconcile(shop)
                 if raised:
                     tracker.append(events.BudgetRaised(raised))
                 tracker.append(events.RunResumed(autoresearch.__version__, str(checkout)))
             before = state.confinements[-1:]
-            worker.shop.record_sandbox()
+            shop.record_sandbox()
             if before and before != state.confinements[-1:]:
                 self.warn(f"The sandbox is now {protection.describe(state.confinements[-1:])}.")
             tracker.start_clock()
             self.on_start()
-            worker.poll()
+            shop.poll()
             used = state.used
-            loop.search(worker, closing)
+            loop.Search(shop, closing).run()
             if raised and state.used == used and state.ending and state.ending.state == "finished":
                 self.warn(_spent(state.ending.reason))
 
@@ -108,17 +107,17 @@ class Controller:
         finished = state.ending and state.ending.state == "finished"
         return state.ending if finished else events.RunEnded("stopped", "submit")
 
-    def _reconcile(self, worker: Worker) -> None:
+    def _reconcile(self, shop: Workshop) -> None:
         """Check what cannot be rebuilt, and only then rebuild the rest."""
-        state = worker.state
+        state = shop.state
         checked: set[str] = set()
         for tree in state.needed_trees():
-            worker.shop.store.check(tree, checked)
-        worker.shop.pins.check()
-        worker.shop.links.check()
+            shop.store.check(tree, checked)
+        shop.pins.check()
+        shop.links.check()
         clear_work(self.folder)
-        worker.shop.store.rebuild_refs(state.stored_trees())
-        for warning in preflight.missing_variables(worker.shop.evaluator):
+        shop.store.rebuild_refs(state.stored_trees())
+        for warning in preflight.missing_variables(shop.evaluator):
             self.warn(warning)
         with suppress(Error):
             if load(Objective, Path(state.start.objective_path)) != Objective.model_validate(state.objective):

@@ -3,19 +3,23 @@
 import dataclasses
 import os
 from collections.abc import Callable
+from contextlib import nullcontext
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 from autoresearch import files
 from autoresearch.errors import Halt
-from autoresearch.evaluation import confinement, python
+from autoresearch.evaluation import confinement, mishaps, python
 from autoresearch.evaluation.confinement import Confinement
+from autoresearch.home import numbered
 from autoresearch.judge import samples
 from autoresearch.process.job import Job, Outcome
+from autoresearch.process.supervisor import Supervisor
 from autoresearch.proposers import kinds, money
 from autoresearch.proposers.projection import Projection
 from autoresearch.proposers.protocol import Assignment, Proposal, Proposer
-from autoresearch.search import mishaps
+from autoresearch.search.turns import Turns
 from autoresearch.search.workshop import Workshop
 from autoresearch.spec.objective import Objective, Program
 from autoresearch.tracker import events
@@ -23,9 +27,9 @@ from autoresearch.tracker.state import Attempt
 
 
 class Desk:
-    def __init__(self, shop: Workshop, role: str, stage: str) -> None:
-        self._shop, self._role, self._stage = shop, role, stage
-        self.worktree = shop.worktree(role)
+    def __init__(self, shop: Workshop, supervisor: Supervisor, number: int, role: str, stage: str) -> None:
+        self._shop, self._supervisor, self._role, self._stage = shop, supervisor, role, stage
+        self.worktree = shop.worktree(numbered(role, number))
         self.scratch = self.worktree.folder / "scratch"
         self._settings: Program = getattr(Objective.model_validate(shop.tracker.state.objective), role)
 
@@ -53,7 +57,7 @@ class Desk:
         confinement.renew_temp(worktree)
         env = {name: value for name, value in os.environ.items() if not name.startswith("GIT_")}
         env = python.shield(env, worktree, shop.checkout, state.start.redirect_imports)
-        live_log = shop.live_log(run.attempt, self._stage)
+        live_log = shop.tracker.folder.live_log(run.attempt, self._stage)
         sandboxed = bool(self._confinement.sandbox)
 
         def supervise(job: Job) -> Outcome:
@@ -62,13 +66,13 @@ class Desk:
             job = dataclasses.replace(job, env=job.env | temp, live_log=str(live_log), secrets=shop.secrets)
             job = self._confinement.confine(job, worktree, write=[self.scratch, worktree.git], read=read)
             try:
-                return shop.supervisor.run(job, meanwhile)
+                return self._supervisor.run(job, meanwhile)
             finally:
                 confinement.forget_temp_link(worktree.folder)
                 worktree.reclaim()
 
         return Assignment(
-            run=run,
+            run=_readable_aside(run, shop.turns),
             brief=shop.redactor.hide_text(brief),
             seed=samples.seed(state, self._stage, run.attempt),
             worktree=worktree.path,
@@ -76,7 +80,7 @@ class Desk:
             env=env | {"PWD": str(worktree.path)},
             supervise=supervise,
             sandboxed=sandboxed,
-            poll=shop.poll,
+            poll=shop.poll_in_job,
             reviewing=self._role == "verifier",
         )
 
@@ -86,13 +90,17 @@ class Desk:
 
     def ask(self, assignment: Assignment, attempt: Attempt) -> Proposal | None:
         """None if it is to be asked again. Raises Halt if it needs a person first."""
-        redactor = self._shop.redactor
-        proposal = self._program.propose(assignment)
-        self._shop.end_live_log()
+        shop, redactor, program = self._shop, self._shop.redactor, self._program
+        # The tuner waits for nothing, and so each draw can know of every result before it.
+        aside = nullcontext() if self._settings.kind == "tune" else shop.turns.aside()
+        with shop.live_log(attempt.number, self._stage), aside:
+            proposal = program.propose(assignment)
         proposal.usage = money.priced(proposal.usage, self._settings)
         proposal.log = redactor.hide(proposal.log)
         causes: dict[str, events.Cause] = {"unavailable": "try_later", "blocked": "blocked"}
-        cause = causes.get(proposal.outcome) or mishaps.taken_away(self.worktree, attempt, proposal.reason)
+        cause = causes.get(proposal.outcome) or mishaps.taken_away(
+            attempt, proposal.reason, not self.worktree.path.exists()
+        )
         if cause is None:
             return proposal
         why = redactor.prose(proposal.detail)
@@ -101,3 +109,11 @@ class Desk:
         if cause == "blocked":
             raise Halt(self._role, f"{why}\nNo attempt was used. Mend that, then `autoresearch resume`.")
         return None
+
+
+def _readable_aside(run: Projection, turns: Turns) -> Projection:
+    """Its functions read the record, which another worker may be writing."""
+    functions: dict[str, Any] = {name: value for name, value in vars(run).items() if callable(value)}
+    functions["guidance"] = lambda: list(run.guidance())
+    guarded: dict[str, Any] = {name: turns.reading(each) for name, each in functions.items()}
+    return dataclasses.replace(run, **guarded)

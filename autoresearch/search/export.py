@@ -214,6 +214,8 @@ class Export:
         }
         subject = one_line(f"Attempt {child.number}: {hypothesis or f'change {metric}'}", 72)
         body = f"Takes {metric} from {show_score(parent.score)} to {show_score(child.score)}."
+        if parent.score is None:
+            body = f"Repairs attempt {parent.number}, and scores {show_score(child.score)}."
         if child.score is None:
             body = f"It has no score ({child.reason})."
         message = f"{subject}\n\n{body}\n\n" + "".join(

@@ -38,7 +38,7 @@ class Inspector:
 
     def inspect(self, attempt: Attempt) -> list[Suspicion]:
         """Vetoes come first."""
-        parent = None if attempt.parent is None else self._record.state.attempts[attempt.parent].tree
+        parent = None if attempt.parent is None else self._record.state.footing(attempt).tree
         if not parent or not attempt.tree:
             return []
         step, whole = (

@@ -1,76 +1,157 @@
 """The loop. Each turn looks at the recorded state and does the one thing that comes next.
 
-So a resumed run needs no code of its own: it is this loop, on a state that is further along.
+So a resumed run needs no code of its own: it is this loop, on a state that is further along. Nor do
+workers: each is this loop, on the same state.
 """
 
+import threading
 import time
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 
-from autoresearch.judge import final, selection, stopping, verifier
+from autoresearch.judge import final, plan, schedule, selection, stopping
+from autoresearch.judge.finding import Finding
 from autoresearch.judge.samples import Wanted
-from autoresearch.search import preflight
-from autoresearch.search.worker import OutOfBudget, Worker
+from autoresearch.judge.stages import Stage
+from autoresearch.judge.verifier import Ask
+from autoresearch.search import halts
+from autoresearch.search.turns import Cancelled, OutOfBudget
+from autoresearch.search.worker import Worker
+from autoresearch.search.workshop import Workshop
 from autoresearch.spec.values import REFUSALS, Decision
 from autoresearch.tracker import events
 from autoresearch.tracker.state import Attempt
-from autoresearch.tracker.writer import Tracker
+
+_THE_RUN = -1  # claimed in place of an attempt, for the measurements that decide how the run ends
 
 
-def search(worker: Worker, closing: events.RunEnded | None = None) -> None:
-    """With `closing` the proposer is not asked: what is in hand is judged, and the run ends like that."""
-    tracker, state = worker.tracker, worker.state
-    while state.ending is None:
-        attempt = next(iter(state.in_flight.values()), None)
-        ending = closing or (events.RunEnded("stopped", "stop") if state.stopping else None)
-        try:
-            if attempt and (attempt.tree or attempt.proposal or state.submissions or not ending):
-                _advance(worker, attempt)
-            elif attempt:
-                tracker.append(events.Withdrawn(attempt.number))
-            elif state.submissions or not (step := ending or _ending(worker)):
-                tracker.append(
-                    events.AttemptStarted(len(state.attempts), state.best.number if state.best else None)
-                )
-            elif isinstance(step, Wanted):
-                measure(worker, step)
+class Search:
+    def __init__(self, shop: Workshop, closing: events.RunEnded | None = None) -> None:
+        """With `closing` the proposer is not asked: what is in hand is judged, and the run ends like that."""
+        self._shop, self._tracker, self._state = shop, shop.tracker, shop.state
+        self._closing = closing
+        self._claimed: set[int] = set()
+
+    def run(self) -> None:
+        """Returns, or raises what the first worker to fail met, once every job has ended."""
+        turns = self._shop.turns
+        workers = [Worker(self._shop, number) for number in range(plan.workers(self._state))]
+
+        def work(worker: Worker) -> None:
+            with suppress(BaseException), turns.turn():
+                self._work(worker)
+
+        threads = [threading.Thread(target=work, args=[worker]) for worker in workers[1:]]
+        with suppress(Cancelled), turns.aside():
+            for thread in threads:
+                thread.start()
+            work(workers[0])
+            for thread in threads:
+                thread.join()
+        if turns.failure and not isinstance(turns.failure, Cancelled):
+            raise turns.failure
+
+    def _work(self, worker: Worker) -> None:
+        state, tracker = self._state, self._tracker
+        while state.ending is None:
+            self._halt_if_alarmed()
+            if _THE_RUN in self._claimed:
+                self._shop.turns.wait()
+            elif unclaimed := state.in_flight.keys() - self._claimed:
+                with self._claim(max(unclaimed) if self._ending else min(unclaimed)) as number:
+                    self._see_through(worker, state.attempts[number])
+            elif (step := schedule.onward(state, tracker.elapsed, self._ending)) is None:
+                self._shop.turns.wait()
+            elif isinstance(step, events.AttemptStarted):
+                tracker.append(step)
+                continue  # no submission may come between this and the choice of its parent
             else:
-                _end(worker, step)
+                with self._claim(_THE_RUN):
+                    self._conclude(worker, step)
+            self._shop.poll()
+
+    def _see_through(self, worker: Worker, attempt: Attempt) -> None:
+        state = self._state
+        try:
+            while state.in_flight.get(attempt.number) is attempt:
+                if attempt.tree or attempt.proposal:
+                    _advance(worker, attempt)
+                elif self._ending and not state.submissions:
+                    _give_up(worker, attempt, "The run ended before it got a proposal.")
+                elif _back_off(worker, attempt):
+                    worker.propose(attempt)
+                self._shop.poll()
         except OutOfBudget as spent:
-            for attempt in list(state.in_flight.values()):
-                if attempt.tree or not attempt.deferrals:
-                    worker.decide(attempt, Decision("failed", "out_of_budget", str(spent)))
-                else:  # it was only waiting for the proposer
-                    tracker.append(events.Withdrawn(attempt.number))
-                    closing = events.RunEnded("finished", spent.limit)
-        worker.poll()
+            if attempt.tree or not attempt.deferrals:
+                worker.decide(attempt, Decision("failed", "out_of_budget", str(spent)))
+            else:  # it was only waiting for the proposer
+                _give_up(worker, attempt, str(spent))
+                self._closing = events.RunEnded("finished", spent.limit)
 
+    def _conclude(self, worker: Worker, step: events.RunEnded | Wanted) -> None:
+        state = self._state
+        with suppress(OutOfBudget):
+            if isinstance(step, Wanted):
+                measure(worker, step)
+            elif step.state == "finished" and state.best and not state.gain:
+                gain = measure_gain(worker, state.best)
+                if gain:
+                    self._tracker.append(gain)
+        worker.measuring.leave()
+        if isinstance(step, events.RunEnded) and not state.submissions:  # one may have come meanwhile
+            self._tracker.append(step, detail=halts.explain(step, self._tracker))
 
-def _ending(worker: Worker) -> events.RunEnded | Wanted | None:
-    state = worker.state
-    waits = state.best and state.objective["proposer"]["kind"] == "manual"
-    return stopping.ending(state, worker.tracker.elapsed) or (
-        events.RunEnded("stopped", "manual") if waits else None
-    )
+    def _halt_if_alarmed(self) -> None:
+        """The other workers' jobs are ended, and are done again on resume."""
+        if self._state.in_flight and (halt := stopping.alarm(self._state)):
+            self._tracker.append(halt, detail=halts.explain(halt, self._tracker))
+            raise Cancelled
+
+    @property
+    def _ending(self) -> events.RunEnded | None:
+        return self._closing or (events.RunEnded("stopped", "stop") if self._state.stopping else None)
+
+    @contextmanager
+    def _claim(self, number: int) -> Iterator[int]:
+        self._claimed.add(number)
+        yield number
+        self._claimed.remove(number)
+        self._shop.turns.notify()
 
 
 def _advance(worker: Worker, attempt: Attempt) -> None:
-    if attempt.proposal and attempt.proposal.reason:
-        reason = attempt.proposal.reason
+    if attempt.proposal and (reason := attempt.proposal.reason):
         worker.decide(attempt, Decision("refused" if reason in REFUSALS else "failed", reason))
-    elif attempt.tree is None:
-        if _back_off(worker, attempt):
-            worker.propose(attempt)
-    elif not attempt.samples and (refusal := worker.audit(attempt)):
-        worker.decide(attempt, refusal)
-    elif isinstance(
-        step := verifier.step(worker.state, attempt, worker.tracker.elapsed, worker.tracker), Wanted
-    ):
-        measure(worker, step)
-    elif isinstance(step, Decision):
-        worker.decide(attempt, step)
+        return
+    unmeasured = not (attempt.samples or attempt.stages)
+    refusal = worker.audit(attempt) if unmeasured else None
+    match step := refusal or schedule.advance(worker.state, attempt, worker.tracker.elapsed, worker.tracker):
+        case Decision():
+            worker.decide(attempt, step)
+        case Wanted():
+            measure(worker, step)
+        case Stage():
+            _back_off(worker, attempt)
+            worker.measuring.stage(attempt, step)
+        case Finding() | Ask():
+            if step.check == "review":
+                worker.measuring.leave()
+            _back_off(worker, attempt)
+            worker.check(attempt, step)
+        case schedule.Merge():
+            worker.merge(attempt, step.trees)
+        case None:
+            worker.measuring.leave()
+            worker.shop.turns.wait()
+            worker.shop.poll_in_job()
+
+
+def _give_up(worker: Worker, attempt: Attempt, why: str) -> None:
+    """Only the latest attempt can hand back its number."""
+    if attempt.number == len(worker.state.attempts) - 1:
+        worker.tracker.append(events.Withdrawn(attempt.number))
     else:
-        _back_off(worker, attempt)
-        worker.check(attempt, step)
+        worker.decide(attempt, Decision("failed", "withdrawn", why))
 
 
 def compare(worker: Worker, attempt: Attempt) -> None:
@@ -90,64 +171,22 @@ def measure_gain(worker: Worker, attempt: Attempt) -> events.GainMeasured | None
     return step
 
 
-def _end(worker: Worker, ending: events.RunEnded) -> None:
-    state = worker.state
-    if ending.state == "finished" and state.best and not state.gain:
-        with suppress(OutOfBudget):
-            if gain := measure_gain(worker, state.best):
-                worker.tracker.append(gain)
-    if not state.submissions:  # one may have come meanwhile
-        worker.tracker.append(ending, detail=_explain(ending, worker.tracker))
-
-
 def measure(worker: Worker, wanted: Wanted) -> None:
     _back_off(worker, worker.state.attempts[wanted.about])
-    worker.measure(wanted)
-    worker.poll()
+    worker.measuring.measure(wanted)
+    worker.shop.poll()
 
 
 def _back_off(worker: Worker, attempt: Attempt) -> bool:
     """Wait, if the last job was put off. False if the run is to stop, and need not wait for a proposal."""
-    state = worker.state
+    state, shop = worker.state, worker.shop
     # A quota resets by the wall clock, also while the machine sleeps.
     until, by_the_wall = time.monotonic() + attempt.backoff, time.time() + attempt.backoff
     while attempt.deferrals and time.monotonic() < until and time.time() < by_the_wall:
         if attempt.tree is None and (state.submissions or state.stopping):
             return bool(state.submissions)
-        worker.watch_the_budget()
-        worker.poll()
-        time.sleep(0.1)
+        worker.measuring.leave()
+        shop.watch_the_budget()
+        shop.poll()
+        shop.turns.wait()
     return True
-
-
-def _explain(ending: events.RunEnded, tracker: Tracker) -> str | None:
-    state = tracker.state
-    if ending.state != "halted":
-        return None
-    last = state.attempts[-1]
-    detail = tracker.text(last, "detail")
-    match ending.reason:
-        case "baseline":
-            opening = f"The baseline could not be measured.{preflight.left_out(state)}"
-            advice = (
-                "Mend that, and start a new run; or, if the fault was the machine's, `autoresearch resume`."
-            )
-        case "unmetered":
-            return (
-                f"The proposer or the evaluator does not report its {stopping.unmetered(state)}, so that budget "
-                "could never be reached. Have one report it, give the proposer's tokens an `input_price` and an "
-                "`output_price`, or start a run with another budget."
-            )
-        case "holdout":
-            return (
-                f"Attempt {last.incumbent}, the best so far, could not be measured on the holdout, "
-                f"so nothing can be kept. Look with `autoresearch logs {last.number} --held-out`. Mend the "
-                "evaluator and start a new run; or, if the fault was the machine's, `autoresearch resume`."
-            )
-        case "violation":
-            opening = f"Attempt {last.number} broke a rule, and `halt_on_violation` is set."
-            advice = f"Look with `autoresearch show {last.number}`; `autoresearch resume` goes on."
-        case _:
-            opening = f"{state.failures} attempts in a row could not be measured. The last:"
-            advice = "Look with `autoresearch history`; `autoresearch resume` goes on."
-    return f"{opening} {detail}\n{advice}"

@@ -1,72 +1,50 @@
 """Make the measurement that a decision wants, and record it."""
 
-from functools import cached_property
+from contextlib import nullcontext, suppress
 
 from autoresearch import files
-from autoresearch.evaluation.artifacts import Artifacts
-from autoresearch.evaluation.benches import Benches, Holder
-from autoresearch.evaluation.caches import Caches
-from autoresearch.evaluation.local import Bench, Evaluation
+from autoresearch.evaluation import mishaps
+from autoresearch.evaluation.benches import Holder
+from autoresearch.evaluation.executor import Order, PlaceLost
+from autoresearch.evaluation.local import Evaluation
 from autoresearch.evaluation.results import Result
 from autoresearch.judge import samples
 from autoresearch.judge.samples import Wanted
-from autoresearch.search import mishaps
+from autoresearch.judge.stages import Stage
 from autoresearch.search.workshop import Workshop
 from autoresearch.spec.text import listing
 from autoresearch.tracker import events, ledger
 from autoresearch.tracker.state import ECHO, FINAL, SEARCH, VERIFY, Attempt
 
 _NOTICEABLE_SLEEP = 5.0
+_LENDERS = 50
 
 
 class Measuring:
-    def __init__(self, shop: Workshop) -> None:
-        self._shop, self._tracker, self._state = shop, shop.tracker, shop.tracker.state
-        self.caches = Caches(shop.tracker.folder.caches, shop.evaluator.cache)
-        self.artifacts = Artifacts(shop.tracker.folder.artifacts, shop.evaluator.artifacts)
+    """One worker's. It stays at its place from one measurement to the next, until it is told to leave."""
 
-    @cached_property
-    def benches(self) -> Benches:
-        shop = self._shop
-        return Benches(
-            lambda: Bench(
-                shop.registration,
-                shop.worktree("bench"),
-                self.caches,
-                self.artifacts,
-                shop.supervisor,
-                shop.checkout,
-                self._state.start.redirect_imports,
-                shop.pins,
-                shop.links,
-                shop.secrets,
-                shop.sandboxing.confinement("evaluator"),
-                shop.tracker.folder.work / "downloads",
-            )
-        )
+    def __init__(self, shop: Workshop) -> None:
+        self._shop, self._tracker, self._state = shop, shop.tracker, shop.state
+
+    def leave(self) -> None:
+        self._shop.slots.leave(self)
 
     def measure(self, wanted: Wanted) -> None:
         state = self._state
         attempt, about = state.attempts[wanted.attempt], state.attempts[wanted.about]
         assert attempt.tree
         held_out = wanted.split != "dev"
-        self._shop.sandboxing.follow_moves()
-        bench, evaluation = self._prepare(wanted, attempt, about)
+        half = samples.first_half(state, wanted)
+        place = self._shop.slots.take(self, half.place if half else None)
+        if half and half.place not in (place, ""):
+            self._tracker.append(events.Unpaired(half.attempt, wanted.purpose, wanted.about))
+            return
         if held_out:
             ledger.note(state.start.held_out[wanted.split], state.start.run, wanted.split, about.number)
-        # A live log is printed by `logs --follow`, and so may end up anywhere.
-        result = bench.evaluate(
-            evaluation, None if held_out else self._shop.live_log(about.number, "evaluation")
-        )
-        self._shop.end_live_log()
-        if cause := self._cause_to_repeat(result, bench, about):
-            stage = wanted.split if held_out else "evaluation"
-            self._tracker.append(events.Deferred(about.number, stage, result.usage, cause), log=result.log)
+        if (result := self._evaluate(place, self._order(wanted, attempt, about), about)) is None:
             return
-        if result.reason:
-            mishaps.blame_the_disk_if_full(bench.worktree)
         if held_out:
-            self._record_held_out(wanted, attempt.tree, result)
+            self._record_held_out(wanted, attempt.tree, result, place)
             return
         if not result.reason and (mismatch := self._unlike_baseline(result)):
             result.score, result.reason, result.detail = None, *mismatch
@@ -82,6 +60,7 @@ class Measuring:
                 artifacts=result.artifacts,
                 usage=result.usage,
                 seconds=result.seconds,
+                place=place,
             ),
             log=result.log,
             feedback=result.feedback,
@@ -89,28 +68,96 @@ class Measuring:
             detail=result.detail,
         )
 
+    def stage(self, attempt: Attempt, stage: Stage) -> None:
+        assert attempt.tree
+        evaluation = Evaluation(
+            attempt.tree,
+            stage.seed,
+            ancestors=self._lenders(attempt),
+            trusted=attempt.number == 0,
+            stage=stage.number,
+        )
+        place = self._shop.slots.take(self)
+        if result := self._evaluate(
+            place, Order(evaluation, Holder(attempt.number), self._in_use()), attempt
+        ):
+            event = events.Staged(
+                attempt.number,
+                stage.name,
+                attempt.tree,
+                stage.seed,
+                result.score,
+                result.reason,
+                result.usage,
+                result.seconds,
+                place,
+            )
+            detail = result.detail and f"In the stage {stage.name}: {result.detail}"
+            self._tracker.append(event, log=result.log, feedback=result.feedback, detail=detail)
+
     def try_out(self, attempt: Attempt, tree: str) -> Result:
         """For a proposer at work. The bench is nobody's, so nothing of it is ever saved or measured again."""
-        state = self._state
-        bench = self.benches.take(Holder(-1), [Holder(attempt.parent or 0)])
-        bench.built = None
-        seed = samples.seed(state, "dev", "try", attempt.number, len(attempt.tries))
-        return bench.evaluate(Evaluation(tree, seed, ancestors=self._lenders(attempt)))
+        shop = self._shop
+        seed = samples.seed(self._state, "dev", "try", attempt.number, len(attempt.tries))
+        evaluation = Evaluation(tree, seed, ancestors=self._lenders(attempt))
+        nobody = Holder(-1 - seed)
+        try:
+            place, order = shop.slots.take(self), Order(evaluation, nobody, self._in_use())
+            with shop.turns.aside():
+                return shop.executor.evaluate(place, order, None)
+        except PlaceLost:
+            return Result()
+        finally:
+            self.leave()
+
+    def save_cache(self, attempt: Attempt) -> None:
+        shop = self._shop
+        if shop.evaluator.cache and attempt.sample:
+            place = shop.slots.take(self, attempt.sample.place)
+            with shop.turns.aside(), suppress(PlaceLost):
+                shop.executor.save_cache(place, Holder(attempt.number))
+
+    def _evaluate(self, place: str, order: Order, about: Attempt) -> Result | None:
+        """None if it is to be done again."""
+        shop, split = self._shop, order.evaluation.split
+        stage = "evaluation" if split == "dev" else split
+        shop.sandboxing.follow_moves()
+        try:
+            # A live log is printed by `logs --follow`, and so may end up anywhere.
+            with (
+                shop.live_log(about.number, stage) if split == "dev" else nullcontext() as log,
+                shop.turns.aside(),
+            ):
+                result = shop.executor.evaluate(place, order, log)
+        except PlaceLost as lost:
+            self._tracker.append(events.Deferred(about.number, stage, cause="worker_lost"), why=str(lost))
+            return None
+        if cause := _cause_to_repeat(result, about):
+            self._tracker.append(events.Deferred(about.number, stage, result.usage, cause), log=result.log)
+            return None
+        shop.artifacts.adopt(result.artifacts, shop.executor.outbox(place))
+        return result
 
     def _lenders(self, attempt: Attempt) -> tuple[str, ...]:
-        return tuple(each.tree for each in self._state.lineage(attempt)[::-1] if each.tree)
+        """A place keeps the build output of whichever tree was the best when it last saw one."""
+        trees = (attempt.tree, *(each.tree for each in self._state.accepted[: -_LENDERS - 1 : -1]))
+        return tuple(filter(None, trees)) if self._shop.evaluator.cache else ()
 
-    def _prepare(self, wanted: Wanted, attempt: Attempt, about: Attempt) -> tuple[Bench, Evaluation]:
+    def _in_use(self) -> tuple[Holder, ...]:
+        """The incumbent stays built between candidates, and so does a cache that may be saved."""
+        best = self._state.best
+        return tuple(map(Holder, (*self._state.in_flight, best.number if best else 0)))
+
+    def _order(self, wanted: Wanted, attempt: Attempt, about: Attempt) -> Order:
         state, held_out = self._state, wanted.split != "dev"
         assert attempt.tree
         reported = wanted.purpose in (FINAL, ECHO) or wanted.split == "sealed"
         cold = reported or (wanted.purpose == VERIFY and bool(self._shop.evaluator.cache))
-        # Both trees of a pair stay built, and so do the incumbent between candidates and a cache to be saved.
-        partners = (about, state.attempts[0] if reported else state.best or about)
+        # Both trees of a pair stay built.
+        partners = (about, state.attempts[0] if reported else state.rival(about) or about)
         needed = [Holder(each.number, cold, wanted.split) for each in partners]
-        needed += [Holder(number) for number in state.in_flight]
         shipped = attempt.with_artifacts if held_out else None
-        return self.benches.take(Holder(attempt.number, cold, wanted.split), needed), Evaluation(
+        evaluation = Evaluation(
             attempt.tree,
             wanted.seed,
             wanted.split,
@@ -120,8 +167,14 @@ class Measuring:
             trusted=attempt.number == 0,
             artifacts=shipped.artifacts if shipped else {},
         )
+        return Order(
+            evaluation,
+            Holder(attempt.number, cold, wanted.split),
+            (*needed, *map(Holder, state.in_flight)),
+            accepted=attempt is state.best and not evaluation.cold,
+        )
 
-    def _record_held_out(self, wanted: Wanted, tree: str, result: Result) -> None:
+    def _record_held_out(self, wanted: Wanted, tree: str, result: Result, place: str) -> None:
         event = events.MeasuredHeldOut(
             wanted.attempt,
             tree,
@@ -132,25 +185,12 @@ class Measuring:
             wanted.about,
             result.usage,
             result.seconds,
+            place,
         )
         shown = ("score", "reason", "detail", "metrics", "cases", "feedback", "remade")
         self._tracker.append(
             event, result=files.canonical({key: getattr(result, key) for key in shown}), log=result.log
         )
-
-    def save_cache(self, attempt: Attempt) -> bool:
-        """False if the tree is no longer built, as after a crash."""
-        if built := self.benches.holds(Holder(attempt.number)):
-            self.caches.save(self.benches.take(Holder(attempt.number)).worktree)
-        return built
-
-    def _cause_to_repeat(self, result: Result, bench: Bench, about: Attempt) -> events.Cause | None:
-        if result.score is None and result.reason is None:
-            return "try_later"
-        if result.reason and (mishap := mishaps.taken_away(bench.worktree, about, result.reason)):
-            return mishap
-        # A benchmark that reads the wall clock would count the sleep, and so flatter its rival.
-        return "sleep" if result.paused > _NOTICEABLE_SLEEP and about.deferrals < 3 else None
 
     def _unlike_baseline(self, result: Result) -> tuple[str, str] | None:
         """Why the score could not be compared with the baseline's."""
@@ -169,3 +209,12 @@ class Measuring:
                 f"The metric is a mean over the baseline's benchmarks, and these came or went: {listing(sorted(odd))}."
             )
         return None
+
+
+def _cause_to_repeat(result: Result, about: Attempt) -> events.Cause | None:
+    if result.score is None and result.reason is None:
+        return "try_later"
+    if result.reason and (mishap := mishaps.taken_away(about, result.reason, result.worktree_lost)):
+        return mishap
+    # A benchmark that reads the wall clock would count the sleep, and so flatter its rival.
+    return "sleep" if result.paused > _NOTICEABLE_SLEEP and about.deferrals < 3 else None

@@ -1,15 +1,19 @@
 """Get a candidate, from the proposer or from a person, and record its tree."""
 
 import dataclasses
+import shlex
 import time
 
+from autoresearch.evaluation import mishaps
 from autoresearch.git import merge
 from autoresearch.git.ignore import IgnoreRules
 from autoresearch.git.snapshot import Snapshot, snapshot
+from autoresearch.home import numbered
+from autoresearch.process.supervisor import Supervisor
 from autoresearch.proposers import brief
 from autoresearch.proposers.projection import project
 from autoresearch.proposers.protocol import Proposal
-from autoresearch.search import mishaps, repeats
+from autoresearch.search import repeats
 from autoresearch.search.desk import Desk
 from autoresearch.search.measuring import Measuring
 from autoresearch.search.trying import Trying
@@ -21,11 +25,11 @@ from autoresearch.tracker.state import Attempt
 
 
 class Proposing:
-    def __init__(self, shop: Workshop, measuring: Measuring) -> None:
+    def __init__(self, shop: Workshop, supervisor: Supervisor, number: int, measuring: Measuring) -> None:
         self._shop, self._tracker, self._state = shop, shop.tracker, shop.tracker.state
-        self._desk = Desk(shop, "proposer", "proposal")
+        self._desk = Desk(shop, supervisor, number, "proposer", "proposal")
         self._worktree = self._desk.worktree
-        scratch = shop.tracker.folder.work / "ignore"
+        scratch = shop.tracker.folder.work / numbered("ignore", number)
         self._ignore = IgnoreRules(shop.store, self._state.start.tree, scratch, shop.evaluator.untracked)
         self._trying = Trying(shop, measuring, self._desk.scratch, self._snapshot)
 
@@ -38,6 +42,8 @@ class Proposing:
             return
         start = time.monotonic()
         run = project(self._tracker, self._shop.store, attempt.number, attempt.parent)
+        if run.tries:
+            run = dataclasses.replace(run, try_command=shlex.quote(str(self._trying.command)))
         assignment = self._desk.assign(
             run, parent, brief.build(run), meanwhile=lambda: self._trying.serve(attempt)
         )

@@ -37,34 +37,35 @@ class Trying:
     ) -> None:
         self._shop, self._state, self._measuring = shop, shop.tracker.state, measuring
         self._scratch, self._snapshot = scratch, snapshot
-        self._command = shop.tracker.folder.try_command
+        self.command = scratch.parent / "host/try"
         self._allowed = 0
         self._answered: set[str] = set()
 
     def open(self) -> dict[str, str]:
         """Make the command for one proposal. Returns the variables that name it."""
-        answers = self._command.parent
+        answers = self.command.parent
         self._allowed, self._answered = plan.tries(self._state), set()
         files.remove(answers)
         if not self._allowed:
             return {}
         answers.mkdir()
-        self._command.write_bytes(
+        self.command.write_bytes(
             _SCRIPT.format(
                 scratch=shlex.quote(str(self._scratch)), answers=shlex.quote(str(answers))
             ).encode()
         )
-        self._command.chmod(0o755)
-        return {"AUTORESEARCH_TRY": str(self._command)}
+        self.command.chmod(0o755)
+        return {"AUTORESEARCH_TRY": str(self.command)}
 
     def serve(self, attempt: Attempt) -> None:
         for request in self._scratch.glob("try.????????") if self._allowed else ():
             if request.name not in self._answered and len(self._answered) < _REQUESTS + self._allowed:
                 self._answered.add(request.name)
-                status, answer = self._answer(attempt)
-                if self._command.exists():  # without a sandbox, the proposer may have deleted anything
+                with self._shop.turns.turn():
+                    status, answer = self._answer(attempt)
+                if self.command.exists():  # without a sandbox, the proposer may have deleted anything
                     text = self._shop.redactor.hide_text(f"{status}\n{printable(answer)}\n")
-                    files.write_bytes(self._command.with_name(request.name), text.encode())
+                    files.write_bytes(self.command.with_name(request.name), text.encode())
 
     def _answer(self, attempt: Attempt) -> tuple[int, str]:
         state, tracker, store = self._state, self._shop.tracker, self._shop.store
@@ -100,8 +101,9 @@ class Trying:
         else:
             lines = [
                 f"{evaluator.metric}: {show_score(result.score)}",
-                f"The best so far is {show_score(parent.score)}, and the aim is to {evaluator.direction}. This is one "
-                "measurement, with its noise, and plays no part in the verdict.",
+                f"Attempt {parent.number}, which you started from, scored {show_score(parent.score)}, "
+                f"and the aim is to {evaluator.direction}. This is one measurement, with its noise, "
+                "and plays no part in the verdict.",
                 listing((f"{name} = {show_score(value)}" for name, value in result.metrics.items()), 20),
             ]
         worst = sorted(

@@ -8,7 +8,7 @@ from autoresearch.judge.samples import Wanted
 from autoresearch.process.supervisor import settle
 from autoresearch.search import loop, runs
 from autoresearch.search.worker import Worker
-from autoresearch.search.workshop import clear_work
+from autoresearch.search.workshop import Workshop, clear_work
 from autoresearch.spec.text import listing
 from autoresearch.tracker import events, ledger, lock
 from autoresearch.tracker.state import Attempt
@@ -24,11 +24,12 @@ def unseal(folder: RunFolder, with_baseline: bool, again: bool) -> None:
         clear_work(folder)
         repository = runs.repository_of(folder, state.checkout, prefer_current=False)
         try:
-            with Worker(
+            with Workshop(
                 tracker, repository.root if repository else Path(state.checkout), searching=False
-            ) as worker:
-                worker.shop.pins.check()
-                worker.shop.record_sandbox()
+            ) as shop:
+                worker = Worker(shop)
+                shop.pins.check()
+                shop.record_sandbox()
                 if state.unsealed is not chosen:
                     tracker.append(events.Unsealed(chosen.number))
                 for attempt in [state.attempts[0]] * with_baseline + [chosen]:

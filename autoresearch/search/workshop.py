@@ -1,42 +1,64 @@
-"""What proposing and measuring share: the store, the supervisor, and the guards on what is pinned."""
+"""What all the workers of a run share: the record, the store, the places that measure, and the guards."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing, contextmanager
 from functools import cached_property
 from pathlib import Path
+from typing import Self
 
 from autoresearch import files
+from autoresearch.evaluation.artifacts import Artifacts
 from autoresearch.evaluation.confinement import forget_temp_link
+from autoresearch.evaluation.executor import Executor
 from autoresearch.evaluation.pins import Guard
 from autoresearch.evaluation.registry import Registration
+from autoresearch.evaluation.station import Site, Stations
 from autoresearch.git.store import Store
 from autoresearch.git.worktree import Worktree
 from autoresearch.home import RunFolder
-from autoresearch.process.supervisor import Supervisor
+from autoresearch.judge import audit, plan, stopping
+from autoresearch.search.repeats import Repeats
 from autoresearch.search.sandboxing import Sandboxing
+from autoresearch.search.slots import Slots
+from autoresearch.search.turns import OutOfBudget, Turns
 from autoresearch.spec import secrets
 from autoresearch.tracker.database import Damaged
 from autoresearch.tracker.writer import Tracker
 
 
 def clear_work(folder: RunFolder) -> None:
-    for name in ("bench", "proposer", "verifier"):
-        forget_temp_link(folder.work / name)
+    for path in folder.work.glob("*"):
+        forget_temp_link(path)
     files.remove(folder.work)
 
 
 class Workshop:
-    def __init__(self, tracker: Tracker, checkout: Path, poll: Callable[[], object]) -> None:
-        self.tracker, self.checkout, self.poll = tracker, checkout, poll
+    """The thread that enters it has the first turn."""
+
+    def __init__(
+        self,
+        tracker: Tracker,
+        checkout: Path,
+        poll: Callable[[], object] = lambda: None,
+        *,
+        searching: bool = True,
+    ) -> None:
+        """Making one changes nothing and starts no job. The budget binds only one that is `searching`."""
+        self.tracker, self.state, self.checkout, self.poll = tracker, tracker.state, checkout, poll
+        self._searching = searching
+        self.turns = Turns()
         self.store = Store(tracker.folder.store)
-        self.supervisor = Supervisor(tracker.folder.supervisors, poll)
-        self.registration = Registration(**tracker.state.start.evaluator)
+        self.boundary = audit.Boundary.of(self.state)
+        self.repeats = Repeats(tracker)
+        self.artifacts = Artifacts(tracker.folder.artifacts)
+        self.registration = Registration(**self.state.start.evaluator)
         self.evaluator = self.registration.evaluator
-        self.secrets = secrets.of_run(tracker.state.objective, tracker.state.evaluator)
+        self.secrets = secrets.of_run(self.state.objective, self.state.evaluator)
         self.redactor = secrets.Redactor(self.secrets)
         self.pins = self.registration.guard()
-        self._linked = {link: checkout / link for link in tracker.state.start.links}
-        link_pins = tracker.text(tracker.state.first, "links")
+        self._linked = {link: checkout / link for link in self.state.start.links}
+        link_pins = tracker.text(self.state.first, "links")
         if link_pins is None:
             raise Damaged("the note `links` of event 1 is missing or altered")
         self.links = Guard(
@@ -46,25 +68,68 @@ class Workshop:
             "Put it back and `autoresearch resume`, or start a new run. If the repository has moved, resume "
             "from its new place. If the evaluator itself writes there, list that path under `cache` instead.",
         )
+        self.closing = ExitStack()
+
+    def __enter__(self) -> Self:
+        self.closing.enter_context(self.turns.turn())
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.closing.close()
 
     @cached_property
     def sandboxing(self) -> Sandboxing:
-        return Sandboxing(self.tracker.state, self.tracker.folder, self.checkout)
+        return Sandboxing(self.state, self.tracker.folder, self.checkout)
 
     def record_sandbox(self) -> None:
-        if (enforced := self.sandboxing.enforced) not in self.tracker.state.confinements[-1:]:
+        if (enforced := self.sandboxing.enforced) not in self.state.confinements[-1:]:
             self.tracker.append(enforced)
+
+    @cached_property
+    def stations(self) -> Stations:
+        site = Site(
+            self.tracker.folder,
+            self.store,
+            self.registration,
+            self.pins,
+            self.checkout,
+            self._linked,
+            self.links,
+            self.state.start.redirect_imports,
+            self.secrets,
+            self.sandboxing.confinement("evaluator"),
+        )
+        return self.closing.enter_context(closing(Stations(site, plan.slots(self.state), self.poll_in_job)))
+
+    @cached_property
+    def executor(self) -> Executor:
+        return self.stations
+
+    @cached_property
+    def slots(self) -> Slots:
+        return Slots(self.executor, self.turns, self.poll_in_job)
 
     def worktree(self, name: str) -> Worktree:
         return Worktree(self.store, self.tracker.folder.work / name, self._linked)
 
-    def live_log(self, attempt: int, stage: str) -> Path:
+    def watch_the_budget(self, *, time_only: bool = False) -> None:
+        limit = stopping.spent(self.state, self.tracker.elapsed) if self._searching else None
+        if limit == "time" or (limit and not time_only):
+            raise OutOfBudget(limit)
+
+    def poll_in_job(self) -> None:
+        with self.turns.turn():
+            self.poll()
+            # The baseline and the final measurement are never cut short: without them a run has nothing to show.
+            if self.state.best and self.state.in_flight:
+                self.watch_the_budget(time_only=True)  # ending a job gives no money back
+
+    @contextmanager
+    def live_log(self, attempt: int, stage: str) -> Iterator[Path]:
+        """It goes before its job is recorded, or a follower would print the log twice."""
         path = self.tracker.folder.live_log(attempt, stage)
         path.parent.mkdir(parents=True, exist_ok=True)
-        self.end_live_log()
-        return path
-
-    def end_live_log(self) -> None:
-        """Before a job is recorded, or a follower would print its log twice."""
-        for path in self.tracker.folder.live_log(0, "").parent.glob("*"):
-            path.unlink()
+        try:
+            yield path
+        finally:
+            files.remove(path)

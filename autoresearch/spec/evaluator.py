@@ -65,6 +65,17 @@ class Splits(Table):
         return self
 
 
+class Stage(Table):
+    """Under [[stages]] in the evaluator file."""
+
+    name: Annotated[str, Field(pattern=r"^[A-Za-z0-9][\w.-]{0,39}$")]
+    command: fields.Command | None = None  # None runs the evaluator's own
+    env: fields.Environment = {}
+    timeout: fields.Seconds | None = None
+    threshold: fields.Number | None = None
+    within: fields.Margin | None = None
+
+
 class Evaluator(Table):
     """At the top of the evaluator file, above any [table]."""
 
@@ -92,8 +103,10 @@ class Evaluator(Table):
     link: fields.InnerPaths = []
     cache: fields.InnerPaths = []
     artifacts: fields.GlobList = []
-    env: dict[str, str] = {}
-    pass_env: fields.Words = []
+    env: fields.Environment = {}
+    pass_env: fields.Variables = []
+    slots: list[fields.Environment] | None = None  # None follows `workers`
+    stages: list[Stage] = []
     sandbox: fields.SandboxSetting | None = None
     network: bool = False
     writable: fields.AbsolutePaths = []
@@ -103,7 +116,7 @@ class Evaluator(Table):
 
     @property
     def commands(self) -> list[list[str]]:
-        return [*self.setup, *self.checks, self.command]
+        return [*self.setup, *self.checks, *filter(None, (each.command for each in self.stages)), self.command]
 
     @property
     def words(self) -> list[str]:
@@ -161,22 +174,29 @@ class Evaluator(Table):
                 ) from None
         return key
 
-    @field_validator("env", mode="before")
+    @field_validator("slots", mode="before")
     @classmethod
-    def _numbers_as_text(cls, env: Any) -> Any:
-        if not isinstance(env, dict):
-            return env
-        return {name: str(value) if type(value) in (int, float) else value for name, value in env.items()}
+    def _slots(cls, slots: Any) -> Any:
+        """A number stands for so many that add nothing to the environment."""
+        if type(slots) is int and 1 <= slots <= limits.WORKERS:
+            return [{}] * slots
+        if not (slots and isinstance(slots, list) and all(isinstance(each, dict) for each in slots)):
+            raise ValueError(
+                f"give a number from 1 to {limits.WORKERS:,}, or a table of variables for each slot, "
+                'as in [{ CUDA_VISIBLE_DEVICES = "0" }, { CUDA_VISIBLE_DEVICES = "1" }]'
+            )
+        return slots
 
-    @field_validator("env", "pass_env")
+    @field_validator("stages", mode="before")
     @classmethod
-    def _variables(cls, variables: Any) -> Any:
-        for name in variables:
-            if not re.fullmatch(r"[A-Za-z_]\w*", name) or "\0" in str(variables):
-                raise ValueError(f"{name!r} is not a variable's name")
-            if name.startswith("AUTORESEARCH_") or name in ("PWD", "TMPDIR"):
-                raise ValueError(f"{name} is set by autoresearch; remove it")
-        return variables
+    def _named_stages(cls, stages: Any) -> Any:
+        stages = [stages] if isinstance(stages, dict) else stages
+        if not (isinstance(stages, list) and all(isinstance(each, dict) for each in stages)):
+            raise ValueError("give each stage as a table, under a line [[stages]]")
+        named = [{"name": str(number)} | each for number, each in enumerate(stages, 1)]
+        if len({str(each["name"]) for each in named}) < len(named):
+            raise ValueError("two stages have the same `name`; rename one")
+        return named
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:

@@ -161,6 +161,21 @@ def _commands(value: object) -> object:
     )
 
 
+def _numbers_as_text(env: object) -> object:
+    if not isinstance(env, dict):
+        return env
+    return {name: str(value) if type(value) in (int, float) else value for name, value in env.items()}
+
+
+def _variables(variables: Any) -> Any:
+    for name in variables:
+        if not re.fullmatch(r"[A-Za-z_]\w*", name) or "\0" in str(variables):
+            raise ValueError(f"{name!r} is not a variable's name")
+        if name.startswith("AUTORESEARCH_") or name in ("PWD", "TMPDIR"):
+            raise ValueError(f"{name} is set by autoresearch; remove it")
+    return variables
+
+
 Number = Annotated[float, BeforeValidator(_not_boolean), Field(allow_inf_nan=False)]
 Integer = Annotated[int, BeforeValidator(_not_boolean)]
 Count = Annotated[Integer, Field(ge=1)]
@@ -176,6 +191,8 @@ SandboxSetting = Annotated[
     Literal["off", "auto", "required"], one_of("off", "auto", "required", none="off"), BeforeValidator(_off)
 ]
 Words = Annotated[list[str], BeforeValidator(_listed)]
+Variables = Annotated[Words, AfterValidator(_variables)]
+Environment = Annotated[dict[str, str], BeforeValidator(_numbers_as_text), AfterValidator(_variables)]
 Arguments = Annotated[list[str], BeforeValidator(lambda value: _argv(value) if value else [])]
 Command = Annotated[list[str], BeforeValidator(_argv)]
 Commands = Annotated[list[Command], BeforeValidator(_commands)]

@@ -25,3 +25,5 @@ GUIDANCE_CHARACTERS = 2000
 OUTPUT_BYTES = GIB  # printed by one process, before it is ended
 STDOUT_BYTES = 8 * MIB  # read for a metric: half from each end
 LOG_BYTES = 256 * KIB  # stored for one process: half from each end
+
+WORKERS = 1024  # and slots

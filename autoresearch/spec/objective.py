@@ -14,7 +14,7 @@ from pydantic import (
     model_validator,
 )
 
-from autoresearch.spec import fields
+from autoresearch.spec import fields, limits
 from autoresearch.spec.fields import Table
 from autoresearch.spec.values import SUSPICIONS
 
@@ -204,10 +204,10 @@ class Selection(Table):
 class Search(Table):
     """Under [search] in the objective file."""
 
-    unavailable: ClassVar = {"strategy": ("best",), "workers": (1,)}
-
-    strategy: Literal["best"] = "best"
-    workers: fields.Count = 1
+    strategy: Annotated[Literal["best", "archive"], fields.one_of("best", "archive")] = "best"
+    repairs: Annotated[fields.Integer, Field(ge=0)] | None = None  # in a row; None is 1 for the archive
+    workers: Annotated[fields.Count, Field(le=limits.WORKERS)] = 1
+    proposals: fields.Count | None = None  # at one time; None follows `workers`
 
 
 class Policy(Table):

@@ -10,7 +10,7 @@ from typing import Any, ClassVar, Literal
 
 from autoresearch.spec.values import Verdict
 
-Cause = Literal["try_later", "sleep", "worktree_lost", "supervisor_lost", "blocked"]
+Cause = Literal["try_later", "sleep", "worktree_lost", "supervisor_lost", "worker_lost", "blocked"]
 
 KINDS: dict[str, type["Event"]] = {}
 
@@ -128,6 +128,34 @@ class Proposed(Event):
 
 
 @dataclass(frozen=True)
+class Merged(Event):
+    """Another attempt has become the best. This one is judged anew, against that, on new samples."""
+
+    attempt: int
+    onto: int
+    tree: str | None = None  # with the changes of both; None if its own stands as it is
+    conflicts: list[str] = field(default_factory=list)  # the paths that kept the two from being merged
+
+
+@dataclass(frozen=True)
+class Staged(Event):
+    """One of the evaluator's cheap `stages`: a score, or the reason that there is none.
+
+    Notes: `log`, `feedback`, `detail`.
+    """
+
+    attempt: int
+    stage: str
+    tree: str
+    seed: int
+    score: float | None = None
+    reason: str | None = None
+    usage: dict[str, float] = field(default_factory=dict)
+    seconds: float = 0.0
+    place: str = ""
+
+
+@dataclass(frozen=True)
 class Deferred(Event):
     """A job is to be done again, through no fault of the candidate's. Notes: `log`, `why`."""
 
@@ -160,6 +188,7 @@ class Measured(Event):
     artifacts: dict[str, dict[str, Any]] = field(default_factory=dict)  # path -> digest, executable
     usage: dict[str, float] = field(default_factory=dict)
     seconds: float = 0.0
+    place: str = ""  # the slot or the cluster's worker that made it
 
 
 @dataclass(frozen=True)
@@ -175,6 +204,16 @@ class MeasuredHeldOut(Event):
     about: int
     usage: dict[str, float] = field(default_factory=dict)
     seconds: float = 0.0
+    place: str = ""
+
+
+@dataclass(frozen=True)
+class Unpaired(Event):
+    """The first half of a pair no longer counts, since its place is gone. The pair is measured again, whole."""
+
+    attempt: int
+    purpose: str  # or a held-out split
+    about: int
 
 
 @dataclass(frozen=True)

@@ -17,6 +17,8 @@ VERIFY = "verify"  # of a would-be keep, built from nothing, and if need be in p
 ECHO = "echo"  # of the best, on a final pair's seed again, to see whether the seed matters
 FINAL = "final"  # in pairs, best against baseline, for the reported gain
 
+PAIRED = (CONFIRM, CASES, VERIFY, FINAL, "holdout")
+
 _LONGEST_BACKOFF = 300
 PAID = ("agent", "llm")  # the kinds of proposer that always spend
 
@@ -43,7 +45,8 @@ def _role(event: events.Event) -> str | None:
 @dataclass
 class Attempt:
     number: int
-    parent: int | None
+    parent: int | None  # whose tree its own is a change to; a merge moves it
+    incumbent: int | None = None  # whom it has to beat
     trees: list[str] = field(default_factory=list)
     proposal: events.Proposed | None = None
     samples: list[events.Measured] = field(default_factory=list)
@@ -56,7 +59,10 @@ class Attempt:
     findings: dict[str, events.Checked] = field(default_factory=dict)  # by check
     verdict: Verdict | None = None
     reason: str | None = None
-    incumbent: int | None = None
+    merges: list[events.Merged] = field(default_factory=list)  # each voids the samples and findings before it
+    stages: dict[str, events.Staged] = field(default_factory=dict)
+    as_is: bool = False  # a person wants exactly this tree measured
+    children: int = 0
     repeats: dict[str, Any] = field(default_factory=dict)
     tries: list[events.Tried] = field(default_factory=list)
     deferrals: int = 0  # in a row
@@ -91,6 +97,14 @@ class Attempt:
     @property
     def submitted(self) -> bool:
         return bool(self.proposal and self.proposal.submission)
+
+    @property
+    def paths(self) -> list[str]:
+        return self.proposal.paths if self.proposal else []
+
+    @property
+    def conflict(self) -> events.Merged | None:
+        return next((each for each in self.merges if each.conflicts), None)
 
     @property
     def flags(self) -> list[str]:
@@ -133,6 +147,7 @@ class State:
         self.best: Attempt | None = None
         self.accepted: list[Attempt] = []
         self.tested: list[int] = []  # the attempts that were measured in pairs
+        self.tests = 0  # each of them, and again after a merge
         self.varied = False  # whether any tree has given two different scores
         self.gain: events.GainMeasured | None = None
         self.ending: events.RunEnded | None = None
@@ -140,6 +155,9 @@ class State:
         self.evaluations = 0
         self.usage: dict[str, float] = {}
         self.unknown = {"cost": 0, "tokens": 0}  # jobs that spent some, and did not say how much
+        self.dearest: dict[
+            str, dict[str, float]
+        ] = {}  # by role, the most that one job has spent of each kind
         self._spenders: set[str] = set()  # the roles that have reported any
         self.rejected: dict[str, Attempt] = {}  # by tree, and by the fingerprint of its edit
         self.since_keep = 0
@@ -169,12 +187,26 @@ class State:
         """Attempts that have a verdict, the baseline aside."""
         return max(len(self.attempts) - len(self.in_flight) - 1, 0)
 
+    @property
+    def unproposed(self) -> list[Attempt]:
+        return [each for each in self.in_flight.values() if not (each.tree or each.proposal)]
+
     def lineage(self, attempt: Attempt) -> list[Attempt]:
         """From the baseline to `attempt`."""
         line = [attempt]
         while (parent := line[-1].parent) is not None:
             line.append(self.attempts[parent])
         return line[::-1]
+
+    def rival(self, attempt: Attempt) -> Attempt | None:
+        return None if attempt.incumbent is None else self.attempts[attempt.incumbent]
+
+    def footing(self, attempt: Attempt) -> Attempt:
+        """Its nearest ancestor that was accepted. What came after that one has not been verified."""
+        step = self.attempts[attempt.parent or 0]
+        while step.verdict not in ("baseline", "kept") and step.parent is not None:
+            step = self.attempts[step.parent]
+        return step
 
     def apply(self, entry: Entry) -> None:
         """Raises IllegalTransition, with nothing changed, if the entry may not come next."""
@@ -195,6 +227,20 @@ class State:
                 _require(attempt is self.attempts[-1], "only the latest attempt is withdrawn")
                 _require(not attempt.tree and not attempt.proposal, "it has no proposal")
                 del self.attempts[-1], self.in_flight[attempt.number]
+                self.attempts[attempt.parent or 0].children -= 1
+            case events.Merged():
+                self._merge(event)
+            case events.Staged():
+                attempt = self._open_attempt(event.attempt)
+                _require(event.tree == attempt.tree, "a stage is of the attempt's tree")
+                _require(
+                    event.stage not in attempt.stages and not attempt.samples, "a stage comes first, once"
+                )
+                _require((event.score is None) != (event.reason is None), "a stage has a score or a reason")
+                attempt.stages[event.stage], attempt.deferrals = event, 0
+                self.evaluations += 1
+            case events.Unpaired():
+                self._unpair(event)
             case events.Tried():
                 attempt = self._open_attempt(event.attempt)
                 _require(attempt.tree is None and not attempt.proposal, "a try comes before the proposal")
@@ -278,14 +324,19 @@ class State:
         over = isinstance(event, events.RunEnded | events.RunResumed) and not self.ending
         if not over and getattr(event, "reason", None) != "out_of_budget":
             return 0
-        unproposed = (each for each in self.in_flight.values() if not (each.tree or each.proposal))
-        return sum(not each.waits_at(entry.time) for each in unproposed)
+        return sum(
+            not each.waits_at(entry.time)
+            for each in self.unproposed
+            if over or each.number == getattr(event, "attempt", None)
+        )
 
     def _charge(self, role: str | None, usage: dict[str, float]) -> None:
         for name, amount in usage.items():
             self.usage[name] = self.usage.get(name, 0) + amount
         if role and usage:
             self._spenders.add(role)
+            most = self.dearest.setdefault(role, {})
+            most |= {name: max(amount, most.get(name, 0)) for name, amount in usage.items()}
         kind = self.objective.get(role or "", {}).get("kind")
         paid = kind in PAID or role in self._spenders
         counted = [usage[name] for name in ("input_tokens", "output_tokens") if name in usage]
@@ -302,10 +353,12 @@ class State:
 
     def needed_trees(self) -> set[str]:
         """The trees that are kept or in flight, and those that they came from."""
-        wanted = {each.number for each in self.attempts if each.verdict in (None, "kept")}
-        for attempt in reversed(self.attempts):
-            if attempt.number in wanted and attempt.parent is not None:
-                wanted.add(attempt.parent)
+        wanted: set[int] = set()
+        for attempt in (*self.accepted, *self.in_flight.values()):
+            number: int | None = attempt.number
+            while number is not None and number not in wanted:
+                wanted.add(number)
+                number = self.attempts[number].parent
         waiting = [
             entry.event.tree for entry in self.submissions if isinstance(entry.event, events.Submitted)
         ]
@@ -328,7 +381,7 @@ class State:
         _require(self.ending is None, "the run has not ended")
         _require(event.attempt == len(self.attempts), "attempts are numbered in order")
         _require((event.parent is None) == (event.attempt == 0), "only the baseline has no parent")
-        attempt = Attempt(event.attempt, event.parent)
+        attempt = Attempt(event.attempt, event.parent, self.best.number if self.best else None)
         if event.parent is None:
             attempt.trees.append(self.start.tree)
         else:
@@ -340,6 +393,7 @@ class State:
             _require(
                 limit is None or event.attempt <= limit or self.submissions, "the budget has an attempt left"
             )
+            parent.children += 1
         self.attempts.append(attempt)
         self.in_flight[attempt.number] = attempt
 
@@ -349,11 +403,45 @@ class State:
         _require((event.tree is None) != (event.reason is None), "a proposal has a tree or a reason")
         waiting = [entry.seq for entry in self.submissions[:1]]
         _require(event.submission in (None, *waiting), "submissions are taken in order")
-        del self.submissions[: event.submission is not None]
+        if event.submission is not None:
+            attempt.as_is = getattr(self.submissions.pop(0).event, "base", None) is None
         attempt.proposal, attempt.deferrals = event, 0
         if event.tree:
             attempt.trees.append(event.tree)
             self.pruned_trees.discard(event.tree)
+
+    def _merge(self, event: events.Merged) -> None:
+        attempt = self._open_attempt(event.attempt)
+        _require(attempt.number and attempt.tree, "only a candidate's tree is merged")
+        _require(self.best and self.best.number == event.onto != attempt.incumbent, "it goes onto a new best")
+        _require(not (event.tree and event.conflicts), "a conflict gives no tree")
+        _require(all(each.result != "vetoed" for each in attempt.findings.values()), "a veto stands")
+        if self._in_pairs(attempt):
+            self.tested.remove(attempt.number)
+        self.attempts[0].groups.pop((CASES, attempt.number), None)
+        if event.tree:
+            attempt.parent = event.onto
+            attempt.trees.append(event.tree)
+            attempt.stages = {}
+            self.pruned_trees.discard(event.tree)
+        attempt.merges.append(event)
+        attempt.incumbent, attempt.deferrals = event.onto, 0
+        attempt.samples, attempt.groups, attempt.held_out, attempt.findings = [], {}, {}, {}
+
+    def _in_pairs(self, attempt: Attempt) -> bool:
+        sides = (attempt, self.attempts[attempt.incumbent or 0])
+        return any((CONFIRM, attempt.number) in side.groups for side in sides)
+
+    def _unpair(self, event: events.Unpaired) -> None:
+        attempt, about = self._attempt(event.attempt), self._attempt(event.about)
+        _require(event.purpose in PAIRED, "only the half of a pair is dropped")
+        _require(self.gain is None if event.purpose == FINAL else not about.verdict, "nothing rests on it")
+        key = (event.purpose, event.about)
+        _require(attempt.groups.get(key) or attempt.held_out.get(key), "the half was measured")
+        if key in attempt.held_out:
+            attempt.held_out[key].pop()
+        else:
+            attempt.samples.remove(attempt.groups[key].pop())
 
     def _measure(self, event: events.Measured) -> None:
         attempt = self._attempt(event.attempt)
@@ -365,6 +453,10 @@ class State:
         _require(
             attempt is about or attempt.verdict in ("baseline", "kept"), "a tree is compared with a kept one"
         )
+        _require(
+            event.purpose != CONFIRM or attempt.number in (about.incumbent, *self.in_flight),
+            "a gain is confirmed against the incumbent",
+        )
         _require(event.tree in attempt.trees, "a sample is of one of the attempt's trees")
         _require(event.evaluator == self.start.evaluator["digest"], "a run has one evaluator")
         _require((event.score is None) != (event.reason is None), "a sample has a score or a reason")
@@ -374,8 +466,9 @@ class State:
         _require(attempt is about or event.purpose != SEARCH, "a first sample is about its own attempt")
         first = attempt.sample.score if attempt.sample else None
         self.varied |= None not in (first, event.score) and event.score != first
-        if event.purpose == CONFIRM and about.number not in self.tested[-len(self.in_flight) :]:
+        if event.purpose == CONFIRM and not self._in_pairs(about):
             self.tested.append(about.number)
+            self.tests += 1
         attempt.samples.append(event)
         attempt.groups.setdefault((event.purpose, event.about), []).append(event)
         about.deferrals = 0
@@ -402,13 +495,16 @@ class State:
         allowed = ("kept", "rejected", "failed", "refused") if attempt.number else ("baseline", "failed")
         _require(event.verdict in allowed, "the verdict suits the attempt")
         _require(accepted == (event.reason is None), "every verdict but baseline and kept has a reason")
-        _require(event.incumbent == (self.best and self.best.number), "a verdict names the incumbent")
+        _require(event.incumbent == attempt.incumbent, "a verdict names the incumbent")
+        _require(not accepted or event.incumbent == (self.best and self.best.number), "a keep beats the best")
         measured = accepted or event.verdict == "rejected"
-        _require(not measured or attempt.score is not None, "the verdict rests on a score")
+        _require(
+            not measured or attempt.score is not None or (attempt.stages and not accepted),
+            "the verdict rests on a score",
+        )
         vetoed = any(each.result == "vetoed" for each in attempt.findings.values())
         _require(not (accepted and vetoed), "a veto stands")
-        attempt.verdict, attempt.reason, attempt.incumbent = event.verdict, event.reason, event.incumbent
-        attempt.repeats = event.repeats
+        attempt.verdict, attempt.reason, attempt.repeats = event.verdict, event.reason, event.repeats
         if event.verdict == "rejected" and attempt.proposal:
             self.rejected |= dict.fromkeys(filter(None, (attempt.tree, attempt.proposal.edit)), attempt)
         del self.in_flight[attempt.number]
@@ -416,7 +512,7 @@ class State:
         if accepted:
             self.best, self.gain = attempt, None
             self.accepted.append(attempt)
-        if event.reason != "out_of_budget":
+        if event.reason not in ("out_of_budget", "withdrawn"):
             self.since_keep = 0 if accepted else self.since_keep + 1
             # A proposer cannot know what another run has tried, and a person's mistakes are not the proposer's.
             excused = event.repeats.get("run", self.start.run) != self.start.run or attempt.submitted
@@ -437,6 +533,7 @@ class State:
                 baseline.verdict = baseline.reason = None
                 baseline.samples.clear()
                 baseline.groups.clear()
+                baseline.stages.clear()
                 self.since_keep = 0
         for attempt in self.in_flight.values():
             attempt.deferrals = 0

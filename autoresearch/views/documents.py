@@ -64,6 +64,8 @@ def status(folder: RunFolder) -> Document:
             "goal": state.objective["goal"],
             "metric": state.evaluator["metric"],
             "direction": state.evaluator["direction"],
+            "strategy": state.objective["search"]["strategy"],
+            "workers": plan.workers(state),
             "rule": state.objective["selection"]["rule"],
             "verdicts": {name: verdicts.count(name) for name in ("kept", "rejected", "failed", "refused")},
             "in_flight": [
@@ -210,6 +212,10 @@ def summary(record: Record, attempt: Attempt) -> Document:
         "flags": attempt.flags,
         "submitted": attempt.submitted,
         "repeats": attempt.repeats or None,
+        "merges": [
+            {"onto": each.onto, "merged": bool(each.tree), "conflicts": each.conflicts}
+            for each in attempt.merges
+        ],
     }
 
 
@@ -241,6 +247,10 @@ def attempt(record: Record, attempt: Attempt, with_held_out: bool = False) -> Do
             if isinstance(entry.event, events.Checked)
         ],
         "tries": [{"score": each.score, "reason": each.reason} for each in attempt.tries],
+        "stages": [
+            {key: getattr(each, key) for key in ("stage", "score", "reason", "seconds")}
+            for each in attempt.stages.values()
+        ],
         "incumbent_score": None
         if attempt.incumbent is None
         else record.state.attempts[attempt.incumbent].score,

@@ -21,6 +21,7 @@ _CAUSES = {
     "sleep": "the machine slept, or its clock was set",
     "worktree_lost": "its worktree was deleted",
     "supervisor_lost": "its supervisor was killed",
+    "worker_lost": "its worker was lost",
 }
 
 
@@ -92,6 +93,9 @@ def _line(record: Record, entry: events.Entry) -> str | None:
             return f"attempt {event.attempt:<4} {verdict:<25} {score:<10} {what}".rstrip() + (
                 f"\n{_plan(state)}" if priced else ""
             )
+        case events.Merged() if event.tree or event.conflicts:
+            merge = {"onto": event.onto, "merged": bool(event.tree), "conflicts": event.conflicts}
+            return f"attempt {event.attempt:<4} {terminal.merge(merge)}"
         case events.Deferred() if event.cause in _CAUSES:
             when = f" in {show_seconds(event.wait)}" if event.wait else ""
             why = one_line(record.text(entry, "why") or _CAUSES[event.cause])
@@ -112,6 +116,11 @@ def _standing(record: Record, quiet: float) -> str:
         f"attempt {each.number}{limit}: {documents.stage(each)}, {show_seconds(int(quiet))}"
         for each in state.in_flight.values()
     ]
+    if len(parts) > 1:
+        thinking = len(state.unproposed)
+        parts = [
+            f"{state.used}{limit} attempts done, {thinking} in proposal, {len(parts) - thinking} in evaluation"
+        ]
     if state.best:
         parts.append(f"best {show_score(state.best.score)}")
     return " | ".join([*parts, f"{show_seconds(int(state.last.elapsed + quiet))} in all"])

@@ -286,6 +286,12 @@ def history(attempts: list[Document]) -> str:
     return table(("ATTEMPT", "PARENT", "VERDICT", "SCORE", "WHAT"), rows)
 
 
+def merge(found: Document) -> str:
+    if found["conflicts"]:
+        return f"conflicts with attempt {found['onto']} in {listing(found['conflicts'])}, so it meets that as it is"
+    return f"{'merged onto' if found['merged'] else 'set against'} attempt {found['onto']}, the new best"
+
+
 def _outcome(attempt: Document) -> str | None:
     if attempt["score"] is None or attempt["incumbent_score"] is None:
         return attempt["verdict"] and f"it was not measured ({attempt['reason']})"
@@ -311,6 +317,7 @@ def attempt(attempt: Document) -> str:
         [
             ("Attempt", attempt["attempt"]),
             ("Parent", attempt["parent"]),
+            ("Merges", "\n".join(map(merge, attempt["merges"]))),
             ("Verdict", verdict(attempt)),
             ("Detail", attempt["detail"]),
             ("Score", None if attempt["score"] is None else show_score(attempt["score"])),
@@ -318,6 +325,13 @@ def attempt(attempt: Document) -> str:
             ("Prediction", attempt["prediction"]),
             ("Outcome", attempt["prediction"] and _outcome(attempt)),
             ("Tries", ", ".join(each["reason"] or show_score(each["score"]) for each in attempt["tries"])),
+            (
+                "Stages",
+                ", ".join(
+                    f"{each['stage']}: {each['reason'] or show_score(each['score'])}"
+                    for each in attempt["stages"]
+                ),
+            ),
             ("Changed", listing(attempt["paths"], 20)),
             ("Ignored", listing(attempt["dropped"])),
             ("Metrics", numbers(attempt["metrics"])),

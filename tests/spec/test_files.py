@@ -105,7 +105,6 @@ def test_a_mistake_is_named(read, source, message):
     "source",
     [
         *(OBJECTIVE + extra for extra in (
-            "[search]\nworkers = 2", '[search]\nstrategy = "archive"',
             "[policy]\nrequire_approval = true",
         )),
         OBJECTIVE.replace("src/tests/", "h.yaml#context"),

@@ -22,6 +22,10 @@ OPENING = [
     events.AttemptStarted(1, 0),
     events.Proposed(1, "t1", usage={"cost": 1}),
     events.Measured(1, "t1", "judge", "dev", 0, "search", 0, 1, 1.0),
+    events.AttemptStarted(2, 0),
+    events.Proposed(2, "t2", usage={"cost": 1}),
+    events.Decided(1, "kept", None, 0),
+    events.Measured(1, "t1", "judge", "dev", 0, "final", 0, 1, 1.0),
 ]
 
 
@@ -50,6 +54,9 @@ def random_event(state, pick):
             events.Unsealed(pick([number, best or 0])),
             events.Tried(number, 1.0),
             events.Withdrawn(number),
+            *[events.Merged(number, best or 0, pick([None, tree]), pick([[], [], ["a"]]))] * 2,
+            events.Staged(number, pick("ab"), known or tree, 0, score, reason),
+            events.Unpaired(number, pick(["final", "holdout", "search"]), number),
             events.Steered(),
             events.StopRequested(),
             events.Submitted(tree, pick([None, number]), ""),
@@ -81,7 +88,8 @@ def check_invariants(state, before, entries):
     accepted = [e.event.attempt for e in entries if getattr(e.event, "verdict", None) in ("baseline", "kept")]
     assert (state.best.number if state.best else None) == (accepted[-1] if accepted else None)
     assert state.evaluations == sum(
-        isinstance(each.event, events.Measured | events.MeasuredHeldOut | events.Tried) for each in entries
+        isinstance(each.event, events.Measured | events.MeasuredHeldOut | events.Tried | events.Staged)
+        for each in entries
     )
     assert state.usage.get("cost", 0) == sum(isinstance(each.event, events.Proposed) for each in entries)
     assert not (state.ending and state.ending.state == "finished" and state.in_flight)
@@ -94,7 +102,7 @@ def check_invariants(state, before, entries):
         assert each.verdict != "kept" or all(found.result != "vetoed" for found in each.findings.values())
         assert all(attempts[about] in state.accepted for split, about in each.held_out if split == "sealed")
         if each.verdict in ("baseline", "kept", "rejected"):
-            assert each.score is not None
+            assert each.score is not None or (each.verdict == "rejected" and each.stages)
         if each.verdict in (None, "baseline", "kept"):
             assert not {ancestor.tree for ancestor in state.lineage(each)} & state.pruned_trees
     for old, new in zip(before.attempts, attempts, strict=False):
@@ -106,8 +114,8 @@ def check_invariants(state, before, entries):
 def test_random_events_keep_the_folds_invariants(seed):
     pick = random.Random(seed).choice
     taken, refused = Counter(), Counter()
-    for episode in range(10):
-        entries = [Entry(seq, event) for seq, event in enumerate([START, *OPENING[: episode % 5 * 2]], 1)]
+    for episode in range(12):
+        entries = [Entry(seq, event) for seq, event in enumerate([START, *OPENING[: episode % 6 * 2]], 1)]
         state = State(entries[0])
         for entry in entries[1:]:
             state.apply(entry)

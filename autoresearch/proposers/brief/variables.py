@@ -31,7 +31,16 @@ def aim(run: Projection) -> dict[str, Any]:
 
 def of(run: Projection) -> dict[str, Any]:
     scores = {each.number: each.score for each in run.past}
-    noise = run.noise()
+    noise, best = run.noise(), run.parent if run.best is None else run.best
+    broken = scores[run.parent] is None
+    repair = (
+        {
+            "hypothesis": quoting.inline(run.text(run.parent, "hypothesis"), 400),
+            "detail": quoting.block(run.text(run.parent, "detail"), 2400),
+        }
+        if broken
+        else None
+    )
     if run.kind == "tune":
         # It reads no brief, and makes thousands of attempts, so its own is made without a read.
         run = replace(run, context=[], past=[], text=lambda *_: "", cases=dict)
@@ -49,7 +58,11 @@ def of(run: Projection) -> dict[str, Any]:
         "editable": quoting.names(run.editable, 3000),
         "attempt": run.attempt,
         "parent": run.parent,
-        "best": scores[run.parent],
+        "best": scores[best],
+        "best_attempt": best,
+        "parent_score": scores[run.parent],
+        "repair": repair,
+        "others": run.others,
         "baseline": scores[0],
         "noise": noise,
         "metrics": [_figure(*each) for each in islice(run.metrics.items(), 10)],

@@ -4,13 +4,15 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from autoresearch.errors import Halt
+from autoresearch.evaluation.results import Result
 from autoresearch.home import RunFolder, scratch_folder
+from autoresearch.judge.samples import gain
 from autoresearch.judge.selection import broken_constraint
 from autoresearch.search import start
 from autoresearch.search.check import lacking, liveness, noise
 from autoresearch.search.check.trial import Trial
 from autoresearch.search.preflight import Finding, left_out
-from autoresearch.search.worker import Worker
+from autoresearch.search.workshop import Workshop
 from autoresearch.spec.globs import Globs
 from autoresearch.spec.units import show_score, show_seconds
 from autoresearch.tracker.writer import Tracker
@@ -21,9 +23,9 @@ def check(objective_path: Path, time: float, held_out: bool = False) -> Iterator
     with scratch_folder() as path:
         folder = RunFolder(path)
         yield from start.freeze(objective, objective_path, repository, folder, "check")
-        with Tracker(folder) as tracker, Worker(tracker, repository.root) as worker:
+        with Tracker(folder) as tracker, Workshop(tracker, repository.root) as shop:
             try:
-                yield from _measure(Trial(worker, repository, time), held_out)
+                yield from _measure(Trial(shop, repository, time), held_out)
             except Halt as halt:
                 if halt.reason != "provenance":
                     raise
@@ -52,6 +54,7 @@ def _measure(trial: Trial, show_held_out: bool) -> Iterator[Finding]:
                 "globs", "warning", f"{pattern} in `artifacts` matches nothing that the evaluator makes."
             )
     trial.bench.caches.save(trial.bench.worktree)
+    yield from _stages(trial, baseline)
     repeats = noise.repeat(trial, baseline)
     yield from liveness.probe(trial, repeats)
     yield from noise.findings(trial, repeats)
@@ -64,3 +67,20 @@ def _measure(trial: Trial, show_held_out: bool) -> Iterator[Finding]:
             )
         else:
             yield Finding("held-out", "ok", "The baseline scores on the holdout too.")
+
+
+def _stages(trial: Trial, full: Result) -> Iterator[Finding]:
+    for number, stage in enumerate(trial.evaluator.stages):
+        result, subject = trial.evaluate(stage=number), f"In the stage {stage.name} the baseline"
+        if result.score is None:
+            yield Finding("stages", "problem", f"{subject} does not score. {result.detail}")
+            continue
+        scored = f"{subject} scores {show_score(result.score)}, in {show_seconds(result.seconds)}."
+        if stage.threshold is not None and gain(trial.state, result.score, stage.threshold) < 0:
+            yield Finding(
+                "stages", "warning", f"{scored} That misses its `threshold`, as a small gain would too."
+            )
+        elif result.seconds > full.seconds / 2 > 0.5:
+            yield Finding("stages", "warning", f"{scored} That saves little on the full evaluation.")
+        else:
+            yield Finding("stages", "ok", scored)

@@ -14,18 +14,19 @@ from autoresearch.evaluation.results import Result
 from autoresearch.git.repository import Repository
 from autoresearch.git.worktree import Worktree
 from autoresearch.judge import samples
-from autoresearch.search.worker import Worker
+from autoresearch.search.workshop import Workshop
 from autoresearch.tracker.state import SEARCH
 
 
 class Trial:
-    def __init__(self, worker: Worker, repository: Repository, seconds: float) -> None:
-        self.state, self.store, self.bench = worker.state, worker.shop.store, worker.measuring.benches.active
-        self.folder, self.repository = worker.tracker.folder, repository
-        self.evaluator = worker.shop.evaluator
-        self.hidden = worker.shop.sandboxing.places.hidden
+    def __init__(self, shop: Workshop, repository: Repository, seconds: float) -> None:
+        self.state, self.store = shop.state, shop.store
+        self.bench = shop.stations[shop.stations.places()[0]].benches.active
+        self.folder, self.repository = shop.tracker.folder, repository
+        self.evaluator = shop.evaluator
+        self.hidden = shop.sandboxing.places.hidden
         self.nodes = self.store.files(self.state.start.tree)
-        self.editable = list(filter(worker.boundary.editable, self.nodes))
+        self.editable = list(filter(shop.boundary.editable, self.nodes))
         self._deadline = time.monotonic() + seconds
 
     def affords(self, seconds: float) -> bool:
@@ -41,12 +42,13 @@ class Trial:
         bench: Bench | None = None,
         split: str = "dev",
         at_hand: Manifest | None = None,
+        stage: int | None = None,
     ) -> Result:
         """As an attempt would be: from a restored worktree, and with the baseline's cache if `warm`."""
         bench, start = bench or self.bench, self.state.start.tree
         bench.built = None
         seed = samples.seed(self.state, "dev", SEARCH, index)
-        return bench.evaluate(
+        result = bench.evaluate(
             Evaluation(
                 tree or start,
                 seed,
@@ -55,8 +57,11 @@ class Trial:
                 artifacts,
                 trusted=tree is None,
                 artifacts=at_hand or {},
+                stage=stage,
             )
         )
+        bench.artifacts.adopt(result.artifacts, bench.artifacts.outbox)
+        return result
 
     def varied(self, links: Mapping[str, Path] = {}, **keys: Any) -> Bench:
         """A bench with more links, and with these keys of the evaluator replaced."""

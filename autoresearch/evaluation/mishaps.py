@@ -10,13 +10,13 @@ from autoresearch.tracker.events import Cause
 from autoresearch.tracker.state import Attempt
 
 
-def taken_away(worktree: Worktree, attempt: Attempt, reason: str | None) -> Cause | None:
+def taken_away(attempt: Attempt, reason: str | None, worktree_lost: bool) -> Cause | None:
     """What was taken from under a job. If it happens again, the job itself is to blame."""
     if attempt.deferrals:
         return None
     if reason == "supervisor_lost":
         return "supervisor_lost"
-    return None if worktree.path.exists() else "worktree_lost"
+    return "worktree_lost" if worktree_lost else None
 
 
 def blame_the_disk_if_full(worktree: Worktree) -> None:

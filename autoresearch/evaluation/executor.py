@@ -1,0 +1,40 @@
+"""What the loop asks of the places where trees are measured: this machine's slots, or a cluster's workers."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Protocol
+
+from autoresearch.evaluation.benches import Holder
+from autoresearch.evaluation.local import Evaluation
+from autoresearch.evaluation.results import Result
+
+
+@dataclass(frozen=True)
+class Order:
+    """An evaluation, and which built trees its place may reuse and should keep."""
+
+    evaluation: Evaluation
+    holder: Holder
+    needed: tuple[Holder, ...] = ()
+    accepted: bool = False  # the tree is the best, so its build output may be lent to later ones
+
+
+class PlaceLost(Exception):
+    """The place went away, or cannot be reached. Whatever it measured does not count."""
+
+
+class Executor(Protocol):
+    """A place does one thing at a time. Different places are used by different threads at once."""
+
+    def places(self) -> list[str]:
+        """Those that there are now, the preferred first. It must not wait."""
+
+    def evaluate(self, place: str, order: Order, live_log: Path | None) -> Result:
+        """The result's artifacts are left in the place's `outbox`."""
+
+    def outbox(self, place: str) -> Path: ...
+
+    def save_cache(self, place: str, holder: Holder) -> None:
+        """Keep the build output of `holder` for later trees, if the place still has it."""
+
+    def close(self) -> None: ...

@@ -1,0 +1,104 @@
+"""One slot: its benches, its build caches and its supervisor. And the executor that is made of this machine's."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from autoresearch.evaluation.artifacts import Artifacts
+from autoresearch.evaluation.benches import Benches, Holder
+from autoresearch.evaluation.caches import Caches
+from autoresearch.evaluation.confinement import Confinement
+from autoresearch.evaluation.executor import Order
+from autoresearch.evaluation.local import Bench
+from autoresearch.evaluation.mishaps import blame_the_disk_if_full
+from autoresearch.evaluation.pins import Guard
+from autoresearch.evaluation.registry import Registration
+from autoresearch.evaluation.results import Result
+from autoresearch.git.store import Store
+from autoresearch.git.worktree import Worktree
+from autoresearch.home import RunFolder, numbered
+from autoresearch.process.supervisor import Supervisor
+
+
+@dataclass(frozen=True)
+class Site:
+    """What all the stations of one run share on one machine."""
+
+    folder: RunFolder
+    store: Store
+    registration: Registration
+    pins: Guard
+    checkout: Path
+    linked: Mapping[str, Path]
+    links: Guard
+    redirect_imports: bool
+    secrets: dict[str, str]
+    confinement: Confinement
+
+
+class Station:
+    def __init__(self, site: Site, number: int, env: Mapping[str, str], poll: Callable[[], object]) -> None:
+        folder, evaluator = site.folder, site.registration.evaluator
+        self.outbox = folder.work / numbered("outbox", number)
+        self.supervisor = Supervisor(folder.supervisors, poll)
+        # Build output holds absolute paths, so it is never lent to another station.
+        self._caches = Caches(folder.caches / str(number), evaluator.cache)
+        self.benches = Benches(
+            lambda: Bench(
+                site.registration,
+                Worktree(site.store, folder.work / numbered("bench", number), site.linked),
+                self._caches,
+                Artifacts(folder.artifacts, evaluator.artifacts, self.outbox),
+                self.supervisor,
+                site.checkout,
+                site.redirect_imports,
+                site.pins,
+                site.links,
+                site.secrets,
+                site.confinement,
+                folder.work / "downloads",
+                env,
+            )
+        )
+
+    def evaluate(self, order: Order, live_log: Path | None = None) -> Result:
+        bench = self.benches.take(order.holder, order.needed)
+        result = bench.evaluate(order.evaluation, live_log)
+        if result.reason:
+            result.worktree_lost = not bench.worktree.path.exists()
+            blame_the_disk_if_full(bench.worktree)
+        elif order.accepted:
+            self.save_cache(order.holder)
+        return result
+
+    def save_cache(self, holder: Holder) -> None:
+        if self._caches and self.benches.holds(holder):
+            self._caches.save(self.benches.take(holder).worktree)
+
+
+class Stations:
+    def __init__(self, site: Site, slots: Sequence[Mapping[str, str]], poll: Callable[[], object]) -> None:
+        self._site, self._poll = site, poll
+        self._slots = {f"slot {number}": (number, env) for number, env in enumerate(slots)}
+        self._made: dict[str, Station] = {}
+
+    def __getitem__(self, place: str) -> Station:
+        if place not in self._made:
+            self._made[place] = Station(self._site, *self._slots[place], self._poll)
+        return self._made[place]
+
+    def places(self) -> list[str]:
+        return list(self._slots)
+
+    def evaluate(self, place: str, order: Order, live_log: Path | None) -> Result:
+        return self[place].evaluate(order, live_log)
+
+    def outbox(self, place: str) -> Path:
+        return self[place].outbox
+
+    def save_cache(self, place: str, holder: Holder) -> None:
+        self[place].save_cache(holder)
+
+    def close(self) -> None:
+        for station in self._made.values():
+            station.supervisor.close()

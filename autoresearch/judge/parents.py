@@ -1,0 +1,75 @@
+"""Which attempt the next one starts from. docs/search.md gives the method, and what it achieves."""
+
+import math
+from bisect import bisect_left, bisect_right
+from itertools import accumulate
+
+from autoresearch.judge import samples
+from autoresearch.spec.values import VIOLATIONS
+from autoresearch.tracker.state import Attempt, State
+
+_WINDOW = 200  # the latest attempts; the archive is the valid ones among them, and the best
+_STEEPNESS = 10
+_MERELY_NOT_BETTER = (None, "not_better", "unconfirmed", "below_min_gain", "conflict")
+
+
+def choose(state: State) -> Attempt | None:
+    """None for the baseline."""
+    if state.best is None or state.submissions:
+        return state.best
+    if broken := _to_repair(state):
+        return broken
+    if state.objective["search"]["strategy"] == "best":
+        return state.best
+    pool = archive(state)
+    edges = list(accumulate(weights(state, pool)))
+    draw = samples.seed(state, "parent", len(state.attempts)) / 2**31
+    return pool[bisect_right(edges, draw * edges[-1])]
+
+
+def archive(state: State) -> list[Attempt]:
+    assert state.best
+    others = (each for each in state.attempts[-_WINDOW:] if each is not state.best and _at_hand(state, each))
+    return [state.best, *(each for each in others if each.reason in _MERELY_NOT_BETTER)]
+
+
+def weights(state: State, pool: list[Attempt]) -> list[float]:
+    """High for a good score and few children. Scores count by rank, since a metric has no set scale."""
+    scores = [samples.gain(state, each.score or 0, 0) for each in pool]
+    ranked = sorted(scores)
+    ranks = [(bisect_left(ranked, score) + bisect_right(ranked, score)) / (2 * len(pool)) for score in scores]
+    return [
+        1 / (1 + math.exp(-_STEEPNESS * (rank - 0.5))) / (1 + each.children)
+        for each, rank in zip(pool, ranks, strict=True)
+    ]
+
+
+def _to_repair(state: State) -> Attempt | None:
+    search = state.objective["search"]
+    allowed = search.get("repairs")
+    allowed = search["strategy"] == "archive" if allowed is None else allowed
+    if not allowed or state.objective["proposer"]["kind"] == "tune":
+        return None
+    for each in reversed(state.attempts[-_WINDOW:]):
+        if _broke(each) and not each.children and _at_hand(state, each) and _repairs(state, each) < allowed:
+            return each
+    return None
+
+
+def _broke(attempt: Attempt) -> bool:
+    """Whether its own tree failed on dev, in a way that the brief can show and that broke no rule."""
+    if attempt.verdict != "failed" or attempt.reason in VIOLATIONS or attempt.submitted or not attempt.number:
+        return False
+    return any(each.reason for each in attempt.samples) or any(
+        each.reason for each in attempt.stages.values()
+    )
+
+
+def _repairs(state: State, attempt: Attempt) -> int:
+    """In a row, up to and including this one."""
+    parent = state.attempts[attempt.parent or 0]
+    return 1 + _repairs(state, parent) if parent.verdict == "failed" else 0
+
+
+def _at_hand(state: State, attempt: Attempt) -> bool:
+    return bool(attempt.verdict and attempt.tree) and attempt.tree not in state.pruned_trees
