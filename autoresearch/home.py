@@ -80,6 +80,10 @@ class RunFolder:
         return self.path / "head.json"
 
     @property
+    def checkpoint(self) -> Path:
+        return self.path / "checkpoint"
+
+    @property
     def requests(self) -> Path:
         return self.path / "requests"
 

@@ -22,7 +22,7 @@ class Verification:
 
 def verify(folder: RunFolder) -> Verification:
     try:
-        with Record(folder) as record:
+        with Record(folder, whole=True) as record:
             problem = next(_problems(record), None)
             seen = len(record.entries)
             record.refresh()
@@ -67,5 +67,7 @@ def _problems(record: Record) -> Iterator[tuple[int, str]]:
                     entry.seq,
                     f"the tree {tree} of {whose}, in {where}, is damaged: {damaged.problem}",
                 )
+    if seq := record.bad_checkpoint:
+        yield seq, f"{record.folder.checkpoint} is not the state at event {seq}, and must be deleted"
     if record.damage:
         yield record.damage

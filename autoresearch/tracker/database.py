@@ -21,6 +21,7 @@ MIGRATIONS = (
         PRIMARY KEY (seq, name)
     );
     """,
+    "ALTER TABLE notes ADD COLUMN base INTEGER;",
 )
 
 
@@ -44,7 +45,7 @@ class TooNew(Declined):
 
 class Database:
     def __init__(self, path: Path, *, write: bool = False, create: bool = False) -> None:
-        self.path = path
+        self.path, self.closed = path, False
         if not create:
             # Even closing a writable connection may rewrite the file, so a reader checks the version.
             self._open_to_read()
@@ -83,19 +84,27 @@ class Database:
             self._connection = apsw.Connection(name, flags=flags)
         except apsw.Error as error:
             raise StorageError(f"{self.path}: {error}") from None
+        self.closed = False
         self._connection.set_busy_timeout(30_000)
         try:
             for pragma in pragmas:
                 self.query(pragma)
-            return int(self.query("PRAGMA user_version")[0][0])
+            return self.version
         except BaseException:
             self.close()
             raise
 
+    @property
+    def version(self) -> int:
+        """Asked each time, since a writer may migrate the file under a reader."""
+        return int(self.query("PRAGMA user_version")[0][0])
+
     def query(self, sql: str, *values: Any) -> list[tuple[Any, ...]]:
         """Always reads to the end: an unfinished cursor keeps the WAL from being reused."""
-        with self._errors():
+        try:
             return self._connection.execute(sql, values).fetchall()
+        except apsw.Error as error:
+            raise self._explained(error) from None
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
@@ -109,17 +118,12 @@ class Database:
             raise
 
     def close(self) -> None:
+        self.closed = True
         self._connection.close(force=True)
 
-    @contextmanager
-    def _errors(self) -> Iterator[None]:
-        try:
-            yield
-        except (apsw.CorruptError, apsw.NotADBError, apsw.SQLError, apsw.ConstraintError) as error:
-            raise Damaged(f"{self.path}: {error}") from None
-        except apsw.Error as error:
-            number = self._connection.system_errno
-            known = isinstance(error, apsw.IOError | apsw.CantOpenError) and number
-            raise StorageError(
-                f"{self.path}: {error}" + (f" ({os.strerror(number)})" if known else "")
-            ) from None
+    def _explained(self, error: apsw.Error) -> Halt:
+        if isinstance(error, apsw.CorruptError | apsw.NotADBError | apsw.SQLError | apsw.ConstraintError):
+            return Damaged(f"{self.path}: {error}")
+        number = self._connection.system_errno
+        known = isinstance(error, apsw.IOError | apsw.CantOpenError) and number
+        return StorageError(f"{self.path}: {error}" + (f" ({os.strerror(number)})" if known else ""))

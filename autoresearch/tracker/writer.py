@@ -5,40 +5,55 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
+from autoresearch import files
 from autoresearch.errors import Halt, StorageError
-from autoresearch.files import read_json, write_json
 from autoresearch.home import RunFolder
-from autoresearch.tracker import chain, events
+from autoresearch.tracker import anchor, chain, checkpoint, events
 from autoresearch.tracker.database import Damaged, Database
 from autoresearch.tracker.events import Entry, Event
+from autoresearch.tracker.notes import Packer, Row
 from autoresearch.tracker.record import Record
 from autoresearch.tracker.state import IllegalTransition
 
 Note = str | bytes | None
+
+# A checkpoint takes time in proportion to the run's length, so in a very long run they come further apart.
+CHECKPOINT_EVENTS, _CHECKPOINT_SHARE = 500, 100
 
 
 class Tracker(Record):
     """After an append that failed, `state` may be ahead of the file: open the tracker again."""
 
     def __init__(self, folder: RunFolder) -> None:
+        self._anchor_unsynced = False
         super().__init__(folder, Database(folder.tracker, write=True))
         try:
             if self.damage:
                 raise Damaged(self.damage[1])
-            if self._read_anchor() != (len(self.entries), self.head):  # a crash came between the two writes
+            if anchor.read(folder.anchor) != (
+                len(self.entries),
+                self.head,
+            ):  # a crash came between the two writes
                 _anchor(folder, len(self.entries), self.head)
         except BaseException:
             self.close()
             raise
         self._inode = folder.tracker.stat().st_ino
         self._clock_zero: float | None = None
+        self._packer = Packer()
+
+    def close(self) -> None:
+        if self._anchor_unsynced:
+            with suppress(OSError):  # an anchor that is behind is still a good one
+                files.sync(self.folder.anchor)
+        super().close()
 
     @staticmethod
     def create(folder: RunFolder, event: events.RunStarted, **notes: Note) -> None:
-        entry, rows = _seal(1, event, 0.0, notes, None)
+        entry, body, rows = _seal(1, event, 0.0, notes, None)
         database = Database(folder.tracker, create=True)
         try:
-            _write(folder, database, entry, rows, chain.GENESIS)
+            _write(folder, database, entry, body, rows, chain.GENESIS)
         finally:
             database.close()
 
@@ -55,11 +70,20 @@ class Tracker(Record):
     def append(self, event: Event, *, request: str | None = None, **notes: Note) -> Entry:
         """Check the transition, then make it durable. Empty notes are left out."""
         self._check_unmoved()
-        entry, rows = _seal(len(self.entries) + 1, event, self.elapsed, notes, request)
+        entry, body, rows = _seal(len(self.entries) + 1, event, self.elapsed, notes, request)
         self.state.apply(entry)
-        self.head = _write(self.folder, self._database, entry, rows, self.head)
-        self.entries.append(entry)
+        rows = [self._packer.pack(entry.seq, row, self.state.pruned_before) for row in rows]
+        self._anchor_unsynced = True
+        self.entries.append(entry, body, _write(self.folder, self._database, entry, body, rows, self.head))
+        if entry.seq - self._checkpointed >= max(CHECKPOINT_EVENTS, entry.seq // _CHECKPOINT_SHARE):
+            self.save_checkpoint()
         return entry
+
+    def save_checkpoint(self) -> None:
+        made = self._codec.capture(self.state)
+        checkpoint.write(self.folder.checkpoint, made)
+        self._codec.release(self.state, made)
+        self._checkpointed = made.seq
 
     def _check_unmoved(self) -> None:
         try:
@@ -75,7 +99,7 @@ class Tracker(Record):
         for path in pending_requests(self.folder) if paths is None else paths:
             # A request that no longer applies, such as to stop a run that has ended, is dropped.
             with suppress(IllegalTransition, ValueError, KeyError, TypeError):
-                asked = read_json(path)
+                asked = files.read_json(path)
                 self.append(chain.decode_event(asked), request=path.stem, **asked.get("notes", {}))
             path.unlink()
 
@@ -88,44 +112,49 @@ class Tracker(Record):
 
 
 def pending_requests(folder: RunFolder) -> list[Path]:
-    return sorted(folder.requests.glob("[0-9]*.json"))
+    try:
+        names = os.listdir(folder.requests)
+    except FileNotFoundError:
+        return []
+    return [folder.requests / name for name in sorted(names) if name[0].isdigit() and name.endswith(".json")]
 
 
 def leave_request(folder: RunFolder, event: Event, **notes: str) -> Path:
     """Ask the holder of the run's lock, now or later, to record `event`. The file goes once it has."""
     path = folder.requests / f"{time.time_ns():020}-{os.urandom(4).hex()}.json"
     folder.requests.mkdir(exist_ok=True)
-    write_json(path, chain.encode_event(event) | {"notes": notes})
+    files.write_json(path, chain.encode_event(event) | {"notes": notes})
     return path
 
 
 def _seal(
     seq: int, event: Event, elapsed: float, notes: dict[str, Note], request: str | None
-) -> tuple[Entry, list[tuple[str, bytes, bytes]]]:
+) -> tuple[Entry, bytes, list[Row]]:
+    """The entry is decoded from its body, so that the writer's state is exactly what a reader's will be."""
     rows = [
-        (name, os.urandom(16), note if isinstance(note, bytes) else note.encode(errors="backslashreplace"))
+        Row(name, os.urandom(16), note if isinstance(note, bytes) else note.encode(errors="backslashreplace"))
         for name, note in notes.items()
         if note
     ]
-    digests = {name: chain.salted(salt, content) for name, salt, content in rows}
-    return Entry(seq, event, round(time.time(), 3), elapsed, digests, request), rows
+    digests = {row.name: chain.salted(row.salt, row.content) for row in rows}
+    body = chain.encode(Entry(seq, event, round(time.time(), 3), elapsed, digests, request)).encode()
+    return chain.decode(body), body, rows
 
 
 def _write(
-    folder: RunFolder, database: Database, entry: Entry, notes: list[tuple[str, bytes, bytes]], previous: str
+    folder: RunFolder, database: Database, entry: Entry, body: bytes, notes: list[Row], previous: str
 ) -> str:
-    body = chain.encode(entry)
-    head = chain.link(previous, body.encode())
+    head = chain.link(previous, body)
     with database.transaction():
-        database.query("INSERT INTO events VALUES (?, ?, ?)", entry.seq, body, head)
+        database.query("INSERT INTO events VALUES (?, ?, ?)", entry.seq, body.decode(), head)
         for note in notes:
-            database.query("INSERT INTO notes VALUES (?, ?, ?, ?)", entry.seq, *note)
+            database.query("INSERT INTO notes VALUES (?, ?, ?, ?, ?)", entry.seq, *note)
     _anchor(folder, entry.seq, head)
     return head
 
 
 def _anchor(folder: RunFolder, seq: int, head: str) -> None:
     try:
-        write_json(folder.anchor, {"seq": seq, "hash": head})
+        anchor.write(folder.anchor, seq, head)
     except OSError as error:
         raise StorageError(f"{folder.anchor}: {error.strerror}") from None

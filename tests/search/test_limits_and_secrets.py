@@ -65,6 +65,7 @@ def test_secrets_reach_no_log_event_brief_or_export(project):
     assert "PASSED=[hidden PASSED]" in project.call("logs", 1).stdout
     branch = project.json("export")["branch"]
     seen = project.git("log", "-p", branch) + project.call("brief").stdout
+    seen += "".join(project.call("brief", number).stdout for number in range(2, 7))  # stored deflated
     seen += project.git(
         "--git-dir", project.folder / "store.git", "cat-file", "--batch-all-objects", "--batch"
     )
