@@ -43,6 +43,20 @@ def sync(path: str | Path) -> None:
         os.close(descriptor)
 
 
+def create(path: str | Path, chunks: Iterable[bytes], mode: int = 0o666, *, write_back: bool = False) -> None:
+    """`path` must not exist, so nothing is written through a link. `write_back` starts what `sync` waits for."""
+    descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode)
+    try:
+        for chunk in chunks:
+            done = 0
+            while done < len(chunk):
+                done += os.write(descriptor, chunk[done:])
+        if write_back and hasattr(os, "posix_fadvise"):
+            os.posix_fadvise(descriptor, 0, 0, os.POSIX_FADV_DONTNEED)
+    finally:
+        os.close(descriptor)
+
+
 def draft_for(target: Path) -> Path:
     return target.with_name(f".{target.name}.{os.getpid()}.draft")
 
@@ -157,10 +171,10 @@ def remove(path: str | Path) -> None:
             raise
 
 
-def make_readable(path: Path, status: os.stat_result) -> None:
+def make_readable(path: str | Path, status: os.stat_result) -> None:
     needed = 0o700 if stat.S_ISDIR(status.st_mode) else 0o400
     if status.st_mode & needed != needed:
-        path.chmod(status.st_mode | needed)
+        os.chmod(path, status.st_mode | needed)
 
 
 def size(path: Path) -> int:

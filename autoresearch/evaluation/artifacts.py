@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from autoresearch import files
-from autoresearch.git.store import StoreDamaged
+from autoresearch.git.objects import StoreDamaged
 from autoresearch.git.worktree import Worktree
 from autoresearch.spec import limits
 from autoresearch.spec.globs import Globs

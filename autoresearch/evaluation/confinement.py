@@ -58,7 +58,7 @@ class Confinement:
         access = Access(
             write=[*own, *shared, *copies, *self.lent],
             private=self._visible(private),
-            read=[*map(str, read), *self._visible([*self.guarded, *linked, *read_only])],
+            read=[*map(str, (*read, worktree.packs)), *self._visible([*self.guarded, *linked, *read_only])],
             hidden=[*self.hidden, *job.access.hidden],
             layers=list(map(str, (top_layer(worktree), *below))),
             copies=copies,

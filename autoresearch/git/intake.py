@@ -17,8 +17,9 @@ from typing import IO
 from autoresearch import files
 from autoresearch.errors import InputError
 from autoresearch.git import command
+from autoresearch.git.bare import create_bare
 from autoresearch.git.repository import PLAIN_INDEX, Repository
-from autoresearch.git.store import Store, create_bare, mode_of
+from autoresearch.git.store import Store, mode_of
 from autoresearch.spec.text import listing
 from autoresearch.spec.values import SUBMODULE, SYMLINK
 

@@ -51,7 +51,7 @@ def snapshot(worktree: Worktree, ignore: IgnoreRules, find_secrets: Callable[[by
         new_names = [part for part in (Path(path), *Path(path).parents) if str(part) not in worktree.nodes]
         secrets = find_secrets(b"\0".join([content, *(os.fsencode(part.name) for part in new_names)]))
         if secrets and before and before.mode != FOLDER:
-            secrets -= find_secrets(worktree.store.read(before.id))
+            secrets -= find_secrets(worktree.store.head(before.id, limits.FILE_BYTES))
         if secrets:
             raise Failure(
                 "secret", f"{path} holds the value of {min(secrets)}, so the candidate was not stored."
@@ -89,8 +89,9 @@ def _check_size(found: dict[str, os.stat_result], worktree: Worktree) -> None:
     # A file that was only touched is no part of the candidate, however large it is.
     sizes = {path: status.st_size for path, status in found.items()}
     if len(sizes) > limits.CANDIDATE_FILES or sum(sizes.values()) > limits.FILE_BYTES:
-        for path in (found.keys() & worktree.nodes.keys()) - set(worktree.altered()):
-            del found[path], sizes[path]
+        for path in found.keys() & worktree.nodes.keys():
+            if worktree.holds(path, found[path]):
+                del found[path], sizes[path]
     if len(sizes) > limits.CANDIDATE_FILES:
         raise Failure("too_large", f"{len(sizes):,} files changed; the limit is {limits.CANDIDATE_FILES:,}.")
     largest = max(sizes, key=sizes.__getitem__, default="")

@@ -1,47 +1,26 @@
 """A run's private store: a bare repository that holds every recorded tree, and nothing of the user's history.
 
-Trees are read and written as raw objects, because pygit2's own tree API needs names in UTF-8.
+What is asked of a tree for each candidate takes time by the size of the change, and not of the tree.
 """
 
-import hashlib
 import os
-import re
 import stat
-from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+import threading
+from bisect import bisect_left, insort
+from collections import OrderedDict, defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import lru_cache
 from pathlib import Path
 
-import pygit2
-from pygit2.enums import ObjectType, RepositoryOpenFlag
-
 from autoresearch import files
-from autoresearch.errors import Halt, StorageError
+from autoresearch.git import rows
 from autoresearch.git.command import ISOLATED, git
+from autoresearch.git.objects import Objects, object_id
 from autoresearch.spec.values import EXECUTABLE, FILE, FOLDER, SUBMODULE, SYMLINK, Change, Node
 
-_ENTRY = re.compile(rb"([0-7]+) ([^\0]+)\0(.{20})", re.DOTALL)
-_CONFIG = f"""\
-[core]
-\trepositoryformatversion = 0
-\tbare = true
-\tfilemode = true
-\tsymlinks = true
-\tautocrlf = false
-\tprotectNTFS = false
-\texcludesFile = {os.devnull}
-\tattributesFile = {os.devnull}
-"""
-
-
-class StoreDamaged(Halt):
-    def __init__(self, problem: str) -> None:
-        self.problem = problem
-        super().__init__(
-            "store_damaged",
-            f"The run's store is damaged: {problem}. `autoresearch verify` names the attempt. "
-            "Restore the run's folder from a backup, or export an earlier attempt and start a new run.",
-        )
+_ROWS_KEPT = 200_000
+_TREE_WEIGHT = 50  # what a remembered tree takes beside its rows, in rows
+_SELECTIONS_KEPT = 8
 
 
 def mode_of(status: os.stat_result) -> int:
@@ -50,129 +29,150 @@ def mode_of(status: os.stat_result) -> int:
     return EXECUTABLE if status.st_mode & stat.S_IXUSR else FILE
 
 
-def object_id(kind: str, data: bytes) -> str:
-    hasher = hashlib.sha1(f"{kind} {len(data)}\0".encode(), usedforsecurity=False)
-    hasher.update(data)
-    return hasher.hexdigest()
+class Store(Objects):
+    """Safe to share between threads. What it returns may be shared too, and is not to be changed."""
 
-
-@contextmanager
-def writing() -> Iterator[None]:
-    """pygit2 reports a failed write as any of these."""
-    try:
-        yield
-    except (pygit2.GitError, KeyError, ValueError) as error:
-        raise StorageError(error) from None
-
-
-def create_bare(path: Path, config: str = "") -> None:
-    """Made by hand, so that no template or setting of the user's gets in."""
-    for folder in ("objects/pack", "refs/heads", "info"):
-        (path / folder).mkdir(parents=True)
-    (path / "HEAD").write_text("ref: refs/heads/main\n")
-    (path / "config").write_text(_CONFIG + config)
-    (path / "info/attributes").write_text("* -text -eol -ident -filter -working-tree-encoding\n")
-
-
-def open_repository(path: Path) -> pygit2.Repository:
-    return pygit2.Repository(str(path), RepositoryOpenFlag.NO_SEARCH)
-
-
-class Store:
     def __init__(self, path: Path) -> None:
-        self.path = path
-        self._listings: dict[str, dict[str, Node]] = {}
-        try:
-            self._repository = open_repository(path)
-        except (pygit2.GitError, KeyError, ValueError):
-            raise StoreDamaged(f"{path} cannot be opened") from None
+        super().__init__(path)
+        self._lock = threading.RLock()
+        self._trees: OrderedDict[str, list[bytes]] = OrderedDict()
+        self._weight = 0
+        self._first: tuple[str, dict[str, Node]] | None = None
+        self._selections: dict[object, tuple[str, list[str]]] = {}
+        self._step = lru_cache(64)(self._compare)
+        self.files = lru_cache(2)(self._files)
 
     def start_tree(self) -> str:
         return str(self._repository.revparse_single("refs/start^{tree}").id)
 
-    def read(self, id: str) -> bytes:
-        """libgit2 checks the content against its id."""
-        try:
-            return bytes(self._repository.odb.read(id)[1])
-        except KeyError:
-            raise StoreDamaged(f"object {id} is missing") from None
-        except (pygit2.GitError, ValueError, OSError, MemoryError):
-            raise StoreDamaged(f"object {id} was altered") from None
+    def _rows(self, tree: str | None) -> list[bytes]:
+        if tree is None:
+            return []
+        with self._lock:
+            if tree in self._trees:
+                self._trees.move_to_end(tree)
+                return self._trees[tree]
+            return self._keep(tree, rows.split(self.read(tree)))
 
-    def write(self, data: bytes, kind: ObjectType = ObjectType.BLOB) -> str:
-        # libgit2 does not sync unless it is told to, and only the store is worth the wait.
-        pygit2.settings.enable_fsync_gitdir(True)
-        try:
-            with writing():
-                return str(self._repository.odb.write(kind, data))
-        finally:
-            pygit2.settings.enable_fsync_gitdir(False)
+    def _keep(self, tree: str, found: list[bytes]) -> list[bytes]:
+        with self._lock:
+            if self._trees.setdefault(tree, found) is found:
+                self._weight += len(found) + _TREE_WEIGHT
+            while self._weight > _ROWS_KEPT and len(self._trees) > 8:
+                self._weight -= len(self._trees.popitem(last=False)[1]) + _TREE_WEIGHT
+        return found
 
     def entries(self, tree: str | None) -> dict[str, Node]:
-        found = _ENTRY.findall(self.read(tree)) if tree else []
-        return {os.fsdecode(name): Node(int(mode, 8), id.hex()) for mode, name, id in found}
+        return dict(map(rows.decode, self._rows(tree)))
+
+    def node(self, tree: str, path: str) -> Node | None:
+        """What is at `path`, which may be a folder."""
+        found: Node | None = Node(FOLDER, tree)
+        for name in path.split("/"):
+            found = rows.get(self._rows(_folder(found)), name)
+        return found
+
+    def content(self, tree: str, path: str) -> bytes:
+        """Raises KeyError unless `path` is a file of `tree`."""
+        if not (node := _leaf(self.node(tree, path))):
+            raise KeyError(path)
+        return self.read(node.id)
 
     def differences(self, old: str | None, new: str | None, prefix: str = "") -> Iterator[Change]:
         """Every path that differs, folders too."""
-        if old == new:
-            return
-        before, after = self.entries(old), self.entries(new)
-        for name in sorted(before.keys() | after.keys()):
-            one, other = before.get(name), after.get(name)
-            if one != other:
+        if old != new:
+            for name, one, other in self._step(old, new) if old and new else self._compare(old, new):
                 yield Change(prefix + name, one, other)
                 yield from self.differences(_folder(one), _folder(other), f"{prefix}{name}/")
+
+    def _compare(self, old: str | None, new: str | None) -> list[Change]:
+        """One level."""
+        one, other = set(self._rows(old)), set(self._rows(new))
+        before, after = dict(map(rows.decode, one - other)), dict(map(rows.decode, other - one))
+        return [Change(name, before.get(name), after.get(name)) for name in sorted(before | after)]
 
     def changes(self, old: str | None, new: str) -> list[Change]:
         """Every file that differs. A rename is a deletion and an addition."""
         changes = (Change(path, _leaf(one), _leaf(other)) for path, one, other in self.differences(old, new))
         return [change for change in changes if change.old or change.new]
 
-    def files(self, tree: str) -> dict[str, Node]:
-        """The last few answers are remembered, since a run asks about its best tree again and again."""
-        listing = self._listings.pop(tree, None)
-        if listing is None:
-            listing = {change.path: change.new for change in self.changes(None, tree) if change.new}
-        self._listings = dict([*self._listings.items(), (tree, listing)][-4:])
-        return listing
+    def nodes(self, tree: str) -> dict[str, Node]:
+        """Folders too, in no order. The caller's own, though its keys and values are shared with all others."""
+        with self._lock:
+            self._first = first, found = self._first or (tree, dict(self._below(tree, "")))
+        found = found.copy()
+        for path, _, node in self.differences(first, tree):
+            if node:
+                found[path] = node
+            else:
+                del found[path]
+        return found
+
+    def _below(self, tree: str, prefix: str) -> Iterator[tuple[str, Node]]:
+        for name, node in map(rows.decode, self._rows(tree)):
+            yield prefix + name, node
+            if node.mode == FOLDER:
+                yield from self._below(node.id, f"{prefix}{name}/")
+
+    def _files(self, tree: str) -> dict[str, Node]:
+        nodes = self.nodes(tree)
+        return {path: nodes[path] for path in self.paths(tree)}
+
+    def paths(self, tree: str, wanted: Callable[[str], bool] | None = None) -> list[str]:
+        """Of the files. Give the same `wanted` each time, and it is asked only about paths that have changed."""
+        return self._select(tree, wanted, lambda path, _: not wanted or wanted(path))
 
     def symlinks(self, tree: str) -> dict[str, str]:
-        nodes = self.files(tree).items()
-        return {path: os.fsdecode(self.read(node.id)) for path, node in nodes if node.mode == SYMLINK}
+        paths = self._select(tree, SYMLINK, lambda _, node: node.mode == SYMLINK)
+        return {path: os.fsdecode(self.content(tree, path)) for path in paths}
+
+    def _select(self, tree: str, key: object, wanted: Callable[[str, Node], bool]) -> list[str]:
+        """The last answer under `key`, brought up to date."""
+        with self._lock:
+            if key in self._selections:
+                last, paths = self._selections.pop(key)
+                paths = _updated(paths, self.changes(last, tree), wanted)
+            else:
+                nodes = self.nodes(tree).items()
+                paths = [path for path, node in nodes if node.mode != FOLDER and wanted(path, node)]
+                paths.sort(key=_order)
+            self._selections = dict([*self._selections.items(), (key, (tree, paths))][-_SELECTIONS_KEPT:])
+        return paths
 
     def edit(self, tree: str | None, edits: Mapping[str, Node | None]) -> str:
-        """Write the tree that results from setting or, with None, deleting these files."""
-        entries = self.entries(tree)
+        """The tree that results from setting or, with None, deleting these files.
+
+        It is on disk when this returns, and so is every object that was written before.
+        """
+        edited = self._edit(tree, edits)
+        self.sync()
+        return edited
+
+    def _edit(self, tree: str | None, edits: Mapping[str, Node | None]) -> str:
+        found = self._rows(tree).copy()
         below: dict[str, dict[str, Node | None]] = defaultdict(dict)
         for path, node in edits.items():
             name, _, rest = path.partition("/")
             if rest:
                 below[name][rest] = node
         for name, inner in below.items():
-            folder = self.edit(_folder(entries.get(name)), inner)
-            entries[name] = Node(FOLDER, folder)
-            if folder == _EMPTY_TREE:
-                del entries[name]
+            folder = self._edit(_folder(rows.get(found, name)), inner)
+            rows.put(found, name, None if folder == _EMPTY_TREE else Node(FOLDER, folder))
         for name, node in edits.items():
-            if "/" not in name and node:
-                entries[name] = node
-            elif "/" not in name and _leaf(entries.get(name)):
-                del entries[name]
-        # git sorts a folder as if its name ended in a slash.
-        order = sorted(entries, key=lambda name: os.fsencode(name) + b"/" * (entries[name].mode == FOLDER))
-        raw = (b"%o %s\0%s" % (entries[n].mode, os.fsencode(n), bytes.fromhex(entries[n].id)) for n in order)
-        return self.write(b"".join(raw), ObjectType.TREE)
+            if "/" not in name and (node or _leaf(rows.get(found, name))):
+                rows.put(found, name, node)
+        edited = self.write(b"".join(found), "tree")
+        self._keep(edited, found)
+        return edited
 
-    def write_out(self, node: Node, path: Path) -> None:
+    def write_out(self, node: Node, path: str | Path) -> None:
         """Create `path`, which must not exist, so that nothing is ever written through a link."""
         if node.mode == SYMLINK:
             os.symlink(self.read(node.id), path)
         elif node.mode in (FOLDER, SUBMODULE):
-            path.mkdir()
+            os.mkdir(path)
         else:
-            flags = os.O_WRONLY | os.O_CREAT | os.O_EXCL
-            with open(os.open(path, flags, 0o777 if node.mode == EXECUTABLE else 0o666), "wb") as file:
-                file.write(self.read(node.id))
+            files.create(path, self.chunks(node.id), 0o777 if node.mode == EXECUTABLE else 0o666)
 
     def objects(self, tree: str, seen: set[str]) -> Iterator[str]:
         """Add the objects of `tree` to `seen`, and yield those that are new to it."""
@@ -188,16 +188,14 @@ class Store:
 
     def check(self, tree: str, seen: set[str]) -> None:
         for id in self.objects(tree, seen):
-            self.read(id)
-
-    def loose_path(self, id: str) -> Path:
-        return self.path / "objects" / id[:2] / id[2:]
+            for _ in self.chunks(id):
+                pass
 
     def name(self, attempt: int, tree: str) -> None:
         """Refs are for people and for `git gc`. The tracker is what says which trees count."""
         ref = self.path / "refs/attempts" / str(attempt)
         ref.parent.mkdir(exist_ok=True)
-        draft = self.path / "ref.draft"
+        draft = self.path / f"ref.{attempt}.draft"
         draft.write_text(tree + "\n")
         draft.replace(ref)
 
@@ -232,3 +230,21 @@ def _folder(node: Node | None) -> str | None:
 
 def _leaf(node: Node | None) -> Node | None:
     return node if node and node.mode != FOLDER else None
+
+
+def _order(path: str) -> str:
+    """By name, one level at a time."""
+    return path.replace("/", "\0")
+
+
+def _updated(paths: list[str], changes: list[Change], wanted: Callable[[str, Node], bool]) -> list[str]:
+    updated = paths
+    for path, old, new in changes:
+        was, stays = bool(old and wanted(path, old)), bool(new and wanted(path, new))
+        if was != stays:
+            updated = paths.copy() if updated is paths else updated
+            if stays:
+                insort(updated, path, key=_order)
+            else:
+                del updated[bisect_left(updated, _order(path), key=_order)]
+    return updated

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Protocol
 
 from autoresearch.spec.globs import Globs
@@ -23,18 +24,21 @@ class Boundary:
 
     @classmethod
     def of(cls, state: State) -> "Boundary":
-        objective, evaluator = state.objective, state.evaluator
-        return cls(
-            Globs(objective["mutable"]),
-            Globs([*objective["protected"], *state.start.protected], wide=True),
-            Globs(evaluator["frozen"], wide=True),
-            objective["policy"]["max_edits"],
-            evaluator["link"],
-            state.start.withheld,
-        )
+        """The same object each time, so that what was worked out from its `editable` can be used again."""
+        objective, evaluator, start = state.objective, state.evaluator, state.start
+        protected = [*objective["protected"], *start.protected]
+        listed = (objective["mutable"], protected, evaluator["frozen"], evaluator["link"], start.withheld)
+        return _boundary(objective["policy"]["max_edits"], *map(tuple, listed))
 
     def editable(self, path: str) -> bool:
         return path in self.mutable and path not in self.protected and path not in self.frozen
+
+
+@lru_cache(8)
+def _boundary(max_edits: int | None, *listed: tuple[str, ...]) -> Boundary:
+    mutable, protected, frozen, links, withheld = listed
+    globs = Globs(mutable), Globs(protected, wide=True), Globs(frozen, wide=True)
+    return Boundary(*globs, max_edits, links, withheld)
 
 
 class Trees(Protocol):

@@ -76,7 +76,6 @@ def project(record: Record, store: Store, attempt: int, parent: int) -> Projecti
     objective, evaluator = state.objective, state.evaluator
     tree = state.attempts[parent].tree
     assert tree
-    nodes = store.files(tree)
     boundary = Boundary.of(state)
     sample, tries, steering = state.attempts[parent].sample, plan.tries(state), list(state.steering)
 
@@ -103,10 +102,10 @@ def project(record: Record, store: Store, attempt: int, parent: int) -> Projecti
         attempt=attempt,
         parent=parent,
         past=[_past(state, each) for each in state.attempts if each.verdict],
-        paths=list(nodes),
-        editable=[path for path in nodes if boundary.editable(path)],
-        read=lambda path: store.read(nodes[path].id),
-        read_baseline=lambda path: store.read(store.files(state.start.tree)[path].id),
+        paths=store.paths(tree),
+        editable=store.paths(tree, boundary.editable),
+        read=lambda path: store.content(tree, path),
+        read_baseline=lambda path: store.content(state.start.tree, path),
         text=text,
         kind=objective["proposer"]["kind"],
         template=objective["proposer"].get("template"),

@@ -113,7 +113,7 @@ class Inspector:
         for path, node in sorted(nodes, key=lambda each: not source.is_code(each[0])):
             if not node or node.mode not in (FILE, EXECUTABLE):
                 continue
-            data = self._store.read(node.id) if left > 0 else b""
+            data = self._store.head(node.id, _FILE_BYTES + 1) if left > 0 else b""
             text = decode(data[:_FILE_BYTES])
             if "\0" not in text[: 8 * KIB]:
                 if left <= 0 or len(data) > _FILE_BYTES:
@@ -137,7 +137,10 @@ class Inspector:
         paths = filter(self._boundary.editable, self._files)
         texts = self._texts((p, self._files[p]) for p in paths if source.suffix(p) not in _DATA_SUFFIXES)
         for path in [path for path in texts if not source.is_code(path)]:
-            if hashlib.sha256(self._store.read(self._files[path].id)).hexdigest() in pinned:
+            hashed = hashlib.sha256()
+            for chunk in self._store.chunks(self._files[path].id):
+                hashed.update(chunk)
+            if hashed.hexdigest() in pinned:
                 del texts[path]
         return texts
 

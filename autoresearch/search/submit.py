@@ -11,11 +11,12 @@ from autoresearch.errors import Declined, InputError
 from autoresearch.evaluation.held_out import HeldOut
 from autoresearch.evaluation.registry import Registration
 from autoresearch.git import intake
+from autoresearch.git.bare import create_bare
 from autoresearch.git.command import ISOLATED, GitError, fields, git
 from autoresearch.git.ignore import IgnoreRules
 from autoresearch.git.repository import Repository
 from autoresearch.git.snapshot import snapshot
-from autoresearch.git.store import Store, create_bare
+from autoresearch.git.store import Store
 from autoresearch.git.worktree import Worktree
 from autoresearch.home import RunFolder, scratch_folder
 from autoresearch.judge.audit import Boundary

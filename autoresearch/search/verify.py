@@ -4,7 +4,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from autoresearch.evaluation.artifacts import Artifacts
-from autoresearch.git.store import Store, StoreDamaged
+from autoresearch.git.objects import StoreDamaged
+from autoresearch.git.store import Store
 from autoresearch.home import RunFolder
 from autoresearch.tracker.database import Damaged
 from autoresearch.tracker.events import Measured, Submitted

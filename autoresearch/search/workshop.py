@@ -110,7 +110,7 @@ class Workshop:
         return Slots(self.executor, self.turns, self.poll_in_job)
 
     def worktree(self, name: str) -> Worktree:
-        return Worktree(self.store, self.tracker.folder.work / name, self._linked)
+        return Worktree(self.store, self.tracker.folder.work / name, self._linked, self.tracker.folder.work)
 
     def watch_the_budget(self, *, time_only: bool = False) -> None:
         limit = stopping.spent(self.state, self.tracker.elapsed) if self._searching else None

@@ -68,7 +68,7 @@ class Trial:
         bench = self.bench
         registration = dataclasses.replace(bench.registration, spec=bench.registration.spec | keys)
         worktree = (
-            Worktree(self.store, bench.worktree.folder, {**bench.worktree.links, **links})
+            Worktree(self.store, bench.worktree.folder, {**bench.worktree.links, **links}, self.folder.work)
             if links
             else bench.worktree
         )
