@@ -116,7 +116,12 @@ class Evaluator(Table):
 
     @property
     def commands(self) -> list[list[str]]:
-        return [*self.setup, *self.checks, *filter(None, (each.command for each in self.stages)), self.command]
+        return [
+            *self.setup,
+            *self.checks,
+            *filter(None, (each.command for each in self.stages)),
+            self.command,
+        ]
 
     @property
     def words(self) -> list[str]:

@@ -41,7 +41,7 @@ def folder(tmp_path):
 @pytest.fixture
 def saved(folder):
     with Tracker(folder) as tracker:
-        for event in OPENING:
+        for event in OPENING[:6]:
             tracker.append(event)
         tracker.save_checkpoint()
     return folder
@@ -49,21 +49,23 @@ def saved(folder):
 
 @pytest.mark.parametrize("seed", range(2))
 def test_a_checkpoint_at_any_event_and_the_rest_are_the_whole_fold(saved, seed):
-    pick, cuts = random.Random(seed).choice, []
+    pick, cuts, opening = random.Random(seed).choice, [], iter(OPENING[6:] * seed)
     for _ in range(4):  # each writer starts from the last one's checkpoint
         with Tracker(saved) as tracker:
             for goal in range(len(cuts), len(cuts) + 20):
                 while len(cuts) == goal:
                     with suppress(IllegalTransition):
                         tracker.append(
-                            random_event(tracker.state, pick), text="t", request=pick([None, f"{goal}"])
+                            next(opening, None) or random_event(tracker.state, pick),
+                            text="t",
+                            request=pick([None, f"{goal}"]),
                         )
                         tracker.save_checkpoint()
                         cuts.append(saved.checkpoint.read_bytes())
             with Record(saved, whole=True) as whole:
                 assert whole.bad_checkpoint is None
                 assert picture(tracker) == (expected := picture(whole))
-    for seq, cut in enumerate(cuts, len(OPENING) + 2):
+    for seq, cut in enumerate(cuts, 8):
         saved.checkpoint.write_bytes(cut)
         with Record(saved) as record:
             assert record._checkpointed == seq and picture(record) == expected
