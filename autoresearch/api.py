@@ -353,6 +353,25 @@ def unseal(run: str | None = None, *, baseline: bool = False, again: bool = Fals
         return documents.unsealing(record)
 
 
+def ablate(
+    run: str | None = None, *, pairs: int | None = None, tolerance: str = "20%", on_step: Warn = _ignore
+) -> Document:
+    """`tolerance` is the loss that must be ruled out before a change is dropped: a share of the gain, or a number."""
+    from autoresearch.search.ablate import ablate
+    from autoresearch.spec.units import Margin
+    from autoresearch.views import ablation
+
+    try:
+        margin = Margin.parse(tolerance)
+    except ValueError as error:
+        raise InputError(f"--tolerance: {error}.") from None
+    folder = finder.find(run)
+    Record(folder).close()  # a newer release's run is left untouched
+    ablate(folder, pairs, margin, on_step)
+    with Record(folder) as record:
+        return ablation.document(record)
+
+
 def export(
     run: str | None = None,
     *,
@@ -363,18 +382,27 @@ def export(
     folder: Path | None = None,
     artifacts: Path | None = None,
     if_proven: bool = False,
+    ablated: bool = False,
     warn: Warn = _ignore,
 ) -> Document:
     from autoresearch.search import requests
-    from autoresearch.search.export import Export, choose
+    from autoresearch.search.export import Export, choose, smallest
 
     if sum((branch is not None, apply, patch is not None, folder is not None)) > 1:
         raise InputError("Choose one of --branch, --apply, --patch and --dir.")
+    if ablated and (attempt is not None or artifacts):
+        raise InputError(
+            "--ablated is a tree of its own, without artifacts. Leave out --attempt and --artifacts."
+        )
     with _open(run, warn) as record:
         chosen = choose(
             record, None if attempt is None else documents.find_attempt(record.state, attempt), warn
         )
-        gain = documents.gain(record.state)
+        gain, score = documents.gain(record.state), chosen.score
+        ablation = smallest(record, warn) if ablated else None
+        if ablation and ablation.tree != chosen.tree:
+            gain = documents.ablated_gain(ablation)
+            score = gain["best"] if gain else record.state.attempts[0].score
         if not (gain and gain["proven"] and gain["attempt"] == chosen.number):
             why = terminal.gain(gain if gain and gain["attempt"] == chosen.number else None, False)
             if if_proven:
@@ -384,7 +412,7 @@ def export(
             warn(f"{why}.")
         if flagged := documents.flagged(record.state, chosen):
             warn(f"The verifier flagged {terminal.flags(flagged)}.")
-        export = Export(record, chosen, warn)
+        export = Export(record, chosen, warn, ablation)
         sample = export.check_artifacts(artifacts) if artifacts else None
         done = []
         if apply:
@@ -402,7 +430,7 @@ def export(
             requests.record(record.folder, event)
     except (StorageError, OSError) as error:
         warn(f"The export is done, but the run's record does not show it. {error}")
-    document = {"run": record.folder.id, "score": chosen.score, "gain": gain, **vars(done[0])}
+    document = {"run": record.folder.id, "score": score, "gain": gain, **vars(done[0])}
     document |= {event.form: event.target for event in done}
     return document | ({"seed": sample.seed, "score": sample.score} if sample else {})
 

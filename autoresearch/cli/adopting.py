@@ -6,10 +6,10 @@ from pathlib import Path
 import click
 
 from autoresearch import api
-from autoresearch.cli.output import json_option, run_option, show, warn
+from autoresearch.cli.output import complain, json_option, own_command, run_option, show, warn
 from autoresearch.spec.text import counted
 from autoresearch.spec.units import show_bytes, show_score
-from autoresearch.views import terminal
+from autoresearch.views import ablation, terminal
 
 _EXPORTED = {
     "branch": "to the branch {0}.\nTo make it the new baseline: git merge {0}",
@@ -30,6 +30,7 @@ _EXPORTED = {
 @click.option(
     "--artifacts", type=Path, metavar="DIR", help="Its artifacts, alone or beside one of the above."
 )
+@click.option("--ablated", is_flag=True, help="The smallest tree that `ablate` found.")
 @click.option("--if-proven", is_flag=True, help="Decline unless the gain's interval is above zero.")
 @json_option
 def export(
@@ -40,6 +41,7 @@ def export(
     patch: Path | None,
     folder: Path | None,
     artifacts: Path | None,
+    ablated: bool,
     if_proven: bool,
     as_json: bool,
 ) -> None:
@@ -53,9 +55,10 @@ def export(
         folder=folder,
         artifacts=artifacts,
         if_proven=if_proven,
+        ablated=ablated,
         warn=warn,
     )
-    what = f"Exported attempt {done['attempt']} (score {show_score(done['score'])})"
+    what = f"Exported attempt {done['attempt']}{', ablated' * ablated} (score {show_score(done['score'])})"
     lines = [
         f"{what} {how.format(shlex.quote(done[form]), done.get('seed'))}"
         for form, how in _EXPORTED.items()
@@ -104,6 +107,28 @@ def compare(
 
 @click.command()
 @run_option
+@click.option(
+    "--pairs", type=click.IntRange(2), metavar="N", help="For each change. Default: the run's `max_pairs`"
+)
+@click.option(
+    "--tolerance",
+    default="20%",
+    metavar="LOSS",
+    help="The loss to rule out before a change is dropped: a share of the gain, or a number. Default: 20%",
+)
+@json_option
+def ablate(run: str | None, pairs: int | None, tolerance: str, as_json: bool) -> None:
+    """Find which of the best's changes carry its gain, and the smallest tree that keeps it.
+
+    Reverts each change in turn, and measures that in pairs with the best. No pair is measured twice, so
+    after Ctrl-C it goes on from where it was.
+    """
+    found = api.ablate(run, pairs=pairs, tolerance=tolerance, on_step=complain)
+    show(found, as_json, lambda _: ablation.text(found, own_command()))
+
+
+@click.command()
+@run_option
 @click.option("--baseline", is_flag=True, help="Score the baseline too, for comparison.")
 @click.option("--again", is_flag=True, help="Even if another run has opened the same data.")
 @json_option
@@ -112,4 +137,4 @@ def unseal(run: str | None, baseline: bool, again: bool, as_json: bool) -> None:
     show(api.unseal(run, baseline=baseline, again=again), as_json, terminal.unsealing)
 
 
-COMMANDS = (compare, unseal, export, gc)
+COMMANDS = (compare, ablate, unseal, export, gc)

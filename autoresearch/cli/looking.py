@@ -5,7 +5,7 @@ import click
 from autoresearch import api
 from autoresearch.cli.output import complain, json_option, own_command, run_option, say, show, warn
 from autoresearch.spec.text import counted, plain
-from autoresearch.views import terminal
+from autoresearch.views import lineage, terminal
 from autoresearch.views.documents import Document
 from autoresearch.views.logs import heading
 
@@ -51,12 +51,12 @@ def status(run: str | None, as_json: bool) -> None:
 @click.command()
 @run_option
 @click.option("--last", type=click.IntRange(1), metavar="N", help="Only the last N attempts.")
+@click.option("--tree", is_flag=True, help="Draw which attempt came from which.")
 @json_option
-def history(run: str | None, last: int | None, as_json: bool) -> None:
+def history(run: str | None, last: int | None, tree: bool, as_json: bool) -> None:
     """List the attempts, from the baseline on."""
-    show(
-        api.history(run, last=last, warn=warn), as_json, lambda found: _result(run) + terminal.history(found)
-    )
+    render = lineage.draw if tree else terminal.history
+    show(api.history(run, last=last, warn=warn), as_json, lambda found: _result(run) + render(found))
 
 
 @click.command("show")

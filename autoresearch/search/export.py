@@ -5,9 +5,10 @@ import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from itertools import pairwise
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from autoresearch import files
 from autoresearch.errors import Declined, InputError
@@ -20,7 +21,7 @@ from autoresearch.search import runs
 from autoresearch.spec.text import listing, one_line
 from autoresearch.spec.units import show_score
 from autoresearch.tracker.database import Damaged
-from autoresearch.tracker.events import Exported, Measured
+from autoresearch.tracker.events import Ablated, Exported, Measured
 from autoresearch.tracker.record import Record
 from autoresearch.tracker.state import Attempt
 
@@ -47,6 +48,23 @@ def choose(record: Record, attempt: Attempt | None, warn: Callable[[str], None])
     return attempt
 
 
+def smallest(record: Record, warn: Callable[[str], None]) -> Ablated:
+    state, ablation = record.state, record.state.ablation
+    if ablation is None:
+        raise Declined("The best attempt has not been ablated. Run `autoresearch ablate` first.")
+    if ablation.tree not in (state.attempts[ablation.attempt].tree, state.start.tree):
+        if not (ablation.gain and ablation.loss):
+            raise Declined(
+                "The smallest tree failed when it was measured afresh. Export the best, without --ablated."
+            )
+        warn("The smallest tree was measured on dev alone. It has not been through the checks before a keep.")
+    return ablation
+
+
+def _message(subject: str, body: str, trailers: dict[str, Any]) -> str:
+    return f"{subject}\n\n{body}\n\n" + "".join(f"Autoresearch-{k}: {v}\n" for k, v in trailers.items())
+
+
 class _StartIsGone(Declined):
     pass
 
@@ -65,18 +83,24 @@ class Export:
     record: Record
     attempt: Attempt
     warn: Callable[[str], None]
+    ablation: Ablated | None = None  # to export its smallest tree in place of the attempt's
 
     def __post_init__(self) -> None:
         self._state = self.record.state
         self._store = Store(self.record.folder.store)
+        self._tree = self.ablation.tree if self.ablation else str(self.attempt.tree)
+        self._exported = partial(Exported, self.attempt.number, ablated=bool(self.ablation))
 
     def to_branch(self, name: str | None) -> Exported:
         repository = self._repository()
-        name = name or f"autoresearch/{self.record.folder.id}-{self.attempt.number}"
+        name = (
+            name
+            or f"autoresearch/{self.record.folder.id}-{self.attempt.number}{'-ablated' * bool(self.ablation)}"
+        )
         git.check_branch_name(repository, name)
         existing = repository.resolve(f"refs/heads/{name}")
         commit = self._replay(repository, self._state.start.commit, write=not existing).commit
-        event = Exported(self.attempt.number, "branch", name, commit)
+        event = self._exported("branch", name, commit)
         # The very branch that this would make, but unrecorded, is from an export that was killed.
         if existing and (existing != commit or event in self._state.exports):
             same = " and holds this export" if existing == commit else ""
@@ -113,7 +137,7 @@ class Export:
                 "Your branch has moved on since the run started, so the changes were merged into it. "
                 "The merged tree was not measured; a new run will measure it as its baseline."
             )
-        return Exported(self.attempt.number, "apply", str(repository.root), commit, merged)
+        return self._exported("apply", str(repository.root), commit, merged)
 
     def to_patch(self, path: Path) -> Exported:
         if os.path.lexists(path):
@@ -121,8 +145,7 @@ class Export:
         try:
             repository = self._repository()
         except _StartIsGone:
-            assert self.attempt.tree
-            patch = self._store.diff(self._state.start.tree, self.attempt.tree)
+            patch = self._store.diff(self._state.start.tree, self._tree)
         else:
             patch = self._replay(repository, self._state.start.commit, write=False).patch
             self._warn_if_moved(repository)
@@ -132,14 +155,14 @@ class Export:
             files.write_bytes(path, patch)
         except OSError as error:
             raise InputError(f"Cannot write {path}: {error.strerror}. Name another file.") from None
-        return Exported(self.attempt.number, "patch", os.path.abspath(path))
+        return self._exported("patch", os.path.abspath(path))
 
     def to_folder(self, path: Path) -> Exported:
         with _new_folder(path) as draft:
-            for name, _, node in self._store.differences(None, self.attempt.tree):
+            for name, _, node in self._store.differences(None, self._tree):
                 assert node
                 self._store.write_out(node, draft / name)
-        return Exported(self.attempt.number, "dir", str(path.resolve()))
+        return self._exported("dir", str(path.resolve()))
 
     def check_artifacts(self, path: Path) -> Measured:
         """The sample that they are from. Raises what `artifacts_to` would, without doing anything."""
@@ -162,12 +185,12 @@ class Export:
         with _new_folder(path) as draft:
             Artifacts(self.record.folder.artifacts).copy_out(sample.artifacts, draft)
             (draft / "autoresearch-artifacts.json").write_text(json.dumps(about, indent=2) + "\n")
-        return Exported(self.attempt.number, "artifacts", str(path.resolve()))
+        return self._exported("artifacts", str(path.resolve()))
 
     def _repository(self) -> Repository:
         if self.record.damage:
             raise Damaged(self.record.damage[1])
-        if self.attempt.tree == self._state.start.tree:
+        if self._tree == self._state.start.tree:
             raise Declined(
                 "There is nothing to export: the tree is the baseline's. `autoresearch history` shows what "
                 "was tried, and --attempt N exports an attempt that was not kept."
@@ -187,6 +210,8 @@ class Export:
 
     def _replay(self, repository: Repository, onto: str, *, write: bool) -> _Replayed:
         steps = [self._step(parent, child) for parent, child in pairwise(self._state.lineage(self.attempt))]
+        if self.ablation and self._tree != self.attempt.tree:
+            steps = [self._ablated(self.ablation)]
         with scratch_folder() as scratch:
             replay = git.Replay(self._store, repository, self._state.start.commit, scratch, write=write)
             try:
@@ -218,10 +243,30 @@ class Export:
             body = f"Repairs attempt {parent.number}, and scores {show_score(child.score)}."
         if child.score is None:
             body = f"It has no score ({child.reason})."
-        message = f"{subject}\n\n{body}\n\n" + "".join(
-            f"Autoresearch-{k}: {v}\n" for k, v in trailers.items()
-        )
+        message = _message(subject, body, trailers)
         return git.Step(self._store.changes(parent.tree, child.tree), message, child.entries[0].time)
+
+    def _ablated(self, ablation: Ablated) -> git.Step:
+        """One commit, since the trees on the way to it were never measured."""
+        state, evaluator = self._state, self._state.start.evaluator
+        kept = (state.attempts[each["attempt"]] for each in ablation.changes if not each["dropped"])
+        ideas = (
+            f"- Attempt {each.number}: {one_line(idea, 200)}"
+            for each in kept
+            for idea in [self.record.text(each, "hypothesis") or listing(each.paths)]
+        )
+        trailers = {
+            "Score": repr(ablation.gain["scores"][0]) if ablation.gain else "none",
+            "Run": self.record.folder.id,
+            "Attempt": f"{self.attempt.number}, ablated",
+            "Evaluator": f"{evaluator['spec']['name']}@{evaluator['digest']}",
+        }
+        message = _message(
+            f"Attempt {self.attempt.number}, less its idle changes", "\n".join(ideas), trailers
+        )
+        return git.Step(
+            self._store.changes(state.start.tree, self._tree), message, self.attempt.entries[0].time
+        )
 
     def _warn_if_moved(self, repository: Repository) -> None:
         if repository.head() != self._state.start.commit:

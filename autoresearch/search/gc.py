@@ -32,8 +32,8 @@ def _prune(tracker: Tracker) -> None:
     tracker.answer_requests()
     state = tracker.state
     needed = state.needed_trees()
-    submitted = {entry.event.tree for entry in tracker.entries if isinstance(entry.event, events.Submitted)}
-    unkept = sorted({*state.stored_trees().values(), *submitted - state.pruned_trees} - needed)
+    named = {tree for entry in tracker.entries if (tree := getattr(entry.event, "tree", None))}
+    unkept = sorted(named - state.pruned_trees - needed)
     if unkept or any(
         name in entry.notes for entry in tracker.entries[state.pruned_before :] for name in events.BULKY_NOTES
     ):

@@ -78,7 +78,7 @@ class Search:
                     _advance(worker, attempt)
                 elif self._ending and not state.submissions:
                     _give_up(worker, attempt, "The run ended before it got a proposal.")
-                elif _back_off(worker, attempt):
+                elif back_off(worker, attempt):
                     worker.propose(attempt)
                 self._shop.poll()
         except OutOfBudget as spent:
@@ -131,12 +131,12 @@ def _advance(worker: Worker, attempt: Attempt) -> None:
         case Wanted():
             measure(worker, step)
         case Stage():
-            _back_off(worker, attempt)
+            back_off(worker, attempt)
             worker.measuring.stage(attempt, step)
         case Finding() | Ask():
             if step.check == "review":
                 worker.measuring.leave()
-            _back_off(worker, attempt)
+            back_off(worker, attempt)
             worker.check(attempt, step)
         case schedule.Merge():
             worker.merge(attempt, step.trees)
@@ -172,12 +172,12 @@ def measure_gain(worker: Worker, attempt: Attempt) -> events.GainMeasured | None
 
 
 def measure(worker: Worker, wanted: Wanted) -> None:
-    _back_off(worker, worker.state.attempts[wanted.about])
+    back_off(worker, worker.state.attempts[wanted.about])
     worker.measuring.measure(wanted)
     worker.shop.poll()
 
 
-def _back_off(worker: Worker, attempt: Attempt) -> bool:
+def back_off(worker: Worker, attempt: Attempt) -> bool:
     """Wait, if the last job was put off. False if the run is to stop, and need not wait for a proposal."""
     state, shop = worker.state, worker.shop
     # A quota resets by the wall clock, also while the machine sleeps.

@@ -1,5 +1,6 @@
 """Make the measurement that a decision wants, and record it."""
 
+from collections.abc import Sequence
 from contextlib import nullcontext, suppress
 
 from autoresearch import files
@@ -10,6 +11,7 @@ from autoresearch.evaluation.local import Evaluation
 from autoresearch.evaluation.results import Result
 from autoresearch.judge import samples
 from autoresearch.judge.samples import Wanted
+from autoresearch.judge.selection import broken_constraint
 from autoresearch.judge.stages import Stage
 from autoresearch.search.workshop import Workshop
 from autoresearch.spec.text import listing
@@ -94,6 +96,34 @@ class Measuring:
             )
             detail = result.detail and f"In the stage {stage.name}: {result.detail}"
             self._tracker.append(event, log=result.log, feedback=result.feedback, detail=detail)
+
+    def compare(self, best: Attempt, question: str, trees: Sequence[str]) -> None:
+        """One pair of an ablation. Both trees are built from nothing, as for the reported gain."""
+        state, results = self._state, {}
+        seed = samples.seed(state, "ablation", question, len(state.comparisons.get(question, ())))
+        place = self._shop.slots.take(self)
+        holders = tuple(Holder(-1 - side, cold=True) for side in range(2))
+        for side in (seed % 2, 1 - seed % 2):
+            order = Order(Evaluation(trees[side], seed, cold=True), holders[side], holders)
+            if (result := self._evaluate(place, order, best)) is None:
+                return
+            if not result.reason and (mismatch := self._unlike_baseline(result)):
+                result.score, result.reason, result.detail = None, *mismatch
+            elif not result.reason and broken_constraint(state, result.metrics):
+                result.reason = "constraint"
+            results[side] = result
+        pair = [results[0], results[1]]
+        event = events.Compared(
+            best.number,
+            question,
+            list(trees),
+            seed,
+            [each.score for each in pair],
+            [each.reason for each in pair],
+            {name: sum(each.usage.get(name, 0) for each in pair) for name in pair[0].usage | pair[1].usage},
+            sum(each.seconds for each in pair),
+        )
+        self._tracker.append(event, log=pair[0].log + pair[1].log, detail=pair[0].detail or pair[1].detail)
 
     def try_out(self, attempt: Attempt, tree: str) -> Result:
         """For a proposer at work. The bench is nobody's, so nothing of it is ever saved or measured again."""

@@ -1,41 +1,26 @@
 """Score the sealed split: once, for the best, when a person says that the search is over."""
 
-from pathlib import Path
-
 from autoresearch.errors import Declined, InputError
 from autoresearch.home import RunFolder
 from autoresearch.judge.samples import Wanted
-from autoresearch.process.supervisor import settle
-from autoresearch.search import loop, runs
-from autoresearch.search.worker import Worker
-from autoresearch.search.workshop import Workshop, clear_work
+from autoresearch.search import loop
+from autoresearch.search.worker import Worker, between_searches
 from autoresearch.spec.text import listing
-from autoresearch.tracker import events, ledger, lock
+from autoresearch.tracker import events, ledger
 from autoresearch.tracker.state import Attempt
 from autoresearch.tracker.writer import Tracker
 
 
 def unseal(folder: RunFolder, with_baseline: bool, again: bool) -> None:
     """An opening that was cut short, or that gave no score, does not count."""
-    with lock.writing(folder), Tracker(folder) as tracker:
-        state = tracker.state
+    with between_searches(folder) as worker:
+        tracker, state = worker.tracker, worker.state
         chosen = _choose(tracker, again)
-        settle(folder.supervisors)
-        clear_work(folder)
-        repository = runs.repository_of(folder, state.checkout, prefer_current=False)
-        try:
-            with Workshop(
-                tracker, repository.root if repository else Path(state.checkout), searching=False
-            ) as shop:
-                worker = Worker(shop)
-                shop.pins.check()
-                shop.record_sandbox()
-                if state.unsealed is not chosen:
-                    tracker.append(events.Unsealed(chosen.number))
-                for attempt in [state.attempts[0]] * with_baseline + [chosen]:
-                    _score(worker, attempt, chosen)
-        finally:
-            clear_work(folder)
+        worker.shop.record_sandbox()
+        if state.unsealed is not chosen:
+            tracker.append(events.Unsealed(chosen.number))
+        for attempt in [state.attempts[0]] * with_baseline + [chosen]:
+            _score(worker, attempt, chosen)
 
 
 def _choose(tracker: Tracker, again: bool) -> Attempt:

@@ -1,18 +1,23 @@
 """Does the work that the loop asks for, one attempt at a time, and records what came of it."""
 
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
 
 from autoresearch.git import merge
+from autoresearch.home import RunFolder
 from autoresearch.judge import audit
-from autoresearch.process.supervisor import Supervisor
+from autoresearch.process.supervisor import Supervisor, settle
+from autoresearch.search import runs
 from autoresearch.search.checking import Checking
 from autoresearch.search.measuring import Measuring
 from autoresearch.search.proposing import Proposing
 from autoresearch.search.turns import OutOfBudget
-from autoresearch.search.workshop import Workshop
+from autoresearch.search.workshop import Workshop, clear_work
 from autoresearch.spec.values import Decision
-from autoresearch.tracker import events
+from autoresearch.tracker import events, lock
 from autoresearch.tracker.state import Attempt
+from autoresearch.tracker.writer import Tracker
 
 
 class Worker:
@@ -68,3 +73,19 @@ class Worker:
         else:
             self.shop.artifacts.keep_only(self.state)
         self.measuring.leave()
+
+
+@contextmanager
+def between_searches(folder: RunFolder) -> Iterator[Worker]:
+    """A worker for a run that has no controller. No budget binds it."""
+    with lock.writing(folder), Tracker(folder) as tracker:
+        settle(folder.supervisors)
+        clear_work(folder)
+        repository = runs.repository_of(folder, tracker.state.checkout, prefer_current=False)
+        checkout = repository.root if repository else Path(tracker.state.checkout)
+        try:
+            with Workshop(tracker, checkout, searching=False) as shop:
+                shop.pins.check()
+                yield Worker(shop)
+        finally:
+            clear_work(folder)

@@ -269,6 +269,32 @@ class GainMeasured(Event):
 
 
 @dataclass(frozen=True)
+class Compared(Event):
+    """One pair of an ablation: two trees on one seed. Notes: `log`, `detail`."""
+
+    attempt: int
+    question: str  # the pairs with the same one answer it together
+    trees: list[str]
+    seed: int
+    scores: list[float | None]
+    reasons: list[str | None]
+    usage: dict[str, float] = field(default_factory=dict)
+    seconds: float = 0.0
+
+
+@dataclass(frozen=True)
+class Ablated(Event):
+    """What each change on the way to the best is worth, and the smallest tree that keeps the gain."""
+
+    attempt: int
+    tree: str
+    changes: list[dict[str, Any]]  # attempt, finding, effect, dropped
+    tolerance: float
+    loss: dict[str, Any] | None = None  # of `tree` on the best, in fresh pairs; None if they are the same
+    gain: dict[str, Any] | None = None  # of `tree` on the baseline, likewise
+
+
+@dataclass(frozen=True)
 class RunEnded(Event):
     """Notes: `detail`."""
 
@@ -283,6 +309,7 @@ class Exported(Event):
     target: str
     commit: str | None = None
     merged: bool = False
+    ablated: bool = False
 
 
 @dataclass(frozen=True)

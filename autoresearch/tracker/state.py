@@ -150,6 +150,8 @@ class State:
         self.tests = 0  # each of them, and again after a merge
         self.varied = False  # whether any tree has given two different scores
         self.gain: events.GainMeasured | None = None
+        self.comparisons: dict[str, list[events.Compared]] = {}  # of the best's ablation, by question
+        self.ablation: events.Ablated | None = None
         self.ending: events.RunEnded | None = None
         self.ending_entry: Entry | None = None
         self.evaluations = 0
@@ -285,6 +287,15 @@ class State:
                 _require(self._attempt(event.attempt).score is not None, "a gain is a measured tree's")
                 _require(self.gain is None, "a gain is measured once")
                 self.gain = event
+            case events.Compared():
+                _require(self._attempt(event.attempt) is self.best, "only the best is ablated")
+                self.comparisons.setdefault(event.question, []).append(event)
+                self._attempt(event.attempt).deferrals = 0
+                self.evaluations += 2
+            case events.Ablated():
+                _require(self._attempt(event.attempt) is self.best, "only the best is ablated")
+                self.ablation = event
+                self.pruned_trees.discard(event.tree)
             case events.RunEnded():
                 _require(self.ending is None, "a run ends once")
                 _require(
@@ -365,6 +376,7 @@ class State:
         return {
             self.start.tree,
             *waiting,
+            *([self.ablation.tree] if self.ablation else ()),
             *(tree for number in wanted for tree in self.attempts[number].trees),
         }
 
@@ -511,6 +523,7 @@ class State:
         self.last_decided = attempt
         if accepted:
             self.best, self.gain = attempt, None
+            self.comparisons, self.ablation = {}, None
             self.accepted.append(attempt)
         if event.reason not in ("out_of_budget", "withdrawn"):
             self.since_keep = 0 if accepted else self.since_keep + 1

@@ -162,6 +162,14 @@ def gain(state: State) -> Document | None:
     return vars(state.gain) | {"proven": state.gain.proven} if state.gain else None
 
 
+def ablated_gain(ablation: events.Ablated) -> Document | None:
+    if not (found := ablation.gain):
+        return None
+    figures = (found[key] for key in ("estimate", "low", "high", "pairs"))
+    gain = events.GainMeasured(ablation.attempt, *figures, *found["scores"])
+    return vars(gain) | {"proven": gain.proven}
+
+
 def expectation(state: State) -> Document:
     made = plan.make(state)
     basis = "attempts" if not made.reserve else "evaluations" if state.used == 0 else "both"

@@ -22,6 +22,8 @@ def _stage(event: events.Event, held_out: bool = False) -> tuple[int, str] | Non
             return event.attempt, "proposal"
         case events.Measured():
             return event.about, "evaluation"
+        case events.Compared():
+            return event.attempt, "ablation"
         case events.Staged():
             return event.attempt, "evaluation"
         case events.MeasuredHeldOut() if held_out:

@@ -33,7 +33,7 @@ def test_failed_writes(fault):
 
 
 STEERING = ("steered", "submitted", "tried", "stop_requested", "withdrawn")
-PARALLEL = ("merged", "staged", "unpaired")  # in test_workers.py and test_stages.py
+ELSEWHERE = ("merged", "unpaired", "staged", "compared", "ablated")  # beside the tests of what makes them
 
 # Kills the process around the first event of one kind. It fires once, and leaves a mark that it did.
 CRASH = """
@@ -56,7 +56,7 @@ writer._write = crashing
 """
 
 
-@pytest.mark.parametrize("kind", [kind for kind in KINDS if kind not in STEERING + PARALLEL])
+@pytest.mark.parametrize("kind", [kind for kind in KINDS if kind not in STEERING + ELSEWHERE])
 def test_a_crash_before_within_and_after_each_kind_of_event(project, kind):
     later = f"echo >> {project.outside}/asked; test $(wc -l < {project.outside}/asked) -gt 2 || exit 75"
     held_out = kind in ("measured_held_out", "unsealed")

@@ -54,6 +54,8 @@ def random_event(state, pick):
             events.Unsealed(pick([number, best or 0])),
             events.Tried(number, 1.0),
             events.Withdrawn(number),
+            events.Compared(pick([number, best or 0]), "q", [tree, tree], 0, [1.0, 1.0], [None, None]),
+            events.Ablated(pick([number, best or 0]), tree, [], 0.0),
             *[events.Merged(number, best or 0, pick([None, tree]), pick([[], [], ["a"]]))] * 2,
             events.Staged(number, pick("ab"), known or tree, 0, score, reason),
             events.Unpaired(number, pick(["final", "holdout", "search"]), number),
@@ -90,7 +92,7 @@ def check_invariants(state, before, entries):
     assert state.evaluations == sum(
         isinstance(each.event, events.Measured | events.MeasuredHeldOut | events.Tried | events.Staged)
         for each in entries
-    )
+    ) + 2 * sum(isinstance(each.event, events.Compared) for each in entries)
     assert state.usage.get("cost", 0) == sum(isinstance(each.event, events.Proposed) for each in entries)
     assert not (state.ending and state.ending.state == "finished" and state.in_flight)
     assert not (before.ending and state.ending and len(attempts) != len(before.attempts))

@@ -1,0 +1,83 @@
+"""An ablation, as JSON and as text."""
+
+from autoresearch.spec.text import counted, listing, one_line
+from autoresearch.spec.units import show_score
+from autoresearch.tracker.record import Record
+from autoresearch.views import documents, terminal
+from autoresearch.views.documents import Document
+
+_FINDINGS = {
+    "carries": "carries gain",
+    "needed": "needed: the rest fails without it",
+    "idle": "idle",
+    "unclear": "unclear",
+    "entangled": "entangled: later changes edit its lines",
+    "undone": "undone by a later change",
+}
+
+
+def document(record: Record) -> Document:
+    state, ablation = record.state, record.state.ablation
+    assert ablation
+    described = (
+        {"paths": attempt.paths, "hypothesis": record.text(attempt, "hypothesis")}
+        for attempt in (state.attempts[each["attempt"]] for each in ablation.changes)
+    )
+    return {
+        "run": record.folder.id,
+        "attempt": ablation.attempt,
+        "metric": state.evaluator["metric"],
+        "tolerance": ablation.tolerance,
+        "changes": [each | more for each, more in zip(ablation.changes, described, strict=True)],
+        "smallest": {
+            "tree": ablation.tree,
+            "is": {state.attempts[ablation.attempt].tree: "best", state.start.tree: "baseline"}.get(
+                ablation.tree, "new"
+            ),
+            "attempts": [each["attempt"] for each in ablation.changes if not each["dropped"]],
+            "loss": ablation.loss,
+            "gain": documents.ablated_gain(ablation),
+        },
+    }
+
+
+def text(found: Document, command: str) -> str:
+    rows = (
+        (
+            each["attempt"],
+            _FINDINGS[each["finding"]],
+            _effect(each["effect"]),
+            "dropped" if each["dropped"] else "stays",
+            one_line(each["hypothesis"] or listing(each["paths"]), 60),
+        )
+        for each in found["changes"]
+    )
+    table = terminal.table(("ATTEMPT", "FINDING", "LOST WITHOUT IT (95%)", "SMALLEST", "WHAT"), rows)
+    unclear = any(each["finding"] == "unclear" for each in found["changes"])
+    advice = (
+        f"\nUnclear: a loss of {show_score(found['tolerance'])} could not be ruled out. "
+        "Add pairs with --pairs, or raise --tolerance."
+    )
+    return f"{table}\n\n{_conclusion(found, command)}{advice * unclear}"
+
+
+def _effect(effect: Document | None) -> str | None:
+    return "{estimate:.4g} ({low:.4g} to {high:.4g})".format(**effect) if effect else None
+
+
+def _conclusion(found: Document, command: str) -> str:
+    smallest = found["smallest"]
+    if smallest["is"] == "best":
+        return f"Nothing can be left out: attempt {found['attempt']} is the smallest tree known to keep the gain."
+    if smallest["is"] == "baseline":
+        return "No change carries a gain: the baseline measures as well as the best."
+    if not (smallest["gain"] and smallest["loss"]):
+        return "The smallest tree failed when it was measured afresh, so keep to the best."
+    return terminal.fields(
+        [
+            ("Smallest tree", f"{len(smallest['attempts'])} of {counted(len(found['changes']), 'change')}"),
+            ("On the baseline", terminal.gain(smallest["gain"], False)),
+            ("Behind the best", _effect(smallest["loss"])),
+            ("To take it", f"{command} export --ablated"),
+        ]
+    )

@@ -1,0 +1,91 @@
+from tests import forked
+from tests.harness import value
+from tests.search.test_faults import CRASH
+from tests.search.test_workers import SUM
+
+# `big` overshadows `small`, and is no use without `base`. Of `twin1` and `twin2` one is enough, once `big` is there.
+JUDGE = """
+has() { test -e src/$1; }
+score=100
+has base && score=$((score - 1))
+has small && ! has big && score=$((score - 2))
+has twin1 && score=$((score - 10))
+has twin2 && { has big && has twin1 || score=$((score - 10)); }
+has big && { has base || exit 1; score=$((score - 40)); }
+echo "score: $score"
+"""
+NAMES = ("base", "small", "twin1", "twin2", "big")
+
+
+def make(name):
+    return f"""touch src/{name}; echo '{{"hypothesis": "add {name}"}}' > $AUTORESEARCH_REPORT"""
+
+
+def test_it_says_what_carries_the_gain_and_exports_the_smallest_tree_that_keeps_it(project):
+    project.judge(JUDGE)
+    project.search(*map(make, NAMES), selection={"rule": None})
+    assert "Run `autoresearch ablate` first" in project.error("export", "--ablated", status=1)
+    before = project.count("evaluations")
+    crash = CRASH.format(kind="compared", moment="after", mark=str(project.outside / "mark"))
+    assert forked.call(["ablate"], project.repo, project.env, prelude=crash)[0] == -9
+    found = project.json("ablate")
+    assert [(each["finding"], each["dropped"]) for each in found["changes"]] == [
+        ("needed", False), ("idle", True), ("idle", False), ("idle", True), ("carries", False),
+    ]  # fmt: skip
+    assert found["changes"][4]["effect"]["estimate"] == 28
+    smallest = found["smallest"]
+    assert (smallest["attempts"], smallest["loss"]["high"], smallest["gain"]["low"]) == ([1, 3, 5], 0, 51)
+    spent = project.count("evaluations")
+    assert (
+        "export --ablated" in project.call("ablate").stdout
+        and "carries gain" in project.call("ablate").stdout
+    )
+    assert project.json("status")["evaluations"] == project.count("evaluations") == spent > before
+
+    project.call("gc", "--prune")
+    exported = project.json("export", "--ablated", "--if-proven")
+    assert exported["score"] == 49 and exported["ablated"] and project.json("verify")["ok"]
+    assert project.git("diff", "--name-only", "main", exported["branch"]).split() == [
+        "src/base",
+        "src/big",
+        "src/twin1",
+    ]
+    assert "- Attempt 3: add twin1" in project.git("log", "-1", exported["branch"])
+    project.json("export")  # the best itself is still to be had
+
+    project.write({"step6.sh": "rm src/base src/big"}, project.outside)
+    project.json("resume", "--attempts", 6)
+    assert project.json("export", "--ablated", "--dir", project.outside / "still")["score"] == 49
+
+
+def test_through_noise_a_lucky_keep_is_dropped_and_too_few_pairs_drop_nothing(project):
+    noise = "$(echo $AUTORESEARCH_SEED $(ls src) | cksum | awk '{ print $1 % 1000 / 1000 }')"
+    luck = f"test -e src/luck -a ! -e {project.outside}/later && echo -5"
+    project.judge(
+        f"""echo score: $({{ cat src/*; echo {noise}; {luck}; }} | awk '{{ s += $1 }} END {{ print s }}')"""
+    )
+    project.search("echo -6 > src/real", "echo 0 > src/luck")
+    assert project.verdicts() == ["kept", "kept"]
+    (project.outside / "later").touch()
+    found = project.json("ablate", "--pairs", 2, "--tolerance", 0.0001)
+    assert found["smallest"]["is"] == "best" or found["changes"][1]["effect"]["high"] <= 0.0001
+    found = project.json("ablate", "--pairs", 8)
+    real, luck = found["changes"]
+    assert real["finding"] == "carries" and 5 < real["effect"]["estimate"] < 7 and not real["dropped"]
+    assert luck["dropped"] == (luck["effect"]["low"] <= 0) and abs(luck["effect"]["estimate"]) < 1
+
+
+def test_what_cannot_be_ablated_is_explained(project):
+    project.judge(f"test ! -e {project.outside}/broken || exit 1; {SUM}")
+    project.plan(value(11), value(8), value(5), value(4), budget={"attempts": 1})
+    project.call("run")
+    assert "No attempt has been kept" in project.error("ablate", status=1)
+    project.call("resume", "--attempts", 3)
+    assert "--tolerance" in project.error("ablate", "--tolerance", "much")
+    (project.outside / "broken").touch()
+    assert "the best, fails" in project.error("ablate", status=1)
+    (project.outside / "broken").unlink()
+    assert [each["finding"] for each in project.json("ablate")["changes"]] == ["entangled", "carries"]
+    assert "Nothing can be left out" in project.call("ablate").stdout
+    project.call("resume", "--attempts", 4)
+    assert "has not been ablated" in project.error("export", "--ablated", status=1)
