@@ -94,7 +94,7 @@ class _Ablation:
                 return ablation.effect(state, usable)
             if sum(pair in spoilt for pair in pairs[known:]) >= 2:
                 raise Declined(
-                    f"Attempt {self._best.number}, the best, fails when it is measured afresh ({spoilt[-1].reasons[0]}). "
+                    f"Attempt {self._best.number}, the best, fails when measured afresh ({spoilt[-1].reasons[0]}). "
                     f"Look with `autoresearch logs {self._best.number}`, mend that, and `ablate` again."
                 )
             loop.back_off(self._worker, self._best)

@@ -59,20 +59,19 @@ def test_it_says_what_carries_the_gain_and_exports_the_smallest_tree_that_keeps_
 
 
 def test_through_noise_a_lucky_keep_is_dropped_and_too_few_pairs_drop_nothing(project):
-    noise = "$(echo $AUTORESEARCH_SEED $(ls src) | cksum | awk '{ print $1 % 1000 / 1000 }')"
-    luck = f"test -e src/luck -a ! -e {project.outside}/later && echo -5"
+    turn = f"echo >> {project.outside}/turns; echo $(($(wc -l < {project.outside}/turns) % 2 * 2 - 1))"
+    luck = f"if [ -e {project.outside}/later ]; then {turn}; else echo -5; fi"
     project.judge(
-        f"""echo score: $({{ cat src/*; echo {noise}; {luck}; }} | awk '{{ s += $1 }} END {{ print s }}')"""
+        f"echo score: $({{ cat src/*; test ! -e src/luck || {luck}; }} | awk '{{ s += $1 }} END {{ print s }}')"
     )
     project.search("echo -6 > src/real", "echo 0 > src/luck")
     assert project.verdicts() == ["kept", "kept"]
     (project.outside / "later").touch()
-    found = project.json("ablate", "--pairs", 2, "--tolerance", 0.0001)
-    assert found["smallest"]["is"] == "best" or found["changes"][1]["effect"]["high"] <= 0.0001
-    found = project.json("ablate", "--pairs", 8)
-    real, luck = found["changes"]
-    assert real["finding"] == "carries" and 5 < real["effect"]["estimate"] < 7 and not real["dropped"]
-    assert luck["dropped"] == (luck["effect"]["low"] <= 0) and abs(luck["effect"]["estimate"]) < 1
+    assert "Add pairs with --pairs" in project.call("ablate", "--pairs", 2).stdout
+    assert project.json("ablate", "--pairs", 2)["smallest"]["is"] == "best"
+    real, luck = project.json("ablate", "--pairs", 6)["changes"]
+    assert (real["finding"], real["effect"]["estimate"], real["dropped"]) == ("carries", 6, False)
+    assert (luck["finding"], luck["effect"]["estimate"], luck["dropped"]) == ("idle", 0, True)
 
 
 def test_what_cannot_be_ablated_is_explained(project):
