@@ -104,10 +104,12 @@ def check(
 def run(
     objective: Path, *, background: bool = False, warn: Warn = _ignore, on_progress: OnProgress = _ignore
 ) -> Document:
-    from autoresearch.search.controller import Controller
     from autoresearch.search.start import start
 
-    return _drive(Controller(start(objective, warn), warn=warn, on_progress=on_progress), background)
+    started = start(objective, warn)  # first, since git works while the rest is imported
+    from autoresearch.search.controller import Controller
+
+    return _drive(Controller(started, warn=warn, on_progress=on_progress), background)
 
 
 def resume(

@@ -93,8 +93,8 @@ def write_bytes(path: Path, content: bytes) -> None:
 
 
 @contextmanager
-def staged(target: Path) -> Iterator[Path]:
-    """Yield a folder to fill, which then becomes `target` whole or not at all."""
+def staged(target: Path, unsynced: frozenset[str] = frozenset()) -> Iterator[Path]:
+    """Yield a folder to fill, which then becomes `target` whole or not at all, but for its `unsynced` folders."""
     for leftover in abandoned(target.parent, target.name):
         remove(leftover)
     draft = draft_for(target)
@@ -102,7 +102,7 @@ def staged(target: Path) -> Iterator[Path]:
     draft.mkdir(parents=True)
     try:
         yield draft
-        for name, status in walk(draft):
+        for name, status in walk(draft, unsynced):
             if not stat.S_ISLNK(status.st_mode):
                 sync(draft / name)
         sync(draft)

@@ -100,6 +100,10 @@ class RunFolder:
         return self.path / "work"
 
     @property
+    def intake(self) -> Path:
+        return self.work / "intake"
+
+    @property
     def caches(self) -> Path:
         return self.path / "caches"
 

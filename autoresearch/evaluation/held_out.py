@@ -6,6 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -31,7 +32,7 @@ class HeldOut:
     """The evaluator's own is known by place and by content. That of other evaluators is known by place."""
 
     def __init__(self, registration: Registration, checkout: Path) -> None:
-        self._checkout, self._repository = checkout, Repository.find(checkout) if checkout.is_dir() else None
+        self._checkout = checkout
         own = _origins(registration)
         self.missing = [path for path in registration.originals if not os.path.lexists(path)]
         self._own = self._where(own)
@@ -60,6 +61,10 @@ class HeldOut:
             if "digest" in about:
                 self._learn(about["size"], about["digest"], path)
 
+    @cached_property
+    def _repository(self) -> Repository | None:
+        return Repository.find(self._checkout) if self._checkout.is_dir() else None
+
     def _where(self, origins: dict[str, Any]) -> list[str]:
         """Each place itself, and its twin in the checkout if that is of the same repository."""
         commits = {about["commit"] for about in origins.values() if "commit" in about}
@@ -83,13 +88,13 @@ class HeldOut:
 
     def _within(self, folder: Path, stands_for: Path, places: list[str]) -> list[str]:
         placed = {os.path.relpath(each, stands_for) for each in places if each.startswith(f"{stands_for}/")}
-        copies, totals = [], Counter[str]()
+        copies, counts = [], Counter[str]()  # of the files right in each folder
         for path, status in files.walk(folder, frozenset({".git", *placed})) if self._known else ():
             if stat.S_ISREG(status.st_mode) and path not in placed:
-                totals.update(map(str, Path(path).parents))
-                if self._is_copy(folder / path, status):
+                counts[path.rpartition("/")[0]] += 1
+                if status.st_size in self._known and self._is_copy(folder / path, status):
                     copies.append(path)
-        return sorted({*placed, *_whole_folders(copies, totals)})
+        return sorted({*placed, *_whole_folders(copies, counts)})
 
     def _is_copy(self, path: Path, status: os.stat_result) -> bool:
         if status.st_size not in self._known or not os.access(path, os.R_OK):
@@ -163,8 +168,11 @@ def _repositories(folders: set[Path]) -> Iterator[Repository]:
     return filter(None, map(Repository.find, sorted(roots)))
 
 
-def _whole_folders(paths: list[str], totals: Counter[str]) -> Iterator[str]:
+def _whole_folders(paths: list[str], direct: Counter[str]) -> Iterator[str]:
     """Each path, or the outermost folder that holds several of them and nothing else."""
+    totals = Counter[str]()
+    for inner, count in direct.items() if paths else ():
+        totals.update(dict.fromkeys(map(str, Path(inner, "x").parents), count))
     counts = Counter(str(folder) for path in paths for folder in Path(path).parents[:-1])
     for path in paths:
         folders = map(str, reversed(Path(path).parents[:-1]))

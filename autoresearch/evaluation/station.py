@@ -62,6 +62,7 @@ class Station:
         )
 
     def evaluate(self, order: Order, live_log: Path | None = None) -> Result:
+        self.supervisor.start()  # it loads while the worktree is made
         bench = self.benches.take(order.holder, order.needed)
         result = bench.evaluate(order.evaluation, live_log)
         if result.reason:

@@ -10,6 +10,11 @@ from autoresearch.errors import Declined, InputError, StorageError
 
 # For repositories of ours, which no setting of the user's may reach.
 ISOLATED = {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1", "GIT_ATTR_NOSYSTEM": "1"}
+# So that git holds no large file in memory, neither whole nor as a part of a pack.
+STREAMING = (
+    *("-c", "core.bigFileThreshold=8m"),
+    *("-c", "core.packedGitWindowSize=8m", "-c", "core.packedGitLimit=64m"),
+)
 _KEPT = (
     "GIT_CONFIG",
     "GIT_AUTHOR",
@@ -54,7 +59,13 @@ def git(
     cwd: Path, *arguments: str, stdin: bytes = b"", env: Mapping[str, str] = {}, ok: tuple[int, ...] = (0,)
 ) -> bytes:
     with start(cwd, *arguments, env=env) as process:
-        output, said = process.communicate(stdin)
+        return finish(process, arguments, stdin, ok)
+
+
+def finish(
+    process: subprocess.Popen[bytes], arguments: Iterable[str], stdin: bytes = b"", ok: tuple[int, ...] = (0,)
+) -> bytes:
+    output, said = process.communicate(stdin)
     # git goes on with the unfiltered content when a filter that is not `required` fails.
     if process.returncode not in ok or b"error: external filter" in said:
         raise failure(arguments, said or output)

@@ -1,14 +1,13 @@
-"""Copy the user's start commit into a new store, as a complete checkout of it would look.
+"""Copy a checkout of the user's commit into a store, which then holds those exact bytes.
 
-git itself writes that checkout, so line endings, filters, LFS, partial clones and every repository
-format come out as they do for the user. The store then holds those exact bytes.
+Most files are the same as their blobs, and git copies those as they are, without compressing them again.
+The others, which a filter or a submodule gave, are streamed, so that no file has to fit in memory.
 """
 
 import os
 import re
 import shutil
-import stat
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -18,12 +17,17 @@ from autoresearch import files
 from autoresearch.errors import InputError
 from autoresearch.git import command
 from autoresearch.git.bare import create_bare
-from autoresearch.git.repository import PLAIN_INDEX, Repository
+from autoresearch.git.checkout import Blob, Checkout
+from autoresearch.git.repository import Repository
 from autoresearch.git.store import Store, mode_of
+from autoresearch.git.worktree import ready_made
 from autoresearch.spec.text import listing
-from autoresearch.spec.values import SUBMODULE, SYMLINK
+from autoresearch.spec.values import SYMLINK
 
 _LFS_POINTER = b"version https://git-lfs.github.com/spec/v1\n"
+_POINTER_BYTES = range(100, 300)  # the version, a hash and a size, and perhaps an extension
+# Whoever needs the store to last syncs all of it afterwards.
+_PACKING = (*command.STREAMING, "-c", "pack.compression=1", "-c", "core.fsync=none")
 
 
 @dataclass
@@ -38,123 +42,124 @@ class Intake:
 Withhold = Callable[[Path], list[str]]  # given the checked-out commit, the paths that must not be stored
 
 
-def take_in(repository: Repository, commit: str, path: Path, withhold: Withhold = lambda _: []) -> Intake:
-    create_bare(path)
-    return add(repository, commit, path, withhold)
+def take_in(checkout: Checkout, store: Path, withhold: Withhold, worktrees: Path) -> Intake:
+    """Into a new store. The files are left for the first worktree that shares the folder `worktrees`."""
+    create_bare(store)
+    intake = _take(checkout, store, withhold)
+    checkout.path.rename(ready_made(worktrees, intake.tree))
+    return intake
 
 
 def add(
     repository: Repository,
     commit: str,
-    path: Path,
+    store: Path,
     withhold: Withhold = lambda _: [],
     *,
     with_changes: bool = False,
 ) -> Intake:
     """`with_changes` lays the checkout's uncommitted and untracked files over the commit."""
-    intake = Intake()
-    scratch = path.resolve() / "intake"
+    with Checkout(repository, commit, store / "intake") as checkout:
+        return _take(checkout, store, withhold, with_changes)
+
+
+def _take(checkout: Checkout, store: Path, withhold: Withhold, with_changes: bool = False) -> Intake:
+    intake = Intake(submodules=checkout.submodules, warnings=checkout.warnings)
     try:
-        _check_out(repository, commit, scratch, "", intake)
-        for changed in repository.uncommitted(untracked=True) if with_changes else ():
-            source, target = repository.root / changed, scratch / "files" / changed
-            if source.is_symlink() or not source.is_dir():  # a folder here is a submodule
-                files.remove(target)
-                if os.path.lexists(source):
-                    target.parent.mkdir(parents=True, exist_ok=True)
-                    shutil.copy(source, target, follow_symlinks=False)
-            elif not target.is_dir():
-                files.remove(target)
-        for withheld in withhold(scratch / "files"):
-            place = scratch / "files" / withheld
+        checkout.finish()
+        if with_changes:
+            checkout.add_uncommitted()
+        for withheld in withhold(checkout.path):
+            place = checkout.path / withheld
             if os.path.lexists(place) and place.parent.resolve() == place.parent:  # never through a symlink
                 intake.withheld.append(withheld)
                 files.remove(place)
-        _pack(scratch / "files", path, intake)
+        found = dict(_files(str(checkout.path)))
+        copied = _copy_blobs(
+            checkout, store.resolve(), [path for path, linked in found.items() if not linked]
+        )
+        intake.paths = sorted(found)
+        _commit(checkout.path, store, intake.paths, copied)
     except command.GitError as error:
         raise InputError(
             f"The start commit cannot be checked out: {error}\nMend that, so that "
             "`git worktree add` would work in this repository, and try again."
         ) from None
-    files.remove(scratch)
+    intake.tree = Store(store).start_tree()
+    suspects = (
+        p for p in intake.paths if not found[p] and (p not in copied or copied[p].size in _POINTER_BYTES)
+    )
+    if pointers := [path for path in suspects if _is_pointer(f"{checkout.path}/{path}")]:
+        intake.warnings.append(
+            f"The run has Git LFS pointers in place of {listing(pointers)}. To include their content, "
+            "install git-lfs, run `git lfs install && git lfs pull` and start again."
+        )
     return intake
 
 
-def _check_out(repository: Repository, commit: str, scratch: Path, prefix: str, intake: Intake) -> None:
-    target = scratch / "files" / prefix
-    target.mkdir(parents=True, exist_ok=True)
-    env = repository.borrowing(scratch / f"git{len(intake.submodules)}") | {"GIT_WORK_TREE": str(target)}
-    env["GIT_DIR"] = command.line(repository.git("rev-parse", "--absolute-git-dir"))
-    command.git(
-        target,
-        *PLAIN_INDEX,
-        *repository.filters_from_root(),
-        "-c",
-        "core.symlinks=true",
-        "read-tree",
-        "-u",
-        "--reset",
-        commit,
-        env=env,
-    )
-    for path, node in repository.files(commit, env).items():
-        if node.mode != SUBMODULE:
-            continue
-        intake.submodules.append(prefix + path)
-        inner = Repository.find(repository.root / path)
-        if inner and inner.root == repository.root / path and inner.resolve(node.id):
-            _check_out(inner, node.id, scratch, f"{prefix}{path}/", intake)
-        else:
-            intake.warnings.append(
-                f"The submodule {prefix}{path} is not checked out at its recorded commit, so the run lacks it. "
-                "To include it, run `git submodule update --init --recursive` and start again."
-            )
+def _files(root: str) -> Iterator[tuple[str, bool]]:
+    """Each path, and whether it is a symlink. Folders without a file are removed, as a tree has none."""
+    folders = [""]
+    for prefix in folders:
+        with os.scandir(f"{root}/{prefix}") as entries:
+            for entry in entries:
+                if entry.is_dir(follow_symlinks=False):
+                    folders.append(f"{prefix}{entry.name}/")
+                else:
+                    yield prefix + entry.name, entry.is_symlink()
+    for prefix in folders[:0:-1]:
+        with suppress(OSError):
+            os.rmdir(f"{root}/{prefix}")
 
 
-def _pack(source: Path, store: Path, intake: Intake) -> None:
-    """Stream every file into one pack, so that no file has to fit in memory."""
-    arguments: tuple[str, ...] = (
-        "-c",
-        "fastimport.unpackLimit=0",
-        "-c",
-        "pack.compression=1",
-        "fast-import",
-        "--quiet",
-        "--done",
-    )
-    arguments += ("--big-file-threshold=8m", "--depth=0", "--force")
+def _copy_blobs(checkout: Checkout, store: Path, paths: list[str]) -> dict[str, Blob]:
+    """Of those files that prove to be the same as their blobs."""
+    blobs = checkout.blobs
+    paths = [path for path in paths if path in blobs and blobs[path].mode != SYMLINK]
+    hashing = (f"--git-dir={store}", *command.STREAMING, "hash-object", "--no-filters", "--stdin-paths")
+    names = b"".join(_quoted(path) + b"\n" for path in paths)
+    ids = command.git(checkout.path, *hashing, stdin=names, env=command.ISOLATED).decode().split()
+    same = {path: blobs[path] for path, id in zip(paths, ids, strict=True) if id == blobs[path].id}
+    if same:
+        packing = (*_PACKING, "pack-objects", "--quiet", "--window=0", f"{store}/objects/pack/pack")
+        wanted = "".join(f"{blob.id}\n" for blob in same.values()).encode()
+        checkout.repository.git(*packing, stdin=wanted, env=checkout.env)
+    return same
+
+
+def _commit(source: Path, store: Path, paths: list[str], copied: dict[str, Blob]) -> None:
+    arguments: tuple[str, ...] = (*_PACKING, "-c", "fastimport.unpackLimit=0", "fast-import")
+    arguments += ("--quiet", "--done", "--big-file-threshold=8m", "--depth=0", "--force")
     with command.start(store, "--git-dir=.", *arguments, env=command.ISOLATED) as process:
         assert process.stdin
-        pointers = []
         with suppress(BrokenPipeError):
             process.stdin.write(b"commit refs/start\ncommitter autoresearch <> 0 +0000\ndata 0\n")
-            for path, status in files.walk(source):
-                if not stat.S_ISDIR(status.st_mode):
-                    intake.paths.append(path)
-                    if _send(process.stdin, source, path, status).startswith(_LFS_POINTER):
-                        pointers.append(path)
+            for path in paths:
+                if blob := copied.get(path):
+                    process.stdin.write(b"M %o %s %s\n" % (blob.mode, blob.id.encode(), _quoted(path)))
+                else:
+                    _send(process.stdin, source, path)
             process.stdin.write(b"done\n")
-        _, said = process.communicate()
-    if process.returncode:
-        raise command.failure(arguments, said)
-    intake.tree = Store(store).start_tree()
-    intake.paths.sort()
-    if pointers:
-        intake.warnings.append(
-            f"The run has Git LFS pointers in place of {listing(sorted(pointers))}. To include their content, "
-            "install git-lfs, run `git lfs install && git lfs pull` and start again."
-        )
+        command.finish(process, arguments)
 
 
-def _send(stream: IO[bytes], source: Path, path: str, status: os.stat_result) -> bytes:
-    """Returns the file's first bytes."""
-    quoted = re.sub(rb'["\\\n]', lambda match: b"\\%03o" % match[0][0], os.fsencode(path))
-    stream.write(b'M %o inline "%s"\ndata %d\n' % (mode_of(status), quoted, status.st_size))
+def _send(stream: IO[bytes], source: Path, path: str) -> None:
+    status = os.lstat(source / path)
+    stream.write(b"M %o inline %s\ndata %d\n" % (mode_of(status), _quoted(path), status.st_size))
     if mode_of(status) == SYMLINK:
         stream.write(os.fsencode(os.readlink(source / path)))
-        return b""
-    with open(source / path, "rb") as file:
-        start = file.read(65536)
-        stream.write(start)
-        shutil.copyfileobj(file, stream)
-    return start
+    else:
+        with open(source / path, "rb") as file:
+            shutil.copyfileobj(file, stream)
+
+
+_SPECIAL = re.compile(rb'["\\\n]')
+
+
+def _quoted(path: str) -> bytes:
+    return b'"%s"' % _SPECIAL.sub(lambda match: b"\\%03o" % match[0][0], os.fsencode(path))
+
+
+def _is_pointer(path: str) -> bool:
+    with open(path, "rb", buffering=0) as file:
+        return file.read(len(_LFS_POINTER)) == _LFS_POINTER

@@ -102,7 +102,7 @@ class Objects:
             kind, size = self._database.read_header(id)
         name = ObjectType(kind).name.lower()
         hashed = hasher(name, size)
-        arguments = ("--git-dir=.", "-c", f"core.bigFileThreshold={_WHOLE}", "cat-file", name, id)
+        arguments = ("--git-dir=.", *command.STREAMING, "cat-file", name, id)
         with command.start(self.path, *arguments, env=command.ISOLATED) as process:
             assert process.stdout
             while chunk := process.stdout.read(MIB):

@@ -16,29 +16,30 @@ from autoresearch.spec.values import Node
 class Repository:
     root: Path  # of the checkout
     common: Path  # the git folder that all of its worktrees share
+    own: Path  # the git folder of this checkout
 
     @classmethod
     def find(cls, start: Path) -> "Repository | None":
         try:
-            found = git(start, "rev-parse", "--show-toplevel", "--git-common-dir")
+            found = git(start, "rev-parse", "--show-toplevel", "--git-common-dir", "--absolute-git-dir")
         except GitError as error:
             if "dubious ownership" in error.said:
                 raise InputError(error.said) from None
             return None
-        root, common = line(found).split("\n")
-        return cls(Path(root).resolve(), (start / common).resolve())
+        root, common, own = line(found).split("\n")
+        return cls(Path(root).resolve(), (start / common).resolve(), Path(own))
 
     @classmethod
     def require(cls, start: Path) -> "Repository":
-        repository = cls.find(start)
-        if repository is None or repository.head() is None:
-            lack = "is not in a git repository" if repository is None else "has no commit"
-            folder = shlex.quote(str(repository.root if repository else start))
-            raise InputError(
-                f"{folder} {lack}, and a run starts from a commit. There, run:\n"
-                '  git init && git add -A\n  git commit -m "Baseline"'
-            )
-        return repository
+        if repository := cls.find(start):
+            repository.require_head()
+            return repository
+        raise _needs_a_commit(start, "is not in a git repository")
+
+    def require_head(self) -> str:
+        if commit := self.head():
+            return commit
+        raise _needs_a_commit(self.root, "has no commit")
 
     def git(self, *arguments: str, stdin: bytes = b"", env: Mapping[str, str] = {}) -> bytes:
         return git(self.root, *arguments, stdin=stdin, env=env)
@@ -113,6 +114,13 @@ class Repository:
         (scratch / "objects/info").mkdir(parents=True)
         (scratch / "objects/info/alternates").write_bytes(os.fsencode(self.common / "objects") + b"\n")
         return {"GIT_OBJECT_DIRECTORY": str(scratch / "objects"), "GIT_INDEX_FILE": str(scratch / "index")}
+
+
+def _needs_a_commit(folder: Path, lack: str) -> InputError:
+    return InputError(
+        f"{shlex.quote(str(folder))} {lack}, and a run starts from a commit. There, run:\n"
+        '  git init && git add -A\n  git commit -m "Baseline"'
+    )
 
 
 # For an index of our own making, whatever shape the user's has.

@@ -72,11 +72,11 @@ class Store(Objects):
             found = rows.get(self._rows(_folder(found)), name)
         return found
 
-    def content(self, tree: str, path: str) -> bytes:
+    def content(self, tree: str, path: str, most: int | None = None) -> bytes:
         """Raises KeyError unless `path` is a file of `tree`."""
         if not (node := _leaf(self.node(tree, path))):
             raise KeyError(path)
-        return self.read(node.id)
+        return self.read(node.id) if most is None else self.head(node.id, most)
 
     def differences(self, old: str | None, new: str | None, prefix: str = "") -> Iterator[Change]:
         """Every path that differs, folders too."""

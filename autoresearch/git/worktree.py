@@ -143,8 +143,15 @@ class Worktree:
         self.nodes = self.store.nodes(tree)
         self._git.use([tree, *(node.id for node in self.nodes.values())])
         self._git.set_head(tree)
-        self._manifest.sweep()
-        return self.nodes
+        try:
+            ready_made(self._common, tree).rename(self.path)
+        except FileNotFoundError:
+            self._manifest.sweep()
+            return self.nodes
+        self._manifest.adopt()
+        for path in sorted(self.nodes):
+            self._remember(path)
+        return ()
 
     def _move(self, old: str, new: str) -> list[str]:
         """Returns the paths that are to be written."""
@@ -203,6 +210,11 @@ class Worktree:
                 os.utime(descriptor)
         finally:
             os.close(descriptor)
+
+
+def ready_made(common: Path, tree: str) -> Path:
+    """Where the very files that `tree` was made from may wait, for a worktree that then need not write them."""
+    return common / f"ready-{tree}"
 
 
 def is_file(status: os.stat_result) -> bool:

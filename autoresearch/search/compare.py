@@ -8,7 +8,7 @@ from autoresearch.evaluation.held_out import HeldOut
 from autoresearch.git import intake
 from autoresearch.git.repository import Repository
 from autoresearch.home import RunFolder
-from autoresearch.search import loop, runs, start
+from autoresearch.search import freeze, loop, runs
 from autoresearch.search.worker import Worker
 from autoresearch.search.workshop import Workshop
 from autoresearch.spec.objective import Objective
@@ -29,7 +29,7 @@ def compare(
     if evaluator:
         repository, selection, seed = Repository.require(runs.current_folder()), {}, 0
     else:
-        given, repository = start.read(objective_path)
+        given, repository = freeze.read(objective_path)
         evaluator, selection, seed = given.evaluator, given.selection.model_dump(), given.seed
     selection |= {"rule": "strict" if selection.get("rule") == "strict" else "confirm"}
     selection |= {"final_pairs": selection.get("final_pairs") or None}
@@ -44,7 +44,7 @@ def compare(
         table | {"proposer": {"kind": "command", "command": "true"}, "budget": {"attempts": 1}}
     )
     commits = [_commit(repository, name) for name in (old, new or "HEAD")]
-    start.freeze(objective, objective_path, repository, folder, "compare", commits[0])
+    freeze.freeze(objective, objective_path, repository, folder, "compare", commits[0])
     with Tracker(folder) as tracker, Workshop(tracker, repository.root) as shop:
         state, worker = tracker.state, Worker(shop)
         withhold = HeldOut(shop.registration, repository.root).in_commit

@@ -94,9 +94,8 @@ def links(repository: Repository, evaluator: Evaluator, paths: Sequence[str]) ->
 
 def check_tree(evaluator: Evaluator, links: Sequence[str], paths: Sequence[str]) -> None:
     tracked = set(paths)
-    occupied = tracked | {
-        str(parent) for folder in set(map(os.path.dirname, paths)) for parent in Path(folder, "x").parents
-    }
+    folders = {path.rpartition("/")[0] for path in paths}
+    occupied = tracked | {str(parent) for folder in folders for parent in Path(folder, "x").parents}
     for key, listed in (("link", links), ("cache", evaluator.cache), ("result", [evaluator.result])):
         for each in filter(None, listed):
             if each in occupied or any(str(parent) in tracked for parent in Path(each).parents):
@@ -118,12 +117,12 @@ class Finding:
     message: str
 
 
-def findings(state: State, store: Store, repository: Repository) -> Iterator[Finding]:
+def findings(state: State, store: Store, repository: Repository, uncommitted: list[str]) -> Iterator[Finding]:
     """What can be seen without running anything."""
     registration = registry.Registration(**state.start.evaluator)
     evaluator = registration.evaluator
     objective = os.path.relpath(state.start.objective_path, repository.root)  # read as it is on disk
-    if changed := [path for path in repository.uncommitted() if path != objective]:
+    if changed := [path for path in uncommitted if path != objective]:
         yield Finding(
             "checkout",
             "warning",
@@ -149,10 +148,10 @@ def findings(state: State, store: Store, repository: Repository) -> Iterator[Fin
             f"The path of your checkout stands in {listing(places)}. What is read there is not the candidate, "
             "and what is written there changes your own files. Use paths relative to the working folder.",
         )
-    nodes = store.files(state.start.tree)
-    editable = list(filter(Boundary.of(state).editable, nodes))
-    yield from _globs(state, [*nodes, *state.start.withheld], editable)
-    yield from _judge(evaluator, editable, lambda path: store.read(nodes[path].id))
+    tree = state.start.tree
+    editable = store.paths(tree, Boundary.of(state).editable)
+    yield from _globs(state, [*store.paths(tree), *state.start.withheld], editable)
+    yield from _judge(evaluator, editable, lambda path: store.content(tree, path, limits.MIB))
 
 
 def left_out(state: State) -> str:
@@ -243,7 +242,7 @@ def looks_like_judge(path: str) -> bool:
 
 
 def is_code(path: str) -> bool:
-    return Path(path).suffix in _CODE
+    return posixpath.splitext(path)[1] in _CODE
 
 
 def named_in_commands(evaluator: Evaluator, paths: Sequence[str]) -> list[str]:
@@ -255,7 +254,7 @@ def named_in_commands(evaluator: Evaluator, paths: Sequence[str]) -> list[str]:
 
 
 def _prints_metric(evaluator: Evaluator, content: bytes, is_run: bool) -> bool:
-    source = content[: limits.MIB].decode(errors="replace")
+    source = content.decode(errors="replace")
     if "AUTORESEARCH_RESULT" in source or (evaluator.result and Path(evaluator.result).name in source):
         return True
     # The name as text to be printed: `seconds: {x}` or `"seconds": x`, but not an argument called seconds.

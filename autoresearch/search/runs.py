@@ -73,6 +73,12 @@ def find(prefix: str | None) -> RunFolder:
     return matches[0]
 
 
+def start_for(objective_path: Path) -> tuple[Repository, str]:
+    """Its repository and commit. One that is kept outside any is for the repository around the current folder."""
+    repository = Repository.find(objective_path.parent.resolve()) or Repository.require(current_folder())
+    return repository, repository.require_head()
+
+
 def repository_of(folder: RunFolder, checkout: str, *, prefer_current: bool) -> Repository | None:
     """The run's repository, at its recorded `checkout` or, if that has moved, at the current folder."""
     places = [Path(checkout), current_folder()]

@@ -35,7 +35,18 @@ def settings(evaluator: Evaluator, objective: Objective) -> dict[str, str]:
     return {role: setting or "auto" for role, setting in given.items()}
 
 
+# By run: what was worked out as it was frozen, for the controller that follows at once in this process.
+_frozen: dict[str, "Sandboxing"] = {}
+
+
 class Sandboxing:
+    @classmethod
+    def of(cls, state: State, folder: RunFolder, checkout: Path) -> "Sandboxing":
+        known = _frozen.pop(folder.id, None)
+        if known and state.last.seq == 1 and known._checkout == checkout:
+            return known
+        return cls(state, folder, checkout)
+
     def __init__(self, state: State, folder: RunFolder, checkout: Path) -> None:
         """Raises Halt if a sandbox is `required` and this machine has none."""
         self._state, self._checkout = state, checkout
@@ -138,6 +149,8 @@ def findings(state: State, folder: RunFolder, repository: Repository) -> Iterato
         if halt.reason != "sandbox":
             raise
         raise InputError(str(halt)) from None
+    _frozen.clear()
+    _frozen[state.start.run] = sandboxing
     writable = {role: sandboxing.confinement(role).writable for role in state.start.sandbox}
     enforced, start = sandboxing.enforced, state.start
     if missing := [

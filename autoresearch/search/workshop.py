@@ -79,7 +79,7 @@ class Workshop:
 
     @cached_property
     def sandboxing(self) -> Sandboxing:
-        return Sandboxing(self.state, self.tracker.folder, self.checkout)
+        return Sandboxing.of(self.state, self.tracker.folder, self.checkout)
 
     def record_sandbox(self) -> None:
         if (enforced := self.sandboxing.enforced) not in self.state.confinements[-1:]:

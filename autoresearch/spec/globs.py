@@ -1,14 +1,14 @@
 """Globs from the repository's root."""
 
+import re
 from collections.abc import Iterable
 from unicodedata import normalize
 
 import bracex
 from wcmatch import glob
 
-from autoresearch.files import within
-
 _FLAGS = glob.GLOBSTAR | glob.DOTGLOB | glob.FORCEUNIX | glob.CASE
+_PLAIN_START = re.compile(r"[\w.-]*")
 
 
 class Globs:
@@ -18,14 +18,18 @@ class Globs:
         """With `wide`, so does a folder that a wildcard matches: the safe reading for what is forbidden."""
         patterns = [each for pattern in patterns for each in {pattern, *bracex.iexpand(pattern, True, 0)}]
         patterns = [normalize("NFC", pattern) for pattern in patterns]
-        self._literal = [pattern.rstrip("/") for pattern in patterns]
+        literal = [pattern.rstrip("/") for pattern in patterns]
+        self._folders = tuple(f"{pattern}/" for pattern in literal)
         expanded = [pattern + "**" if pattern.endswith("/") else pattern for pattern in patterns]
-        expanded += [pattern + "/**" for pattern in self._literal if wide]
+        expanded += [pattern + "/**" for pattern in literal if wide]
         self._matcher = glob.compile(expanded, flags=_FLAGS, limit=0)
+        self._starts = tuple(_PLAIN_START.findall(pattern)[0] for pattern in expanded)  # most paths fail here
 
     def __contains__(self, path: str) -> bool:
         path = normalize("NFC", path)  # macOS and Linux spell an accent differently
-        return any(within(path, literal) for literal in self._literal) or self._matcher.match(path)
+        return f"{path}/".startswith(self._folders) or (
+            path.startswith(self._starts) and self._matcher.match(path)
+        )
 
     def among(self, paths: Iterable[str]) -> list[str]:
         return [path for path in paths if path in self]

@@ -8,7 +8,7 @@ from autoresearch.evaluation.results import Result
 from autoresearch.home import RunFolder, scratch_folder
 from autoresearch.judge.samples import gain
 from autoresearch.judge.selection import broken_constraint
-from autoresearch.search import start
+from autoresearch.search import freeze
 from autoresearch.search.check import lacking, liveness, noise
 from autoresearch.search.check.trial import Trial
 from autoresearch.search.preflight import Finding, left_out
@@ -19,10 +19,10 @@ from autoresearch.tracker.writer import Tracker
 
 
 def check(objective_path: Path, time: float, held_out: bool = False) -> Iterator[Finding]:
-    objective, repository = start.read(objective_path)
+    objective, repository = freeze.read(objective_path)
     with scratch_folder() as path:
         folder = RunFolder(path)
-        yield from start.freeze(objective, objective_path, repository, folder, "check")
+        yield from freeze.freeze(objective, objective_path, repository, folder, "check")
         with Tracker(folder) as tracker, Workshop(tracker, repository.root) as shop:
             try:
                 yield from _measure(Trial(shop, repository, time), held_out)

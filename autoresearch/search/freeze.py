@@ -1,0 +1,121 @@
+"""Freeze an objective, an evaluator and a commit into a new run."""
+
+import dataclasses
+import os
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from importlib import import_module
+from pathlib import Path
+
+import autoresearch
+from autoresearch import files
+from autoresearch.errors import Halt, InputError
+from autoresearch.evaluation import pins, python, registry
+from autoresearch.evaluation.held_out import HeldOut
+from autoresearch.git.checkout import Checkout
+from autoresearch.git.intake import take_in
+from autoresearch.git.repository import Repository
+from autoresearch.git.store import Store
+from autoresearch.home import RunFolder
+from autoresearch.judge.audit import Boundary
+from autoresearch.proposers import brief, kinds, money
+from autoresearch.search import preflight, runs, sandboxing
+from autoresearch.search.preflight import Finding
+from autoresearch.spec import globs, limits
+from autoresearch.spec.load import load
+from autoresearch.spec.objective import Objective
+from autoresearch.tracker import events, lock
+from autoresearch.tracker.state import State
+from autoresearch.tracker.writer import Tracker
+
+
+def load_objective(path: Path) -> Objective:
+    return load(Objective, path)
+
+
+def read(objective_path: Path) -> tuple[Objective, Repository]:
+    return load_objective(objective_path), runs.start_for(objective_path)[0]
+
+
+def freeze(
+    objective: Objective,
+    objective_path: Path,
+    repository: Repository,
+    folder: RunFolder,
+    run: str,
+    commit: str | None = None,
+) -> list[Finding]:
+    with Checkout(repository, commit or repository.require_head(), folder.intake) as checkout:
+        return fill(objective, objective_path, checkout, folder, run)
+
+
+def fill(
+    objective: Objective, objective_path: Path, checkout: Checkout, folder: RunFolder, run: str
+) -> list[Finding]:
+    """Fill an empty folder with a run that has not begun."""
+    repository, commit = checkout.repository, checkout.commit
+    objective_path = objective_path.parent.resolve() / objective_path.name
+    registration = registry.find(objective.evaluator)
+    evaluator = registration.evaluator
+    preflight.check_host(repository, registration)
+    try:
+        registration.guard().check()
+    except Halt as halt:
+        raise InputError(str(halt).replace("autoresearch resume", "autoresearch run")) from None
+    held_out = HeldOut(registration, repository.root)
+    held_out.refuse_links(evaluator.link)
+    with ThreadPoolExecutor() as meanwhile:  # most of the intake is waiting for git
+        meanwhile.submit(import_module, "autoresearch.search.controller")
+        uncommitted, branch = meanwhile.submit(repository.uncommitted), meanwhile.submit(repository.branch)
+        intake = take_in(checkout, folder.store, held_out.in_commit, folder.work)
+    links = preflight.links(repository, evaluator, intake.paths)
+    preflight.check_tree(evaluator, links, intake.paths)
+
+    environment = registration.environment | {
+        name: os.environ[name] for name in ["CUDA_VISIBLE_DEVICES"] if name in os.environ
+    }
+    frozen = dataclasses.asdict(dataclasses.replace(registration, environment=environment))
+    own = {os.path.relpath(path, repository.root) for path in (objective_path, objective_path.resolve())}
+    protected = [*sorted(path for path in own if not path.startswith("../")), *intake.submodules]
+    protected += filter(None, [objective.proposer.template])
+    event = events.RunStarted(
+        run=run,
+        version=autoresearch.__version__,
+        objective=objective.model_dump(),
+        objective_digest=files.digest(objective.model_dump()),
+        objective_path=str(objective_path),
+        evaluator=frozen,
+        evaluator_digest=files.digest(frozen),
+        checkout=str(repository.root),
+        commit=commit,
+        branch=branch.result(),
+        tree=intake.tree,
+        protected=[globs.literal(path) for path in protected],
+        links=links,
+        sandbox=sandboxing.settings(evaluator, objective),
+        held_out=registration.held_out,
+        withheld=intake.withheld,
+        redirect_imports=python.imports_checkout(evaluator, repository.root, environment | evaluator.env),
+    )
+    state, store = State(events.Entry(1, event)), Store(folder.store)
+    content, editable = (
+        partial(store.content, intake.tree),
+        store.paths(intake.tree, Boundary.of(state).editable),
+    )
+    brief.check_template(objective.proposer, content)
+    for settings in filter(lambda each: each.kind, (objective.proposer, objective.verifier)):
+        program = kinds.create(settings)
+        money.check(objective.budget, program, settings)
+        program.check(
+            [*intake.paths, *links],
+            sorted(editable),
+            content,
+        )
+    protection = list(sandboxing.findings(state, folder, repository))
+    pinned = pins.take({link: repository.root / link for link in links}, limits.LINK_HASH_BYTES)
+    folder.requests.mkdir()
+    lock.prepare(folder)
+    Tracker.create(folder, event, links=files.canonical(pinned))
+    files.write_json(folder.origin, runs.describe(repository, commit, registration.digest))
+    incomplete = [Finding("checkout", "warning", message) for message in intake.warnings]
+    return [*incomplete, *preflight.findings(state, store, repository, uncommitted.result()), *protection]
