@@ -240,32 +240,49 @@ def runs(*, everywhere: bool = False) -> list[Document]:
     return [describe(folder) for folder in (finder.everywhere() if everywhere else finder.here())]
 
 
-def _open(run: str | None, warn: Warn) -> Record:
+def _open(run: str | None, warn: Warn, on_result: Warn = _ignore) -> Record:
+    """`on_result` is told the run's result, in a phrase."""
     record = Record(finder.find(run))
     if record.damage:
         warn(f"The run's record is damaged: {record.damage[1]}. Only what came before is used.")
     if exposure := documents.exposure(record.state):
         warn(f"{exposure}.")
+    ending = record.state.ending
+    on_result(terminal.gain(documents.gain(record.state), not ending or ending.state != "finished"))
     return record
 
 
-def history(run: str | None = None, *, last: int | None = None, warn: Warn = _ignore) -> list[Document]:
-    with _open(run, warn) as record:
+def history(
+    run: str | None = None, *, last: int | None = None, warn: Warn = _ignore, on_result: Warn = _ignore
+) -> list[Document]:
+    with _open(run, warn, on_result) as record:
         return [documents.summary(record, attempt) for attempt in record.state.attempts[-(last or 0) :]]
 
 
-def show(attempt: int, run: str | None = None, *, held_out: bool = False, warn: Warn = _ignore) -> Document:
-    with _open(run, warn) as record:
+def show(
+    attempt: int,
+    run: str | None = None,
+    *,
+    held_out: bool = False,
+    warn: Warn = _ignore,
+    on_result: Warn = _ignore,
+) -> Document:
+    with _open(run, warn, on_result) as record:
         return documents.attempt(record, documents.find_attempt(record.state, attempt), held_out)
 
 
 def diff(
-    attempt: int | None = None, run: str | None = None, *, from_baseline: bool = False, warn: Warn = _ignore
+    attempt: int | None = None,
+    run: str | None = None,
+    *,
+    from_baseline: bool = False,
+    warn: Warn = _ignore,
+    on_result: Warn = _ignore,
 ) -> Document:
     """An attempt against its parent, or the best against the baseline."""
     from autoresearch.git.store import Store
 
-    with _open(run, warn) as record:
+    with _open(run, warn, on_result) as record:
         state = record.state
         new = documents.find_attempt(
             state, attempt if attempt is not None else state.best.number if state.best else 0

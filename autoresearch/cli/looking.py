@@ -15,9 +15,13 @@ held_out_option = click.option(
 )
 
 
-def _result(run: str | None) -> str:
+class _Result:
     """What a view of scores starts with, so that none is taken for a gain."""
-    return f"Result of the run: {terminal.headline(api.status(run))}\n\n"
+
+    heading = ""
+
+    def take(self, phrase: str) -> None:
+        self.heading = f"Result of the run: {phrase}\n\n"
 
 
 @click.command()
@@ -55,8 +59,9 @@ def status(run: str | None, as_json: bool) -> None:
 @json_option
 def history(run: str | None, last: int | None, tree: bool, as_json: bool) -> None:
     """List the attempts, from the baseline on."""
-    render = lineage.draw if tree else terminal.history
-    show(api.history(run, last=last, warn=warn), as_json, lambda found: _result(run) + render(found))
+    render, result = lineage.draw if tree else terminal.history, _Result()
+    attempts = api.history(run, last=last, warn=warn, on_result=result.take)
+    show(attempts, as_json, lambda found: result.heading + render(found))
 
 
 @click.command("show")
@@ -66,11 +71,9 @@ def history(run: str | None, last: int | None, tree: bool, as_json: bool) -> Non
 @json_option
 def show_attempt(attempt: int, run: str | None, held_out: bool, as_json: bool) -> None:
     """Show all that is recorded about attempt N."""
-    show(
-        api.show(attempt, run, held_out=held_out, warn=warn),
-        as_json,
-        lambda found: _result(run) + terminal.attempt(found),
-    )
+    result = _Result()
+    document = api.show(attempt, run, held_out=held_out, warn=warn, on_result=result.take)
+    show(document, as_json, lambda found: result.heading + terminal.attempt(found))
 
 
 @click.command()
@@ -82,7 +85,8 @@ def show_attempt(attempt: int, run: str | None, held_out: bool, as_json: bool) -
 @json_option
 def diff(attempt: int | None, run: str | None, from_baseline: bool, as_json: bool) -> None:
     """Show what attempt N changed, or the best against the baseline."""
-    document = api.diff(attempt, run, from_baseline=from_baseline, warn=warn)
+    result = _Result()
+    document = api.diff(attempt, run, from_baseline=from_baseline, warn=warn, on_result=result.take)
     if not document["paths"] and not as_json:
         complain(
             "No attempt has beaten the baseline."
@@ -90,7 +94,7 @@ def diff(attempt: int | None, run: str | None, from_baseline: bool, as_json: boo
             else f"Attempt {attempt} changed nothing."
         )
     elif attempt is None and not as_json:
-        complain(_result(run).rstrip())
+        complain(result.heading.rstrip())
     if not as_json and not document["exact"]:
         warn(
             "Some bytes are spelled out, so this is no patch. For one, use `export --attempt N --patch FILE`."

@@ -57,10 +57,12 @@ class Artifacts:
 
     def keep_only(self, state: State) -> None:
         """Drop all but those of accepted attempts, and of attempts in flight."""
-        if stored := set(self._folder.glob("*")):
-            manifests = [sample.artifacts for each in state.attempts if (sample := each.with_artifacts)]
-            for path in stored - {self._path(each) for manifest in manifests for each in manifest.values()}:
-                path.unlink()
+        if self._folder.is_dir():
+            holders = (each.with_artifacts for each in (*state.accepted, *state.in_flight.values()))
+            kept = {each["digest"] for sample in holders if sample for each in sample.artifacts.values()}
+            for name in os.listdir(self._folder):
+                if f"sha256:{name}" not in kept:
+                    (self._folder / name).unlink()
 
     def damaged(self, manifest: Manifest) -> list[str]:
         return [

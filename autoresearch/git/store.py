@@ -199,10 +199,15 @@ class Store(Objects):
         draft.write_text(tree + "\n")
         draft.replace(ref)
 
-    def rebuild_refs(self, trees: Mapping[int, str]) -> None:
-        found = {path.name: path.read_bytes() for path in self.path.glob("refs/attempts/*")}
+    def rebuild_refs(self, trees: Mapping[int, str], first: int = 0) -> None:
+        """Those of the attempts before `first` are left as they are."""
+        folder = self.path / "refs/attempts"
+        names = os.listdir(folder) if folder.is_dir() else []
+        found = {
+            name: (folder / name).read_bytes() for name in names if not name.isdecimal() or int(name) >= first
+        }
         for name in found.keys() - map(str, trees):
-            files.remove(self.path / "refs/attempts" / name)
+            files.remove(folder / name)
         for attempt, tree in trees.items():
             if found.get(str(attempt)) != f"{tree}\n".encode():
                 self.name(attempt, tree)

@@ -81,13 +81,13 @@ def decide(
     _, reference = _reference(state, best, attempt, paired)
     first = samples.gain(state, attempt.sample.score, reference)
     needed = _min_gain(state, reference)
-    noise = paired or samples.noise(state)
     if not pairs and not state.varied:
         verdict = outright(state, attempt.sample.score, reference, best)
         # The tree may have brought noise of its own.
         owed = len(attempt.samples_for(REPEAT, attempt.number)) < _repeats(state, plan, room)
         matters = verdict.verdict == "kept" or not screened
         return samples.fresh(state, attempt, REPEAT, attempt.number) if owed and matters else verdict
+    noise = paired or samples.noise(state)
     lead = _THRIFTY_SCREEN * noise.sd if plan.thrifty else _SCREEN * (paired.sd if paired else 0)
     if not pairs and screened and (first <= lead or first < needed - noise.sd):
         detail = _scored(attempt.sample.score, reference, best) + (

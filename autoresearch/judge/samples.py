@@ -11,6 +11,7 @@ from autoresearch.tracker.events import Measured, MeasuredHeldOut
 from autoresearch.tracker.state import CASES, CONFIRM, FINAL, PAIRED, REPEAT, SEARCH, Attempt, State
 
 _ENOUGH_PAIRS = 4  # degrees of freedom, before the pairs alone say what the noise is
+_TREES = 100  # the latest accepted ones, whose repeats say what it is until then
 
 
 @dataclass(frozen=True)
@@ -128,5 +129,6 @@ def noise(state: State) -> Noise:
     """Until there are pairs, each accepted tree's own spread stands in. Pairing can only make that smaller."""
     if paired := paired_noise(state):
         return paired
-    spread = statistics.pooled(scores(unselected(attempt, 20)) for attempt in reversed(state.accepted))
+    latest = reversed(state.accepted[-_TREES:])
+    spread = statistics.pooled(scores(unselected(attempt, 20)) for attempt in latest)
     return spread._replace(sd=spread.sd * math.sqrt(2))

@@ -5,9 +5,10 @@ What takes a read is a function, so that a proposer pays only for what it asks.
 """
 
 import shlex
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any, Literal, overload
+from weakref import WeakKeyDictionary
 
 from autoresearch.git.store import Store
 from autoresearch.judge import plan, samples
@@ -17,6 +18,7 @@ from autoresearch.tracker.record import Record
 from autoresearch.tracker.state import Attempt, State
 
 _PUBLIC_NOTES = ("hypothesis", "prediction", "detail", "feedback")
+_TEXTS_KEPT = 500  # a brief reads a hundred at most, nearly all of which the last one read
 
 
 @dataclass(frozen=True)
@@ -34,6 +36,45 @@ class Past:
     repeated_reason: str | None = None  # why the attempt that it repeats was rejected
     conflicts: list[str] = field(default_factory=list)  # the paths that kept it from being merged
     conflicts_with: int | None = None
+    depth: int = 0  # steps from the baseline
+
+
+@dataclass
+class _Memory:
+    """Nothing of an attempt changes once it has its verdict, so what was read of it serves later projections."""
+
+    past: dict[int, Past] = field(default_factory=dict)
+    texts: dict[tuple[int, str], str] = field(default_factory=dict)
+
+
+_MEMORIES: WeakKeyDictionary[Record, _Memory] = WeakKeyDictionary()
+
+
+class _Decided(Sequence[Past]):
+    """The attempts that have their verdicts now, in order. Each is read when it is first asked for."""
+
+    def __init__(self, state: State, known: dict[int, Past]) -> None:
+        self._state, self._known = state, known
+        self._gaps = sorted(state.in_flight)
+        self._places = range(len(state.attempts) - len(self._gaps))
+
+    def __len__(self) -> int:
+        return len(self._places)
+
+    @overload
+    def __getitem__(self, index: int) -> Past: ...
+    @overload
+    def __getitem__(self, index: slice) -> list[Past]: ...
+    def __getitem__(self, index: int | slice) -> Past | list[Past]:
+        places = self._places[index]
+        return list(map(self._at, places)) if isinstance(places, range) else self._at(places)
+
+    def _at(self, number: int) -> Past:
+        for gap in self._gaps:
+            number += gap <= number
+        if number not in self._known:
+            self._known[number] = _past(self._state, self._state.attempts[number])
+        return self._known[number]
 
 
 @dataclass(frozen=True)
@@ -50,7 +91,7 @@ class Projection:
     has_holdout: bool
     attempt: int
     parent: int
-    past: list[Past]
+    past: Sequence[Past]  # in the order of their numbers
     paths: list[str]  # of the parent's tree
     editable: list[str]
     read: Callable[[str], bytes]  # a file of the parent's tree
@@ -58,6 +99,7 @@ class Projection:
     text: Callable[[int, str], str]  # an attempt's hypothesis, prediction, detail or feedback
     kind: str = "command"  # of the proposer
     template: str | None = None  # a file of the baseline
+    keeps: int = 0
     since_keep: int = 0  # attempts in a row
     plateau: int | None = None  # how many of those end the run
     tries: int = 0
@@ -70,6 +112,11 @@ class Projection:
     best: int | None = None  # where that is not the parent
     others: int = 0  # attempts in flight
 
+    def find(self, number: int) -> Past:
+        """The attempt must have its verdict. Only those in flight are missing, so it is near its own place."""
+        places = range(min(number, len(self.past) - 1), -1, -1)
+        return next(each for place in places if (each := self.past[place]).number == number)
+
 
 def project(record: Record, store: Store, attempt: int, parent: int) -> Projection:
     state = record.state
@@ -78,11 +125,18 @@ def project(record: Record, store: Store, attempt: int, parent: int) -> Projecti
     assert tree
     boundary = Boundary.of(state)
     sample, tries, steering = state.attempts[parent].sample, plan.tries(state), list(state.steering)
+    memory = _MEMORIES.setdefault(record, _Memory())
 
     def text(number: int, name: str) -> str:
         if name not in _PUBLIC_NOTES:
             raise ValueError(f"A proposer may read {', '.join(_PUBLIC_NOTES)}, and not {name}.")
-        return record.text(state.attempts[number], name) or ""
+        if (found := memory.texts.get((number, name))) is None:
+            found = record.text(state.attempts[number], name) or ""
+            if len(memory.texts) >= _TEXTS_KEPT:
+                memory.texts.clear()
+            if state.attempts[number].verdict:
+                memory.texts[number, name] = found
+        return found
 
     def noise() -> float | None:
         found = samples.noise(state)
@@ -101,7 +155,7 @@ def project(record: Record, store: Store, attempt: int, parent: int) -> Projecti
         has_holdout="holdout" in state.start.held_out,
         attempt=attempt,
         parent=parent,
-        past=[_past(state, each) for each in state.attempts if each.verdict],
+        past=_Decided(state, memory.past),
         paths=store.paths(tree),
         editable=store.paths(tree, boundary.editable),
         read=lambda path: store.content(tree, path),
@@ -109,6 +163,7 @@ def project(record: Record, store: Store, attempt: int, parent: int) -> Projecti
         text=text,
         kind=objective["proposer"]["kind"],
         template=objective["proposer"].get("template"),
+        keeps=state.verdicts.get("kept", 0),
         since_keep=state.since_keep,
         plateau=state.budget.get("plateau"),
         tries=tries,
@@ -139,4 +194,5 @@ def _past(state: State, attempt: Attempt) -> Past:
         state.attempts[repeats["attempt"]].reason if own else repeats.get("reason"),
         attempt.conflict.conflicts if attempt.conflict else [],
         attempt.conflict.onto if attempt.conflict else None,
+        attempt.depth,
     )

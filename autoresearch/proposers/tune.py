@@ -4,12 +4,13 @@ The study is rebuilt from the run's record for each attempt, so a resumed run dr
 undisturbed one would have drawn.
 """
 
+import heapq
 import math
 import warnings
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from autoresearch.errors import InputError
 from autoresearch.proposers import constants
@@ -20,6 +21,8 @@ if TYPE_CHECKING:
     import optuna
 
 _REDRAWS = 30
+# The model is fitted on so many points: the best, of which TPE takes 25 at most as good, and the latest.
+_FITTED, _BEST = 400, 50
 
 
 @dataclass(frozen=True)
@@ -58,6 +61,11 @@ class _Dimension:
             spelled = [(isinstance(each, bool), each) for each in self.settings.choices]
             return spelled.index((isinstance(value, bool), value))  # type: ignore[arg-type]
         return value
+
+
+class _Point(NamedTuple):
+    values: dict[str, Any]
+    score: float | None
 
 
 class Tune:
@@ -135,16 +143,19 @@ class Tune:
             named = past.parameters or (
                 current if past.number == run.parent else {} if past.number else start
             )
-            if not named.keys() >= space.keys():
-                continue
-            values = {address: named[address] for address in space}
-            tried.append(values)
-            # A pruned trial ranks below every finished one, without a made-up score.
-            usable = past.score is not None and "constraint" not in (past.reason, past.repeated_reason)
+            if named.keys() >= space.keys():
+                usable = "constraint" not in (past.reason, past.repeated_reason)
+                tried.append(
+                    _Point({address: named[address] for address in space}, past.score if usable else None)
+                )
+        for values, score in _to_fit(tried, run.direction) if self._settings.sampler != "random" else ():
             try:
                 trial = optuna.trial.create_trial(
-                    state=optuna.trial.TrialState.COMPLETE if usable else optuna.trial.TrialState.PRUNED,
-                    value=past.score if usable else None,
+                    # A pruned trial ranks below every finished one, without a made-up score.
+                    state=optuna.trial.TrialState.PRUNED
+                    if score is None
+                    else optuna.trial.TrialState.COMPLETE,
+                    value=score,
                     params={address: space[address].to_sampler(value) for address, value in values.items()},
                     distributions=distributions,
                 )
@@ -161,9 +172,21 @@ class Tune:
             else:
                 study.sampler = optuna.samplers.TPESampler(seed=seed, multivariate=True, constant_liar=False)
             draws.append({a: space[a].to_file(v) for a, v in study.ask(distributions).params.items()})
-            if draws[-1] not in tried:
+            if all(draws[-1] != point.values for point in tried):
                 return draws[-1]
         return next((draw for draw in draws if draw != current), draws[0])
+
+
+def _to_fit(tried: list[_Point], direction: str) -> list[_Point]:
+    """In their order, since TPE gives later points more weight."""
+    if len(tried) <= _FITTED:
+        return tried
+    split = len(tried) - _FITTED + _BEST
+    scores = {place: point.score for place, point in enumerate(tried[:split]) if point.score is not None}
+    best = (heapq.nsmallest if direction == "minimize" else heapq.nlargest)(
+        _BEST, scores, key=scores.__getitem__
+    )
+    return [*(tried[place] for place in sorted(best)), *tried[split:]]
 
 
 def _whole(parameter: objective.Parameter) -> bool:

@@ -23,6 +23,8 @@ from autoresearch.tracker.record import Record
 from autoresearch.tracker.state import State
 from autoresearch.tracker.writer import Tracker, pending_requests
 
+_REFS_AT_RISK = 500  # the latest, which a crash may have spoilt; `gc --prune` rebuilds them all
+
 
 class _Stopped(Exception):
     pass
@@ -116,7 +118,8 @@ class Controller:
         shop.pins.check()
         shop.links.check()
         clear_work(self.folder)
-        shop.store.rebuild_refs(state.stored_trees())
+        first = max(len(state.attempts) - _REFS_AT_RISK, 0)
+        shop.store.rebuild_refs(state.stored_trees(first), first)
         for warning in preflight.missing_variables(shop.evaluator):
             self.warn(warning)
         with suppress(Error):

@@ -72,7 +72,7 @@ class Desk:
                 worktree.reclaim()
 
         return Assignment(
-            run=_readable_aside(run, shop.turns),
+            run=_readable_aside(run, shop.turns, self._settings.kind),
             brief=shop.redactor.hide_text(brief),
             seed=samples.seed(state, self._stage, run.attempt),
             worktree=worktree.path,
@@ -111,9 +111,11 @@ class Desk:
         return None
 
 
-def _readable_aside(run: Projection, turns: Turns) -> Projection:
+def _readable_aside(run: Projection, turns: Turns, kind: str | None) -> Projection:
     """Its functions read the record, which another worker may be writing."""
     functions: dict[str, Any] = {name: value for name, value in vars(run).items() if callable(value)}
     functions["guidance"] = lambda: list(run.guidance())
     guarded: dict[str, Any] = {name: turns.reading(each) for name, each in functions.items()}
+    if kind not in ("command", "agent", "tune"):  # which do not read the past, or do not stand aside
+        guarded["past"] = list(run.past)
     return dataclasses.replace(run, **guarded)

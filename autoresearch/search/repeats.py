@@ -2,12 +2,13 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 from autoresearch import files
 from autoresearch.errors import Error
 from autoresearch.git.store import Store
+from autoresearch.home import RunFolder
 from autoresearch.judge import layout
 from autoresearch.search import runs
 from autoresearch.spec.text import one_line
@@ -40,6 +41,7 @@ def fingerprint(store: Store, changes: Sequence[Change]) -> str:
 class Repeats:
     def __init__(self, record: Record) -> None:
         self._record, self._state = record, record.state
+        self._read = lru_cache(2)(_read)
 
     def refusal(self, attempt: Attempt) -> Decision | None:
         state = self._state
@@ -49,28 +51,41 @@ class Repeats:
         for key in filter(None, (attempt.tree, attempt.proposal.edit)):
             if found := state.rejected.get(key):
                 return _refusal(self._record, found, f"attempt {found.number}")
-            if refusal := self._earlier.get((parent, key)):
-                return refusal
+            for folder in reversed(self._earlier.get(key, ())):
+                with suppress(Error):
+                    record = self._read(folder)
+                    found = record.state.rejected.get(key)
+                    if found and self._counts(record.state, found, parent):
+                        return _refusal(record, found, f"attempt {found.number} of run {folder.id}")
         return None
 
+    def _counts(self, theirs: State, rejected: Attempt, parent: str | None) -> bool:
+        return (
+            theirs.attempts[rejected.parent or 0].tree == parent
+            and _setting(theirs, rejected) == _setting(self._state, rejected)
+            and rejected.reason != "vetoed"  # a verifier is not pinned, and may be mended
+        )
+
     @cached_property
-    def _earlier(self) -> dict[tuple[str | None, str], Decision]:
-        """By parent, and then by tree or fingerprint."""
-        found = {}
-        own, start = self._record.folder, self._state.start
-        number = runs.origin(own).get("number", 0)
+    def _earlier(self) -> dict[str, list[RunFolder]]:
+        """The earlier runs that rejected each tree or fingerprint, oldest first."""
+        found: dict[str, list[RunFolder]] = {}
+        number = runs.origin(self._record.folder).get("number", 0)
         for folder in runs.everywhere():
             origin = runs.origin(folder)
-            if origin.get("evaluator") == start.evaluator["digest"] and origin.get("number", 0) < number:
-                with suppress(Error), Record(folder) as record:
-                    for key, attempt in record.state.rejected.items():
-                        same = _setting(record.state, attempt) == _setting(self._state, attempt)
-                        if same and attempt.reason != "vetoed":  # a verifier is not pinned, and may be mended
-                            parent = record.state.attempts[attempt.parent or 0].tree
-                            found[parent, key] = _refusal(
-                                record, attempt, f"attempt {attempt.number} of run {folder.id}"
-                            )
+            if (
+                origin.get("evaluator") == self._state.start.evaluator["digest"]
+                and origin.get("number", 0) < number
+            ):
+                with suppress(Error):
+                    for key in self._read(folder).state.rejected:
+                        found.setdefault(key, []).append(folder)
         return found
+
+
+def _read(folder: RunFolder) -> Record:
+    with Record(folder) as record:
+        return record
 
 
 def _setting(state: State, attempt: Attempt) -> Any:

@@ -136,7 +136,7 @@ def _check_out(
     base = state.attempts[
         next((each.attempt for each in exported if _descends(repository, commit, each.commit)), 0)
     ]
-    base = base if base.number in state.stored_trees() else state.attempts[0]
+    base = base if state.is_stored(base) else state.attempts[0]
     assert base.tree
     worktree.restore(base.tree)
     path = worktree.folder / "theirs.git"
@@ -172,16 +172,15 @@ def _descends(repository: Repository, commit: str, ancestor: str | None) -> bool
 
 def verdict(folder: RunFolder, request: str, warn: Warn, on_progress: Callable[[Record], None]) -> int:
     """Wait for a live controller to judge the submission, or else be that controller. Returns its attempt."""
-    in_charge = False
+    in_charge, seq = False, math.inf
     with Record(folder) as record:
         while True:
             alive = lock.controller_pid(folder)
             record.refresh()
             on_progress(record)
             state = record.state
-            seq = next(
-                (entry.seq for entry in reversed(record.entries) if entry.request == request), math.inf
-            )
+            if seq == math.inf and request in state.requests:
+                seq = next(entry.seq for entry in reversed(record.entries) if entry.request == request)
             for attempt in reversed(state.attempts):
                 if attempt.verdict and attempt.proposal and attempt.proposal.submission == seq:
                     return attempt.number

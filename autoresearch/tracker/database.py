@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -45,7 +45,7 @@ class TooNew(Declined):
 
 class Database:
     def __init__(self, path: Path, *, write: bool = False, create: bool = False) -> None:
-        self.path, self.closed = path, False
+        self.path, self._closed = path, False
         if not create:
             # Even closing a writable connection may rewrite the file, so a reader checks the version.
             self._open_to_read()
@@ -84,7 +84,7 @@ class Database:
             self._connection = apsw.Connection(name, flags=flags)
         except apsw.Error as error:
             raise StorageError(f"{self.path}: {error}") from None
-        self.closed = False
+        self._closed = False
         self._connection.set_busy_timeout(30_000)
         try:
             for pragma in pragmas:
@@ -101,6 +101,9 @@ class Database:
 
     def query(self, sql: str, *values: Any) -> list[tuple[Any, ...]]:
         """Always reads to the end: an unfinished cursor keeps the WAL from being reused."""
+        if self._closed:  # a state outlives its record, and reads its earlier events only when it needs them
+            with closing(Database(self.path)) as reader:
+                return reader.query(sql, *values)
         try:
             return self._connection.execute(sql, values).fetchall()
         except apsw.Error as error:
@@ -118,7 +121,7 @@ class Database:
             raise
 
     def close(self) -> None:
-        self.closed = True
+        self._closed = True
         self._connection.close(force=True)
 
     def _explained(self, error: apsw.Error) -> Halt:

@@ -2,9 +2,8 @@
 
 import hashlib
 from collections.abc import Iterator, Sequence
-from contextlib import closing
 from dataclasses import replace
-from typing import Any, overload
+from typing import overload
 from weakref import WeakValueDictionary
 
 from autoresearch.tracker import chain
@@ -45,7 +44,9 @@ class Log(Sequence[Entry]):
         """Take the first rows without decoding them, if they are the very ones that had this digest."""
         hasher, found = self._hasher.copy(), 0
         for start in range(0, count, _BATCH):
-            ((rows, joined),) = self._query(_JOINED, start or _BEFORE_ALL, min(start + _BATCH, count))
+            ((rows, joined),) = self._database.query(
+                _JOINED, start or _BEFORE_ALL, min(start + _BATCH, count)
+            )
             hasher.update(joined or b"")
             hasher.update(b"\n")
             found += rows
@@ -57,12 +58,12 @@ class Log(Sequence[Entry]):
     def unread(self) -> Iterator[tuple[int, bytes | None, bytes | None]]:
         """The number, body and hash of each row after the last that was appended, unchecked."""
         after = len(self) or _BEFORE_ALL
-        while rows := self._query(_ROWS, after, _BATCH):
+        while rows := self._database.query(_ROWS, after, _BATCH):
             yield from rows
             after = rows[-1][0]
 
     def hash_at(self, seq: int) -> str:
-        rows = self._query(_ROWS, seq - 1, 1)
+        rows = self._database.query(_ROWS, seq - 1, 1)
         return str((rows[0][2] or b"").decode(errors="replace")) if rows else ""
 
     def forget(self) -> None:
@@ -95,7 +96,10 @@ class Log(Sequence[Entry]):
         return self._latest[place - self._earlier] if place >= self._earlier else self._read(place + 1)
 
     def _read(self, seq: int) -> Entry:
-        rows = {number: (body or b"", head or b"") for number, body, head in self._query(_ROWS, seq - 2, 2)}
+        rows = {
+            number: (body or b"", head or b"")
+            for number, body, head in self._database.query(_ROWS, seq - 2, 2)
+        }
         previous = rows.get(seq - 1, (b"", chain.GENESIS.encode()))[1].decode(errors="replace")
         body, head = rows.get(seq, (b"", b""))
         if chain.link(previous, body).encode() != head:
@@ -103,9 +107,3 @@ class Log(Sequence[Entry]):
         entry = chain.decode(body)
         event = self._in_use.setdefault(seq, entry.event)
         return entry if event is entry.event else replace(entry, event=event)
-
-    def _query(self, sql: str, *values: int) -> list[tuple[Any, ...]]:
-        if not self._database.closed:
-            return self._database.query(sql, *values)
-        with closing(Database(self._database.path)) as database:  # a state may outlive its record
-            return database.query(sql, *values)

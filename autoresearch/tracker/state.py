@@ -63,6 +63,7 @@ class Attempt:
     stages: dict[str, events.Staged] = field(default_factory=dict)
     as_is: bool = False  # a person wants exactly this tree measured
     children: int = 0
+    depth: int = 0  # steps from the baseline
     repeats: dict[str, Any] = field(default_factory=dict)
     tries: list[events.Tried] = field(default_factory=list)
     deferrals: int = 0  # in a row
@@ -146,6 +147,8 @@ class State:
         self.in_flight: dict[int, Attempt] = {}
         self.best: Attempt | None = None
         self.accepted: list[Attempt] = []
+        self.verdicts: dict[str, int] = {}  # how many attempts have each
+        self.flagged: set[int] = set()  # the attempts that ever were
         self.tested: list[int] = []  # the attempts that were measured in pairs
         self.tests = 0  # each of them, and again after a merge
         self.varied = False  # whether any tree has given two different scores
@@ -274,6 +277,8 @@ class State:
                     "a flag or a veto has a reason",
                 )
                 attempt.findings[event.check], attempt.deferrals = event, 0
+                if event.result == "flagged":
+                    self.flagged.add(attempt.number)
             case events.Confined():
                 _require(event not in self.confinements[-1:], "only a change of sandbox is recorded")
                 self.confinements.append(event)
@@ -354,13 +359,16 @@ class State:
         self.unknown["tokens"] += paid and not counted and (kind in PAID or "cost" not in usage)
         self.unknown["cost"] += "cost" not in usage and (any(counted) or (paid and not counted))
 
-    def stored_trees(self) -> dict[int, str]:
-        """Each attempt's tree, unless it was pruned."""
+    def stored_trees(self, first: int = 0) -> dict[int, str]:
+        """The tree of each attempt from `first` on, unless it was pruned."""
         return {
             each.number: each.tree
-            for each in self.attempts
+            for each in self.attempts[first:]
             if each.tree and each.tree not in self.pruned_trees
         }
+
+    def is_stored(self, attempt: Attempt) -> bool:
+        return bool(attempt.tree) and attempt.tree not in self.pruned_trees
 
     def needed_trees(self) -> set[str]:
         """The trees that are kept or in flight, and those that they came from."""
@@ -406,6 +414,7 @@ class State:
                 limit is None or event.attempt <= limit or self.submissions, "the budget has an attempt left"
             )
             parent.children += 1
+            attempt.depth = parent.depth + 1
         self.attempts.append(attempt)
         self.in_flight[attempt.number] = attempt
 
@@ -432,7 +441,7 @@ class State:
             self.tested.remove(attempt.number)
         self.attempts[0].groups.pop((CASES, attempt.number), None)
         if event.tree:
-            attempt.parent = event.onto
+            attempt.parent, attempt.depth = event.onto, self.attempts[event.onto].depth + 1
             attempt.trees.append(event.tree)
             attempt.stages = {}
             self.pruned_trees.discard(event.tree)
@@ -521,6 +530,7 @@ class State:
             self.rejected |= dict.fromkeys(filter(None, (attempt.tree, attempt.proposal.edit)), attempt)
         del self.in_flight[attempt.number]
         self.last_decided = attempt
+        self.verdicts[event.verdict] = self.verdicts.get(event.verdict, 0) + 1
         if accepted:
             self.best, self.gain = attempt, None
             self.comparisons, self.ablation = {}, None
@@ -547,7 +557,7 @@ class State:
                 baseline.samples.clear()
                 baseline.groups.clear()
                 baseline.stages.clear()
-                self.since_keep = 0
+                self.since_keep, self.verdicts = 0, {}
         for attempt in self.in_flight.values():
             attempt.deferrals = 0
         self.ending = self.ending_entry = None

@@ -38,7 +38,6 @@ def status(folder: RunFolder) -> Document:
         state, start = record.state, record.state.start
         condition, reason, detail = _condition(record, pid)
         baseline, best = state.attempts[0] if state.best else None, state.best
-        verdicts = [attempt.verdict for attempt in state.attempts]
         return {
             "run": folder.id,
             "state": condition,
@@ -67,7 +66,9 @@ def status(folder: RunFolder) -> Document:
             "strategy": state.objective["search"]["strategy"],
             "workers": plan.workers(state),
             "rule": state.objective["selection"]["rule"],
-            "verdicts": {name: verdicts.count(name) for name in ("kept", "rejected", "failed", "refused")},
+            "verdicts": {
+                name: state.verdicts.get(name, 0) for name in ("kept", "rejected", "failed", "refused")
+            },
             "in_flight": [
                 {"attempt": each.number, "stage": stage(each), "deferrals": each.deferrals}
                 | _waiting(record, each)
@@ -131,7 +132,7 @@ def held_out(state: State) -> Document | None:
 
 def flagged(state: State, attempt: Attempt | None) -> list[Document]:
     """The flags on the way from the baseline to `attempt`."""
-    line = state.lineage(attempt) if attempt else []
+    line = [each for each in state.lineage(attempt) if each.number in state.flagged] if attempt else []
     return [{"attempt": each.number, "reason": reason} for each in line for reason in each.flags]
 
 

@@ -85,7 +85,7 @@ class _Tail:
 
 def follow(record: Record, first: int, last: int | None) -> Iterator[str]:
     """The logs from attempt `first` on, as they grow, until attempt `last` or the run has ended."""
-    shown = 0
+    shown = record.state.attempts[first].entries[0].seq if first > 0 else 0
     tail = None
     while True:
         alive = lock.controller_pid(record.folder)

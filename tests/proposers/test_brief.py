@@ -295,3 +295,24 @@ def test_the_tuner_goes_on_with_the_constants_that_a_person_has_left(project):
     project.call("submit", "--as-is")
     halted = project.call("resume", "--attempts", 6, status=1)
     assert "none of the constants" in halted.stdout + halted.stderr
+
+
+def test_a_long_runs_brief_reads_only_the_latest_attempts_and_counts_the_rest():
+    class Watched(list):
+        def __getitem__(self, index):
+            found = super().__getitem__(index)
+            seen.update(each.number for each in (found if isinstance(found, list) else [found]))
+            return found
+
+        __iter__ = None
+
+    seen, past = set(), Watched(LATE.past[:1])
+    for n in range(1, 3001):
+        kept, parent = n % 10 == 0, (n - 1) // 10 * 10
+        if n not in (2995, 2997):  # in flight
+            ended = ("kept", None) if kept else ("rejected", "not_better")
+            past.append(Past(n, *ended, 2.0, ["a"], {}, parent, depth=parent // 10 + 1))
+    page = build(past=past, parent=3000, keeps=300)
+    assert "288 earlier steps, not shown" in page and "- Attempt 2890 scored" in page
+    assert "441 attempts ended as not_better" in page and "and 2,249 other attempts" in page
+    assert len(seen) == 501

@@ -1,5 +1,7 @@
 import pytest
 
+from autoresearch.proposers import tune
+
 FILES = {
     "src/m.py": "RATE = 1.0  # python\r\n",
     "src/c.yaml": "opt:\n  name: sgd   # yaml\n",
@@ -67,3 +69,14 @@ def test_a_parameter_that_cannot_be_edited_is_refused_before_the_run(project, ad
     project.plan(proposer={"kind": "tune", "parameters": {address: {"low": 0, "high": 1}}})
     assert message in project.error("run")
     assert project.json("runs") == []
+
+
+@pytest.mark.parametrize("direction", ["minimize", "maximize"])
+def test_a_long_study_is_fitted_on_its_best_and_its_latest_points(direction):
+    sign = 1 if direction == "minimize" else -1
+    tried = [tune._Point({"n": n}, None if n % 2 else sign * abs(n - 301)) for n in range(2000)]
+    assert tune._to_fit(tried[:400], direction) == tried[:400]
+    assert [each.values["n"] for each in tune._to_fit(tried, direction)] == [
+        *range(252, 352, 2),
+        *range(1650, 2000),
+    ]

@@ -94,7 +94,8 @@ def test_of_two_resumes_at_once_one_is_declined(project):
 
 
 def test_two_runs_in_one_repository_with_readers_and_gc_throughout(project):
-    project.plan(*(value(9 - n % 7 - n / 10) for n in range(40)))
+    # Or the second would refuse what the first has rejected already, whenever that gets ahead.
+    project.plan(*(value(9 - n % 7 - n / 10) for n in range(40)), policy={"allow_repeats": True})
     runs = [project.json("run", "--background")["run"] for _ in range(2)]
     while any(run["state"] == "running" for run in project.json("runs")):
         for command in ("verify", "history", "status", "logs"):

@@ -76,7 +76,10 @@ def random_event(state, pick):
 def picture(state):
     return repr(
         vars(state)
-        | {name: sorted(getattr(state, name)) for name in ("pruned_trees", "requests", "_spenders")}
+        | {
+            name: sorted(getattr(state, name))
+            for name in ("pruned_trees", "requests", "_spenders", "flagged")
+        }
     )
 
 
@@ -84,6 +87,7 @@ def check_invariants(state, before, entries):
     attempts = state.attempts
     assert [each.number for each in attempts] == list(range(len(attempts)))
     assert set(state.in_flight) == {each.number for each in attempts if each.verdict is None}
+    assert state.verdicts == Counter(each.verdict for each in attempts if each.verdict)
     assert state.budget["attempts"] >= before.budget["attempts"]
     if len(attempts) > len(before.attempts):
         assert len(attempts) - 1 <= state.budget["attempts"] or state.submissions
@@ -98,7 +102,7 @@ def check_invariants(state, before, entries):
     assert not (before.ending and state.ending and len(attempts) != len(before.attempts))
     assert state.gain is None or (before.best and before.best.number) == (state.best and state.best.number)
     for each in attempts:
-        assert state.lineage(each)[0].number == 0
+        assert state.lineage(each)[0].number == 0 and each.depth == len(state.lineage(each)) - 1
         assert (each.reason is None) == (each.verdict in (None, "baseline", "kept"))
         assert len({(s.purpose, s.about, s.index) for s in each.samples}) == len(each.samples)
         assert each.verdict != "kept" or all(found.result != "vetoed" for found in each.findings.values())

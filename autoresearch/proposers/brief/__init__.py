@@ -42,7 +42,7 @@ def for_review(run: Projection, score: float | None, diff: bytes) -> str:
     # Escape sequences are spelled out and not dropped, since code could hide in one.
     change = text.printable(text.decode(diff)[: _DIFF_CHARACTERS + 1])
     values = {
-        "before": next(each.score for each in run.past if each.number == run.parent),
+        "before": run.find(run.parent).score,
         "after": score,
         "change": quoting.fenced(change[:_DIFF_CHARACTERS]),
         "cut": len(change) > _DIFF_CHARACTERS,

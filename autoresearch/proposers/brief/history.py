@@ -1,4 +1,4 @@
-"""Past attempts, as a template gets them. However many there are, a bounded number of notes is read."""
+"""Past attempts, as a template gets them. However many there are, a bounded number is read."""
 
 from itertools import islice, zip_longest
 from typing import Any
@@ -7,23 +7,26 @@ from autoresearch.proposers.brief import quoting
 from autoresearch.proposers.projection import Past, Projection
 
 _RECENT, _LINEAGE, _GROUPS, _IDEAS = 10, 12, 10, 40
+_DIGESTED = 500  # the latest attempts; of those before them the digest gives only the number
 
 
 def of(run: Projection) -> dict[str, Any]:
-    by_number = {each.number: each for each in run.past}
-    line, step = [], by_number.get(run.parent)
-    while step and step.number:
-        line.append(step)
-        step = by_number.get(step.parent or 0)
-    candidates = [each for each in run.past if each.number]
+    line: list[Past] = []
+    number = run.parent if run.past else 0
+    while number and len(line) < _LINEAGE:
+        line.append(run.find(number))
+        number = line[-1].parent or 0
+    candidates = run.past[max(len(run.past) - _DIGESTED, 1) :]
     older = [each for each in candidates[:-_RECENT] if each.verdict != "kept"]
     digest = _digest(run, older)
+    unseen = max(len(run.past) - _DIGESTED - 1, 0)
+    unseen_keeps = run.keeps - sum(each.verdict == "kept" for each in candidates) if unseen else 0
     return {
-        "lineage": [_outline(run, each, 200) for each in reversed(line[:_LINEAGE])],
-        "lineage_left_out": max(len(line) - _LINEAGE, 0),
+        "lineage": [_outline(run, each, 200) for each in reversed(line)],
+        "lineage_left_out": run.find(number).depth if number else 0,
         "recent": [_in_full(run, each) for each in candidates[-_RECENT:]],
         "digest": digest,
-        "digest_left_out": len(older) - sum(group["attempts"] for group in digest),
+        "digest_left_out": unseen - unseen_keeps + len(older) - sum(group["attempts"] for group in digest),
     }
 
 

@@ -2,12 +2,15 @@
 
 import re
 from collections.abc import Iterable
+from functools import lru_cache
 
 from autoresearch.spec import text
 
 _GAP = "\n[...]\n"
 # Longer runs are shortened, or the fence around one could be as large as the text.
 _MOST_TICKS = 10
+# A brief quotes much the same texts as the last one did.
+_remembered = lru_cache(512)
 
 
 def clipped(content: str, limit: int) -> str:
@@ -22,6 +25,7 @@ def prose(content: str, limit: int) -> str:
     return clipped(text.printable(text.plain(clipped(content, 4 * limit))).strip("\n").rstrip(), limit)
 
 
+@_remembered
 def block(content: str, limit: int) -> str:
     """Empty if there is nothing to quote."""
     shown = prose(content, limit)
@@ -33,11 +37,13 @@ def fenced(content: str) -> str:
     return f"{fence}\n{content}\n{fence}"
 
 
+@_remembered
 def inline(content: str, limit: int) -> str:
     """Empty if there is nothing to quote."""
     return _span(text.one_line(content[: 4 * limit], limit))
 
 
+@_remembered
 def name(content: str, limit: int = 200) -> str:
     """A path or an id, whose spaces count."""
     shown = text.printable(content[: limit + 1]).replace("\n", "\\n").replace("\t", "\\t")

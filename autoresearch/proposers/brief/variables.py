@@ -30,8 +30,8 @@ def aim(run: Projection) -> dict[str, Any]:
 
 
 def of(run: Projection) -> dict[str, Any]:
-    scores = {each.number: each.score for each in run.past}
     noise, best = run.noise(), run.parent if run.best is None else run.best
+    scores = {number: run.find(number).score for number in (0, run.parent, best)}
     broken = scores[run.parent] is None
     repair = (
         {
