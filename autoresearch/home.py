@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from autoresearch import files
@@ -63,55 +64,55 @@ class RunFolder:
 
     path: Path
 
-    @property
+    @cached_property
     def id(self) -> str:
         return self.path.name
 
-    @property
+    @cached_property
     def origin(self) -> Path:
         return self.path / "origin.json"
 
-    @property
+    @cached_property
     def tracker(self) -> Path:
         return self.path / "tracker.db"
 
-    @property
+    @cached_property
     def anchor(self) -> Path:
         return self.path / "head.json"
 
-    @property
+    @cached_property
     def checkpoint(self) -> Path:
         return self.path / "checkpoint"
 
-    @property
+    @cached_property
     def requests(self) -> Path:
         return self.path / "requests"
 
-    @property
+    @cached_property
     def store(self) -> Path:
         return self.path / "store.git"
 
-    @property
+    @cached_property
     def artifacts(self) -> Path:
         return self.path / "artifacts"
 
-    @property
+    @cached_property
     def work(self) -> Path:
         return self.path / "work"
 
-    @property
+    @cached_property
     def intake(self) -> Path:
         return self.work / "intake"
 
-    @property
+    @cached_property
     def caches(self) -> Path:
         return self.path / "caches"
 
-    @property
+    @cached_property
     def supervisors(self) -> Path:
         return self.path / "supervisors"
 
-    @property
+    @cached_property
     def try_command(self) -> Path:
         return self.work / "proposer/host/try"
 

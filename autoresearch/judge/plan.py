@@ -83,7 +83,7 @@ def make(state: State) -> Plan:
         for name, limit in limits.items()
     }
     each = 1 if rule == "greedy" else 1.3 if thrifty else 2.5
-    proposal = _price([attempt.proposal for attempt in state.attempts[1:6] if attempt.proposal])
+    proposal = _price([attempt.proposal for attempt in state.attempts[1:6] if limits and attempt.proposal])
     proposal["time"] /= workers(state)
     costs = {name: each * shared[name] + proposal[name] for name in limits}
     affordable = min(
@@ -104,8 +104,11 @@ def make(state: State) -> Plan:
 
 
 def _price(jobs: Sequence[Measured | Proposed]) -> dict[str, float]:
-    each = [amounts(job.usage, job.seconds) for job in jobs]
-    return {name: sum(one[name] for one in each) / max(len(each), 1) for name in _METERED}
+    totals = dict.fromkeys(_METERED, 0.0)
+    for job in jobs:
+        for name, amount in amounts(job.usage, job.seconds).items():
+            totals[name] += amount
+    return {name: total / max(len(jobs), 1) for name, total in totals.items()}
 
 
 def tries(state: State) -> int:

@@ -4,9 +4,9 @@ It has a fixed size, well below a sector's, and is overwritten in place. So afte
 whole, though it may be an earlier head: it is written only once its event is on the disk.
 """
 
-import errno
 import json
 import os
+from contextlib import suppress
 from pathlib import Path
 
 from autoresearch import files
@@ -27,9 +27,11 @@ def read(path: Path) -> tuple[int, str] | None:
 
 def write(path: Path, seq: int, head: str) -> None:
     content = files.canonical({"seq": seq, "hash": head}).encode().ljust(_BYTES - 1) + b"\n"
-    if not path.exists() or path.stat().st_size != _BYTES:
-        files.write_bytes(path, content)
-        return
-    with open(path, "r+b", buffering=0) as file:
-        if file.write(content) != _BYTES:
-            raise OSError(errno.EIO, os.strerror(errno.EIO))
+    with suppress(FileNotFoundError):
+        descriptor = os.open(path, os.O_WRONLY)
+        try:
+            if os.fstat(descriptor).st_size == _BYTES == os.write(descriptor, content):
+                return
+        finally:
+            os.close(descriptor)
+    files.write_bytes(path, content)  # the first, or one of another size

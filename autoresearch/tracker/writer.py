@@ -90,9 +90,8 @@ class Tracker(Record):
             replaced = self.folder.tracker.stat().st_ino != self._inode
         except FileNotFoundError:
             replaced = True
-        last = self._database.query("SELECT seq, hash FROM events ORDER BY seq DESC LIMIT 1")
-        if replaced or last != [(len(self.entries), self.head)]:
-            raise Damaged(f"something else changed {self.folder.tracker} after event {len(self.entries)}")
+        if replaced:
+            raise _changed(self.folder, len(self.entries))
 
     def answer_requests(self, paths: list[Path] | None = None) -> None:
         """Turn what other processes have asked for into events, each at most once."""
@@ -146,11 +145,20 @@ def _write(
 ) -> str:
     head = chain.link(previous, body)
     with database.transaction():
+        last = database.query("SELECT seq, hash FROM events ORDER BY seq DESC LIMIT 1") or [
+            (0, chain.GENESIS)
+        ]
+        if last != [(entry.seq - 1, previous)]:
+            raise _changed(folder, entry.seq - 1)
         database.query("INSERT INTO events VALUES (?, ?, ?)", entry.seq, body.decode(), head)
         for note in notes:
             database.query("INSERT INTO notes VALUES (?, ?, ?, ?, ?)", entry.seq, *note)
     _anchor(folder, entry.seq, head)
     return head
+
+
+def _changed(folder: RunFolder, seq: int) -> Damaged:
+    return Damaged(f"something else changed {folder.tracker} after event {seq}")
 
 
 def _anchor(folder: RunFolder, seq: int, head: str) -> None:
