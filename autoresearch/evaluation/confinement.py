@@ -1,23 +1,38 @@
 """One role's sandbox, and how a job in a worktree is put into it."""
 
 import dataclasses
+import fcntl
 import os
 import re
 import shutil
+import stat
 import tempfile
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
+from typing import NamedTuple
 
 from autoresearch import files
 from autoresearch.git.worktree import Worktree
 from autoresearch.process.job import Job
+from autoresearch.process.sandbox import tools
 from autoresearch.process.sandbox.access import Access, Sandbox
-from autoresearch.process.sandbox.tools import ToolCaches
 
 # A socket's path has about 104 bytes, of which Python's multiprocessing takes 32 below TMPDIR.
 _LONGEST_TMPDIR = 70
+_GET_FLAGS = 0x80086601  # FS_IOC_GETFLAGS: what chattr sets
+
+
+class _Loan(NamedTuple):
+    """How the tool caches are lent to one kind of job."""
+
+    caches: tools.ToolCaches
+    overlaid: list[str]
+    offline: dict[str, str]
+    moved: dict[str, str]
+    mirrors: dict[Path, str]
 
 
 @dataclass
@@ -29,6 +44,7 @@ class Confinement:
     words: list[str] = field(default_factory=list)  # of the role's commands
     settings: str = ""  # where the role's are
     lent: list[str] = field(default_factory=list)  # copies that `check` links, and watches for writes
+    _loans: dict[object, _Loan] = field(default_factory=dict, init=False, repr=False, compare=False)
 
     def confine(
         self,
@@ -72,12 +88,20 @@ class Confinement:
         self, env: dict[str, str], worktree: Worktree, shared: list[str], network: bool
     ) -> tuple[dict[str, str], list[str]]:
         """The job's environment, and the caches to overlay."""
-        tools, folder = ToolCaches(env, self.words, shared), _stand_ins(worktree)
-        overlaid = tools.to_overlay(top_layer(worktree)) if self.sandbox.overlays else []
-        unused = not folder.exists()
-        folder.mkdir(exist_ok=True)
-        offline = tools.offline() if not network and self.sandbox.namespaces else {}
-        return offline | env | tools.stand_ins(overlaid, folder, unused, self.hidden), overlaid
+        folder = _stand_ins(worktree)
+        key = (folder, tools.settings(env), *shared)
+        loan = self._loans.get(key)
+        if loan is None or loan.caches.outdated():
+            caches = tools.ToolCaches(env, self.words, shared)
+            overlaid = caches.to_overlay(top_layer(worktree)) if self.sandbox.overlays else []
+            loan = _Loan(caches, overlaid, caches.offline(), *caches.stand_ins(overlaid, folder))
+            self._loans[key] = loan
+        if loan.mirrors and not os.listdir(folder):  # what a job has left there could lead anywhere
+            for target, source in loan.mirrors.items():
+                if not files.within_any(source, self.hidden):
+                    tools.mirror(Path(source), target, self.hidden)
+        offline = loan.offline if not network and self.sandbox.namespaces else {}
+        return offline | env | loan.moved, list(loan.overlaid)
 
     def _copies(self, paths: list[str], folder: Path) -> dict[str, str]:
         files.remove(folder)
@@ -112,9 +136,43 @@ def _stand_ins(worktree: Worktree) -> Path:
 
 
 def renew_temp(worktree: Worktree) -> None:
-    files.remove(_stand_ins(worktree))
-    files.remove(temp(worktree))
-    temp(worktree).mkdir(mode=0o700)
+    renew(_stand_ins(worktree))
+    renew(temp(worktree))
+
+
+def renew(folder: Path) -> None:
+    """Make `folder` new and empty. It stays the same folder if it can, so that a job's sandbox can stay too."""
+    with suppress(OSError):
+        if _is_plain(folder):
+            for name in os.listdir(folder):
+                files.remove(f"{folder}/{name}")
+            os.utime(folder)
+            return
+    files.remove(folder)
+    folder.mkdir(mode=0o700)
+
+
+def _is_plain(folder: Path) -> bool:
+    """Whether a new one would differ from it only in what it holds, and its dates."""
+    status = os.lstat(folder)
+    if not hasattr(os, "listxattr") or (status.st_mode, status.st_uid, status.st_gid) != (
+        stat.S_IFDIR | 0o700,
+        os.geteuid(),
+        os.getegid(),
+    ):
+        return False
+    attributes = [name for name in os.listxattr(folder) if name != "security.selinux"]
+    return status.st_size <= status.st_blksize and not attributes and _flags(folder) == _flags(folder.parent)
+
+
+def _flags(folder: Path) -> bytes | None:
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        return fcntl.ioctl(descriptor, _GET_FLAGS, bytes(8))
+    except OSError:  # not every file system has any
+        return None
+    finally:
+        os.close(descriptor)
 
 
 def temp(worktree: Worktree) -> Path:
@@ -131,6 +189,7 @@ def short_temp(worktree: Worktree) -> Path:
     return temp(worktree)
 
 
+@cache
 def _temp_link(folder: Path) -> Path:
     return Path(tempfile.gettempdir()) / f"autoresearch-{files.digest(str(folder))[-12:]}"
 

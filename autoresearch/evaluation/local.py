@@ -1,6 +1,7 @@
 """Evaluate a tree on this machine."""
 
 import dataclasses
+import functools
 import os
 import shlex
 import sys
@@ -68,6 +69,8 @@ class Bench:
 
     def __post_init__(self) -> None:
         self.evaluator = self.registration.evaluator
+        self._registered = self.registration.folder
+        self._data = functools.cache(self.registration.data)
         self._after_setup: set[Path] = set()
         self.built: str | None = None
         self._report = self.worktree.folder / "out/result.json"
@@ -125,8 +128,7 @@ class Bench:
         self.caches.seed(worktree, evaluation.ancestors)
         self.artifacts.clear(worktree)
         confinement.renew_temp(worktree)
-        files.remove(self._layers)
-        self._layers.mkdir()
+        confinement.renew(self._layers)
         # Setup has the network, so neither it nor the checks ever see held-out data.
         on_dev = dataclasses.replace(evaluation, split="dev", stage=None)
         for number, command in enumerate(self.evaluator.setup):
@@ -144,8 +146,7 @@ class Bench:
         self, command: list[str], stage: str, evaluation: Evaluation, result: Result, live_log: Path | None
     ) -> tuple[Outcome, dict[str, Any] | Failure | None]:
         """`stage` is the reason for a command that fails. Also returns what $AUTORESEARCH_RESULT held."""
-        files.remove(self._report.parent)
-        self._report.parent.mkdir()
+        confinement.renew(self._report.parent)
         job = self._job(command, evaluation, live_log, network=stage == "setup" or self.evaluator.network)
         heading = os.fsencode(f"$ {shlex.join(command)}\n")
         if live_log:
@@ -216,22 +217,14 @@ class Bench:
             job,
             self.worktree,
             write=[self._report.parent],
-            read=[
-                self.registration.folder / name
-                for name in ("dir", "splits/dev", f"splits/{evaluation.split}")
-            ],
-            below=[
-                *sorted(self._layers.glob("*"), reverse=True),
-                *sorted(self.downloads.glob("*"), reverse=True),
-            ],
+            read=[self._registered / name for name in ("dir", "splits/dev", f"splits/{evaluation.split}")],
+            below=[*_top_first(self._layers), *_top_first(self.downloads)],
             network=network,
             secret=evaluation.split != "dev",
         )
 
     def _expand(self, word: str) -> str:
-        return word.replace("{dir}", str(self.registration.folder / "dir")).replace(
-            "{python}", sys.executable
-        )
+        return word.replace("{dir}", f"{self._registered}/dir").replace("{python}", sys.executable)
 
     def _environment(self, evaluation: Evaluation) -> dict[str, str]:
         env = self.registration.environment | self.evaluator.env
@@ -246,9 +239,9 @@ class Bench:
             "AUTORESEARCH_SPLIT": evaluation.split,
             "AUTORESEARCH_RESULT": str(self._report),
         }
-        if data := self.registration.data(evaluation.split):
+        if data := self._data(evaluation.split):
             env["AUTORESEARCH_DATA"] = str(data)
-        if evaluation.split != "dev" and (data := self.registration.data("dev")):
+        if evaluation.split != "dev" and (data := self._data("dev")):
             env["AUTORESEARCH_DEV_DATA"] = str(data)
         if sources.HELPER in self.registration.pins and (original := self.registration.dev_original()):
             # The helper hides the labels from the candidate, and so must know where else they lie.
@@ -256,6 +249,13 @@ class Bench:
             copies = [original, *[twin] * original.is_relative_to(self.checkout)]
             env["AUTORESEARCH_DEV_COPIES"] = "\n".join(map(str, copies))
         return python.shield(env, self.worktree, self.checkout, self.redirect_imports)
+
+
+def _top_first(layers: Path) -> list[Path]:
+    try:
+        return [layers / name for name in sorted(os.listdir(layers), reverse=True)]
+    except FileNotFoundError:
+        return []
 
 
 def _scrubbed(result: Result, hide: Callable[[str], str], declared: Container[str]) -> Result:

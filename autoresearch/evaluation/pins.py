@@ -20,11 +20,13 @@ def _scan(roots: Roots) -> Iterator[tuple[str, str, os.stat_result]]:
     entered: list[Path] = []
     while pending:
         name, root = pending.pop(0)
-        if not root.is_dir():
-            with suppress(OSError):
-                yield name, str(root), root.stat()
-        elif name in roots or not any(_overlap(root.resolve(), folder) for folder in entered):
-            entered.append(root.resolve())
+        try:
+            status = root.stat()
+        except OSError:
+            continue
+        if not stat.S_ISDIR(status.st_mode):
+            yield name, str(root), status
+        elif name in roots or _enter(root, entered, roots):
             leads = []
             for path, status in files.walk(root):
                 if not stat.S_ISDIR(status.st_mode) and "__pycache__/" not in path:
@@ -34,8 +36,15 @@ def _scan(roots: Roots) -> Iterator[tuple[str, str, os.stat_result]]:
             pending += sorted(leads)
 
 
-def _overlap(one: Path, other: Path) -> bool:
-    return one.is_relative_to(other) or other.is_relative_to(one)
+def _enter(lead: Path, entered: list[Path], roots: Roots) -> bool:
+    """Whether the folder behind a link is apart from all that was scanned. If so, it joins them."""
+    if not entered:
+        entered += [root.resolve() for root in roots.values() if root.is_dir()]
+    folder = lead.resolve()
+    if any(folder.is_relative_to(each) or each.is_relative_to(folder) for each in entered):
+        return False
+    entered.append(folder)
+    return True
 
 
 def _pin(path: str, status: os.stat_result, by_content: bool) -> str:

@@ -2,10 +2,10 @@
 
 import os
 import re
-import shutil
 import sys
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
 from autoresearch.git.worktree import Worktree
@@ -64,8 +64,21 @@ def shield(env: Mapping[str, str], worktree: Worktree, checkout: Path, redirect:
     if redirect:
         folder = worktree.folder / "python"
         folder.mkdir(exist_ok=True)
-        shutil.copyfile(Path(__file__).with_name("sitecustomize.py"), folder / "sitecustomize.py")
+        _keep(folder / "sitecustomize.py", _sitecustomize())
         paths = (checkout, worktree.path, *(link.resolve() for link in worktree.links.values()))
-        (folder / "paths").write_bytes(b"\0".join(map(os.fsencode, paths)))
+        _keep(folder / "paths", b"\0".join(map(os.fsencode, paths)))
         env["PYTHONPATH"] = os.pathsep.join(filter(None, (str(folder), env.get("PYTHONPATH"))))
     return env
+
+
+@cache
+def _sitecustomize() -> bytes:
+    return Path(__file__).with_name("sitecustomize.py").read_bytes()
+
+
+def _keep(path: Path, content: bytes) -> None:
+    """Reading a file is far cheaper than writing over it."""
+    with suppress(OSError):
+        if path.stat().st_size == len(content) and path.read_bytes() == content:
+            return
+    path.write_bytes(content)

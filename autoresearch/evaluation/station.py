@@ -41,6 +41,7 @@ class Station:
         folder, evaluator = site.folder, site.registration.evaluator
         self.outbox = folder.work / numbered("outbox", number)
         self.supervisor = Supervisor(folder.supervisors, poll)
+        self.supervisor.start()  # it loads while the first worktree is filled
         # Build output holds absolute paths, so it is never lent to another station.
         self._caches = Caches(folder.caches / str(number), evaluator.cache)
         self.benches = Benches(

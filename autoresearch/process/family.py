@@ -9,8 +9,6 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
-import psutil
-
 from autoresearch.process import system
 
 GRACE = 2.0  # seconds between TERM and KILL
@@ -31,7 +29,7 @@ class Family:
         self._members: dict[int, str] = {}
         self._session: int | None = None
         self._mark: tuple[str, str] | None = None
-        self._since = time.time() - 2  # creation times are only good to a second
+        self._since = 0.0
 
     @classmethod
     def from_roster(cls, roster: Path) -> "Family":
@@ -40,21 +38,26 @@ class Family:
             family._members = {int(pid): birth for pid, birth in json.loads(roster.read_bytes()).items()}
         return family
 
+    def expect(self, pid: int) -> None:
+        """Enrol a job's first process ahead of time."""
+        self._note({pid})
+
     def found(self, pid: int, env: dict[str, str]) -> None:
         """Start from a job's first process, which leads its own session."""
         self._session = pid
+        self._since = time.time() - 2  # creation times are only good to a second
         name = next((name for name in _MARKS if name in env), None)
         self._mark = (name, env[name]) if name else None
-        self._note({pid})
+        if pid not in self._members:
+            self._note({pid})
 
     def refresh(self) -> list[int]:
         children = defaultdict(list)
         roots = {pid for pid, birth in self._members.items() if system.birth(pid) == birth}
-        for pid in psutil.pids():
-            with suppress(psutil.Error, OSError):
-                process = psutil.Process(pid)
-                children[process.ppid()].append(pid)
-                if self._is_stray(process, roots):
+        for pid, parent in system.parents().items():
+            children[parent].append(pid)
+            with suppress(OSError):
+                if self._is_stray(pid, roots):
                     roots.add(pid)
         pending = [*roots, *(children[self._adopter] if self._adopter else [])]
         alive = set()
@@ -66,16 +69,18 @@ class Family:
         self._note(alive)
         return list(self._members)
 
-    def _is_stray(self, process: psutil.Process, roots: set[int]) -> bool:
+    def _is_stray(self, pid: int, roots: set[int]) -> bool:
         """Without adoption an orphan has no line to us, only its session or its environment."""
-        if self._adopter or process.pid in roots:
+        if self._adopter or pid in roots:
             return False
-        session = os.getsid(process.pid)
+        session = os.getsid(pid)
         if session == self._session or session in roots:
             return True
-        if self._mark is None or process.create_time() < self._since or process.uids().real != os.getuid():
+        if self._mark is None:
             return False
-        return process.environ().get(self._mark[0]) == self._mark[1]
+        from autoresearch.process import portable
+
+        return portable.variable(pid, self._mark[0], self._since) == self._mark[1]
 
     def _note(self, pids: set[int]) -> None:
         members = {pid: birth for pid in pids if (birth := system.birth(pid))}
@@ -88,19 +93,11 @@ class Family:
 
     def memory(self) -> tuple[int, int]:
         """The members' resident memory now, and the highest that any one of them has reached."""
-        return self._total(lambda process: process.memory_info().rss), max(
-            map(system.peak_memory, self._members), default=0
-        )
+        sizes = list(map(system.memory, self._members))
+        return sum(now for now, _ in sizes), max((highest for _, highest in sizes), default=0)
 
     def fair_memory(self) -> int:
-        return self._total(system.fair_memory)
-
-    def _total(self, weigh: Callable[[psutil.Process], int]) -> int:
-        total = 0
-        for pid in self._members:
-            with suppress(psutil.Error):
-                total += weigh(psutil.Process(pid))
-        return total
+        return sum(map(system.fair_memory, self._members))
 
     def end(self, pause: Callable[[float], object] = time.sleep, grace: float = GRACE) -> bool:
         """TERM, then KILL. False if something would not end."""

@@ -141,7 +141,7 @@ class _Watch:
 
 
 def _own_peak() -> int:
-    return system.peak_memory(os.getpid()) or (
+    return system.memory(os.getpid())[1] or (
         resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * system.RUSAGE_BYTES
     )
 
@@ -160,7 +160,8 @@ def main() -> None:
     # Only the controller ends a job. These are handlers because children would inherit SIG_IGN.
     for number in (signal.SIGCHLD, signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, lambda *_: None)
-    spawner = Spawner()
+    adopter = os.getpid() if adopts else None
+    spawner, family = Spawner(), Family(roster, adopter)
     with suppress(EOFError, BrokenPipeError, pickle.UnpicklingError):
         while True:
             job = pickle.load(sys.stdin.buffer)
@@ -172,13 +173,14 @@ def main() -> None:
                     ending = "disk_fault" if error.on_disk else "not_confined"
                 outcome = Outcome(ending, log=f"{error}\n".encode(errors="backslashreplace"))
             else:
-                family = Family(roster, os.getpid() if adopts else None)
                 outcome = _Watch(job, child, family, adopts, wakeups).run()
             pickle.dump(outcome, sys.stdout.buffer)
             sys.stdout.buffer.flush()
             # Now, while the controller is at work and nothing is being timed.
             _forget(roster)
-            spawner.prepare()
+            family = Family(roster, adopter)
+            if standby := spawner.prepare():
+                family.expect(standby)
     _forget(roster)
     spawner.close()
     os._exit(0)  # flushing to a dead controller would only print an error

@@ -8,7 +8,6 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from autoresearch import files
 from autoresearch.errors import Halt
 from autoresearch.evaluation import confinement, mishaps, python
 from autoresearch.evaluation.confinement import Confinement
@@ -52,8 +51,7 @@ class Desk:
         shop, worktree, state = self._shop, self.worktree, self._shop.tracker.state
         shop.sandboxing.follow_moves()
         worktree.restore(tree)
-        files.remove(self.scratch)
-        self.scratch.mkdir()
+        confinement.renew(self.scratch)
         confinement.renew_temp(worktree)
         env = {name: value for name, value in os.environ.items() if not name.startswith("GIT_")}
         env = python.shield(env, worktree, shop.checkout, state.start.redirect_imports)

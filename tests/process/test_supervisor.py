@@ -77,6 +77,21 @@ def test_a_process_that_is_not_ours_is_left_alone(run):
         bystander.kill()
 
 
+def test_a_job_of_another_supervisor_is_left_alone(tmp_path, platform):
+    def job(name, script):  # as two proposers of a run that an evaluator started
+        env = {"PATH": os.environ["PATH"], "AUTORESEARCH_RESULT": "inherited", "AUTORESEARCH_BRIEF": name}
+        return Job(["sh", "-c", script], str(tmp_path), env, 60)
+
+    def meanwhile():
+        if (tmp_path / "started").exists() and not (tmp_path / "done").exists():
+            assert supervisor.run(job("second", "sleep 600 &")).succeeded
+            (tmp_path / "done").touch()
+
+    with Supervisor(tmp_path / "supervisors") as supervisor:
+        first = job("first", "touch started; while [ ! -e done ]; do sleep 0.02; done")
+        assert supervisor.run(first, meanwhile).succeeded
+
+
 def test_the_deadline_sends_term_and_then_kill(run):
     outcome = run("trap 'echo warned' TERM; while :; do sleep 0.05; done", timeout=1)
     assert (outcome.ending, outcome.status) == ("timeout", -signal.SIGKILL) and b"warned" in outcome.log

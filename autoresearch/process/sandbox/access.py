@@ -64,7 +64,7 @@ class Access:
         # Renaming a folder would carry what is in it out from under its rule. A mount cannot be renamed.
         for path in [path for path, level in rules.items() if level <= Level.READ]:
             writable = False
-            for folder in _above(path):
+            for folder in above(path):
                 writable = rules[folder] == Level.WRITE if folder in rules else writable
                 if writable:
                     rules[folder] = Level.WRITE
@@ -84,7 +84,7 @@ class Access:
         return upper, work, [*filter(os.path.isdir, lower), path]
 
 
-def _above(path: str) -> Iterator[str]:
+def above(path: str) -> Iterator[str]:
     """The folders on the way to `path`, from the root."""
     end = 0
     while 0 <= end < len(path) - 1:

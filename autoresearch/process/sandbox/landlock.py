@@ -19,6 +19,10 @@ _PATH_BENEATH = 1
 _USER_DATABASES = ("/run/nscd", "/run/systemd/userdb", "/var/lib/sss/pipes")
 _RESOLVERS = ("/run/systemd/resolve", "/run/avahi-daemon")
 
+# What a ruleset for a job with namespaces depends on, beside its rules.
+SERVICES = (*_USER_DATABASES, *_RESOLVERS)
+LISTED = ("/", "/dev")
+
 
 def abi() -> int:
     try:
@@ -31,7 +35,7 @@ def restrict(ruleset: int) -> None:
     call("landlock_restrict_self", ruleset, 0)
 
 
-def ruleset(sandbox: Sandbox, access: Access, rules: dict[str, Level], root: int | None) -> int:
+def ruleset(sandbox: Sandbox, access: Access, rules: dict[str, Level], root: int | None = None) -> int:
     """`root` is that of the job's mount namespace, if it has one."""
     if sandbox.namespaces:  # the mounts have made the exceptions, and better
         rules = {path: level for path, level in rules.items() if level > Level.READ}

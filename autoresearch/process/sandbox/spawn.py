@@ -8,11 +8,11 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from autoresearch.process.job import Job
-from autoresearch.process.sandbox import bubblewrap, landlock, namespaces
-from autoresearch.process.sandbox.access import Access, Level
+from autoresearch.process.sandbox import bubblewrap, landlock
+from autoresearch.process.sandbox.access import Access, Sandbox
 from autoresearch.process.sandbox.forks import NotConfined
 from autoresearch.process.sandbox.standby import Standby
-from autoresearch.process.sandbox.view import View, identities
+from autoresearch.process.sandbox.view import View, identity
 
 _VIEWS = 6  # a proposer's and a verifier's, and the benches of a comparison on two splits
 
@@ -30,7 +30,7 @@ class Spawner:
 
     def __init__(self) -> None:
         self._views: dict[object, View] = {}  # one for each area, the longest unused first
-        self._recent: deque[tuple[View | None, bool]] = deque(maxlen=2)
+        self._recent: deque[View | None] = deque(maxlen=2)
         self._used: View | None = None
         self._standby: Standby | None = None
 
@@ -50,14 +50,16 @@ class Spawner:
                 os.close(err)
         return Spawned(pid, stdout, stderr, start, cpu)
 
-    def prepare(self) -> None:
-        """Get ready for a job like the one before last, which is right also when two kinds take turns."""
+    def prepare(self) -> int | None:
+        """Get ready for a job like the one before last, which is right also when two kinds take turns.
+
+        Returns the id that its process is likely to have.
+        """
         self._inspect()
-        if self._recent and not self._standby:
-            view, network = self._recent[0]
-            if view is None or view in self._views.values():
-                with suppress(OSError):
-                    self._standby = Standby(view, network)
+        if self._recent and not self._standby and self._recent[0] in (None, *self._views.values()):
+            with suppress(OSError):
+                self._standby = Standby(self._recent[0])
+        return self._standby.pid if self._standby else None
 
     def close(self) -> None:
         self._dismiss()
@@ -85,31 +87,31 @@ class Spawner:
         return process.pid, start, 0.0
 
     def _with_landlock(self, job: Job, streams: list[int]) -> tuple[int, float, float]:
-        access, rules = job.access, job.access.rules()
+        sandbox, access = job.sandbox, job.access
         try:
-            view = self._used = self._view(access, rules) if job.sandbox.namespaces else None
-            ruleset = landlock.ruleset(job.sandbox, access, rules, view.handles.root if view else None)
+            view = self._used = self._view(sandbox, access) if sandbox.namespaces else None
+            ruleset = view.ruleset if view else landlock.ruleset(sandbox, access, access.rules())
         except OSError as error:
             raise NotConfined.because(error) from None
         try:
-            self._recent.append((view, access.network))
-            if self._standby and (self._standby.view, self._standby.network) == self._recent[-1]:
+            self._recent.append(view)
+            if self._standby and self._standby.view is view:
                 standby, self._standby = self._standby, None
                 with suppress(NotConfined):  # it may have been killed while it waited
-                    return standby.pid, *standby.become(job.argv, job.cwd, job.env, streams, ruleset)
+                    return standby.pid, *standby.become(job, streams, ruleset)
             self._dismiss()
-            standby = Standby(view, access.network)
-            return standby.pid, *standby.become(job.argv, job.cwd, job.env, streams, ruleset)
+            standby = Standby(view)
+            return standby.pid, *standby.become(job, streams, ruleset)
         finally:
-            os.close(ruleset)
+            if not view:
+                os.close(ruleset)
 
-    def _view(self, access: Access, rules: dict[str, Level]) -> View:
+    def _view(self, sandbox: Sandbox, access: Access) -> View:
         self._inspect()
-        mounts = namespaces.plan(access, rules)
-        (area,) = identities([access.area or "/"])
-        if area in self._views and not self._views[area].fits(access, mounts):
+        area = identity(access.area or "/")  # not its name, since benches take turns at one
+        if area in self._views and not self._views[area].fits(sandbox, access):
             self._drop(area)
-        self._views[area] = self._views.pop(area) if area in self._views else View(access, mounts)
+        self._views[area] = self._views.pop(area) if area in self._views else View(sandbox, access)
         if len(self._views) > _VIEWS:
             self._drop(next(iter(self._views)))
         return self._views[area]

@@ -9,6 +9,7 @@ import socket
 import time
 from contextlib import suppress
 
+from autoresearch.process.job import Job
 from autoresearch.process.sandbox import kernel, landlock, namespaces
 from autoresearch.process.sandbox.forks import Fork
 from autoresearch.process.sandbox.view import View
@@ -19,17 +20,15 @@ _CHUNK = 65536
 class Standby:
     """It ends by itself if its parent does."""
 
-    def __init__(self, view: View | None, network: bool) -> None:
-        self.view, self.network = view, network
+    def __init__(self, view: View | None) -> None:
+        self.view = view
         self._fork = Fork(self._stand_by)
         self.pid = self._fork.pid
 
-    def become(
-        self, argv: list[str], cwd: str, env: dict[str, str], streams: list[int], ruleset: int
-    ) -> tuple[float, float]:
+    def become(self, job: Job, streams: list[int], ruleset: int) -> tuple[float, float]:
         """Returns the time at which the job started, and the CPU time used before. Ends it on any error."""
         try:
-            order = marshal.dumps((_programs(argv[0], env), *_encoded(argv, env), os.fsencode(cwd)))
+            order = marshal.dumps(_order(job))
             channel = self._fork.channel
             os.kill(self.pid, signal.SIGCONT)
             with suppress(ConnectionError):  # it has ended, and its report says why
@@ -39,7 +38,7 @@ class Standby:
                 channel.recv(1)
             start, cpu, error, in_chdir = self._fork.reported()
             if error:
-                raise OSError(error, os.strerror(error), cwd if in_chdir else argv[0])
+                raise OSError(error, os.strerror(error), job.cwd if in_chdir else job.argv[0])
         except BaseException:
             self.end()
             raise
@@ -53,7 +52,7 @@ class Standby:
         os.setsid()
         kept = kernel.harmless_capabilities()
         if self.view:
-            namespaces.enter(self.view.handles, self.network)
+            namespaces.enter(self.view.handles, self.view.network)
         kernel.give_up_privileges(kept)
         channel = _keep_only(fork.channel)
         for ignored in (signal.SIGPIPE, signal.SIGXFSZ):  # by Python
@@ -86,22 +85,23 @@ def _keep_only(channel: socket.socket) -> socket.socket:
     return socket.socket(socket.AF_UNIX, socket.SOCK_STREAM, 0, 3)
 
 
-def _programs(name: str, env: dict[str, str]) -> list[str]:
-    return [name] if "/" in name else [os.path.join(folder, name) for folder in os.get_exec_path(env)]
-
-
-def _encoded(argv: list[str], env: dict[str, str]) -> tuple[list[bytes], dict[bytes, bytes]]:
+def _order(job: Job) -> tuple[list[str], list[str], dict[str, str], str]:
     """Raises ValueError for what no program can be given."""
-    words = list(map(os.fsencode, argv))
-    variables = {os.fsencode(name): os.fsencode(value) for name, value in env.items()}
-    if b"\0" in b"".join([*words, *variables, *variables.values()]):
+    name, env = job.argv[0], job.env
+    if b"\0" in os.fsencode("".join([*job.argv, *env, *env.values(), job.cwd])):
         raise ValueError("embedded null byte")
-    if not words[0] or b"" in variables or b"=" in b"".join(variables):
+    if not name or "" in env or "=" in "".join(env):
         raise ValueError("a program or a variable has an illegal name")
-    return words, variables
+    folders = env.get("PATH", os.defpath).split(os.pathsep)
+    return (
+        [name] if "/" in name else [f"{folder or '.'}/{name}" for folder in folders],
+        job.argv,
+        env,
+        job.cwd,
+    )
 
 
-def _execute(fork: Fork, programs: list[str], argv: list[bytes], env: dict[bytes, bytes]) -> int:
+def _execute(fork: Fork, programs: list[str], argv: list[str], env: dict[str, str]) -> int:
     """Become the first of `programs` that can be run. Otherwise return the most telling error number."""
     failure = 0
     for program in programs:

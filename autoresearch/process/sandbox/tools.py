@@ -49,18 +49,26 @@ _CACHES = {
 }
 _NEVER_MOVED = (".cache", ".cache/huggingface", ".rustup")  # their parts are, or they work read-only
 _ONLY_READ = (".cargo", "go/pkg/mod", ".local/share/uv/python")  # by a job that is not seen to use them
+_VARIABLES = ("HOME", *(cache.variable for cache in _CACHES.values() if cache.variable))
+
+
+def settings(env: Mapping[str, str]) -> tuple[str | None, ...]:
+    """All that ToolCaches takes from an environment."""
+    return tuple(map(env.get, _VARIABLES))
 
 
 class ToolCaches:
     def __init__(self, env: Mapping[str, str], words: Collection[str], writable: Collection[str]) -> None:
         """`words` are those of the job's commands and scripts, and `writable` what it may write to in any case."""
-        self._words = {*words, *["GPU"] * bool(accelerators())}
         places = {"": env.get("HOME") or os.path.expanduser("~")}
         for name, cache in _CACHES.items():
             parent = max((each for each in places if not each or files.within(name, each)), key=len)
             places[name] = env.get(cache.variable) or os.path.join(
                 places[parent], name[len(parent) :].lstrip("/")
             )
+        self._watched = [*places.values(), "/dev"]
+        self._when_made = self._surroundings()
+        self._words = {*words, *["GPU"] * bool(accelerators())}
         self._places = {
             name: os.path.realpath(path) for name, path in places.items() if name and path[0] == "/"
         }
@@ -69,11 +77,19 @@ class ToolCaches:
         }
         self._named = {name for name in self._lent if env.get(_CACHES[name].variable)}
 
+    def outdated(self) -> bool:
+        """Whether a cache or a device has come, gone or moved since this was made."""
+        return self._surroundings() != self._when_made
+
+    def _surroundings(self) -> object:
+        return list(map(_stamp, self._watched)), _mount_table()
+
     def to_overlay(self, layer: Path) -> list[str]:
         """An overlay can hold neither its own `layer` nor a mount, so then each cache inside gets its own."""
         for name in self._named | ({".cache"} & self._lent.keys()):
             with suppress(OSError):  # there must be something to mount on
-                os.makedirs(self._lent[name], mode=0o700, exist_ok=True)
+                os.makedirs(self._lent[name], mode=0o700)
+                self._when_made = None
         obstacles = [str(layer), *_mount_points()]
         present = {
             path
@@ -82,23 +98,21 @@ class ToolCaches:
         }
         return sorted(path for path in present if not files.within_any(path, present - {path}))
 
-    def stand_ins(
-        self, overlaid: Collection[str], folder: Path, fill: bool, hidden: Collection[str]
-    ) -> dict[str, str]:
+    def stand_ins(self, overlaid: Collection[str], folder: Path) -> tuple[dict[str, str], dict[Path, str]]:
         """Variables that send a tool to `folder`, where its own cache is missing or cannot be overlaid.
 
-        Only a folder that no job has had is safe to `fill`.
+        Also the places there that are worth a `mirror`, and the cache for each.
         """
-        moved = {}
+        moved, mirrors = {}, {}
         for name, path in self._lent.items():
             cache, present = _CACHES[name], os.path.isdir(path)
             used = not cache.users or not self._words.isdisjoint(cache.users.split())
             movable = cache.variable and name not in _NEVER_MOVED and not files.within_any(path, overlaid)
             if movable and (used or (present and name not in _ONLY_READ)):
                 moved[cache.variable] = str(folder / name.lstrip("."))
-                if fill and used and present and cache.keeps and not files.within_any(path, hidden):
-                    _mirror(Path(path), folder / name.lstrip("."), hidden)
-        return moved
+                if used and present and cache.keeps:
+                    mirrors[folder / name.lstrip(".")] = path
+        return moved, mirrors
 
     def offline(self) -> dict[str, str]:
         return dict(
@@ -108,15 +122,28 @@ class ToolCaches:
         )
 
 
+def _stamp(path: str) -> object:
+    try:
+        status = os.stat(path)
+    except OSError:
+        return None
+    return status.st_dev, status.st_ino, status.st_ctime_ns
+
+
+def _mount_table() -> bytes:
+    with open("/proc/self/mountinfo", "rb", buffering=0) as table:
+        return table.readall()
+
+
 def _mount_points() -> list[str]:
-    lines = Path("/proc/self/mountinfo").read_bytes().splitlines()
+    lines = _mount_table().splitlines()
     return [
         os.fsdecode(re.sub(rb"\\([0-7]{3})", lambda code: bytes([int(code[1], 8)]), line.split(b" ")[4]))
         for line in lines
     ]
 
 
-def _mirror(source: Path, target: Path, hidden: Collection[str]) -> None:
+def mirror(source: Path, target: Path, hidden: Collection[str]) -> None:
     """The same folders, which can be written to, with a symlink for each large file."""
     target.mkdir(parents=True)
     skipped = frozenset(os.path.relpath(path, source) for path in hidden)

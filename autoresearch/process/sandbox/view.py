@@ -1,19 +1,17 @@
-"""The file system as a job sees it: a mount namespace, which serves again for as long as it is as good as new.
+"""The file system as one kind of job sees it: a mount namespace, and the Landlock rules that go with it.
 
-A job cannot change its mounts. It can only write to the layers over the caches and to /dev/shm, and a view
-in which it has done so is never used again.
+Both take long to make, so a view serves again for as long as a new one would be the same. A job cannot change
+its mounts. It can write to the layers over the caches and to /dev/shm, and that ends the view.
 """
 
 import os
 import select
 import socket
 import stat
-from collections.abc import Iterable
 from contextlib import ExitStack, suppress
 
-from autoresearch import files
-from autoresearch.process.sandbox import namespaces
-from autoresearch.process.sandbox.access import SHARED_MEMORY, Access, Level
+from autoresearch.process.sandbox import landlock, namespaces
+from autoresearch.process.sandbox.access import SHARED_MEMORY, Access, Level, Sandbox, above
 from autoresearch.process.sandbox.forks import Fork
 
 _MOUNT_TABLE = "/proc/self/mountinfo"
@@ -21,17 +19,25 @@ _MOST_DESCRIPTORS = 253  # that one message can carry
 
 
 class View:
-    def __init__(self, access: Access, mounts: dict[str, Level]) -> None:
+    def __init__(self, sandbox: Sandbox, access: Access) -> None:
+        self._made_for = (sandbox, access)
+        self.network = access.network
         access.clear_top_layer()
-        private = [path for path, level in mounts.items() if level == Level.PRIVATE]
-        parts = {path: access.parts(path) for path in private}
-        self._watched = [*mounts, *access.copies.values(), *access.layers[:1]]
-        self._watched += [folder for upper, _, lower in parts.values() for folder in (upper, *lower)]
-        self._made_for = self._circumstances(access, mounts)
+        parts = {path: access.parts(path) for path in access.private}
+        closed = [*access.read, *access.hidden]
+        self._paths = {*access.write, *access.copies.values(), *access.layers, *closed, *landlock.SERVICES}
+        self._paths.update(folder for path in closed for folder in above(path))
+        self._paths.update(folder for upper, _, lower in parts.values() for folder in (upper, *lower))
         with ExitStack() as opened:
+            # First, so that a change while it is being made is noticed too.
             machines_table = opened.enter_context(open(_MOUNT_TABLE, "rb", buffering=0)).fileno()
+            self._when_made = self._surroundings()
+            rules = access.rules()
+            mounts = namespaces.plan(access, rules)
             self.handles = _build(access, mounts, parts, opened)
-            # A table is flagged when it changes. Ours does if a file under a mask is replaced.
+            self.ruleset = landlock.ruleset(sandbox, access, rules, self.handles.root)
+            opened.callback(os.close, self.ruleset)
+            # A table is flagged when it changes. The view's does if something under a mask is replaced.
             self._tables = select.poll()
             for table in (machines_table, self.handles.table):
                 self._tables.register(table, select.POLLPRI)
@@ -39,14 +45,19 @@ class View:
             self._stores.append(self.handles.shared_memory)
             self._when_new = list(map(_condition, self._stores))
             # The way to a mount inside a store is made of folders that can be neither watched nor refreshed.
-            stores = [*private, SHARED_MEMORY]
-            self._spoilt = any(path.startswith(f"{store}/") for path in mounts for store in stores)
+            self._spoilt = any(
+                path.startswith(f"{top}/") for path in mounts for top in (*parts, SHARED_MEMORY)
+            )
             self._opened = opened.pop_all()
 
-    def fits(self, access: Access, mounts: dict[str, Level]) -> bool:
+    def fits(self, sandbox: Sandbox, access: Access) -> bool:
         """Whether a new view would be the same."""
         self._spoilt = self._spoilt or bool(self._tables.poll(0))
-        return not self._spoilt and self._made_for == self._circumstances(access, mounts)
+        return (
+            not self._spoilt
+            and (sandbox, access) == self._made_for
+            and self._surroundings() == self._when_made
+        )
 
     def untouched(self) -> bool:
         """Whether the last job left nothing in it."""
@@ -57,22 +68,19 @@ class View:
     def close(self) -> None:
         self._opened.close()
 
-    def _circumstances(self, access: Access, mounts: dict[str, Level]) -> object:
-        return mounts, access.layers, access.copies, identities(self._watched), namespaces.memory_is_shared()
+    def _surroundings(self) -> object:
+        listings = [os.stat(folder).st_ctime_ns for folder in landlock.LISTED]
+        return list(map(identity, self._paths)), listings, namespaces.memory_is_shared()
 
 
-def identities(paths: Iterable[str]) -> list[tuple[int, ...]]:
-    """What changes when a path comes to name something else. What is mounted keeps its inode's number taken."""
-    found: list[tuple[int, ...]] = []
-    for path in paths:
-        try:
-            status = os.lstat(path)
-        except OSError:
-            found.append(())
-        else:  # a file may have two names, of which a mount covers one
-            is_folder = stat.S_ISDIR(status.st_mode)
-            found.append((status.st_dev, status.st_ino, 0 if is_folder else status.st_ctime_ns))
-    return found
+def identity(path: str) -> object:
+    """Changes when `path` comes to name something else, since a mount or a rule keeps an inode's number taken."""
+    try:
+        status = os.lstat(path)
+    except OSError:
+        return None
+    # A mount covers one name of a file, and another could take its place.
+    return status.st_dev, status.st_ino, stat.S_ISDIR(status.st_mode) or status.st_nlink
 
 
 def _condition(folder: str | int) -> object:
@@ -81,7 +89,7 @@ def _condition(folder: str | int) -> object:
     with suppress(OSError):  # not every file system has them
         attributes = os.listxattr(folder)
     owners, times = (status.st_uid, status.st_gid), (status.st_mtime_ns, status.st_ctime_ns)
-    return files.fingerprint(status), owners, times, attributes, os.listdir(folder)
+    return status.st_mode, owners, times, attributes, os.listdir(folder)
 
 
 def _build(
