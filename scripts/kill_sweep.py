@@ -15,7 +15,7 @@ from autoresearch.judge.samples import Wanted
 from autoresearch.search import runs
 from autoresearch.tracker import events
 from autoresearch.tracker.record import Record
-from scenario import Scenario, prepare_to_fork, require, require_no_survivor
+from scenario import SLOTS, Scenario, prepare_to_fork, require, require_no_survivor
 
 STEPS = (
     ["run"],
@@ -49,14 +49,18 @@ def moment(scenario: Scenario, command: str, events_before: int) -> str:
         return "evaluation" if wants_evaluation(record) else "commit"
 
 
-def wants_evaluation(record: Record) -> bool:
+def wants_evaluation(record: Record) -> int:
+    """How many evaluations may have been running."""
     state = record.state
-    if state.ending or any(not attempt.tree for attempt in state.in_flight.values()):
-        return False
-    steps: list[object] = [schedule.advance(state, each, 0, record) for each in state.in_flight.values()]
-    if not steps and isinstance(step := schedule.onward(state, 0), events.RunEnded) and state.best:
-        return not state.gain and isinstance(final.measure(state, state.best, 0, record.cases), Wanted)
-    return any(isinstance(each, Wanted) for each in steps or [step])
+    if state.ending:
+        return 0
+    if state.in_flight:
+        # One that has just become outdated was measuring all the same.
+        steps = [schedule.advance(state, each, 0, record) for each in state.in_flight.values() if each.tree]
+        return min(sum(isinstance(each, Wanted | schedule.Merge | None) for each in steps), SLOTS)
+    if isinstance(step := schedule.onward(state, 0), events.RunEnded) and state.best and not state.gain:
+        return isinstance(final.measure(state, state.best, 0, record.cases), Wanted)
+    return isinstance(step, Wanted)
 
 
 def trial(scenario: Scenario, durations: list[float], chance: random.Random) -> tuple[Counter[str], int]:
@@ -94,13 +98,14 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--kills", type=int, default=1000)
     parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--workers", action="store_true", help="Several attempts in flight, with merges.")
     arguments = parser.parse_args()
     prepare_to_fork()
     chance = random.Random(arguments.seed)
     kills: Counter[str] = Counter()
     trials = repeated = 0
     with tempfile.TemporaryDirectory() as root:
-        for proposer, share in (("command", 0.75), ("tune", 1)):
+        for proposer, share in (("workers", 1),) if arguments.workers else (("command", 0.75), ("tune", 1)):
             if proposer == "tune":
                 os.environ["OPENBLAS_NUM_THREADS"] = "1"  # threads do not survive a fork
                 importlib.import_module("optuna")

@@ -34,7 +34,8 @@ command = ["sh", "{{dir}}/judge.sh"]
 files = ["judge.sh"]
 metric = "score"
 direction = "minimize"
-setup = [["sh", "-c", "mkdir -p build; tr -dc 0-9 < src/value.py > build/compiled"]]
+setup = [["sh", "-c", "mkdir -p build; awk '{{ sum += $3 }} END {{ print sum }}' src/*.py > build/compiled"]]
+slots = {slots}
 writable = ["{count}"]
 cache = ["build"]
 artifacts = ["build/model"]
@@ -54,7 +55,19 @@ case $AUTORESEARCH_ATTEMPT in
 esac
 echo "{{\\"hypothesis\\": \\"idea $AUTORESEARCH_ATTEMPT\\"}}" > "$AUTORESEARCH_REPORT"
 """
+# Each change is in a file of its own and far beyond the noise, so the verdicts do not depend on the order.
+SIDE_BY_SIDE = """\
+(setsid sleep 600 &)
+sleep {pause}
+case $AUTORESEARCH_ATTEMPT in
+  3) touch forbidden ;;
+  5) echo "X = 100" > src/5.py ;;
+  *) echo "X = -${{AUTORESEARCH_ATTEMPT}}00" > src/$AUTORESEARCH_ATTEMPT.py ;;
+esac
+"""
+WORKERS, SLOTS = 4, 3
 PROPOSERS = {
+    "workers": f'command = ["sh", "propose.sh"]\n[search]\nworkers = {WORKERS}',
     "command": 'kind = "command"\ncommand = ["sh", "propose.sh"]',
     "tune": 'kind = "tune"\nparameters = { "src/value.py#X" = { low = 1, high = 60 } }',
 }
@@ -74,14 +87,15 @@ class Scenario:
         self.repo, self.home = self.root / "repo", self.root / "home"
         files.remove(self.root)
         (self.repo / "src").mkdir(parents=True)
-        seeds = 7 if proposer == "tune" else 1  # a score that depends on the seed is confirmed in pairs
+        self.parallel = proposer == "workers"
+        seeds = 1 if proposer == "command" else 7  # a score that depends on the seed is confirmed in pairs
         objective = 'goal = "Less."\nevaluator = "judge"\nmutable = ["src"]\n'
         for path, content in {
             "judge.sh": JUDGE,
-            "judge.toml": EVALUATOR.format(count=self.root / "count", pause=pause, seeds=seeds),
+            "judge.toml": EVALUATOR.format(count=self.root / "count", pause=pause, seeds=seeds, slots=SLOTS),
             "count": "",
-            "repo/src/value.py": "X = 50\n",
-            "repo/propose.sh": PROPOSER.format(pause=pause),
+            "repo/src/value.py": "X = 5000\n" if self.parallel else "X = 50\n",
+            "repo/propose.sh": (SIDE_BY_SIDE if self.parallel else PROPOSER).format(pause=pause),
             "repo/autoresearch.toml": f"{objective}budget.attempts = {attempts}\n[proposer]\n{PROPOSERS[proposer]}",
         }.items():
             (self.root / path).write_text(content)
@@ -133,6 +147,16 @@ class Scenario:
         """All that must not depend on faults."""
         verified, status = api.verify(), api.status()
         require(verified["ok"], f"verify failed: {verified['problem']}")
+        if self.parallel:  # which winner is merged onto which depends on who was quicker
+            history = api.history()
+            return {
+                "history": [[each[key] for key in ("verdict", "reason", "paths")] for each in history],
+                "status": [status["state"], status["reason"], round(status["gain"]["estimate"], -1)],
+                "tree": history[status["best"]["attempt"]]["tree"],
+                "branches": self.git("for-each-ref", "--format=%(refname) %(tree)"),
+                "commits": sorted(self.git("log", "--format=%s").splitlines()),
+                "checkout": self.git("status", "--porcelain"),
+            }
         return {
             "history": api.history(),
             "status": [status[key] for key in ("state", "reason", "best", "evaluations", "gain")],

@@ -11,6 +11,7 @@ from simulation import Noise, Simulation, noises
 
 ATTEMPTS, NIGHT = 100, 90
 FIRST_SEED = 1_000_000  # the rules' constants were chosen on seeds from 0
+WORKERS = 1
 NOISES = list(noises(random.Random()))
 Effect = Callable[[random.Random], float]
 NIGHTS: dict[str, Effect] = {
@@ -36,7 +37,8 @@ def simulate(
 def settings(rule: str, **budget: int) -> dict[str, Any]:
     """Greedy stands for plain keep-if-better, so its keeps are not measured again."""
     verifier = {"remeasure": False} if rule == "greedy" else {}
-    return {"selection": {"rule": rule}, "verifier": verifier, "budget": budget or {"attempts": ATTEMPTS}}
+    table = {"selection": {"rule": rule}, "verifier": verifier, "search": {"workers": WORKERS}}
+    return table | {"budget": budget or {"attempts": ATTEMPTS}}
 
 
 def useless(runs: int, noise: Any, rule: str, **budget: int) -> tuple[float, float, float]:
@@ -169,8 +171,9 @@ if __name__ == "__main__":
     parser.add_argument("tables", nargs="*", default=["greedy", "confirm", "strict", "night", "holdout"])
     parser.add_argument("--runs", type=int, default=200)
     parser.add_argument("--first-seed", type=int, default=FIRST_SEED)
+    parser.add_argument("--workers", type=int, default=WORKERS)
     arguments = parser.parse_args()
-    FIRST_SEED = arguments.first_seed
+    FIRST_SEED, WORKERS = arguments.first_seed, arguments.workers
     if names := [name for name in arguments.tables if name not in ("night", "holdout")]:
         rules(arguments.runs, names)
     if "night" in arguments.tables:

@@ -10,6 +10,7 @@ from autoresearch.tracker.state import Attempt, State
 
 _WINDOW = 200  # the latest attempts; the archive is the valid ones among them, and the best
 _STEEPNESS = 10
+_CLIMBING = 0.25  # the share of attempts that start from the best, however large the archive grows
 _MERELY_NOT_BETTER = (None, "not_better", "unconfirmed", "below_min_gain", "conflict")
 
 
@@ -21,16 +22,22 @@ def choose(state: State) -> Attempt | None:
         return broken
     if state.objective["search"]["strategy"] == "best":
         return state.best
+    coin, draw = (samples.seed(state, name, len(state.attempts)) / 2**31 for name in ("climb", "parent"))
+    if coin < _CLIMBING:
+        return state.best
     pool = archive(state)
     edges = list(accumulate(weights(state, pool)))
-    draw = samples.seed(state, "parent", len(state.attempts)) / 2**31
     return pool[bisect_right(edges, draw * edges[-1])]
 
 
 def archive(state: State) -> list[Attempt]:
+    """A tree that was reached twice is in it once, or it would pass for unexplored."""
     assert state.best
-    others = (each for each in state.attempts[-_WINDOW:] if each is not state.best and _at_hand(state, each))
-    return [state.best, *(each for each in others if each.reason in _MERELY_NOT_BETTER)]
+    found = {state.best.tree: state.best}
+    for each in state.attempts[-_WINDOW:]:
+        if each.reason in _MERELY_NOT_BETTER and _at_hand(state, each):
+            found.setdefault(each.tree, each)
+    return list(found.values())
 
 
 def weights(state: State, pool: list[Attempt]) -> list[float]:

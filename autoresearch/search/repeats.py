@@ -48,7 +48,7 @@ class Repeats:
         if state.objective["policy"].get("allow_repeats", True) or not attempt.proposal:
             return None
         parent = state.attempts[attempt.parent or 0].tree
-        for key in filter(None, (attempt.tree, attempt.proposal.edit)):
+        for key in state.identities(attempt):
             if found := state.rejected.get(key):
                 return _refusal(self._record, found, f"attempt {found.number}")
             for folder in reversed(self._earlier.get(key, ())):

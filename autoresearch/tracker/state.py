@@ -206,6 +206,15 @@ class State:
     def rival(self, attempt: Attempt) -> Attempt | None:
         return None if attempt.incumbent is None else self.attempts[attempt.incumbent]
 
+    def identities(self, attempt: Attempt) -> list[str]:
+        """What another attempt must share in order to repeat it.
+
+        An edit on a stepping stone is not the same try as that edit on the best: two that fail alone may win together.
+        """
+        direct = self.attempts[attempt.parent or 0].verdict in ("baseline", "kept")
+        edit = attempt.proposal.edit if attempt.proposal and direct else None
+        return list(filter(None, (attempt.tree, edit)))
+
     def footing(self, attempt: Attempt) -> Attempt:
         """Its nearest ancestor that was accepted. What came after that one has not been verified."""
         step = self.attempts[attempt.parent or 0]
@@ -526,8 +535,8 @@ class State:
         vetoed = any(each.result == "vetoed" for each in attempt.findings.values())
         _require(not (accepted and vetoed), "a veto stands")
         attempt.verdict, attempt.reason, attempt.repeats = event.verdict, event.reason, event.repeats
-        if event.verdict == "rejected" and attempt.proposal:
-            self.rejected |= dict.fromkeys(filter(None, (attempt.tree, attempt.proposal.edit)), attempt)
+        if event.verdict == "rejected":
+            self.rejected |= dict.fromkeys(self.identities(attempt), attempt)
         del self.in_flight[attempt.number]
         self.last_decided = attempt
         self.verdicts[event.verdict] = self.verdicts.get(event.verdict, 0) + 1

@@ -10,7 +10,7 @@ VALLEY = "case $(cat src/value) in 10) echo 11;; *) echo 2;; esac > next; mv nex
 
 def test_a_stepping_stone_leads_where_best_cannot_go(project):
     assert project.search(*[VALLEY] * 3)["best"]["attempt"] == 0
-    run = project.search(*[VALLEY] * 12, search=ARCHIVE, target=2)
+    run = project.search(*[VALLEY] * 40, search=ARCHIVE, target=2, budget={"attempts": 40})
     assert (run["reason"], run["best"]["score"], run["strategy"]) == ("target", 2, "archive")
     history, best = project.json("history"), run["best"]["attempt"]
     stone = history[history[best]["parent"]]
@@ -24,6 +24,16 @@ def test_a_stepping_stone_leads_where_best_cannot_go(project):
     project.call("gc", "--prune")
     project.call("export", "--apply")
     assert (project.repo / "src/value").read_text() == "2\n" and project.json("verify")["ok"]
+
+
+def test_an_edit_that_failed_on_the_best_is_no_repeat_on_a_stepping_stone(project):
+    project.judge("case $(echo src/?) in 'src/a src/b') echo 1;; 'src/?') echo 10;; *) echo 11;; esac")
+    either = "if [ -e src/a ]; then touch src/b; else touch src/a; fi"
+    budget = {"attempts": 40, "failures": 40}
+    run = project.search(
+        "touch src/a", "touch src/b", *[either] * 38, search=ARCHIVE, target=1, budget=budget
+    )
+    assert run["reason"] == "target" and set(project.verdicts()[2:-1]) <= {"repeat"}
 
 
 def test_a_failure_is_repaired_a_bounded_number_of_times_and_a_broken_rule_never(project):

@@ -24,6 +24,10 @@ def test_kills_at_random_moments():
     assert int(sweep("kill_sweep.py", "--kills", "40").split()[0]) >= 40
 
 
+def test_kills_at_random_moments_with_workers():
+    assert int(sweep("kill_sweep.py", "--workers", "--kills", "8").split()[0]) >= 8
+
+
 @pytest.mark.skipif(not shutil.which("cc"), reason="needs a C compiler")
 @pytest.mark.parametrize("fault", ["full", "io", "read-only"])
 def test_failed_writes(fault):
