@@ -17,6 +17,7 @@ from autoresearch.spec.values import Verdict
 from autoresearch.tracker.record import Record
 from autoresearch.tracker.state import Attempt, State
 
+_CONFLICT_BRIEFS = 10  # that tell of one conflict
 _PUBLIC_NOTES = ("hypothesis", "prediction", "detail", "feedback")
 _TEXTS_KEPT = 500  # a brief reads a hundred at most, nearly all of which the last one read
 
@@ -34,8 +35,16 @@ class Past:
     parent: int | None = None
     submitted: bool = False  # by a person
     repeated_reason: str | None = None  # why the attempt that it repeats was rejected
-    conflicts: list[str] = field(default_factory=list)  # the paths that kept it from being merged
-    conflicts_with: int | None = None
+
+
+@dataclass(frozen=True)
+class Conflict:
+    """An attempt that looked better than its parent, and could not be merged onto a new best."""
+
+    attempt: int
+    onto: int
+    paths: list[str]
+    verdict: Verdict | None
     depth: int = 0  # steps from the baseline
 
 
@@ -111,6 +120,7 @@ class Projection:
     guidance: Callable[[], Iterable[str]] = tuple  # a person's, newest first
     best: int | None = None  # where that is not the parent
     others: int = 0  # attempts in flight
+    conflicts: list[Conflict] = field(default_factory=list)  # of late
 
     def find(self, number: int) -> Past:
         """The attempt must have its verdict. Only those in flight are missing, so it is near its own place."""
@@ -175,6 +185,11 @@ def project(record: Record, store: Store, attempt: int, parent: int) -> Projecti
         guidance=lambda: (record.text(entry, "text") or "" for entry in reversed(steering)),
         best=state.best.number if state.best and state.best.number != parent else None,
         others=len(state.in_flight.keys() - {attempt}),
+        conflicts=[
+            Conflict(number, found.onto, found.conflicts, state.attempts[number].verdict)
+            for number, started in state.conflicts.items()
+            if attempt < started + _CONFLICT_BRIEFS and (found := state.attempts[number].conflict)
+        ],
     )
 
 
@@ -192,7 +207,5 @@ def _past(state: State, attempt: Attempt) -> Past:
         attempt.parent,
         attempt.submitted,
         state.attempts[repeats["attempt"]].reason if own else repeats.get("reason"),
-        attempt.conflict.conflicts if attempt.conflict else [],
-        attempt.conflict.onto if attempt.conflict else None,
         attempt.depth,
     )

@@ -14,7 +14,9 @@ from autoresearch.evaluation import python, registry, sources
 from autoresearch.git.repository import Repository
 from autoresearch.git.store import Store
 from autoresearch.home import home
+from autoresearch.judge import plan
 from autoresearch.judge.audit import Boundary
+from autoresearch.process.sandbox.access import accelerators
 from autoresearch.spec import limits
 from autoresearch.spec.evaluator import HOST_METRICS, Evaluator
 from autoresearch.spec.globs import Globs
@@ -54,6 +56,10 @@ _JUDGE = re.compile(
         | (test|bench|benchmark|eval|evaluate|evaluator|score|scorer|judge)([_-][^/]*)?\.\w+$ )
     | [_.-](test|spec|bench|benchmark)\.\w+$""",
     re.VERBOSE | re.IGNORECASE,
+)
+_TIMING = re.compile(
+    r"time|second|latency|duration|elapsed|throughput|speed|(?<![a-z])(secs?|[mun]?s|[fq]ps|wall)(?![a-z])",
+    re.IGNORECASE,
 )
 _OUTPUT = re.compile(r"print|echo|console\.log|cout|puts|stdout|json\.dump", re.IGNORECASE)
 
@@ -139,6 +145,7 @@ def findings(state: State, store: Store, repository: Repository, uncommitted: li
         )
     for message in missing_variables(evaluator):
         yield Finding("environment", "warning", message)
+    yield from _slots(state, evaluator)
     texts = judge_texts(registration) | store.symlinks(state.start.tree)
     texts["the proposer's command"] = " ".join(state.objective["proposer"]["command"] or ())
     if places := mentions(repository.root, texts, evaluator):
@@ -168,6 +175,21 @@ def missing_variables(evaluator: Evaluator) -> Iterator[str]:
     for name in evaluator.pass_env:
         if name not in os.environ:
             yield f"{name} is in `pass_env`, but is not set here. If the evaluator needs it, export it first."
+
+
+def _slots(state: State, evaluator: Evaluator) -> Iterator[Finding]:
+    at_once = len(plan.slots(state))
+    if plan.workers(state) == 1 or evaluator.slots or state.objective["search"].get("scheduler"):
+        return
+    crowd = f"Up to {at_once} evaluations will run at once"
+    if at_once == 1:
+        yield Finding("slots", "note", "The metric is a time, so one evaluation runs at a time.")
+    elif _TIMING.search(evaluator.metric):
+        advice = "If it is, set slots = 1 in the evaluator."
+        yield Finding("slots", "warning", f"{crowd}, and {evaluator.metric} looks like a timing. {advice}")
+    elif accelerators():
+        advice = "If they use one, give each its own with `slots` in the evaluator."
+        yield Finding("slots", "warning", f"{crowd}, and each can see every GPU. {advice}")
 
 
 def _globs(state: State, paths: Sequence[str], editable: Sequence[str]) -> Iterator[Finding]:

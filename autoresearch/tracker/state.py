@@ -165,6 +165,7 @@ class State:
         ] = {}  # by role, the most that one job has spent of each kind
         self._spenders: set[str] = set()  # the roles that have reported any
         self.rejected: dict[str, Attempt] = {}  # by tree, and by the fingerprint of its edit
+        self.conflicts: dict[int, int] = {}  # the latest attempts with one, and how many had started by then
         self.since_keep = 0
         self.failures = 0  # in a row
         self.last_decided: Attempt | None = None  # forgotten once a person resumes a halted run
@@ -454,6 +455,8 @@ class State:
             attempt.trees.append(event.tree)
             attempt.stages = {}
             self.pruned_trees.discard(event.tree)
+        if event.conflicts:
+            self.conflicts = dict([*self.conflicts.items(), (attempt.number, len(self.attempts))][-10:])
         attempt.merges.append(event)
         attempt.incumbent, attempt.deferrals = event.onto, 0
         attempt.samples, attempt.groups, attempt.held_out, attempt.findings = [], {}, {}, {}

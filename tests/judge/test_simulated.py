@@ -217,3 +217,17 @@ def test_the_holdout_gate_allows_for_noise(gate, change, least, most):
     ]
     gated = [each.verdict for state in runs for each in state.attempts if "holdout" in each.findings]
     assert len(gated) > 90 and least <= gated.count("kept") / len(gated) <= most
+
+
+@pytest.mark.parametrize("rule", ["confirm", "strict"])
+def test_workers_keep_as_little_that_is_useless_and_their_gains_add_up(monkeypatch, rule):
+    monkeypatch.setattr(study, "WORKERS", 8)
+    assert study.useless(12, "Gaussian", rule)[0] <= (0.6 if rule == "confirm" else 0)
+    runs = list(
+        study.simulate(4, "Gaussian", lambda chance: 6 * (chance.random() < 0.3), study.settings(rule))
+    )
+    for run in runs:
+        real = [
+            each for each in run.state.attempts[1:] if run.truth[each.number] > run.truth[each.parent] + 1
+        ]
+        assert run.true_gain >= 6 * (len(real) - 1) and any(each.merges for each in real)

@@ -88,8 +88,9 @@ def test_a_conflict_is_recorded_and_goes_to_the_next_brief(project):
     assert project.verdicts() == ["kept", "conflict", "superseded", "kept", "not_better"]
     assert project.json("show", 2)["merges"] == [{"onto": 1, "merged": False, "conflicts": ["src/value"]}]
     brief = project.json("brief", 5)["brief"]
-    assert brief.count("attempt 1 was kept meanwhile, and changed the same part of `src/value`") == 2
-    assert "took its place" in brief and "Other attempts" in project.json("brief", 2)["brief"]
+    assert "Attempt 2 conflicts with attempt 1 in `src/value`, and is not in the best" in brief
+    assert "Attempt 4 conflicts with attempt 1 in `src/value`, and took its place" in brief
+    assert "Other attempts" in project.json("brief", 2)["brief"]
 
 
 def test_a_file_and_a_folder_of_one_name_conflict(project):
@@ -258,6 +259,13 @@ def test_a_crash_around_a_merge_loses_neither_gain(project, moment):
 def test_bad_slots_are_explained(project, keys, message):
     with pytest.raises(AssertionError, match=message):
         project.judge(**keys)
+
+
+def test_what_looks_like_a_timing_gets_a_warning_unless_its_slots_are_set(project):
+    for slots, warned in (({}, True), ({"slots": 2}, False)):
+        project.judge("echo latency_ms: 1", metric="latency_ms", **slots)
+        project.plan(value(1), search={"workers": 2})
+        assert ("slots = 1" in project.call("run").stderr) == warned
 
 
 def test_an_objective_cannot_set_the_evaluators_variables(project):

@@ -37,8 +37,6 @@ def _outline(run: Projection, past: Past, limit: int) -> dict[str, Any]:
         "reason": _code(past.reason),
         "score": past.score,
         "submitted": past.submitted,
-        "conflicts": quoting.names(past.conflicts, 230),
-        "conflicts_with": past.conflicts_with,
         "paths": quoting.names(past.paths, 230),
         "hypothesis": quoting.inline(run.text(past.number, "hypothesis"), limit),
     }

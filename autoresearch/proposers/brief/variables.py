@@ -6,7 +6,7 @@ from itertools import islice
 from typing import Any
 
 from autoresearch.proposers.brief import history, quoting
-from autoresearch.proposers.projection import Past, Projection
+from autoresearch.proposers.projection import Conflict, Past, Projection
 from autoresearch.spec import limits, text
 from autoresearch.spec.globs import Globs
 
@@ -63,6 +63,14 @@ def of(run: Projection) -> dict[str, Any]:
         "parent_score": scores[run.parent],
         "repair": repair,
         "others": run.others,
+        "conflicts": [
+            vars(each)
+            | {
+                "paths": quoting.names(each.paths, 230),
+                "hypothesis": quoting.inline(run.text(each.attempt, "hypothesis"), 200),
+            }
+            for each in run.conflicts
+        ],
         "baseline": scores[0],
         "noise": noise,
         "metrics": [_figure(*each) for each in islice(run.metrics.items(), 10)],
@@ -109,7 +117,7 @@ def _context(run: Projection) -> dict[str, Any]:
 
 
 def examples(kind: str) -> list[Projection]:
-    """A run at its first attempt, and one that has everything, to try a template on."""
+    """A run at its first attempt, one that has everything, and one at a repair, to try a template on."""
     early = Projection(
         goal="goal",
         metric="score",
@@ -150,7 +158,10 @@ def examples(kind: str) -> list[Projection]:
         metrics={"memory": 1.0},
         cases=lambda: {"case": 1.0},
         noise=lambda: 0.1,
+        others=1,
+        conflicts=[Conflict(2, 1, ["a"], "rejected")],
         guidance_count=1,
         guidance=lambda: ["guidance"],
     )
-    return [early, late]
+    failed = Past(20, "failed", "crash", None, ["a"], {}, 1)
+    return [early, late, replace(late, attempt=21, parent=20, best=1, past=[*late.past, failed])]
