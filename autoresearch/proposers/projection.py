@@ -35,6 +35,7 @@ class Past:
     parent: int | None = None
     submitted: bool = False  # by a person
     repeated_reason: str | None = None  # why the attempt that it repeats was rejected
+    depth: int = 0  # steps from the baseline
 
 
 @dataclass(frozen=True)
@@ -45,7 +46,6 @@ class Conflict:
     onto: int
     paths: list[str]
     verdict: Verdict | None
-    depth: int = 0  # steps from the baseline
 
 
 @dataclass

@@ -18,7 +18,7 @@ from autoresearch.tracker.record import Record
 from tests.harness import SCORE, value
 
 CHANGING = "## Where things stand"
-EARLY, LATE = variables.examples("command")
+EARLY, LATE, _ = variables.examples("command")
 EXTENDS = '{% extends "builtin" %}\n'
 
 
