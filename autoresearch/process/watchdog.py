@@ -12,6 +12,7 @@ import signal
 import sys
 import time
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
 from autoresearch.process import system
@@ -134,7 +135,7 @@ class _Watch:
                 self.cpu += usage.ru_utime + usage.ru_stime
                 # A child's figure starts at this process's own peak, so only a higher one is the child's.
                 peak = usage.ru_maxrss * system.RUSAGE_BYTES
-                if peak > _own_peak():
+                if peak > _first_peak() and peak > _own_peak():
                     self.rss = max(self.rss, peak)
         except ChildProcessError:
             self.childless = True
@@ -144,6 +145,9 @@ def _own_peak() -> int:
     return system.memory(os.getpid())[1] or (
         resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * system.RUSAGE_BYTES
     )
+
+
+_first_peak = cache(_own_peak)  # never above a later one, so it spares most looks
 
 
 def _forget(roster: Path) -> None:

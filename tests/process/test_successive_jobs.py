@@ -124,7 +124,7 @@ def test_what_is_hidden_stays_hidden_when_it_is_replaced(jobs, change):
 
 def test_a_job_starts_clean_and_what_cannot_start_says_why(jobs):
     jobs.settle()
-    assert jobs.run(["ls", "/proc/self/fd"]).stdout.split() == [b"0", b"1", b"2", b"3"]
+    assert jobs.run(["ls", Path("/proc/self/fd")]).stdout.split() == [b"0", b"1", b"2", b"3"]
     assert jobs.run(["sh", "-c", "kill -PIPE $$"]).status == -signal.SIGPIPE
     large = dict.fromkeys("ABC", "\udcff" * 100_000)
     assert jobs.run(["printenv", "C"], **large).stdout == b"\xff" * 100_000 + b"\n"

@@ -87,18 +87,15 @@ def _keep_only(channel: socket.socket) -> socket.socket:
 
 def _order(job: Job) -> tuple[list[str], list[str], dict[str, str], str]:
     """Raises ValueError for what no program can be given."""
-    name, env = job.argv[0], job.env
-    if b"\0" in os.fsencode("".join([*job.argv, *env, *env.values(), job.cwd])):
+    argv, cwd = list(map(os.fsdecode, job.argv)), os.fsdecode(job.cwd)  # a plugin may give paths
+    env = dict(zip(job.env, map(os.fsdecode, job.env.values()), strict=True))
+    if b"\0" in os.fsencode("".join([*argv, *env, *env.values(), cwd])):
         raise ValueError("embedded null byte")
-    if not name or "" in env or "=" in "".join(env):
+    if not argv[0] or "" in env or "=" in "".join(env):
         raise ValueError("a program or a variable has an illegal name")
     folders = env.get("PATH", os.defpath).split(os.pathsep)
-    return (
-        [name] if "/" in name else [f"{folder or '.'}/{name}" for folder in folders],
-        job.argv,
-        env,
-        job.cwd,
-    )
+    programs = argv[:1] if "/" in argv[0] else [f"{folder or '.'}/{argv[0]}" for folder in folders]
+    return programs, argv, env, cwd
 
 
 def _execute(fork: Fork, programs: list[str], argv: list[str], env: dict[str, str]) -> int:
