@@ -89,24 +89,30 @@ def check(
     *,
     time: float = 60,
     held_out: bool = False,
+    scheduler: str | None = None,
     on_finding: Callable[[Document], None] = _ignore,
 ) -> Document:
     """`time` bounds, in seconds, the evaluations that are not essential."""
     from autoresearch.search.check import check
 
     findings = []
-    for finding in check(objective, time, held_out):
+    for finding in check(objective, time, held_out, scheduler):
         findings.append(dataclasses.asdict(finding))
         on_finding(findings[-1])
     return {"ok": all(each["level"] != "problem" for each in findings), "findings": findings}
 
 
 def run(
-    objective: Path, *, background: bool = False, warn: Warn = _ignore, on_progress: OnProgress = _ignore
+    objective: Path,
+    *,
+    scheduler: str | None = None,
+    background: bool = False,
+    warn: Warn = _ignore,
+    on_progress: OnProgress = _ignore,
 ) -> Document:
     from autoresearch.search.start import start
 
-    started = start(objective, warn)  # first, since git works while the rest is imported
+    started = start(objective, warn, scheduler)  # first, since git works while the rest is imported
     from autoresearch.search.controller import Controller
 
     return _drive(Controller(started, warn=warn, on_progress=on_progress), background)
@@ -117,6 +123,7 @@ def resume(
     *,
     limits: dict[str, float] | None = None,
     finish: bool = False,
+    scheduler: str | None = None,
     background: bool = False,
     warn: Warn = _ignore,
     on_progress: OnProgress = _ignore,
@@ -131,9 +138,17 @@ def resume(
     Record(folder).close()  # a newer release's run is left untouched
     if finish and (limits or background):
         raise InputError("--finish ends the search here and now. Leave out the other options.")
+    _relocate(folder, scheduler)
     controller = Controller(folder, True, limits or {}, warn, on_progress=on_progress)
     controller.purpose = "finish" if finish else "search"
     return _drive(controller, background)
+
+
+def _relocate(folder: RunFolder, scheduler: str | None) -> None:
+    if scheduler is not None:
+        from autoresearch.search import requests
+
+        requests.relocate(folder, scheduler)
 
 
 def _drive(controller: "Controller", background: bool) -> Document:
@@ -164,13 +179,19 @@ def demo(
 
 
 def compare(
-    old: str, new: str | None = None, *, objective: Path, evaluator: str | None = None, warn: Warn = _ignore
+    old: str,
+    new: str | None = None,
+    *,
+    objective: Path,
+    evaluator: str | None = None,
+    scheduler: str | None = None,
+    warn: Warn = _ignore,
 ) -> Document:
     """`new`, or the working tree, against `old`. With `evaluator`, no objective file is read."""
     from autoresearch.search.compare import compare
 
     with scratch_folder() as path:
-        compare(old, new, objective, evaluator, RunFolder(path), warn)
+        compare(old, new, objective, evaluator, RunFolder(path), warn, scheduler)
         with Record(RunFolder(path)) as record:
             return {"old": old, "new": new} | documents.comparison(record)
 
@@ -361,19 +382,32 @@ def verify(run: str | None = None, *, warn: Warn = _ignore) -> Document:
     return {"run": folder.id, "ok": found.problem is None} | dataclasses.asdict(found)
 
 
-def unseal(run: str | None = None, *, baseline: bool = False, again: bool = False) -> Document:
+def unseal(
+    run: str | None = None,
+    *,
+    baseline: bool = False,
+    again: bool = False,
+    scheduler: str | None = None,
+    warn: Warn = _ignore,
+) -> Document:
     """`baseline` scores that too. `again` allows data that another run has opened."""
     from autoresearch.search.unseal import unseal
 
     folder = finder.find(run)
     Record(folder).close()  # a newer release's run is left untouched
-    unseal(folder, baseline, again)
+    _relocate(folder, scheduler)
+    unseal(folder, baseline, again, warn)
     with Record(folder) as record:
         return documents.unsealing(record)
 
 
 def ablate(
-    run: str | None = None, *, pairs: int | None = None, tolerance: str = "20%", on_step: Warn = _ignore
+    run: str | None = None,
+    *,
+    pairs: int | None = None,
+    tolerance: str = "20%",
+    scheduler: str | None = None,
+    on_step: Warn = _ignore,
 ) -> Document:
     """`tolerance` is the loss that must be ruled out before a change is dropped: a share of the gain, or a number."""
     from autoresearch.search.ablate import ablate
@@ -386,6 +420,7 @@ def ablate(
         raise InputError(f"--tolerance: {error}.") from None
     folder = finder.find(run)
     Record(folder).close()  # a newer release's run is left untouched
+    _relocate(folder, scheduler)
     ablate(folder, pairs, margin, on_step)
     with Record(folder) as record:
         return ablation.document(record)
@@ -457,12 +492,14 @@ def export(
 def gc(
     run: str | None = None, *, everywhere: bool = False, prune: bool = False, warn: Warn = _ignore
 ) -> Document:
-    """Collect one run, or with `everywhere` every run on this host that is not live."""
+    """Collect one run, or with `everywhere` every run on this host that is not live, and a worker's cache."""
+    from autoresearch.evaluation.cluster import depot
     from autoresearch.search import gc
 
     if run and everywhere:
         raise InputError("Choose one of --run and --all.")
     freed, collected = gc.sweep_drafts(), []
+    freed += depot.clear() if everywhere else 0
     for folder in finder.everywhere() if everywhere else [finder.find(run)]:
         try:
             freed += gc.collect(folder, prune)

@@ -10,7 +10,7 @@ from pathlib import Path
 from autoresearch import files
 from autoresearch.errors import InputError
 
-FOLDERS = ("evaluators", "runs", "scratch", "held-out")
+FOLDERS = ("evaluators", "runs", "scratch", "held-out", "cluster")
 
 
 def home() -> Path:

@@ -6,7 +6,15 @@ from pathlib import Path
 import click
 
 from autoresearch import api
-from autoresearch.cli.output import complain, json_option, own_command, run_option, show, warn
+from autoresearch.cli.output import (
+    complain,
+    json_option,
+    own_command,
+    run_option,
+    scheduler_option,
+    show,
+    warn,
+)
 from autoresearch.spec.text import counted
 from autoresearch.spec.units import show_bytes, show_score
 from autoresearch.views import ablation, terminal
@@ -69,7 +77,9 @@ def export(
 
 @click.command()
 @run_option
-@click.option("--all", "everywhere", is_flag=True, help="Every run on this host that is not live.")
+@click.option(
+    "--all", "everywhere", is_flag=True, help="Every run on this host that is not live, and a worker's cache."
+)
 @click.option("--prune", is_flag=True, help="Also drop logs, briefs and the trees that were not kept.")
 @json_option
 def gc(run: str | None, everywhere: bool, prune: bool, as_json: bool) -> None:
@@ -92,15 +102,22 @@ def gc(run: str | None, everywhere: bool, prune: bool, as_json: bool) -> None:
 )
 @click.option("--evaluator", metavar="NAME", help="Use this evaluator, and no objective.")
 @click.option("--not-worse", is_flag=True, help="Exit 1 only if the second is shown to be worse.")
+@scheduler_option
 @json_option
 def compare(
-    old: str, new: str | None, objective: Path, evaluator: str | None, not_worse: bool, as_json: bool
+    old: str,
+    new: str | None,
+    objective: Path,
+    evaluator: str | None,
+    not_worse: bool,
+    scheduler: str | None,
+    as_json: bool,
 ) -> int:
     """Is the second commit, or the working tree, better than the first?
 
     Measures them in pairs, as a run would, and exits 0 if it is.
     """
-    found = api.compare(old, new, objective=objective, evaluator=evaluator, warn=warn)
+    found = api.compare(old, new, objective=objective, evaluator=evaluator, scheduler=scheduler, warn=warn)
     show(found, as_json, terminal.comparison)
     return int(found["verdict"] == "worse" if not_worse else found["verdict"] != "better")
 
@@ -116,14 +133,15 @@ def compare(
     metavar="LOSS",
     help="The loss to rule out before a change is dropped: a share of the gain, or a number. Default: 20%",
 )
+@scheduler_option
 @json_option
-def ablate(run: str | None, pairs: int | None, tolerance: str, as_json: bool) -> None:
+def ablate(run: str | None, pairs: int | None, tolerance: str, scheduler: str | None, as_json: bool) -> None:
     """Find which of the best's changes carry its gain, and the smallest tree that keeps it.
 
     Reverts each change in turn, and measures that in pairs with the best. No pair is measured twice, so
     after Ctrl-C it goes on from where it was.
     """
-    found = api.ablate(run, pairs=pairs, tolerance=tolerance, on_step=complain)
+    found = api.ablate(run, pairs=pairs, tolerance=tolerance, scheduler=scheduler, on_step=complain)
     show(found, as_json, lambda _: ablation.text(found, own_command()))
 
 
@@ -131,10 +149,15 @@ def ablate(run: str | None, pairs: int | None, tolerance: str, as_json: bool) ->
 @run_option
 @click.option("--baseline", is_flag=True, help="Score the baseline too, for comparison.")
 @click.option("--again", is_flag=True, help="Even if another run has opened the same data.")
+@scheduler_option
 @json_option
-def unseal(run: str | None, baseline: bool, again: bool, as_json: bool) -> None:
+def unseal(run: str | None, baseline: bool, again: bool, scheduler: str | None, as_json: bool) -> None:
     """Score the best on the sealed split. This can be done once, so do it when the search is over."""
-    show(api.unseal(run, baseline=baseline, again=again), as_json, terminal.unsealing)
+    show(
+        api.unseal(run, baseline=baseline, again=again, scheduler=scheduler, warn=warn),
+        as_json,
+        terminal.unsealing,
+    )
 
 
 COMMANDS = (compare, ablate, unseal, export, gc)

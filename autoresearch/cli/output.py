@@ -13,6 +13,9 @@ import click
 from autoresearch.spec.text import printable
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON document.")
+scheduler_option = click.option(
+    "--scheduler", metavar="ADDRESS", help="Measure on this Dask cluster, or with `none` on this machine."
+)
 run_option = click.option(
     "--run", metavar="ID", help="A run, or a prefix of it. Default: this repository's latest."
 )

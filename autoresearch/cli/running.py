@@ -6,7 +6,16 @@ from pathlib import Path
 import click
 
 from autoresearch import api
-from autoresearch.cli.output import complain, json_option, own_command, run_option, say, show, warn
+from autoresearch.cli.output import (
+    complain,
+    json_option,
+    own_command,
+    run_option,
+    say,
+    scheduler_option,
+    show,
+    warn,
+)
 from autoresearch.spec import units
 from autoresearch.views import terminal
 from autoresearch.views.documents import Document
@@ -59,8 +68,9 @@ def demo(name: str, folder: Path | None, seed: int | None, attempts: int | None,
 @click.argument("objective", type=Path, default="autoresearch.toml")
 @click.option("--time", callback=_duration, default="1m", metavar="TIME", help="For repeats. Default: 1m")
 @click.option("--held-out", is_flag=True, help="Show the output of a failure on the holdout.")
+@scheduler_option
 @json_option
-def check(objective: Path, time: float, held_out: bool, as_json: bool) -> int:
+def check(objective: Path, time: float, held_out: bool, scheduler: str | None, as_json: bool) -> int:
     """Find out whether a run would work, without starting one.
 
     Measures the baseline in a scratch worktree, breaks the mutable files to see that the evaluator
@@ -71,7 +81,7 @@ def check(objective: Path, time: float, held_out: bool, as_json: bool) -> int:
         if not as_json:
             say(terminal.finding(finding))
 
-    checked = api.check(objective, time=time, held_out=held_out, on_finding=tell)
+    checked = api.check(objective, time=time, held_out=held_out, scheduler=scheduler, on_finding=tell)
     conclusion = f"Ready: `{own_command()} run`." if checked["ok"] else "Mend the problems, then check again."
     show(checked, as_json, lambda _: f"\n{conclusion}")
     return int(not checked["ok"])
@@ -79,15 +89,18 @@ def check(objective: Path, time: float, held_out: bool, as_json: bool) -> int:
 
 @click.command()
 @click.argument("objective", type=Path, default="autoresearch.toml")
+@scheduler_option
 @background_option
 @json_option
-def run(objective: Path, background: bool, as_json: bool) -> int:
+def run(objective: Path, scheduler: str | None, background: bool, as_json: bool) -> int:
     """Start a search from the last commit.
 
     OBJECTIVE is autoresearch.toml by default. Ctrl-C stops the run, and `resume` continues it.
     """
     with _progress(as_json, from_start=True) as progress:
-        document = api.run(objective, background=background, warn=warn, on_progress=progress.update)
+        document = api.run(
+            objective, scheduler=scheduler, background=background, warn=warn, on_progress=progress.update
+        )
     return _conclude(document, as_json)
 
 
@@ -163,14 +176,28 @@ def submit(
 @click.option("--cost", type=click.FloatRange(0, 1e12), metavar="DOLLARS", help="Raise the total cost.")
 @click.option("--plateau", type=click.IntRange(1), metavar="N", help="Raise the plateau limit to N.")
 @click.option("--finish", is_flag=True, help="Propose nothing more: measure the gain, and finish.")
+@scheduler_option
 @background_option
 @json_option
-def resume(run: str | None, finish: bool, background: bool, as_json: bool, **limits: float | None) -> int:
+def resume(
+    run: str | None,
+    finish: bool,
+    scheduler: str | None,
+    background: bool,
+    as_json: bool,
+    **limits: float | None,
+) -> int:
     """Continue a run that was stopped, interrupted or halted, or raise its budget."""
     raised = {name: limit for name, limit in limits.items() if limit is not None}
     with _progress(as_json, from_start=False) as progress:
         document = api.resume(
-            run, limits=raised, finish=finish, background=background, warn=warn, on_progress=progress.update
+            run,
+            limits=raised,
+            finish=finish,
+            scheduler=scheduler,
+            background=background,
+            warn=warn,
+            on_progress=progress.update,
         )
     return _conclude(document, as_json)
 

@@ -44,6 +44,7 @@ class Confinement:
     words: list[str] = field(default_factory=list)  # of the role's commands
     settings: str = ""  # where the role's are
     lent: list[str] = field(default_factory=list)  # copies that `check` links, and watches for writes
+    shown: list[str] = field(default_factory=list)  # read-only even inside what is `hidden`
     _loans: dict[object, _Loan] = field(default_factory=dict, init=False, repr=False, compare=False)
 
     def confine(
@@ -74,7 +75,10 @@ class Confinement:
         access = Access(
             write=[*own, *shared, *copies, *self.lent],
             private=self._visible(private),
-            read=[*map(str, (*read, worktree.packs)), *self._visible([*self.guarded, *linked, *read_only])],
+            read=[
+                *map(str, (*read, *self.shown, worktree.packs)),
+                *self._visible([*self.guarded, *linked, *read_only]),
+            ],
             hidden=[*self.hidden, *job.access.hidden],
             layers=list(map(str, (top_layer(worktree), *below))),
             copies=copies,

@@ -94,7 +94,7 @@ class Bench:
         result.seconds = round(time.monotonic() - start, 3)
         self.pins.check()
         self.links.check()
-        return _scrubbed(result, Redactor(self.secrets).hide_text, self.evaluator.constraints)
+        return scrubbed(result, Redactor(self.secrets).hide_text, self.evaluator.constraints)
 
     def _measure(self, evaluation: Evaluation, result: Result, live_log: Path | None) -> None:
         evaluator, worktree = self.evaluator, self.worktree
@@ -258,7 +258,7 @@ def _top_first(layers: Path) -> list[Path]:
         return []
 
 
-def _scrubbed(result: Result, hide: Callable[[str], str], declared: Container[str]) -> Result:
+def scrubbed(result: Result, hide: Callable[[str], str], declared: Container[str]) -> Result:
     def keys(numbers: Mapping[str, float]) -> dict[str, float]:
         return {name if name in declared else hide(name): value for name, value in numbers.items()}
 

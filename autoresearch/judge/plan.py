@@ -44,16 +44,17 @@ def proposals(state: State) -> int:
     return int(state.objective["search"].get("proposals") or workers(state))
 
 
+def timed(state: State) -> bool:
+    return bool(state.evaluator["metric"] in ("@wall", "@cpu") or state.evaluator["format"])
+
+
 def slots(state: State) -> list[dict[str, str]]:
     """The variables of each evaluation that may run at one time. A timing is alone unless told otherwise."""
-    evaluator = state.evaluator
-    timed = evaluator["metric"] in ("@wall", "@cpu") or evaluator["format"]
-    return list(evaluator.get("slots") or [{}] * (1 if timed else workers(state)))
+    return list(state.evaluator.get("slots") or [{}] * (1 if timed(state) else workers(state)))
 
 
 def _abreast(state: State) -> int:
-    on_a_cluster = state.objective["search"].get("scheduler")
-    return workers(state) if on_a_cluster else min(workers(state), len(slots(state)))
+    return workers(state) if state.scheduler else min(workers(state), len(slots(state)))
 
 
 def make(state: State) -> Plan:

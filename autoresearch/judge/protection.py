@@ -9,6 +9,7 @@ _GAPS = {
     "no_namespaces": "/dev/shm is shared, and hidden files' names and modes are not protected",
     "sockets": "other programs' Unix sockets can be reached",
     "signals": "your other processes can be signalled",
+    "scheduler": "a job with the network can reach the scheduler, and run code on its workers",
 }
 
 
@@ -21,19 +22,28 @@ def by_role(history: Sequence[Confined]) -> dict[str, str]:
 
 def overall(history: Sequence[Confined]) -> str:
     kinds = by_role(history)
-    return "none" if "none" in kinds.values() else kinds["evaluator"]
+    return "none" if "none" in kinds.values() else _first(kinds)
+
+
+def _first(kinds: dict[str, str]) -> str:
+    """On a cluster the evaluator has none on record until a worker is given a job."""
+    return kinds.get("evaluator") or next(iter(kinds.values()), "none")
 
 
 def gaps(history: Sequence[Confined]) -> list[str]:
     return sorted({gap for each in history for gap in each.gaps})
 
 
+def is_news(history: Sequence[Confined], now: Confined) -> bool:
+    """A cluster's workers take turns, and only what none before has had is worth recording."""
+    known = {pair for each in history for pair in each.sandbox.items()}
+    return not (history and known.issuperset(now.sandbox.items()) and set(now.gaps) <= set(gaps(history)))
+
+
 def describe(history: Sequence[Confined]) -> str:
     kinds = by_role(history)
-    alike = len(set(kinds.values())) == 1
-    said = (
-        kinds["evaluator"] if alike else ", ".join(f"{kind} for the {role}" for role, kind in kinds.items())
-    )
+    alike = len(set(kinds.values())) <= 1
+    said = _first(kinds) if alike else ", ".join(f"{kind} for the {role}" for role, kind in kinds.items())
     lacks = [_GAPS[gap] for gap in gaps(history) if gap in _GAPS]
     return said + (f", but {'; '.join(lacks)}" if lacks else "")
 
@@ -46,6 +56,8 @@ def exposure(history: Sequence[Confined]) -> str | None:
         return "Held-out data is not protected: dev or the evaluator's `files` hold the same bytes"
     if "manual" in gaps(history):
         return "Held-out data is not protected: a manual proposer works outside the sandbox"
+    if "scheduler" in gaps(history):
+        return "Held-out data is not protected: without TLS a proposer can reach the scheduler, and so the workers"
     if "no_namespaces" in gaps(history):
         return "Held-out data is only partly protected: without namespaces, a candidate could pass it on"
     if "hard_links" in gaps(history):

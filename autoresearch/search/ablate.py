@@ -18,7 +18,7 @@ from autoresearch.tracker.state import Attempt
 
 
 def ablate(folder: RunFolder, pairs: int | None, tolerance: Margin, tell: Callable[[str], None]) -> None:
-    with between_searches(folder) as worker:
+    with between_searches(folder, tell) as worker:
         best = worker.state.best
         if best is None or not best.number:
             raise Declined(

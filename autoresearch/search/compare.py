@@ -24,13 +24,16 @@ def compare(
     evaluator: str | None,
     folder: RunFolder,
     warn: Callable[[str], None],
+    scheduler: str | None = None,
 ) -> None:
     """Leave in `folder` a run whose baseline is `old`, and whose one attempt is `new` or the working tree."""
+    search = {}
     if evaluator:
         repository, selection, seed = Repository.require(runs.current_folder()), {}, 0
     else:
         given, repository = freeze.read(objective_path)
         evaluator, selection, seed = given.evaluator, given.selection.model_dump(), given.seed
+        search = {"scheduler": given.search.scheduler}
     selection |= {"rule": "strict" if selection.get("rule") == "strict" else "confirm"}
     selection |= {"final_pairs": selection.get("final_pairs") or None}
     table = {
@@ -39,13 +42,14 @@ def compare(
         "mutable": "**",
         "seed": seed,
         "selection": selection,
+        "search": search,
     }
     objective = Objective.model_validate(
         table | {"proposer": {"kind": "command", "command": "true"}, "budget": {"attempts": 1}}
     )
     commits = [_commit(repository, name) for name in (old, new or "HEAD")]
-    freeze.freeze(objective, objective_path, repository, folder, "compare", commits[0])
-    with Tracker(folder) as tracker, Workshop(tracker, repository.root) as shop:
+    freeze.freeze(objective, objective_path, repository, folder, "compare", commits[0], scheduler)
+    with Tracker(folder) as tracker, Workshop(tracker, repository.root, warn=warn) as shop:
         state, worker = tracker.state, Worker(shop)
         withhold = HeldOut(shop.registration, repository.root).in_commit
         second = intake.add(repository, commits[1], folder.store, withhold, with_changes=new is None)

@@ -67,7 +67,7 @@ class Controller:
         repository = runs.repository_of(self.folder, state.checkout, prefer_current=False)
         checkout = repository.root if repository else Path(state.checkout)
         closing = self._closing(state)
-        with Workshop(tracker, checkout, lambda: self._poll(tracker)) as shop:
+        with Workshop(tracker, checkout, lambda: self._poll(tracker), warn=self.warn) as shop:
             if self.resuming:
                 tracker.answer_requests(earlier_requests)
                 # A crash may have come between raising the budget and going on.
@@ -120,7 +120,7 @@ class Controller:
         clear_work(self.folder)
         first = max(len(state.attempts) - _REFS_AT_RISK, 0)
         shop.store.rebuild_refs(state.stored_trees(first), first)
-        for warning in preflight.missing_variables(shop.evaluator):
+        for warning in () if state.scheduler else preflight.missing_variables(shop.evaluator):
             self.warn(warning)
         with suppress(Error):
             if load(Objective, Path(state.start.objective_path)) != Objective.model_validate(state.objective):

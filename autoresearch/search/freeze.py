@@ -11,6 +11,7 @@ import autoresearch
 from autoresearch import files
 from autoresearch.errors import Halt, InputError
 from autoresearch.evaluation import pins, python, registry
+from autoresearch.evaluation.cluster import address
 from autoresearch.evaluation.held_out import HeldOut
 from autoresearch.git.checkout import Checkout
 from autoresearch.git.intake import take_in
@@ -44,20 +45,28 @@ def freeze(
     folder: RunFolder,
     run: str,
     commit: str | None = None,
+    scheduler: str | None = None,
 ) -> list[Finding]:
     with Checkout(repository, commit or repository.require_head(), folder.intake) as checkout:
-        return fill(objective, objective_path, checkout, folder, run)
+        return fill(objective, objective_path, checkout, folder, run, scheduler)
 
 
 def fill(
-    objective: Objective, objective_path: Path, checkout: Checkout, folder: RunFolder, run: str
+    objective: Objective,
+    objective_path: Path,
+    checkout: Checkout,
+    folder: RunFolder,
+    run: str,
+    scheduler: str | None,
 ) -> list[Finding]:
-    """Fill an empty folder with a run that has not begun."""
+    """Fill an empty folder with a run that has not begun. `scheduler` is the command line's."""
     repository, commit = checkout.repository, checkout.commit
     objective_path = objective_path.parent.resolve() / objective_path.name
     registration = registry.find(objective.evaluator)
     evaluator = registration.evaluator
     preflight.check_host(repository, registration)
+    if scheduler := address.choose(scheduler, objective.search.scheduler, bool(registration.held_out)):
+        address.refuse_environments(repository.root, evaluator.link)
     try:
         registration.guard().check()
     except Halt as halt:
@@ -95,6 +104,7 @@ def fill(
         sandbox=sandboxing.settings(evaluator, objective),
         held_out=registration.held_out,
         withheld=intake.withheld,
+        scheduler=scheduler,
         redirect_imports=python.imports_checkout(evaluator, repository.root, environment | evaluator.env),
     )
     state, store = State(events.Entry(1, event)), Store(folder.store)

@@ -133,6 +133,8 @@ class Measuring:
         nobody = Holder(-1 - seed)
         try:
             place, order = shop.slots.take(self), Order(evaluation, nobody, self._in_use())
+            if shop.cluster:
+                shop.record_sandbox(place)
             with shop.turns.aside():
                 return shop.executor.evaluate(place, order, None)
         except PlaceLost:
@@ -152,6 +154,8 @@ class Measuring:
         shop, split = self._shop, order.evaluation.split
         stage = "evaluation" if split == "dev" else split
         shop.sandboxing.follow_moves()
+        if shop.cluster:
+            shop.record_sandbox(place)
         try:
             # A live log is printed by `logs --follow`, and so may end up anywhere.
             with (

@@ -143,7 +143,7 @@ def findings(state: State, store: Store, repository: Repository, uncommitted: li
             "registered version. To use the change, run "
             f"`autoresearch evaluator add {shlex.quote(str(registration.source))}`.",
         )
-    for message in missing_variables(evaluator):
+    for message in () if state.scheduler else missing_variables(evaluator):
         yield Finding("environment", "warning", message)
     yield from _slots(state, evaluator)
     texts = judge_texts(registration) | store.symlinks(state.start.tree)

@@ -5,6 +5,7 @@ import signal
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from pathlib import Path
 
 from autoresearch.errors import InputError
 from autoresearch.home import RunFolder
@@ -51,6 +52,19 @@ def stop_after(folder: RunFolder, on_progress: Callable[[Record], None]) -> None
     if lock.controller_pid(folder):
         record(folder, events.StopRequested())
         wait(folder, on_progress, None)
+
+
+def relocate(folder: RunFolder, given: str) -> None:
+    """Have a run that is not live go on with the `--scheduler` that was `given`."""
+    from autoresearch.evaluation.cluster import address
+
+    scheduler = address.parse(given)
+    with lock.writing(folder), Tracker(folder) as tracker:
+        state = tracker.state
+        if scheduler:
+            address.refuse_environments(Path(state.checkout), state.start.links)
+        if scheduler != state.scheduler:
+            tracker.append(events.Relocated(scheduler))
 
 
 def steer(folder: RunFolder, text: str) -> None:

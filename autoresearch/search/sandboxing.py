@@ -2,12 +2,13 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any, Literal
 
 from autoresearch import files
 from autoresearch.errors import Halt, InputError
+from autoresearch.evaluation.cluster import address
 from autoresearch.evaluation.confinement import Confinement
 from autoresearch.evaluation.held_out import HeldOut
 from autoresearch.evaluation.registry import Registration
@@ -56,13 +57,17 @@ class Sandboxing:
         self.held_out = HeldOut(Registration(**state.start.evaluator), checkout)
         self.places = self.held_out.places(state.start.withheld)
         self._present = list(filter(os.path.exists, self.places.hidden))
-        ours = [str(private_folder(name)) for name in FOLDERS] if self._sandbox else []
+        ours = [str(private_folder(name)) for name in FOLDERS] if self._sandbox or state.scheduler else []
         elsewhere = [] if files.within_any(str(folder.path), ours) else [str(folder.path)]
-        self._hidden = [*ours, *elsewhere, *self.places.hidden]
-        repository = Repository.find(checkout) if self._sandbox and checkout.is_dir() else None
+        self._keys = address.key_files() if state.scheduler else []
+        self._hidden = [*ours, *elsewhere, *self.places.hidden, *(self._keys or ())]
+        self.of_workers: Callable[[], Iterable[str]] = (
+            tuple  # what to hide of a cluster's, should it be in sight
+        )
+        repository = Repository.find(checkout) if ours and checkout.is_dir() else None
         self._users = [str(checkout), *([str(repository.common)] if repository else [])]
-        for role, setting in self._settings.items():
-            if setting == "required" and (lack := self._lack(role)):
+        for role, sandbox in self._sandboxes().items():
+            if lack := self.unmet(role, sandbox):
                 raise Halt(
                     "sandbox",
                     f'{WHERE[role].replace("the", "The")} has sandbox = "required", and {lack}. '
@@ -71,35 +76,49 @@ class Sandboxing:
 
     def follow_moves(self) -> None:
         """Held-out data that is renamed in the checkout during a run must be hidden under its new name."""
+        self._hidden += set(self.of_workers()).difference(self._hidden)
         if not all(map(os.path.exists, self._present)):
             hidden = self.held_out.places(self._state.start.withheld).hidden
             self._hidden += [path for path in hidden if path not in self._hidden]  # which each role shares
             self._present = list(filter(os.path.exists, hidden))
 
-    def _lack(self, role: str) -> str | None:
-        if not self._sandbox:
+    def unmet(self, role: str, sandbox: Sandbox) -> str | None:
+        """Why `sandbox` will not do, if the role's is `required`."""
+        if self._settings.get(role) != "required":
+            return None
+        if not sandbox:
             return "neither Landlock nor bubblewrap works on this machine"
-        if role == "evaluator" and "network" in self.enforced.gaps:
+        if role == "evaluator" and "network" in self._gaps({role: sandbox}):
             return "this machine's cannot cut off the network"
-        if not self._sandbox.namespaces and self._state.start.held_out:
+        if not sandbox.namespaces and self._state.start.held_out:
             return "this machine's cannot fully hide held-out data"
         return None
 
-    @property
-    def enforced(self) -> events.Confined:
-        kinds = {role: self._of(role).kind for role in self._settings}
-        return events.Confined({role: str(kind) for role, kind in kinds.items()}, list(self._gaps()))
+    def enforced(self, worker: Sandbox | None = None) -> events.Confined:
+        """On a cluster the evaluator has the sandbox of a `worker`, and is left out until there is one."""
+        sandboxes = self._sandboxes() | ({} if worker is None else {"evaluator": worker})
+        kinds = {role: str(sandbox.kind) for role, sandbox in sandboxes.items()}
+        return events.Confined(kinds, list(self._gaps(sandboxes)))
 
-    def _gaps(self) -> Iterator[str]:
-        sandbox = self._sandbox
-        if sandbox and not sandbox.namespaces:
+    def _sandboxes(self) -> dict[str, Sandbox]:
+        return {
+            role: self._of(role)
+            for role in self._settings
+            if role != "evaluator" or not self._state.scheduler
+        }
+
+    def _gaps(self, sandboxes: dict[str, Sandbox]) -> Iterator[str]:
+        used, evaluator = list(filter(None, sandboxes.values())), sandboxes.get("evaluator")
+        if any(not sandbox.namespaces for sandbox in used):
             yield "no_namespaces"
-            if self._of("evaluator") and not self._state.evaluator["network"]:
-                yield "network"
-        if sandbox and sandbox.abi < 9:
+        if evaluator and not evaluator.namespaces and not self._state.evaluator["network"]:
+            yield "network"
+        if any(sandbox.abi < 9 for sandbox in used):
             yield "sockets"
-        if sandbox.kind == "landlock" and sandbox.abi < 6:
+        if any(sandbox.kind == "landlock" and sandbox.abi < 6 for sandbox in used):
             yield "signals"
+        if self._state.scheduler and not (self._state.scheduler.startswith("tls://") and self._keys):
+            yield "scheduler"
         if self._state.objective["proposer"]["kind"] == "manual":
             yield "manual"
         if self.held_out.public:
@@ -111,9 +130,10 @@ class Sandboxing:
         return Sandbox() if self._settings.get(role, "off") == "off" else self._sandbox
 
     def confinement(self, role: str) -> Confinement:
-        if not self._of(role):
-            return Confinement()
         state = self._state
+        for_workers = role == "evaluator" and state.scheduler and self._settings[role] != "off"
+        if not (self._of(role) or for_workers):
+            return Confinement()
         table: dict[str, Any] = state.evaluator if role == "evaluator" else state.objective[role]
         home = state.start.evaluator["environment"].get("HOME") if role == "evaluator" else None
         writable = [
@@ -152,7 +172,7 @@ def findings(state: State, folder: RunFolder, repository: Repository) -> Iterato
     _frozen.clear()
     _frozen[state.start.run] = sandboxing
     writable = {role: sandboxing.confinement(role).writable for role in state.start.sandbox}
-    enforced, start = sandboxing.enforced, state.start
+    enforced, start = sandboxing.enforced(), state.start
     if missing := [
         role for role, kind in enforced.sandbox.items() if kind == "none" and start.sandbox[role] != "off"
     ]:
@@ -162,7 +182,7 @@ def findings(state: State, folder: RunFolder, repository: Repository) -> Iterato
             f"Neither Landlock nor bubblewrap works on this machine, so the {' and the '.join(missing)} will run "
             "with all your rights. To confine them, install bubblewrap or use Linux 5.19 or later.",
         )
-    else:
+    elif enforced.sandbox:
         level: Literal["ok", "warning"] = "warning" if "network" in enforced.gaps else "ok"
         yield Finding("sandbox", level, f"Sandbox: {protection.describe([enforced])}.")
     for path in writable.get("proposer", ()):

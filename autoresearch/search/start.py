@@ -11,7 +11,7 @@ from autoresearch.home import RunFolder, private_folder
 from autoresearch.search import runs
 
 
-def start(objective_path: Path, warn: Callable[[str], None]) -> RunFolder:
+def start(objective_path: Path, warn: Callable[[str], None], scheduler: str | None = None) -> RunFolder:
     """The run's folder appears whole or not at all. No job is started."""
     try:
         repository, commit = runs.start_for(objective_path)
@@ -27,7 +27,7 @@ def start(objective_path: Path, warn: Callable[[str], None]) -> RunFolder:
             from autoresearch.search import freeze
 
             objective = freeze.load_objective(objective_path)
-            findings = freeze.fill(objective, objective_path, checkout, draft, folder.id)
+            findings = freeze.fill(objective, objective_path, checkout, draft, folder.id, scheduler)
         for finding in findings:
             if finding.level in ("warning", "problem"):
                 warn(finding.message)

@@ -1,5 +1,7 @@
 """Score the sealed split: once, for the best, when a person says that the search is over."""
 
+from collections.abc import Callable
+
 from autoresearch.errors import Declined, InputError
 from autoresearch.home import RunFolder
 from autoresearch.judge.samples import Wanted
@@ -11,9 +13,9 @@ from autoresearch.tracker.state import Attempt
 from autoresearch.tracker.writer import Tracker
 
 
-def unseal(folder: RunFolder, with_baseline: bool, again: bool) -> None:
+def unseal(folder: RunFolder, with_baseline: bool, again: bool, warn: Callable[[str], None]) -> None:
     """An opening that was cut short, or that gave no score, does not count."""
-    with between_searches(folder) as worker:
+    with between_searches(folder, warn) as worker:
         tracker, state = worker.tracker, worker.state
         chosen = _choose(tracker, again)
         worker.shop.record_sandbox()

@@ -1,6 +1,6 @@
 """Does the work that the loop asks for, one attempt at a time, and records what came of it."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -76,7 +76,7 @@ class Worker:
 
 
 @contextmanager
-def between_searches(folder: RunFolder) -> Iterator[Worker]:
+def between_searches(folder: RunFolder, warn: Callable[[str], None]) -> Iterator[Worker]:
     """A worker for a run that has no controller. No budget binds it."""
     with lock.writing(folder), Tracker(folder) as tracker:
         settle(folder.supervisors)
@@ -84,7 +84,7 @@ def between_searches(folder: RunFolder) -> Iterator[Worker]:
         repository = runs.repository_of(folder, tracker.state.checkout, prefer_current=False)
         checkout = repository.root if repository else Path(tracker.state.checkout)
         try:
-            with Workshop(tracker, checkout, searching=False) as shop:
+            with Workshop(tracker, checkout, searching=False, warn=warn) as shop:
                 shop.pins.check()
                 yield Worker(shop)
         finally:

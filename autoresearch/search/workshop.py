@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from functools import cached_property
 from pathlib import Path
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 from autoresearch import files
 from autoresearch.evaluation.artifacts import Artifacts
@@ -17,14 +17,18 @@ from autoresearch.evaluation.station import Site, Stations
 from autoresearch.git.store import Store
 from autoresearch.git.worktree import Worktree
 from autoresearch.home import RunFolder
-from autoresearch.judge import audit, plan, stopping
+from autoresearch.judge import audit, plan, protection, stopping
 from autoresearch.search.repeats import Repeats
 from autoresearch.search.sandboxing import Sandboxing
 from autoresearch.search.slots import Slots
 from autoresearch.search.turns import OutOfBudget, Turns
 from autoresearch.spec import secrets
+from autoresearch.tracker import lock
 from autoresearch.tracker.database import Damaged
 from autoresearch.tracker.writer import Tracker
+
+if TYPE_CHECKING:
+    from autoresearch.evaluation.cluster.executor import Cluster
 
 
 def clear_work(folder: RunFolder) -> None:
@@ -43,10 +47,12 @@ class Workshop:
         poll: Callable[[], object] = lambda: None,
         *,
         searching: bool = True,
+        warn: Callable[[str], None] = lambda message: None,
     ) -> None:
         """Making one changes nothing and starts no job. The budget binds only one that is `searching`."""
         self.tracker, self.state, self.checkout, self.poll = tracker, tracker.state, checkout, poll
-        self._searching = searching
+        self._searching, self._warn = searching, warn
+        self._waiting: str | None = None
         self.turns = Turns()
         self.store = Store(tracker.folder.store)
         self.boundary = audit.Boundary.of(self.state)
@@ -81,13 +87,23 @@ class Workshop:
     def sandboxing(self) -> Sandboxing:
         return Sandboxing.of(self.state, self.tracker.folder, self.checkout)
 
-    def record_sandbox(self) -> None:
-        if (enforced := self.sandboxing.enforced) not in self.state.confinements[-1:]:
+    def record_sandbox(self, place: str | None = None) -> None:
+        """With a `place` of a cluster, that worker's."""
+        history, worker = (
+            self.state.confinements,
+            self.cluster.arrival(place) if self.cluster and place else None,
+        )
+        enforced = self.sandboxing.enforced(worker.sandbox if worker else None)
+        if protection.is_news(history, enforced) if self.cluster else enforced not in history[-1:]:
             self.tracker.append(enforced)
+            if worker and not worker.sandbox and self.state.start.sandbox.get("evaluator", "off") != "off":
+                self._warn(
+                    f"No sandbox works on {worker.host}, so candidates run there with all the worker's rights."
+                )
 
     @cached_property
-    def stations(self) -> Stations:
-        site = Site(
+    def _site(self) -> Site:
+        return Site(
             self.tracker.folder,
             self.store,
             self.registration,
@@ -99,11 +115,33 @@ class Workshop:
             self.secrets,
             self.sandboxing.confinement("evaluator"),
         )
-        return self.closing.enter_context(closing(Stations(site, plan.slots(self.state), self.poll_in_job)))
+
+    @cached_property
+    def stations(self) -> Stations:
+        return self.closing.enter_context(
+            closing(Stations(self._site, plan.slots(self.state), self.poll_in_job))
+        )
+
+    @cached_property
+    def cluster(self) -> "Cluster | None":
+        if not self.state.scheduler:
+            return None
+        from autoresearch.search.clustering import connect
+
+        cluster = connect(self.state, self._site, self.sandboxing, self.poll_in_job, self._warn)
+        self.closing.enter_context(closing(cluster)).settle(self.poll)
+        return cluster
 
     @cached_property
     def executor(self) -> Executor:
-        return self.stations
+        return self.cluster or self.stations
+
+    def _tell_of_waiting(self) -> None:
+        if self.cluster and (waiting := self.cluster.waiting) != self._waiting:
+            self._waiting = waiting
+            lock.amend_card(self.tracker.folder, waiting=waiting)
+            if waiting:
+                self._warn(f"Waiting {waiting}.")
 
     @cached_property
     def slots(self) -> Slots:
@@ -120,6 +158,7 @@ class Workshop:
     def poll_in_job(self) -> None:
         with self.turns.turn():
             self.poll()
+            self._tell_of_waiting()
             # The baseline and the final measurement are never cut short: without them a run has nothing to show.
             if self.state.best and self.state.in_flight:
                 self.watch_the_budget(time_only=True)  # ending a job gives no money back

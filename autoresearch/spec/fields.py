@@ -176,6 +176,18 @@ def _variables(variables: Any) -> Any:
     return variables
 
 
+def scheduler(address: str) -> str:
+    """Spelled as Dask prints it."""
+    found = re.fullmatch(
+        r"(tcp://|tls://)?([\w.-]+|\[[\da-f:.]+\]):(\d{1,5})/?", address.strip().lower(), re.ASCII
+    )
+    if not found or not 0 < int(found[3]) < 2**16:
+        raise ValueError(
+            f"{address!r} is not a scheduler's address. Write tcp://HOST:PORT or tls://HOST:PORT"
+        )
+    return f"{found[1] or 'tcp://'}{found[2]}:{found[3]}"
+
+
 Number = Annotated[float, BeforeValidator(_not_boolean), Field(allow_inf_nan=False)]
 Integer = Annotated[int, BeforeValidator(_not_boolean)]
 Count = Annotated[Integer, Field(ge=1)]

@@ -14,6 +14,7 @@ LINK_HASH_BYTES = 256 * MIB  # of linked files; the largest, beyond this, are pi
 
 ARTIFACT_FILES = 10_000
 ARTIFACT_BYTES = 200 * GIB
+WORKER_CACHE_BYTES = 20 * GIB  # of the files on a cluster's worker that no run is using
 
 RESULT_BYTES = 16 * MIB
 REPORT_BYTES = MIB

@@ -208,6 +208,7 @@ class Search(Table):
     repairs: Annotated[fields.Integer, Field(ge=0)] | None = None  # in a row; None is 1 for the archive
     workers: Annotated[fields.Count, Field(le=limits.WORKERS)] = 1
     proposals: fields.Count | None = None  # at one time; None follows `workers`
+    scheduler: Annotated[str, AfterValidator(fields.scheduler)] | None = None  # of a Dask cluster
 
 
 class Policy(Table):

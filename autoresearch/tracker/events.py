@@ -44,12 +44,20 @@ class RunStarted(Event):
     sandbox: dict[str, str] = field(default_factory=dict)  # each role's setting; off for one that is left out
     held_out: dict[str, str] = field(default_factory=dict)  # each split's digest
     withheld: list[str] = field(default_factory=list)  # held-out paths of the commit, which the tree lacks
+    scheduler: str | None = None  # of the cluster that measures, where the objective's is only a wish
 
 
 @dataclass(frozen=True)
 class RunResumed(Event):
     version: str
     checkout: str
+
+
+@dataclass(frozen=True)
+class Relocated(Event):
+    """From here on this cluster measures, or with None this machine."""
+
+    scheduler: str | None
 
 
 @dataclass(frozen=True)

@@ -77,8 +77,12 @@ def write_card(folder: RunFolder, **fields: object) -> None:
         file.write(json.dumps(fields).encode().ljust(_CARD_BYTES))
 
 
+def amend_card(folder: RunFolder, **fields: object) -> None:
+    write_card(folder, **read_card(folder) | fields)
+
+
 def read_card(folder: RunFolder) -> dict[str, Any]:
-    """The last controller's id, and why it halted if the tracker could not take that."""
+    """The last controller's id, what it waits for, and why it halted if the tracker could not take that."""
     with suppress(OSError, ValueError):
         return dict(json.loads((folder.path / "controller.lock").read_bytes()))
     return {}

@@ -170,6 +170,7 @@ class State:
         self.failures = 0  # in a row
         self.last_decided: Attempt | None = None  # forgotten once a person resumes a halted run
         self.confinements: list[events.Confined] = []
+        self.scheduler = self.start.scheduler
         self.unsealed: Attempt | None = None
         self.steering: list[Entry] = []
         self.submissions: list[Entry] = []  # that no attempt has taken yet
@@ -289,6 +290,8 @@ class State:
                 attempt.findings[event.check], attempt.deferrals = event, 0
                 if event.result == "flagged":
                     self.flagged.add(attempt.number)
+            case events.Relocated():
+                self.scheduler = event.scheduler
             case events.Confined():
                 _require(event not in self.confinements[-1:], "only a change of sandbox is recorded")
                 self.confinements.append(event)

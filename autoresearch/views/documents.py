@@ -46,6 +46,8 @@ def status(folder: RunFolder) -> Document:
             "attempts": state.used,
             "evaluations": state.evaluations,
             "pid": pid,
+            "scheduler": state.scheduler,
+            "waiting": lock.read_card(folder).get("waiting") if pid else None,
             "tracker": str(folder.tracker),
             "sandbox": protection.overall(state.confinements),
             "sandboxes": {

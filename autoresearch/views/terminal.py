@@ -131,6 +131,8 @@ def status(run: Document) -> str:
             ("Best", best_text),
             ("Caveat", run["caveat"]),
             ("Flagged", flags(run["flagged"])),
+            ("Cluster", run["scheduler"]),
+            ("Waiting", run["waiting"]),
             ("Sandbox", run["sandboxes"]["summary"]),
             *_held_out(run["held_out"], best["attempt"]),
             ("Attempts", _used(str(run["attempts"]), budget["attempts"]) + (f": {counts}" if counts else "")),

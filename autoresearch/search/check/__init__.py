@@ -4,7 +4,9 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from autoresearch.errors import Halt
+from autoresearch.evaluation.executor import PlaceLost
 from autoresearch.evaluation.results import Result
+from autoresearch.git.repository import Repository
 from autoresearch.home import RunFolder, scratch_folder
 from autoresearch.judge.samples import gain
 from autoresearch.judge.selection import broken_constraint
@@ -17,19 +19,41 @@ from autoresearch.spec.globs import Globs
 from autoresearch.spec.units import show_score, show_seconds
 from autoresearch.tracker.writer import Tracker
 
+_PLAIN = (None, "timeout", "memory", "output_limit", "altered_tree", "secret")  # need no explaining
 
-def check(objective_path: Path, time: float, held_out: bool = False) -> Iterator[Finding]:
+
+def check(
+    objective_path: Path, time: float, held_out: bool = False, scheduler: str | None = None
+) -> Iterator[Finding]:
     objective, repository = freeze.read(objective_path)
     with scratch_folder() as path:
         folder = RunFolder(path)
-        yield from freeze.freeze(objective, objective_path, repository, folder, "check")
+        yield from freeze.freeze(objective, objective_path, repository, folder, "check", scheduler=scheduler)
         with Tracker(folder) as tracker, Workshop(tracker, repository.root) as shop:
             try:
-                yield from _measure(Trial(shop, repository, time), held_out)
+                if tracker.state.scheduler:
+                    yield from _measure_on_cluster(shop, repository, time, held_out)
+                else:
+                    yield from _measure(Trial(shop, repository, time), held_out)
             except Halt as halt:
-                if halt.reason != "provenance":
+                if halt.reason not in ("provenance", "cluster"):
                     raise
-                yield Finding("provenance", "problem", f"A run would halt. {halt}")
+                yield Finding(halt.reason, "problem", f"A run would halt. {halt}")
+
+
+def _measure_on_cluster(
+    shop: Workshop, repository: Repository, time: float, held_out: bool
+) -> Iterator[Finding]:
+    from autoresearch.search.check.cluster import ClusterTrial
+
+    trial = ClusterTrial(shop, repository, time)
+    yield from trial.workers()
+    if trial.places:
+        try:
+            yield from _measure(trial, held_out)
+            yield from trial.others()
+        except PlaceLost as lost:
+            yield Finding("cluster", "problem", f"The check was cut short, since {lost}. Check again.")
 
 
 def _measure(trial: Trial, show_held_out: bool) -> Iterator[Finding]:
@@ -41,7 +65,7 @@ def _measure(trial: Trial, show_held_out: bool) -> Iterator[Finding]:
             "problem",
             f"The baseline does not score in a fresh worktree.{left_out(trial.state)} {why}",
         )
-        if baseline.reason not in (None, "timeout", "memory", "output_limit", "altered_tree", "secret"):
+        if trial.variable and baseline.reason not in _PLAIN:
             yield from lacking.explain(trial, baseline)
         return
     scored = f"{show_score(baseline.score)} in a fresh worktree, in {show_seconds(baseline.seconds)}"
@@ -53,10 +77,11 @@ def _measure(trial: Trial, show_held_out: bool) -> Iterator[Finding]:
             yield Finding(
                 "globs", "warning", f"{pattern} in `artifacts` matches nothing that the evaluator makes."
             )
-    trial.bench.caches.save(trial.bench.worktree)
+    trial.save_cache()
     yield from _stages(trial, baseline)
     repeats = noise.repeat(trial, baseline)
-    yield from liveness.probe(trial, repeats)
+    if trial.variable:
+        yield from liveness.probe(trial, repeats)
     yield from noise.findings(trial, repeats)
     if "holdout" in trial.state.start.held_out:  # last, so that no dev evaluation follows it on this bench
         result = trial.evaluate(split="holdout", at_hand=baseline.artifacts)

@@ -19,6 +19,8 @@ from autoresearch.tracker.state import SEARCH
 
 
 class Trial:
+    variable = True  # whether the evaluator can be `varied`
+
     def __init__(self, shop: Workshop, repository: Repository, seconds: float) -> None:
         self.state, self.store = shop.state, shop.store
         self.bench = shop.stations[shop.stations.places()[0]].benches.active
@@ -45,10 +47,9 @@ class Trial:
         stage: int | None = None,
     ) -> Result:
         """As an attempt would be: from a restored worktree, and with the baseline's cache if `warm`."""
-        bench, start = bench or self.bench, self.state.start.tree
-        bench.built = None
+        start = self.state.start.tree
         seed = samples.seed(self.state, "dev", SEARCH, index)
-        result = bench.evaluate(
+        return self._measure(
             Evaluation(
                 tree or start,
                 seed,
@@ -58,10 +59,18 @@ class Trial:
                 trusted=tree is None,
                 artifacts=at_hand or {},
                 stage=stage,
-            )
+            ),
+            bench or self.bench,
         )
+
+    def _measure(self, evaluation: Evaluation, bench: Bench) -> Result:
+        bench.built = None
+        result = bench.evaluate(evaluation)
         bench.artifacts.adopt(result.artifacts, bench.artifacts.outbox)
         return result
+
+    def save_cache(self) -> None:
+        self.bench.caches.save(self.bench.worktree)
 
     def varied(self, links: Mapping[str, Path] = {}, **keys: Any) -> Bench:
         """A bench with more links, and with these keys of the evaluator replaced."""

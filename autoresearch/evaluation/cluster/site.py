@@ -1,0 +1,97 @@
+"""A run's evaluator as it is on a worker: with that machine's paths, environment and sandbox."""
+
+import dataclasses
+import os
+import pickle
+import subprocess
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+from autoresearch import files
+from autoresearch.errors import Error
+from autoresearch.evaluation import pins, python, sources
+from autoresearch.evaluation.cluster.messages import Plan, Trouble
+from autoresearch.evaluation.confinement import Confinement
+from autoresearch.evaluation.pins import Guard
+from autoresearch.evaluation.registry import Registration, host_environment
+from autoresearch.evaluation.station import Site
+from autoresearch.git.store import Store
+from autoresearch.home import RunFolder
+from autoresearch.process.sandbox.access import Sandbox
+from autoresearch.process.sandbox.detect import detect
+from autoresearch.process.supervisor import python_calling
+from autoresearch.spec import secrets
+
+EVALUATOR, LINKS = "evaluator", "links"  # in the run's folder on a worker
+_REMEDY = "`autoresearch resume` sends it again. If the evaluator itself writes there, start a new run without that."
+
+
+@dataclass(frozen=True)
+class _Delivered(Registration):
+    place: Path = Path()
+
+    @property
+    def folder(self) -> Path:
+        return self.place
+
+
+def confinement(plan: Plan, folder: RunFolder, secret_paths: list[str]) -> Confinement:
+    if not plan.sandboxed or not (sandbox := _detect_apart(folder.path)):
+        return Confinement()
+    writable = [os.path.realpath(os.path.expanduser(path)) for path in plan.registration.evaluator.writable]
+    for path in writable:
+        if files.within_any(path, secret_paths):
+            raise Trouble(f"`writable` names {path}, which is part of autoresearch's records there")
+    shown = [str(folder.path / LINKS)]
+    return Confinement(sandbox, [], plan.guarded, writable, plan.words, "the evaluator", shown=shown)
+
+
+def _detect_apart(folder: Path) -> Sandbox:
+    """The trial forks, which is not safe among a worker's threads."""
+    done = subprocess.run(python_calling(__name__, str(folder)), capture_output=True, check=False)
+    if done.returncode:
+        raise Trouble(done.stderr.decode(errors="replace").strip().rpartition("\n")[2])
+    sandbox: Sandbox = pickle.loads(done.stdout)
+    return sandbox
+
+
+def main() -> None:
+    try:
+        sys.stdout.buffer.write(pickle.dumps(detect(Path(sys.argv[1]))))
+    except Error as error:
+        sys.exit(str(error))
+
+
+def guard(plan: Plan, folder: RunFolder, *names: str) -> Guard:
+    """Of these folders of the evaluator's."""
+    return Guard(
+        {name: folder.path / EVALUATOR / name for name in names},
+        {name: pin for name, pin in plan.registration.pins.items() if files.within_any(name, names)},
+        f"A worker's copy of a pinned file of the evaluator {plan.registration.name}",
+        _REMEDY,
+        optional=[sources.HELPER],
+    )
+
+
+def site(plan: Plan, folder: RunFolder, confined: Confinement) -> Site:
+    """Once the start tree, the evaluator and the links have arrived."""
+    gpus = {name: os.environ[name] for name in ["CUDA_VISIBLE_DEVICES"] if name in os.environ}
+    here = dataclasses.replace(plan.registration, environment=host_environment() | gpus)
+    registration = _Delivered(**vars(here), place=folder.path / EVALUATOR)
+    evaluator, checkout = registration.evaluator, Path(plan.checkout)
+    linked = {link: folder.path / LINKS / link for link in plan.links}
+    return Site(
+        folder,
+        Store(folder.store),
+        registration,
+        guard(plan, folder, "dir", "splits/dev"),
+        checkout,
+        linked,
+        Guard(linked, pins.take(linked, budget=0), "A worker's copy of something under a `link`", _REMEDY),
+        # The worker may see the checkout too, and have it installed.
+        plan.redirect_imports
+        or python.imports_checkout(evaluator, checkout, registration.environment | evaluator.env),
+        secrets.from_environment(evaluator.pass_env),
+        confined,
+    )
