@@ -1,5 +1,6 @@
 """The command line: parse, call `api`, render. `main` is the one error boundary."""
 
+import gc
 import signal
 import sys
 from typing import NoReturn
@@ -36,6 +37,7 @@ for _command in (
 
 
 def main() -> NoReturn:
+    gc.set_threshold(20_000)  # by default a tenth of the start goes on looking for garbage among new classes
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         status = cli.main(prog_name="autoresearch", standalone_mode=False)

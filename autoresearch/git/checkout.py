@@ -8,6 +8,7 @@ import os
 import shutil
 import signal
 import subprocess
+import threading
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple, Self
@@ -15,9 +16,11 @@ from typing import NamedTuple, Self
 from autoresearch import files
 from autoresearch.git import command
 from autoresearch.git.repository import PLAIN_INDEX, Repository
-from autoresearch.spec.values import SUBMODULE
+from autoresearch.spec.values import SUBMODULE, SYMLINK
 
 _READ_TREE = ("-c", "core.symlinks=true", *command.STREAMING, "read-tree", "-u", "--reset")
+_HASH = (*command.STREAMING, "hash-object", "--no-filters", "--stdin-paths")
+_SHA1_DIGITS = 40
 
 
 class Blob(NamedTuple):
@@ -27,30 +30,53 @@ class Blob(NamedTuple):
 
 
 class Checkout:
-    """git starts on it at once, and works until `finish` while the caller does something else."""
+    """It is made in the background, while the caller does something else. Call `finish` before using it."""
 
     def __init__(self, repository: Repository, commit: str, scratch: Path) -> None:
         self.repository, self.commit = repository, commit
         self._scratch = scratch.resolve()
         self.path = self._scratch / "files"
-        self.blobs: dict[str, Blob] = {}  # what each file was made from, but for those of submodules
+        self.blobs: dict[str, Blob] = {}  # of the files that have just their blob's bytes
         self.submodules: list[str] = []
         self.warnings: list[str] = []
         self._process, self.env = self._begin(repository, commit, "")
+        self._abandoned = False
+        self._failure: Exception | None = None
+        self._thread = threading.Thread(target=self._work)
+        self._thread.start()
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
+        self._abandoned = True
         if self._process.returncode is None:
             with suppress(ProcessLookupError):
                 os.killpg(self._process.pid, signal.SIGKILL)  # with its filters and its downloads
-            self._process.communicate()
+        self._thread.join()
         with suppress(OSError):
             files.remove(self._scratch)
 
     def finish(self) -> None:
-        self.blobs = self._finish(self.repository, self.commit, "", self.env)
+        self._thread.join()
+        if self._failure:
+            raise self._failure
+
+    def _work(self) -> None:
+        try:
+            blobs = self._finish(self.repository, self.commit, "", self.env)
+            if len(self.commit) == _SHA1_DIGITS and not self._abandoned:  # other ids are of no use to a store
+                self.blobs = self._unfiltered(blobs)
+        except Exception as error:
+            self._failure = error
+
+    def _unfiltered(self, blobs: dict[str, Blob]) -> dict[str, Blob]:
+        paths = [path for path, blob in blobs.items() if blob.mode != SYMLINK]
+        self._process = command.start(self.path, *_HASH, env=self.env)
+        names = b"".join(command.quoted(path) + b"\n" for path in paths)
+        # It stops early at a file that is not there, as on a disk where two names clash.
+        ids = command.finish(self._process, _HASH, names, ok=(0, 128)).decode().split()
+        return {path: blobs[path] for path, id in zip(paths, ids, strict=False) if id == blobs[path].id}
 
     def add_uncommitted(self) -> None:
         """Lay the user's uncommitted and untracked files over the commit's."""
@@ -85,14 +111,14 @@ class Checkout:
             mode, _, id, size = description.split()
             if int(mode, 8) == SUBMODULE:
                 self._add_submodule(repository.root / path, id, prefix + path)
-            else:
+            elif not prefix:
                 blobs[path] = Blob(int(mode, 8), id, int(size))
         return blobs
 
     def _add_submodule(self, place: Path, commit: str, path: str) -> None:
         self.submodules.append(path)
         inner = Repository.find(place)
-        if inner and inner.root == place and inner.resolve(commit):
+        if inner and inner.root == place and inner.resolve(commit) and not self._abandoned:
             self._process, env = self._begin(inner, commit, f"{path}/")
             self._finish(inner, commit, f"{path}/", env)
         else:

@@ -25,6 +25,7 @@ _KEPT = (
     "GIT_EXEC",
     "GIT_LFS",
 )
+_SPECIAL = re.compile(rb'["\\\n]')
 _ON_DISK = re.compile(
     "No space left|Out of diskspace|Input/output error|Read-only file|Disk quota|(couldn't|unable to) (write|set)"
 )
@@ -85,6 +86,11 @@ def line(output: bytes) -> str:
 def fields(output: bytes) -> list[str]:
     """Split the output of a command's -z form."""
     return os.fsdecode(output).split("\0")[:-1]
+
+
+def quoted(path: str) -> bytes:
+    """For the commands that have no -z form."""
+    return b'"%s"' % _SPECIAL.sub(lambda match: b"\\%03o" % match[0][0], os.fsencode(path))
 
 
 def joined(items: Iterable[str]) -> bytes:

@@ -5,9 +5,8 @@ The others, which a filter or a submodule gave, are streamed, so that no file ha
 """
 
 import os
-import re
 import shutil
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -75,9 +74,8 @@ def _take(checkout: Checkout, store: Path, withhold: Withhold, with_changes: boo
                 intake.withheld.append(withheld)
                 files.remove(place)
         found = dict(_files(str(checkout.path)))
-        copied = _copy_blobs(
-            checkout, store.resolve(), [path for path, linked in found.items() if not linked]
-        )
+        copied = {path: blob for path, blob in checkout.blobs.items() if found.get(path) is False}
+        _copy(copied.values(), checkout, store)
         intake.paths = sorted(found)
         _commit(checkout.path, store, intake.paths, copied)
     except command.GitError as error:
@@ -112,19 +110,11 @@ def _files(root: str) -> Iterator[tuple[str, bool]]:
             os.rmdir(f"{root}/{prefix}")
 
 
-def _copy_blobs(checkout: Checkout, store: Path, paths: list[str]) -> dict[str, Blob]:
-    """Of those files that prove to be the same as their blobs."""
-    blobs = checkout.blobs
-    paths = [path for path in paths if path in blobs and blobs[path].mode != SYMLINK]
-    hashing = (f"--git-dir={store}", *command.STREAMING, "hash-object", "--no-filters", "--stdin-paths")
-    names = b"".join(_quoted(path) + b"\n" for path in paths)
-    ids = command.git(checkout.path, *hashing, stdin=names, env=command.ISOLATED).decode().split()
-    same = {path: blobs[path] for path, id in zip(paths, ids, strict=True) if id == blobs[path].id}
-    if same:
-        packing = (*_PACKING, "pack-objects", "--quiet", "--window=0", f"{store}/objects/pack/pack")
-        wanted = "".join(f"{blob.id}\n" for blob in same.values()).encode()
+def _copy(blobs: Collection[Blob], checkout: Checkout, store: Path) -> None:
+    if blobs:
+        packing = (*_PACKING, "pack-objects", "--quiet", "--window=0", f"{store.resolve()}/objects/pack/pack")
+        wanted = "".join(f"{blob.id}\n" for blob in blobs).encode()
         checkout.repository.git(*packing, stdin=wanted, env=checkout.env)
-    return same
 
 
 def _commit(source: Path, store: Path, paths: list[str], copied: dict[str, Blob]) -> None:
@@ -136,7 +126,7 @@ def _commit(source: Path, store: Path, paths: list[str], copied: dict[str, Blob]
             process.stdin.write(b"commit refs/start\ncommitter autoresearch <> 0 +0000\ndata 0\n")
             for path in paths:
                 if blob := copied.get(path):
-                    process.stdin.write(b"M %o %s %s\n" % (blob.mode, blob.id.encode(), _quoted(path)))
+                    process.stdin.write(b"M %o %s %s\n" % (blob.mode, blob.id.encode(), command.quoted(path)))
                 else:
                     _send(process.stdin, source, path)
             process.stdin.write(b"done\n")
@@ -145,19 +135,12 @@ def _commit(source: Path, store: Path, paths: list[str], copied: dict[str, Blob]
 
 def _send(stream: IO[bytes], source: Path, path: str) -> None:
     status = os.lstat(source / path)
-    stream.write(b"M %o inline %s\ndata %d\n" % (mode_of(status), _quoted(path), status.st_size))
+    stream.write(b"M %o inline %s\ndata %d\n" % (mode_of(status), command.quoted(path), status.st_size))
     if mode_of(status) == SYMLINK:
         stream.write(os.fsencode(os.readlink(source / path)))
     else:
         with open(source / path, "rb") as file:
             shutil.copyfileobj(file, stream)
-
-
-_SPECIAL = re.compile(rb'["\\\n]')
-
-
-def _quoted(path: str) -> bytes:
-    return b'"%s"' % _SPECIAL.sub(lambda match: b"\\%03o" % match[0][0], os.fsencode(path))
 
 
 def _is_pointer(path: str) -> bool:

@@ -30,11 +30,16 @@ class Repository:
         return cls(Path(root).resolve(), (start / common).resolve(), Path(own))
 
     @classmethod
-    def require(cls, start: Path) -> "Repository":
+    def around(cls, start: Path) -> "Repository":
         if repository := cls.find(start):
-            repository.require_head()
             return repository
         raise _needs_a_commit(start, "is not in a git repository")
+
+    @classmethod
+    def require(cls, start: Path) -> "Repository":
+        repository = cls.around(start)
+        repository.require_head()
+        return repository
 
     def require_head(self) -> str:
         if commit := self.head():

@@ -75,7 +75,7 @@ def find(prefix: str | None) -> RunFolder:
 
 def start_for(objective_path: Path) -> tuple[Repository, str]:
     """Its repository and commit. One that is kept outside any is for the repository around the current folder."""
-    repository = Repository.find(objective_path.parent.resolve()) or Repository.require(current_folder())
+    repository = Repository.find(objective_path.parent.resolve()) or Repository.around(current_folder())
     return repository, repository.require_head()
 
 
