@@ -47,14 +47,30 @@ def create(path: str | Path, chunks: Iterable[bytes], mode: int = 0o666, *, writ
     """`path` must not exist, so nothing is written through a link. `write_back` starts what `sync` waits for."""
     descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode)
     try:
-        for chunk in chunks:
-            done = 0
-            while done < len(chunk):
-                done += os.write(descriptor, chunk[done:])
+        _write(descriptor, chunks)
         if write_back and hasattr(os, "posix_fadvise"):
             os.posix_fadvise(descriptor, 0, 0, os.POSIX_FADV_DONTNEED)
     finally:
         os.close(descriptor)
+
+
+def overwrite(path: str | Path, chunks: Iterable[bytes]) -> None:
+    """In place. Emptying the file first would make ext4 write it to disk at once."""
+    descriptor = os.open(path, os.O_WRONLY | os.O_NOFOLLOW)
+    try:
+        os.ftruncate(descriptor, _write(descriptor, chunks))
+    finally:
+        os.close(descriptor)
+
+
+def _write(descriptor: int, chunks: Iterable[bytes]) -> int:
+    total = 0
+    for chunk in chunks:
+        done = 0
+        while done < len(chunk):
+            done += os.write(descriptor, chunk[done:])
+        total += done
+    return total
 
 
 def draft_for(target: Path) -> Path:

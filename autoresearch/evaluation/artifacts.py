@@ -103,8 +103,8 @@ class Artifacts:
             return {}
         globs = Globs(self._patterns)
         made = {}
-        for path, status in worktree.differing():
-            if status and path not in worktree.nodes and path in globs:
+        for path, _ in worktree.untracked():
+            if path in globs:
                 place = worktree.path / path
                 # A symlink such as model/best is stored as the file that it leads to.
                 if os.path.isfile(place) and place.resolve().is_relative_to(worktree.path):

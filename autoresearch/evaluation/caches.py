@@ -27,9 +27,8 @@ class Caches:
         """It takes the place of the one before."""
         assert worktree.tree
         if self._paths and not (self._folder / worktree.tree).exists():
-            for path, status in worktree.differing():
-                if status and path not in worktree.nodes:
-                    files.make_readable(worktree.path / path, status)
+            for path, status in worktree.untracked():
+                files.make_readable(worktree.path / path, status)
             # Half-written output after a power cut would pass for a finished build, so this is synced.
             with files.staged(self._folder / worktree.tree) as draft:
                 self._copy(worktree.path, draft, self._paths)

@@ -182,11 +182,7 @@ class Bench:
 
     def _leftovers(self) -> Iterator[Path]:
         worktree = self.worktree
-        yield from (
-            worktree.path / path
-            for path, status in worktree.differing()
-            if status and path not in worktree.nodes
-        )
+        yield from (worktree.path / path for path, _ in worktree.untracked())
         yield from (self._temp / path for path, _ in files.walk(self._temp))
 
     def _clear_result(self) -> None:

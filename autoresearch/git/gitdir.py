@@ -9,7 +9,7 @@ import os
 import shutil
 import threading
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
@@ -20,7 +20,7 @@ from autoresearch.git.manifest import Manifest
 from autoresearch.git.store import Store
 
 OWN = "worktrees/tree"
-_HEAD, _INDEX = f"{OWN}/HEAD", f"{OWN}/index"
+_HEAD, _INDEX, _PACKS = f"{OWN}/HEAD", f"{OWN}/index", "objects/pack/"
 _IDENTITY = b"[user]\n\tname = autoresearch\n\temail = autoresearch@localhost\n[gc]\n\tauto = 0\n"
 _SIGNATURE = "autoresearch <autoresearch@localhost> 0 +0000"
 
@@ -37,7 +37,7 @@ class GitFolder:
         self._index = Index()
         self._uses = Counter[str]()  # of each loose object, by the tree's paths
         self._commit = ""
-        self._wanted: dict[str, bytes | None] = {  # None for what is made in `_make`
+        self._wanted: dict[str, bytes | None] = {  # None for the index, a pack or a copy
             **bare.FILES,
             "config": bare.FILES["config"] + _IDENTITY,
             "info/exclude": b"".join(b"/%s\n" % os.fsencode(each) for each in ignored),
@@ -74,21 +74,29 @@ class GitFolder:
         if self._commit:
             self._unwant(objects.loose_name(self._commit))
         self._commit = objects.object_id("commit", commit)
-        self._want(objects.loose_name(self._commit), objects.loose("commit", commit))
+        self._want(objects.loose_name(self._commit), b"".join(objects.loose("commit", commit)))
         self._want(_HEAD, f"{self._commit}\n".encode())
 
     def write(self) -> None:
         for name in _share_packs(self._store, self._packs):
-            if f"objects/pack/{name}" not in self._wanted:
-                self._want(f"objects/pack/{name}")
+            if _PACKS + name not in self._wanted:
+                self._want(_PACKS + name)
         lacking = self._manifest.sweep()
-        self._manifest.remove([path for path in self._stale if path in self._manifest])
         for folder in bare.FOLDERS:
             self._make_folder(folder)
+        # The sweep has shown these to be our own, and reusing a file is much quicker than making one.
+        spare = [path for path in self._stale if path in self._manifest and path not in self._wanted]
         for path in self._wanted.keys() & {*lacking, *self._stale}:
-            self._make_folder(os.path.dirname(path))
-            self._make(path, f"{self._path}/{path}")
+            self._make_folder(path.rpartition("/")[0])
+            place = f"{self._path}/{path}"
+            if path.startswith(_PACKS):
+                os.symlink(self._packs / path.removeprefix(_PACKS), place)
+            else:
+                if spare and path not in self._manifest:
+                    self._manifest.rename(spare.pop(), path)
+                (files.overwrite if path in self._manifest else files.create)(place, self._content(path))
             self._manifest.remember(path)
+        self._manifest.remove(spare)
         self._stale.clear()
 
     def _want(self, path: str, content: bytes | None = None) -> None:
@@ -105,16 +113,14 @@ class GitFolder:
             os.mkdir(f"{self._path}/{folder}")
             self._manifest.remember(folder)
 
-    def _make(self, path: str, place: str) -> None:
+    def _content(self, path: str) -> Iterator[bytes]:
         if (content := self._wanted[path]) is not None:
-            files.create(place, [content])
+            yield content
         elif path == _INDEX:
-            files.create(place, self._index.content())
-        elif path.startswith("objects/pack/"):
-            os.symlink(self._packs / os.path.basename(path), place)
+            yield from self._index.content()
         else:
             with open(f"{self._store.path}/{path}", "rb", buffering=0) as source:
-                files.create(place, iter(lambda: source.read(65536), b""))
+                yield from iter(lambda: source.read(65536), b"")
 
 
 def _share_packs(store: Store, folder: Path) -> list[str]:

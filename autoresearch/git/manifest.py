@@ -7,8 +7,7 @@ a path is in doubt unless it was found in order after its watch was set, and tha
 import os
 import stat
 import struct
-from collections.abc import Iterable, Iterator
-from contextlib import suppress
+from collections.abc import Container, Iterable, Iterator
 from pathlib import Path
 
 from autoresearch import files
@@ -47,6 +46,11 @@ class Manifest:
             self._folders.add(path)
         return status
 
+    def rename(self, old: str, new: str) -> None:
+        """Of a file, which is to be remembered anew."""
+        os.rename(self._place(old), self._place(new))
+        self._stamps[new] = self._stamps.pop(old)
+
     def remove(self, paths: Iterable[str]) -> list[str]:
         """Delete them, and return the remembered paths that went. No folder above one may have been replaced."""
         going: set[str] = set()
@@ -78,33 +82,37 @@ class Manifest:
         self.root.chmod(_ROOT_MODE)
         self.remember(_ROOT)
 
-    def differing(self, *, at_rest: bool = False, deep: bool = True) -> Iterator[Found]:
+    def differing(
+        self, *, at_rest: bool = False, deep: bool = True, but: Container[str] = ()
+    ) -> Iterator[Found]:
         """Each path that is new or whose stat has moved, and, with None, each that is gone. The root is "".
 
         `at_rest` says that no job is running there, and so that none holds a file open: then what is found
         in order is not looked at again until it is touched. Without `deep`, a new folder is not entered.
+        Paths in `but` may be passed over, unless they are folders.
         """
         self._listen()
         lost: set[str] = set()  # folders that are gone, or something else now
+        passed: set[str] = set()
         for folder in sorted(self._doubted & self._folders):
             watched = at_rest and _parent(folder) not in lost and self._watch.add(folder, True)
             status = None if _parent(folder) in lost else self._look(folder)
             if status and stat.S_ISDIR(status.st_mode):
-                self._list(folder, status)
+                passed.update(filter(but.__contains__, self._list(folder, status)))
             else:
                 lost.add(folder)
             if not status or _stamp(status) != self._stamps[folder]:
                 yield folder, status
             elif watched:
                 self._doubted.discard(folder)
-        for path, status in sorted(self._differing_files(lost, at_rest)):
+        for path, status in sorted(self._differing_files(lost, at_rest, passed)):
             yield path, status
             if deep and status and stat.S_ISDIR(status.st_mode):
                 yield from self._below(path, status)
 
     def _listen(self) -> None:
         heard = self._watch.take()
-        self._doubted |= heard or set()
+        self._doubted = self._doubted | (heard or set())  # a set that was once large stays slow to go through
         root = self._look(_ROOT)
         if root and stat.S_ISDIR(root.st_mode) and root.st_mode != _ROOT_MODE:
             self.root.chmod(_ROOT_MODE)
@@ -116,17 +124,22 @@ class Manifest:
         status = self._look(path)
         return status is not None and _stamp(status) == self._stamps[path]
 
-    def _list(self, folder: str, status: os.stat_result) -> None:
+    def _list(self, folder: str, status: os.stat_result) -> list[str]:
+        """Doubt the names that are new. Returns the paths that are not folders."""
         files.make_readable(self._place(folder), status)
-        prefix, known = folder and f"{folder}/", self._stamps
-        with suppress(FileNotFoundError, NotADirectoryError, PermissionError):
-            names = os.listdir(self._place(folder))
-            self._doubted.update([prefix + name for name in names if prefix + name not in known])
+        try:
+            with os.scandir(self._place(folder)) as entries:
+                prefix = folder and f"{folder}/"
+                found = {prefix + entry.name: entry.is_dir(follow_symlinks=False) for entry in entries}
+        except (FileNotFoundError, NotADirectoryError, PermissionError):
+            return []
+        self._doubted.update([path for path in found if path not in self._stamps])
+        return [path for path, is_folder in found.items() if not is_folder]
 
-    def _differing_files(self, lost: set[str], at_rest: bool) -> Iterator[Found]:
+    def _differing_files(self, lost: set[str], at_rest: bool, passed: set[str]) -> Iterator[Found]:
         reached = self._folders - lost if lost else self._folders
         stamps, doubted, watch = self._stamps, self._doubted, self._watch
-        for path in doubted - self._folders:
+        for path in doubted - self._folders - passed:
             stamp = stamps.get(path)
             reachable = path.rpartition("/")[0] in reached  # and so never looked at through a link
             watched = at_rest and stamp and reachable and watch.add(path, False)

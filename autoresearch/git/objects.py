@@ -8,6 +8,7 @@ import os
 import threading
 import zlib
 from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -17,7 +18,7 @@ from pygit2.enums import ObjectType, RepositoryOpenFlag
 from autoresearch import files
 from autoresearch.errors import Halt
 from autoresearch.git import command
-from autoresearch.spec.limits import MIB
+from autoresearch.spec.limits import KIB, MIB
 
 _WHOLE = 8 * MIB  # the largest object that `chunks` holds in memory
 
@@ -47,10 +48,17 @@ def object_id(kind: str, data: bytes) -> str:
     return hashed.hexdigest()
 
 
-def loose(kind: str, data: bytes) -> bytes:
+def loose(kind: str, data: bytes) -> Iterator[bytes]:
     """The content of the object's own file. A tree is mostly hashes, which do not shrink."""
-    packer = zlib.compressobj(level=int(kind == "blob"))
-    return packer.compress(_header(kind, len(data))) + packer.compress(data) + packer.flush()
+    tables = 1 if len(data) < 4 * KIB else 8  # clearing large ones takes longer than packing a small object
+    packer = zlib.compressobj(level=int(kind == "blob"), memLevel=tables)
+    packed = packer.compress(_header(kind, len(data)))
+    for start in range(0, len(data), MIB):
+        if start:
+            yield packed
+            packed = b""
+        packed += packer.compress(data[start : start + MIB])
+    yield packed + packer.flush()
 
 
 def loose_name(id: str) -> str:
@@ -69,6 +77,7 @@ class Objects:
         self._writing = threading.Lock()
         self._unsynced: set[str] = set()
         self._synced_folders: set[str] = set()
+        self._syncers = ThreadPoolExecutor(8, "sync")
         try:
             self._repository = pygit2.Repository(str(path), RepositoryOpenFlag.NO_SEARCH)
             self._database = self._repository.odb
@@ -121,8 +130,8 @@ class Objects:
         with self._writing:
             if os.path.exists(path):
                 # Whoever wrote it may have died before syncing it, and a power cut may then have torn it.
-                if not _holds(path, _header(kind, len(data)) + data):
-                    files.write_bytes(Path(path), loose(kind, data))
+                if not _holds(path, id):
+                    files.write_bytes(Path(path), b"".join(loose(kind, data)))
             elif self._database.exists(id):
                 return id  # in a pack
             else:
@@ -130,12 +139,12 @@ class Objects:
             self._unsynced.add(path)
         return id
 
-    def _place(self, path: str, content: bytes) -> None:
+    def _place(self, path: str, content: Iterable[bytes]) -> None:
         with suppress(FileExistsError):
             os.mkdir(os.path.dirname(path))
         draft = f"{self.path}/objects/tmp_{os.urandom(8).hex()}"
         try:
-            files.create(draft, [content], 0o444, write_back=True)
+            files.create(draft, content, 0o444, write_back=True)
             try:
                 os.link(draft, path)  # never over another process's copy, which an event may name already
             except OSError:
@@ -146,20 +155,21 @@ class Objects:
                 os.unlink(draft)
 
     def sync(self) -> None:
-        """Wait once for all that was written. With a journal, the first of these commits the rest."""
+        """Wait for all that was written, side by side, so that it takes about as long as for one file."""
         with self._writing:
             folders = set(map(os.path.dirname, self._unsynced))
             above = [f"{self.path}/objects"] * bool(folders - self._synced_folders)
-            for path in (*self._unsynced, *folders, *above):
-                files.sync(path)
+            list(self._syncers.map(files.sync, [*self._unsynced, *folders, *above]))
             self._synced_folders |= folders
             self._unsynced.clear()
 
 
-def _holds(path: str, content: bytes) -> bool:
+def _holds(path: str, id: str) -> bool:
+    unpacker, hashed = zlib.decompressobj(), hashlib.sha1(usedforsecurity=False)
     with open(path, "rb") as file, suppress(zlib.error):
-        return zlib.decompress(file.read()) == content
-    return False
+        while chunk := file.read(16 * KIB):
+            hashed.update(unpacker.decompress(chunk))
+    return unpacker.eof and hashed.hexdigest() == id
 
 
 @contextmanager

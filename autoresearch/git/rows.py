@@ -11,6 +11,7 @@ from autoresearch.spec.values import FOLDER, Node
 
 _ROW = re.compile(rb"[0-7]+ [^\0]+\0.{20}", re.DOTALL)
 _FOLDER = b"%o " % FOLDER
+_RUN = 64  # rows that are compared in one step
 
 
 def split(tree: bytes) -> list[bytes]:
@@ -32,6 +33,19 @@ def put(rows: list[bytes], name: str, node: Node | None) -> None:
         del rows[index]
     if node:
         insort(rows, b"%o %s\0%s" % (node.mode, os.fsencode(name), bytes.fromhex(node.id)), key=_order)
+
+
+def unlike(one: list[bytes], other: list[bytes]) -> tuple[dict[str, Node], dict[str, Node]]:
+    """What each has that the other lacks."""
+    start, end, shorter = 0, 0, min(len(one), len(other))
+    while start + _RUN <= shorter and one[start : start + _RUN] == other[start : start + _RUN]:
+        start += _RUN
+    while (
+        start + end + _RUN <= shorter and one[-end - _RUN : -end or None] == other[-end - _RUN : -end or None]
+    ):
+        end += _RUN
+    ones, others = set(one[start : -end or None]), set(other[start : -end or None])
+    return dict(map(decode, ones - others)), dict(map(decode, others - ones))
 
 
 def _find(rows: list[bytes], name: str) -> int | None:

@@ -4,7 +4,6 @@ import os
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
-from pathlib import Path
 
 from autoresearch import files
 from autoresearch.git.ignore import IgnoreRules
@@ -17,6 +16,7 @@ from autoresearch.spec.values import FOLDER, SUBMODULE, SYMLINK, Failure, Node
 # Stands for a nested repository, whose commit is of no interest: the audit refuses it.
 _GITLINK = Node(SUBMODULE, "1" * 40)
 _LONGEST_PATH = 1024
+_SMALL = 4 * limits.KIB  # such files are read only once, even if there are as many as is allowed
 # Names that Windows or macOS would take for .git, which git refuses everywhere.
 _LIKE_DOT_GIT = re.compile(r"(^|[/\\])(\.git|git~1)[. ]*($|[/\\:])", re.IGNORECASE)
 _INVISIBLE = re.compile("[\u200c-\u200f\u202a-\u202e\u206a-\u206f\ufeff]")
@@ -45,11 +45,17 @@ def snapshot(worktree: Worktree, ignore: IgnoreRules, find_secrets: Callable[[by
         linked_modules = mode_of(status) == SYMLINK and path.lower().endswith(".gitmodules")
         if linked_modules or (path not in worktree.nodes and _LIKE_DOT_GIT.search(_INVISIBLE.sub("", path))):
             raise Failure("bad_name", f"git does not accept the path {path}, so it could never be exported.")
+    checked = {}
     for path, status in found.items():
         content = worktree.content(path, status)
+        if len(content) <= _SMALL:
+            checked[path] = content
         before = worktree.nodes.get(path)
-        new_names = [part for part in (Path(path), *Path(path).parents) if str(part) not in worktree.nodes]
-        secrets = find_secrets(b"\0".join([content, *(os.fsencode(part.name) for part in new_names)]))
+        names = path.split("/")
+        new_names = [
+            name for depth, name in enumerate(names, 1) if "/".join(names[:depth]) not in worktree.nodes
+        ]
+        secrets = find_secrets(content) | find_secrets(os.fsencode("\0".join(new_names)))
         if secrets and before and before.mode != FOLDER:
             secrets -= find_secrets(worktree.store.head(before.id, limits.FILE_BYTES))
         if secrets:
@@ -57,7 +63,8 @@ def snapshot(worktree: Worktree, ignore: IgnoreRules, find_secrets: Callable[[by
                 "secret", f"{path} holds the value of {min(secrets)}, so the candidate was not stored."
             )
     for path, status in found.items():
-        edits[path] = Node(mode_of(status), worktree.store.write(worktree.content(path, status)))
+        content = checked.get(path) or worktree.content(path, status)
+        edits[path] = Node(mode_of(status), worktree.store.write(content))
     edits |= dict.fromkeys(nested, _GITLINK)
     return Snapshot(worktree.store.edit(worktree.tree, edits), sorted(dropped))
 

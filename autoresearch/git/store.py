@@ -87,8 +87,7 @@ class Store(Objects):
 
     def _compare(self, old: str | None, new: str | None) -> list[Change]:
         """One level."""
-        one, other = set(self._rows(old)), set(self._rows(new))
-        before, after = dict(map(rows.decode, one - other)), dict(map(rows.decode, other - one))
+        before, after = rows.unlike(self._rows(old), self._rows(new))
         return [Change(name, before.get(name), after.get(name)) for name in sorted(before | after)]
 
     def changes(self, old: str | None, new: str) -> list[Change]:
@@ -99,7 +98,7 @@ class Store(Objects):
     def nodes(self, tree: str) -> dict[str, Node]:
         """Folders too, in no order. The caller's own, though its keys and values are shared with all others."""
         with self._lock:
-            self._first = first, found = self._first or (tree, dict(self._below(tree, "")))
+            self._first = first, found = self._first or (tree, self._listing(tree))
         found = found.copy()
         for path, _, node in self.differences(first, tree):
             if node:
@@ -108,11 +107,14 @@ class Store(Objects):
                 del found[path]
         return found
 
-    def _below(self, tree: str, prefix: str) -> Iterator[tuple[str, Node]]:
-        for name, node in map(rows.decode, self._rows(tree)):
-            yield prefix + name, node
-            if node.mode == FOLDER:
-                yield from self._below(node.id, f"{prefix}{name}/")
+    def _listing(self, tree: str) -> dict[str, Node]:
+        found, folders = {}, [("", tree)]
+        for prefix, folder in folders:
+            for name, node in map(rows.decode, self._rows(folder)):
+                found[prefix + name] = node
+                if node.mode == FOLDER:
+                    folders.append((f"{prefix}{name}/", node.id))
+        return found
 
     def _files(self, tree: str) -> dict[str, Node]:
         nodes = self.nodes(tree)
@@ -193,11 +195,12 @@ class Store(Objects):
 
     def name(self, attempt: int, tree: str) -> None:
         """Refs are for people and for `git gc`. The tracker is what says which trees count."""
-        ref = self.path / "refs/attempts" / str(attempt)
-        ref.parent.mkdir(exist_ok=True)
-        draft = self.path / f"ref.{attempt}.draft"
-        draft.write_text(tree + "\n")
-        draft.replace(ref)
+        folder, draft = f"{self.path}/refs/attempts", f"{self.path}/ref.{attempt}.draft"
+        if not os.path.isdir(folder):
+            os.makedirs(folder, exist_ok=True)
+        with open(draft, "wb", buffering=0) as file:
+            file.write(f"{tree}\n".encode())
+        os.replace(draft, f"{folder}/{attempt}")
 
     def rebuild_refs(self, trees: Mapping[int, str], first: int = 0) -> None:
         """Those of the attempts before `first` are left as they are."""

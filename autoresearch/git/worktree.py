@@ -35,6 +35,8 @@ class Worktree:
         self.links = links
         self._common = common or folder.parent
         self.packs = self._common / "packs"  # a job needs to read these, for git to work
+        self._real = os.path.realpath(folder.parent) + f"/{folder.name}/{self.path.name}"
+        self._around = (str(folder.parent), str(folder))
         self._start_over()
 
     def _start_over(self) -> None:
@@ -61,9 +63,9 @@ class Worktree:
 
     def reclaim(self) -> None:
         """A job may have taken away our own rights to the folders around it."""
-        for folder in (self.folder.parent, self.folder):
+        for folder in self._around:
             with suppress(FileNotFoundError):
-                files.make_readable(folder, folder.stat())
+                files.make_readable(folder, os.stat(folder))
 
     def discard(self) -> None:
         self._start_over()
@@ -71,8 +73,13 @@ class Worktree:
 
     def differing(self) -> Iterator[Found]:
         """Each path that is new or whose stat has moved, and, with None, each that is gone."""
-        found = self._manifest.differing()
-        return ((path, status) for path, status in found if path and path.partition("/")[0] != ".git")
+        return (each for each in self._manifest.differing() if _is_projects(each[0]))
+
+    def untracked(self) -> Iterator[tuple[str, os.stat_result]]:
+        """What a job has added. This takes no look at the tracked files."""
+        for path, status in self._manifest.differing(but=self.nodes):
+            if status and path not in self.nodes and _is_projects(path):
+                yield path, status
 
     def content(self, path: str, status: os.stat_result) -> bytes:
         if stat.S_ISLNK(status.st_mode):
@@ -82,13 +89,12 @@ class Worktree:
 
     @contextmanager
     def _opened(self, path: str, status: os.stat_result) -> Iterator[BinaryIO]:
-        files.make_readable(self.path / path, status)
+        place = f"{self.path}/{path}"
+        files.make_readable(place, status)
         # A job that still runs could swap a symlink in, and so have the host read what the job cannot.
-        with open(os.open(self.path / path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK), "rb") as file:
+        with open(os.open(place, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK), "rb") as file:
             opened, found = f"/proc/self/fd/{file.fileno()}", os.fstat(file.fileno())
-            strayed = os.path.islink(opened) and not Path(os.readlink(opened)).is_relative_to(
-                self.path.resolve()
-            )
+            strayed = os.path.islink(opened) and not files.within(os.readlink(opened), self._real)
             if strayed or not stat.S_ISREG(found.st_mode):
                 raise FileNotFoundError(errno.ENOENT, "It was replaced while it was being read", path)
             yield file
@@ -210,6 +216,10 @@ class Worktree:
                 os.utime(descriptor)
         finally:
             os.close(descriptor)
+
+
+def _is_projects(path: str) -> bool:
+    return path.partition("/")[0] not in ("", ".git")
 
 
 def ready_made(common: Path, tree: str) -> Path:

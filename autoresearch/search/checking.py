@@ -2,6 +2,7 @@
 
 import dataclasses
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 from autoresearch.home import numbered
 from autoresearch.judge.finding import Finding
@@ -11,12 +12,14 @@ from autoresearch.proposers import brief, replies
 from autoresearch.proposers.projection import project
 from autoresearch.proposers.protocol import Proposal
 from autoresearch.search.desk import Desk
-from autoresearch.search.inspecting import Inspector
 from autoresearch.search.workshop import Workshop
 from autoresearch.spec.objective import Verifier
 from autoresearch.spec.text import counted
 from autoresearch.tracker import events
 from autoresearch.tracker.state import Attempt
+
+if TYPE_CHECKING:
+    from autoresearch.search.inspecting import Inspector
 
 
 class Checking:
@@ -50,7 +53,9 @@ class Checking:
         return Finding("judge", evidence=f"{pinned} and {linked} are as they were for {registration.digest}.")
 
     @cached_property
-    def _inspector(self) -> Inspector:
+    def _inspector(self) -> "Inspector":
+        from autoresearch.search.inspecting import Inspector  # slow to import, and not needed until a keep
+
         return Inspector(self._tracker, self._shop.store, self._shop.registration)
 
     def _diff(self, attempt: Attempt) -> Finding:

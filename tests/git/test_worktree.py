@@ -159,6 +159,7 @@ def test_random_mischief_is_found_as_by_a_scan_and_undone(store, tmp_path, monke
             assert {path: bool(status) for path, status in worktree.differing()} == {
                 path: path in after for path in expected
             }
+            assert dict(worktree.untracked()).keys() == (expected & after.keys()) - worktree.nodes.keys()
         assert set(worktree.altered()) == {
             path
             for path in model
@@ -168,6 +169,18 @@ def test_random_mischief_is_found_as_by_a_scan_and_undone(store, tmp_path, monke
             mapping.close()
     assert fingerprint(victim) == untouched
     git(store.path, "fsck", "--strict")
+
+
+def test_changes_in_a_folder_of_many_files(store):
+    rng, blobs = random.Random(0), [Node(FILE, store.write(b"%d" % n)) for n in range(2)]
+    model = {str(n): blobs[0] for n in range(400)}
+    tree = store.edit(None, model)
+    for _ in range(40):
+        edits = {str(rng.randrange(500)): rng.choice([*blobs, None]) for _ in range(rng.randint(1, 3))}
+        old, tree = tree, store.edit(tree, edits)
+        expected = [(path, model.get(path), new) for path, new in edits.items() if model.get(path) != new]
+        assert store.changes(old, tree) == sorted(expected)
+        model |= edits
 
 
 @pytest.fixture
