@@ -13,7 +13,7 @@ ISOLATED = {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1", "GIT_AT
 # So that git holds no large file in memory, neither whole nor as a part of a pack.
 STREAMING = (
     *("-c", "core.bigFileThreshold=8m"),
-    *("-c", "core.packedGitWindowSize=8m", "-c", "core.packedGitLimit=64m"),
+    *("-c", "core.packedGitWindowSize=8m", "-c", "core.packedGitLimit=32m"),
 )
 _KEPT = (
     "GIT_CONFIG",

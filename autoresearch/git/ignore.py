@@ -49,8 +49,8 @@ class IgnoreRules:
             files.remove(self._folder)
             self._folder.mkdir(parents=True)
             for path in self._store.paths(self._tree, _is_rules):
-                node = self._store.node(self._tree, path)
-                if node and node.mode != SYMLINK:
+                node = self._store.file(self._tree, path)
+                if node.mode != SYMLINK:
                     (self._folder / path).parent.mkdir(parents=True, exist_ok=True)
                     self._store.write_out(node, self._folder / path)
             self._ready = True

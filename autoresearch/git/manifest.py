@@ -98,7 +98,7 @@ class Manifest:
             watched = at_rest and _parent(folder) not in lost and self._watch.add(folder, True)
             status = None if _parent(folder) in lost else self._look(folder)
             if status and stat.S_ISDIR(status.st_mode):
-                passed.update(filter(but.__contains__, self._list(folder, status)))
+                passed.update(self._list(folder, status, but))
             else:
                 lost.add(folder)
             if not status or _stamp(status) != self._stamps[folder]:
@@ -124,17 +124,17 @@ class Manifest:
         status = self._look(path)
         return status is not None and _stamp(status) == self._stamps[path]
 
-    def _list(self, folder: str, status: os.stat_result) -> list[str]:
-        """Doubt the names that are new. Returns the paths that are not folders."""
+    def _list(self, folder: str, status: os.stat_result, among: Container[str]) -> list[str]:
+        """Doubt the names that are new. Returns those paths of `among` that are there, and not folders."""
         files.make_readable(self._place(folder), status)
         try:
             with os.scandir(self._place(folder)) as entries:
                 prefix = folder and f"{folder}/"
-                found = {prefix + entry.name: entry.is_dir(follow_symlinks=False) for entry in entries}
+                found = {prefix + entry.name: entry for entry in entries}
         except (FileNotFoundError, NotADirectoryError, PermissionError):
             return []
         self._doubted.update([path for path in found if path not in self._stamps])
-        return [path for path, is_folder in found.items() if not is_folder]
+        return [path for path in found if path in among and not found[path].is_dir(follow_symlinks=False)]
 
     def _differing_files(self, lost: set[str], at_rest: bool, passed: set[str]) -> Iterator[Found]:
         reached = self._folders - lost if lost else self._folders
@@ -158,7 +158,7 @@ class Manifest:
 
     def _look(self, path: str) -> os.stat_result | None:
         try:
-            return os.lstat(self._place(path))
+            return os.lstat(self._prefix + path if path else self.root)
         except (FileNotFoundError, NotADirectoryError, PermissionError):
             return None
 

@@ -72,11 +72,15 @@ class Store(Objects):
             found = rows.get(self._rows(_folder(found)), name)
         return found
 
-    def content(self, tree: str, path: str, most: int | None = None) -> bytes:
+    def file(self, tree: str, path: str) -> Node:
         """Raises KeyError unless `path` is a file of `tree`."""
-        if not (node := _leaf(self.node(tree, path))):
-            raise KeyError(path)
-        return self.read(node.id) if most is None else self.head(node.id, most)
+        if node := _leaf(self.node(tree, path)):
+            return node
+        raise KeyError(path)
+
+    def content(self, tree: str, path: str, most: int | None = None) -> bytes:
+        id = self.file(tree, path).id
+        return self.read(id) if most is None else self.head(id, most)
 
     def differences(self, old: str | None, new: str | None, prefix: str = "") -> Iterator[Change]:
         """Every path that differs, folders too."""

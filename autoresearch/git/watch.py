@@ -48,7 +48,7 @@ class Watch:
 
     def add(self, path: str, is_folder: bool) -> bool:
         """Whether `take` will tell of the next change to it, and to a folder's names."""
-        if not self._usable:
+        if not self._usable or _INOTIFY.full:
             return False
         place = self._root + b"/" + os.fsencode(path) if path else self._root
         return _INOTIFY.add(self, path, place, _OF_FOLDER if is_folder else _OF_FILE)
@@ -73,11 +73,15 @@ class _Inotify:
         self._watches: weakref.WeakSet[Watch] = weakref.WeakSet()
         self._room: int | None = None
 
+    @property
+    def full(self) -> bool:
+        return self._room is not None and len(self._owners) >= self._room
+
     def add(self, watch: Watch, path: str, place: bytes, mask: int) -> bool:
         with self.lock:
             if self._room is None:
                 self._open()
-            if self._descriptor is None or len(self._owners) >= (self._room or 0):
+            if self._descriptor is None or self.full:
                 return False
             number = _LIBC.inotify_add_watch(self._descriptor, place, ctypes.c_uint32(mask))
             if number < 0:

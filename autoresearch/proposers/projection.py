@@ -106,6 +106,7 @@ class Projection:
     read: Callable[[str], bytes]  # a file of the parent's tree
     read_baseline: Callable[[str], bytes]
     text: Callable[[int, str], str]  # an attempt's hypothesis, prediction, detail or feedback
+    size: Callable[[str], int] = lambda path: 0  # in bytes, to spare reading a file that is too large
     kind: str = "command"  # of the proposer
     template: str | None = None  # a file of the baseline
     keeps: int = 0
@@ -171,6 +172,7 @@ def project(record: Record, store: Store, attempt: int, parent: int) -> Projecti
         read=lambda path: store.content(tree, path),
         read_baseline=lambda path: store.content(state.start.tree, path),
         text=text,
+        size=lambda path: store.size(store.file(tree, path).id),
         kind=objective["proposer"]["kind"],
         template=objective["proposer"].get("template"),
         keeps=state.verdicts.get("kept", 0),

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.harness import SCORE, fingerprint, value
+from tests.harness import SCORE, alive, fingerprint, until, value
 
 TOOLS = Path(sys.prefix) / "tools/bin"  # where .ci/run puts a newer git
 
@@ -195,6 +195,18 @@ def test_a_filter_that_is_a_script_of_the_repository(project):
     assert project.git("show", "HEAD:src/b.rot") == "cynvare"
     project.git("config", "filter.rot.smudge", "false")
     assert "external filter" in project.error("run")
+
+
+def test_a_faulty_objective_ends_the_checkout_that_had_begun(project):
+    project.git("config", "filter.slow.smudge", f"{project.gate()}; cat")
+    project.commit({".gitattributes": "README filter=slow\n"})
+    os.mkfifo(project.repo / "autoresearch.toml")
+    run = project.start("run")
+    filtering = project.at_gate()
+    (project.repo / "autoresearch.toml").write_text("goal = ")
+    assert "not valid TOML" in run.communicate(timeout=60)[1]
+    until(lambda: not alive(filtering))
+    assert not list((project.home / "runs").iterdir())
 
 
 def test_autocrlf(project):

@@ -7,9 +7,7 @@ from pathlib import Path
 
 from autoresearch.git import command
 
-# Whatever a file's size, git then streams it, and maps only a part of any pack.
-_BOUNDED = ("core.bigFileThreshold=8m", "core.packedGitWindowSize=8m", "core.packedGitLimit=32m")
-_GIT = ("--git-dir=.", *(word for setting in (*_BOUNDED, "pack.compression=1") for word in ("-c", setting)))
+_GIT = ("--git-dir=.", *command.STREAMING, "-c", "pack.compression=1")
 
 
 def _git(repository: Path, *arguments: str, ids: Iterable[str] = ()) -> list[str]:

@@ -89,7 +89,7 @@ def _quoted(words: str) -> str:
 def _small_files(run: Projection) -> Iterator[str]:
     room = _BYTES
     for path in run.editable[:_FILES]:
-        content = run.read(path)
+        content = run.read(path) if run.size(path) <= room else b"\0"
         if len(content) <= room and b"\0" not in content:
             room -= len(content)
             yield path

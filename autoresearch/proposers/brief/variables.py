@@ -2,6 +2,7 @@
 
 import heapq
 from dataclasses import replace
+from functools import lru_cache
 from itertools import islice
 from typing import Any
 
@@ -92,9 +93,15 @@ def _figure(name: str, value: float) -> dict[str, Any]:
     return {"name": quoting.name(name, 100), "value": value}
 
 
+@lru_cache(2)
+def _matching(patterns: tuple[str, ...], paths: tuple[str, ...]) -> list[str]:
+    """Few attempts add or remove a file."""
+    return Globs(patterns).among(paths)
+
+
 def _context(run: Projection) -> dict[str, Any]:
     """Files that cannot change are served first, so that their part of the brief never does."""
-    paths = Globs(run.context).among(run.paths) if run.context else []
+    paths = _matching(tuple(run.context), tuple(run.paths)) if run.context else []
     editable = set(run.editable) if paths else set()
     if run.kind == "llm":  # it is sent every editable file anyway
         paths = [path for path in paths if path not in editable]
@@ -102,7 +109,8 @@ def _context(run: Projection) -> dict[str, Any]:
     for key, changes in (("context", False), ("editable_context", True)):
         quoted, named = [], []
         for index, path in enumerate(each for each in paths if (each in editable) == changes):
-            data = run.read(path) if index < _CONTEXT_FILES and unread > 0 else None
+            wanted = index < _CONTEXT_FILES and unread > 0 and run.size(path) <= 4 * room
+            data = run.read(path) if wanted else None
             unread -= len(data or b"")
             source = text.decode(data) if data is not None and len(data) <= 4 * room else "\0"
             file = {"path": quoting.name(path), "content": quoting.fenced(text.printable(text.plain(source)))}

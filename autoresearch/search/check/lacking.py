@@ -19,6 +19,7 @@ from autoresearch.git.ignore import LITTER
 from autoresearch.search.check.trial import Trial
 from autoresearch.search.preflight import Finding, judge_texts
 from autoresearch.spec import limits, text
+from autoresearch.spec.limits import MIB
 
 _COPY_BYTES, _COPY_FILES, _PATHS = 200 * limits.MIB, 20_000, 200
 _REGISTERED = ("PATH", "HOME", "LANG")
@@ -118,7 +119,7 @@ def _may_install(trial: Trial) -> bool:
     mentioned = " ".join(texts).replace("make", "Makefile")
     for path, node in trial.nodes.items():
         if Path(path).name in mentioned and (Path(path).suffix in ("", ".sh") or path in mentioned):
-            texts.append(os.fsdecode(trial.store.read(node.id)))
+            texts.append(os.fsdecode(trial.store.head(node.id, MIB)))
     return bool(python.installs("\n".join(texts)))
 
 
