@@ -132,3 +132,11 @@ def noise(state: State) -> Noise:
     latest = reversed(state.accepted[-_TREES:])
     spread = statistics.pooled(scores(unselected(attempt, 20)) for attempt in latest)
     return spread._replace(sd=spread.sd * math.sqrt(2))
+
+
+def known_noise(state: State) -> float | None:
+    """Its standard deviation, or None until a tree has been measured twice."""
+    if not state.varied and any(len(unselected(each, 2)) > 1 for each in reversed(state.accepted[-_TREES:])):
+        return 0.0
+    found = noise(state)
+    return found.sd if found.dof else None

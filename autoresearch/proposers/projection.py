@@ -149,10 +149,6 @@ def project(record: Record, store: Store, attempt: int, parent: int) -> Projecti
                 memory.texts[number, name] = found
         return found
 
-    def noise() -> float | None:
-        found = samples.noise(state)
-        return found.sd if found.dof else None
-
     return Projection(
         goal=objective["goal"],
         metric=evaluator["metric"],
@@ -182,7 +178,7 @@ def project(record: Record, store: Store, attempt: int, parent: int) -> Projecti
         try_command=shlex.quote(str(record.folder.try_command)) if tries else "",
         metrics=dict(sample.metrics) if sample else {},
         cases=lambda: record.cases(sample) if sample else {},
-        noise=noise,
+        noise=lambda: samples.known_noise(state),
         guidance_count=len(steering),
         guidance=lambda: (record.text(entry, "text") or "" for entry in reversed(steering)),
         best=state.best.number if state.best and state.best.number != parent else None,

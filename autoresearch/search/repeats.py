@@ -49,12 +49,12 @@ class Repeats:
             return None
         parent = state.attempts[attempt.parent or 0].tree
         for key in state.identities(attempt):
-            if found := state.rejected.get(key):
+            if found := _rejected(state, key):
                 return _refusal(self._record, found, f"attempt {found.number}")
             for folder in reversed(self._earlier.get(key, ())):
                 with suppress(Error):
                     record = self._read(folder)
-                    found = record.state.rejected.get(key)
+                    found = _rejected(record.state, key)
                     if found and self._counts(record.state, found, parent):
                         return _refusal(record, found, f"attempt {found.number} of run {folder.id}")
         return None
@@ -86,6 +86,10 @@ class Repeats:
 def _read(folder: RunFolder) -> Record:
     with Record(folder) as record:
         return record
+
+
+def _rejected(state: State, key: str) -> Attempt | None:
+    return state.attempts[state.rejected[key]] if key in state.rejected else None
 
 
 def _setting(state: State, attempt: Attempt) -> Any:

@@ -10,7 +10,7 @@ A field is decoded when it is first read. Until then it is dormant, and costs ne
 import dataclasses
 import json
 import zlib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -144,8 +144,14 @@ class Codec:
             case "event":
                 return self._log.event(coded[1])
             case "dict":
-                return dict(zip(*(map(self._decode, side) for side in coded[1:]), strict=True))
-        return _COLLECTIONS[coded[0]](map(self._decode, coded[1:]))
+                return dict(zip(*(_each(self._decode, side) for side in coded[1:]), strict=True))
+        return _COLLECTIONS[coded[0]](_each(self._decode, coded[1:]))
+
+
+def _each(convert: Callable[..., Any], items: Collection[Any], *context: Any) -> list[Any]:
+    """The collections that grow long hold only scalars, which need no call each."""
+    plain = _SCALARS.issuperset(map(type, items))
+    return list(items) if plain else [convert(each, *context) for each in items]
 
 
 def _encode(value: Any, numbers: dict[int, int]) -> Any:
@@ -153,7 +159,7 @@ def _encode(value: Any, numbers: dict[int, int]) -> Any:
     if (kind := type(value)) in _SCALARS:
         return value
     if kind is dict:
-        return ["dict", *([_encode(each, numbers) for each in side] for side in (value, value.values()))]
+        return ["dict", _each(_encode, value, numbers), _each(_encode, value.values(), numbers)]
     if isinstance(value, Attempt):
         return ["attempt", numbers[id(value)]]
     if isinstance(value, Event):
@@ -162,5 +168,5 @@ def _encode(value: Any, numbers: dict[int, int]) -> Any:
         return ["entry", value.seq]
     if kind.__name__ not in _COLLECTIONS:
         raise TypeError(f"A checkpoint cannot hold a {kind.__name__}.")
-    items = [_encode(each, numbers) for each in value]
+    items = _each(_encode, value, numbers)
     return [kind.__name__, *(items if isinstance(value, Sequence) else sorted(items, key=repr))]

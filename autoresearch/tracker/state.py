@@ -164,7 +164,7 @@ class State:
             str, dict[str, float]
         ] = {}  # by role, the most that one job has spent of each kind
         self._spenders: set[str] = set()  # the roles that have reported any
-        self.rejected: dict[str, Attempt] = {}  # by tree, and by the fingerprint of its edit
+        self.rejected: dict[str, int] = {}  # attempts by tree, and by the fingerprint of the edit
         self.conflicts: dict[int, int] = {}  # the latest attempts with one, and how many had started by then
         self.since_keep = 0
         self.failures = 0  # in a row
@@ -542,7 +542,7 @@ class State:
         _require(not (accepted and vetoed), "a veto stands")
         attempt.verdict, attempt.reason, attempt.repeats = event.verdict, event.reason, event.repeats
         if event.verdict == "rejected":
-            self.rejected |= dict.fromkeys(self.identities(attempt), attempt)
+            self.rejected |= dict.fromkeys(self.identities(attempt), attempt.number)
         del self.in_flight[attempt.number]
         self.last_decided = attempt
         self.verdicts[event.verdict] = self.verdicts.get(event.verdict, 0) + 1

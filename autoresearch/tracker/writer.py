@@ -18,7 +18,7 @@ from autoresearch.tracker.state import IllegalTransition
 Note = str | bytes | None
 
 # A checkpoint takes time in proportion to the run's length, so in a very long run they come further apart.
-CHECKPOINT_EVENTS, _CHECKPOINT_SHARE = 500, 100
+CHECKPOINT_EVENTS, _CHECKPOINT_SHARE = 500, 50
 
 
 class Tracker(Record):

@@ -314,5 +314,5 @@ def test_a_long_runs_brief_reads_only_the_latest_attempts_and_counts_the_rest():
             past.append(Past(n, *ended, 2.0, ["a"], {}, parent, depth=parent // 10 + 1))
     page = build(past=past, parent=3000, keeps=300)
     assert "288 earlier steps, not shown" in page and "- Attempt 2890 scored" in page
-    assert "441 attempts ended as not_better" in page and "and 2,249 other attempts" in page
-    assert len(seen) == 501
+    assert "171 attempts ended as not_better" in page and "and 2,519 other attempts" in page
+    assert len(seen) == 201

@@ -7,7 +7,7 @@ from autoresearch.proposers.brief import quoting
 from autoresearch.proposers.projection import Past, Projection
 
 _RECENT, _LINEAGE, _GROUPS, _IDEAS = 10, 12, 10, 40
-_DIGESTED = 500  # the latest attempts; of those before them the digest gives only the number
+_DIGESTED = 200  # the latest attempts; of those before them the digest gives only the number
 
 
 def of(run: Projection) -> dict[str, Any]:
