@@ -139,7 +139,7 @@ class Workshop:
     def _tell_of_waiting(self) -> None:
         if self.cluster and (waiting := self.cluster.waiting) != self._waiting:
             self._waiting = waiting
-            lock.amend_card(self.tracker.folder, waiting=waiting)
+            lock.amend_card(self.tracker.folder, waiting=waiting and waiting[:600])
             if waiting:
                 self._warn(f"Waiting {waiting}.")
 

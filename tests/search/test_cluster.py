@@ -205,7 +205,7 @@ def test_stop_the_time_budget_and_a_killed_controller_each_end_the_job(project, 
 
 
 def test_lost_workers_and_schedulers_use_no_attempt(project, own):
-    project.env["DASK_DISTRIBUTED__COMM__TIMEOUTS__TCP"] = "4s"
+    project.env["DASK_DISTRIBUTED__COMM__TIMEOUTS__CONNECT"] = "4s"
     own.scheduler()
     project.judge(
         f"""echo '{{"cost": 1, "score": '$(cat src/value)'}}' > $AUTORESEARCH_RESULT; {hanging(project)}"""
@@ -246,8 +246,11 @@ def test_lost_workers_and_schedulers_use_no_attempt(project, own):
 
 def test_a_pair_whose_scheduler_restarts_is_measured_again_whole(project, own):
     own.scheduler().worker("a")
-    second_half = f"[ $(wc -l < {project.outside}/evaluations) = 4 ]"
-    project.judge(f"if {second_half}; then {project.gate()}; fi; echo score: $(cat src/value).$(($$ % 10))")
+    project.judge(
+        f"""echo $(cat src/value) $AUTORESEARCH_SEED >> {project.outside}/seen; cd {project.outside}
+        second_half=$(sed -n '/^5/,$p' seen | grep -c " $AUTORESEARCH_SEED$"); cd - > /dev/null
+        if [ {WHO}$second_half = a2 ]; then {project.gate()}; fi; echo score: $(cat src/value).$(($$ % 97))"""
+    )
     project.plan(value(5), search={"scheduler": own.address}, selection={"rule": "confirm", "final_pairs": 0})
     controller = project.start("run")
     project.at_gate()
@@ -314,10 +317,10 @@ def test_what_cannot_work_is_refused_at_the_start(project, monkeypatch):
     with socket.socket() as unused:
         unused.bind(("127.0.0.1", 0))
         address = f"tcp://127.0.0.1:{unused.getsockname()[1]}"
-        project.env["DASK_DISTRIBUTED__COMM__TIMEOUTS__TCP"] = "1s"
+        project.env["DASK_DISTRIBUTED__COMM__TIMEOUTS__CONNECT"] = "1s"
         run = project.search(value(9), search={"scheduler": address}, status=1)
     assert run["reason"] == "cluster" and f"{address} cannot be reached" in run["detail"]
-    del project.env["DASK_DISTRIBUTED__COMM__TIMEOUTS__TCP"]
+    del project.env["DASK_DISTRIBUTED__COMM__TIMEOUTS__CONNECT"]
     run = project.json("resume", "--scheduler", "none")
     assert (run["best"]["score"], run["scheduler"]) == (9, None)
 

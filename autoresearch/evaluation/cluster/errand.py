@@ -143,12 +143,15 @@ class Errand:
         member, follower = self._member, _Follower(self, ticket, live_log, Redactor(self._site.secrets))
         with self._started(member.link.evaluate(member.address, member.token, ticket)) as future:
             try:
+                member.submitted.add(ticket.serial)
                 result: Result = self._wait(future, follower.follow)
             except Trouble:
                 raise
             except BaseException:
                 self._cancel(ticket)
                 raise
+            finally:
+                member.submitted.discard(ticket.serial)
         follower.finish()
         return result
 

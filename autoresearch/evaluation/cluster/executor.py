@@ -1,6 +1,7 @@
 """The executor whose places are the threads of a cluster's workers."""
 
 import itertools
+import threading
 import time
 from collections import Counter
 from collections.abc import Callable
@@ -34,7 +35,7 @@ class Cluster:
         self._site, self._plan = site, plan
         self._stock = Stock(site, self.roster, poll)
         self._serials = itertools.count()
-        self._deaths = Counter[str]()
+        self._deaths = Counter[tuple[int, str]]()
         self._warn, self._refusals = warn, set[str]()
         self._known: dict[str, tuple[Member, int]] = {}
 
@@ -69,17 +70,23 @@ class Cluster:
 
     @property
     def waiting(self) -> str | None:
-        """Why there is no place."""
+        """What holds the run up, if anything does."""
         roster = self.roster
         if roster.outage:
             return f"for the scheduler at {roster.address} to come back ({roster.outage})"
-        if roster.members:
-            return None
-        why = next((f"; {address} cannot be used: {why}" for address, why in roster.refused.items()), "")
+        if members := roster.members:
+            busy = (member.address for member in members if member.stalled & set(member.submitted))
+            return next(
+                (f"for the worker {each}, which is busy with other work, or paused" for each in busy), None
+            )
+        unusable = roster.silent | roster.refused
+        why = next((f"; {address} cannot be used: {why}" for address, why in unusable.items()), "")
         return f"for a worker to join the cluster, as with `dask worker {roster.address}`{why}"
 
     def evaluate(self, place: str, order: Order, live_log: Path | None) -> Result:
-        site, tree, (member, thread) = self._site, order.evaluation.tree, self._known[place]
+        site, (member, thread) = self._site, self._known[place]
+        # By caller, since many may be measuring the best when a batch system takes all its machines back.
+        job = threading.get_ident(), order.evaluation.tree
         site.pins.check()
         site.links.check()
         errand = Errand(self._stock, member)
@@ -92,12 +99,12 @@ class Cluster:
                 errand.fetch(thread, result.artifacts, self.outbox(place))
         except Trouble as trouble:
             member.gone = member.gone or trouble
-            self._deaths[tree] += isinstance(trouble, Died)
-            if self._deaths[tree] < _DEATHS:
+            self._deaths[job] += isinstance(trouble, Died)
+            if self._deaths[job] < _DEATHS:
                 raise PlaceLost(f"the worker {member.address} was lost: {trouble}") from None
             detail = f"{_DEATHS} workers in a row died while they measured it. Does it use up their memory?"
             result = Result(reason="crash", detail=detail)
-        del self._deaths[tree]
+        del self._deaths[job]
         # The worker has hidden its own secrets, and does not know this machine's.
         redactor = Redactor(site.secrets)
         result.log = redactor.hide(result.log)

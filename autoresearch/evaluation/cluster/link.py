@@ -5,6 +5,7 @@ import logging
 import operator
 import pickle
 import pkgutil
+import re
 from contextlib import suppress
 from typing import Any, Self
 
@@ -19,7 +20,7 @@ def patience() -> float:
     import distributed  # noqa: F401  # it brings the defaults
     from dask import config, utils
 
-    return float(utils.parse_timedelta(config.get("distributed.comm.timeouts.tcp")))
+    return float(utils.parse_timedelta(config.get("distributed.comm.timeouts.connect")))
 
 
 class Link:
@@ -58,7 +59,8 @@ class Link:
         try:
             release = await self._run(worker, remote.release)
         except Forgotten as failure:
-            if isinstance(cause := failure.__cause__, ImportError | AttributeError):
+            # The scheduler passes on only the text of what the worker raised.
+            if re.search("ModuleNotFoundError|ImportError|AttributeError", repr(cause := failure.__cause__)):
                 raise Trouble(
                     f"it cannot import this autoresearch ({cause}). Install autoresearch {RELEASE} "
                     "in the Python that runs the worker, and start it again"

@@ -29,6 +29,8 @@ class Member:
     gone: Trouble | None = None
     sending: threading.Lock = field(default_factory=threading.Lock)
     has: set[str] = field(default_factory=set)  # parcels by name, and git objects beyond the start tree's
+    submitted: set[int] = field(default_factory=set)  # the serials of the jobs that are waited for
+    stalled: set[int] = field(default_factory=set)  # those that had not begun from one renewal to the next
 
     def call(self, method: str, *arguments: object) -> Coroutine[Any, Any, Any]:
         return self.link.call(self.address, self.token, method, *arguments)
@@ -41,6 +43,7 @@ class Roster:
         self.address, self._plan, self._objection = address, plan, objection
         self.members: list[Member] = []
         self.refused: dict[str, str] = {}  # why, by address
+        self.silent: dict[str, str] = {}  # the same, of those that are asked again every second
         self.secret_paths: frozenset[str] = frozenset()  # of every worker that there has been
         self.outage: str | None = None  # why the scheduler does not answer
         self.halt: Halt | None = None
@@ -97,6 +100,7 @@ class Roster:
                     unheard.add(address)
                     attendants[address] = asyncio.create_task(self._attend(link, address, unheard))
                 self.refused = {each: why for each, why in self.refused.items() if each in present}
+                self.silent = {each: why for each, why in self.silent.items() if each in present}
                 if present and present == self.refused.keys() and not self._served:
                     self.halt = _all_refused(self.refused)
                 self.settled = self.settled or not unheard & present
@@ -117,6 +121,9 @@ class Roster:
             try:
                 try:
                     member = await self._admit(link, address)
+                except Forgotten as failure:
+                    self.silent = self.silent | {address: str(failure)}
+                    raise
                 finally:
                     unheard.discard(address)
                 await self._hold(member)
@@ -141,13 +148,14 @@ class Roster:
 
     async def _hold(self, member: Member) -> None:
         """Until it is gone, which a job may be the first to find."""
-        renewed = time.monotonic()
+        renewed, queued = time.monotonic(), set[int]()
         try:
             while not member.gone:
                 await asyncio.sleep(_LOOK)
                 if time.monotonic() > renewed + self._patience / 6:
                     renewed = time.monotonic()
-                    await self._in_time(member.call("renew"))
+                    running = await self._in_time(member.call("renew"))
+                    member.stalled, queued = queued - running, member.submitted - running
         except Trouble as trouble:
             member.gone = trouble
         finally:

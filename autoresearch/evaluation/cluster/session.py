@@ -24,6 +24,8 @@ from autoresearch.home import FOLDERS, home, private_folder
 
 # Two runs on one worker must not use one slot's GPU at the same time.
 _SLOTS: dict[int, threading.Lock] = defaultdict(threading.Lock)
+# A batch system signals a worker and its jobs together. The job may be the quicker to end, and has not failed.
+_LINGER = 1.0
 
 
 @dataclass
@@ -33,6 +35,7 @@ class _Thread:
     busy: threading.Lock = field(default_factory=threading.Lock)
     station: Station | None = None
     begun: int = -1  # the serial of its latest job
+    running: int = -1  # the same, once it has its slot
     result: Result | None = None  # of that job
     cancelled: int = -1  # and every job before it
     abandoned: Callable[[], bool] = bool  # whether the scheduler has given that job up
@@ -68,9 +71,11 @@ class Session:
             [name for name in self.plan.registration.evaluator.pass_env if name not in os.environ],
         )
 
-    def renew(self) -> None:
+    def renew(self) -> set[int]:
+        """Returns the serials of the jobs that have got a thread and a slot."""
         self._check_open()
         self._expiry = time.monotonic() + self._lease
+        return {thread.running for thread in self._threads}
 
     def close(self) -> None:
         self._ending.set()
@@ -121,10 +126,15 @@ class Session:
             self._confinement.hidden = [*self._secret_paths, *map(os.path.realpath, ticket.hidden)]
             try:
                 with self._slot(ticket.thread) as variables:
+                    thread.running = ticket.serial
                     thread.station = thread.station or Station(
                         self._site, ticket.thread, variables, lambda: self._poll(thread)
                     )
-                    thread.result = self._measure(thread.station, ticket)
+                    result = self._measure(thread.station, ticket)
+                if result.reason:
+                    self._ending.wait(_LINGER)
+                    self._check_open()
+                thread.result = result
             finally:
                 if abandoned() and thread.cancelled < ticket.serial:  # so the controller has gone
                     self._ending.set()

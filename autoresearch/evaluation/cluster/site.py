@@ -2,15 +2,12 @@
 
 import dataclasses
 import os
-import pickle
-import subprocess
-import sys
 from dataclasses import dataclass
 from pathlib import Path
 
 from autoresearch import files
-from autoresearch.errors import Error
 from autoresearch.evaluation import pins, python, sources
+from autoresearch.evaluation.cluster import probe
 from autoresearch.evaluation.cluster.messages import Plan, Trouble
 from autoresearch.evaluation.confinement import Confinement
 from autoresearch.evaluation.pins import Guard
@@ -18,9 +15,6 @@ from autoresearch.evaluation.registry import Registration, host_environment
 from autoresearch.evaluation.station import Site
 from autoresearch.git.store import Store
 from autoresearch.home import RunFolder
-from autoresearch.process.sandbox.access import Sandbox
-from autoresearch.process.sandbox.detect import detect
-from autoresearch.process.supervisor import python_calling
 from autoresearch.spec import secrets
 
 EVALUATOR, LINKS = "evaluator", "links"  # in the run's folder on a worker
@@ -37,7 +31,7 @@ class _Delivered(Registration):
 
 
 def confinement(plan: Plan, folder: RunFolder, secret_paths: list[str]) -> Confinement:
-    if not plan.sandboxed or not (sandbox := _detect_apart(folder.path)):
+    if not plan.sandboxed or not (sandbox := probe.sandbox()):
         return Confinement()
     writable = [os.path.realpath(os.path.expanduser(path)) for path in plan.registration.evaluator.writable]
     for path in writable:
@@ -45,22 +39,6 @@ def confinement(plan: Plan, folder: RunFolder, secret_paths: list[str]) -> Confi
             raise Trouble(f"`writable` names {path}, which is part of autoresearch's records there")
     shown = [str(folder.path / LINKS)]
     return Confinement(sandbox, [], plan.guarded, writable, plan.words, "the evaluator", shown=shown)
-
-
-def _detect_apart(folder: Path) -> Sandbox:
-    """The trial forks, which is not safe among a worker's threads."""
-    done = subprocess.run(python_calling(__name__, str(folder)), capture_output=True, check=False)
-    if done.returncode:
-        raise Trouble(done.stderr.decode(errors="replace").strip().rpartition("\n")[2])
-    sandbox: Sandbox = pickle.loads(done.stdout)
-    return sandbox
-
-
-def main() -> None:
-    try:
-        sys.stdout.buffer.write(pickle.dumps(detect(Path(sys.argv[1]))))
-    except Error as error:
-        sys.exit(str(error))
 
 
 def guard(plan: Plan, folder: RunFolder, *names: str) -> Guard:
