@@ -44,7 +44,8 @@ class Dask:
 
     def worker(self, name, *arguments, threads=1, **env):
         self.homes[name] = self.root / name / "state"
-        options = ["--no-nanny", "--nthreads", threads, "--local-directory", self.root / name / "dask"]
+        options = ["--no-nanny", "--nthreads", threads, "--death-timeout", 60]
+        options += ["--local-directory", self.root / name / "dask"]
         env |= {"AUTORESEARCH_HOME": str(self.homes[name])}
         self._start(name, "dask_worker", [self.address, *options, *arguments], env)
 

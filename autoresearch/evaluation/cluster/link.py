@@ -32,7 +32,8 @@ class Link:
         """Raises OSError. Certificates come from Dask's own configuration."""
         from distributed import Client
 
-        logging.getLogger("distributed").setLevel(logging.CRITICAL)  # each failure is reported once, by us
+        for name in ("distributed", "tornado"):  # each failure is reported once, by us
+            logging.getLogger(name).setLevel(logging.CRITICAL)
         timeout = min(_CONNECT, patience())
         try:
             client = Client(
