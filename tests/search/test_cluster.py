@@ -233,7 +233,10 @@ def test_lost_workers_and_schedulers_use_no_attempt(project, own):
 
     own.kill("scheduler")
     _, said = controller.communicate()
-    assert controller.returncode == 1 and "has not come back" in said and "Traceback" not in said
+    assert controller.returncode == 1 and "has not come back" in said
+    assert all(
+        line.startswith(("Warning: Waiting", "The run halted")) for line in said.splitlines() if line
+    ), said
     assert not alive(job) and project.json("status")["reason"] == "cluster"
 
     own.scheduler().worker("b")

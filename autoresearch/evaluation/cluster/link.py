@@ -13,6 +13,7 @@ from autoresearch.evaluation.cluster import remote
 from autoresearch.evaluation.cluster.messages import RELEASE, Forgotten, Ticket, Trouble
 
 _CONNECT = 10.0  # Dask tries again until its time is up, so this is what a wrong address costs
+_LOGGERS = ("distributed", "distributed.client", "tornado.application")  # Dask gives each a level of its own
 
 
 def patience() -> float:
@@ -32,7 +33,7 @@ class Link:
         """Raises OSError. Certificates come from Dask's own configuration."""
         from distributed import Client
 
-        for name in ("distributed", "tornado"):  # each failure is reported once, by us
+        for name in _LOGGERS:  # each failure is reported once, by us
             logging.getLogger(name).setLevel(logging.CRITICAL)
         timeout = min(_CONNECT, patience())
         try:
@@ -45,7 +46,11 @@ class Link:
 
     async def workers(self) -> set[str]:
         """Raises OSError once the scheduler has been lost, even if Dask has found it again."""
-        asking = asyncio.ensure_future(asyncio.wait_for(self._client.nthreads(), patience()))
+
+        async def ask() -> Any:
+            return await asyncio.wait_for(self._client.nthreads(), patience())
+
+        asking = asyncio.create_task(ask())
         try:
             while self._client.status == "running":
                 if (await asyncio.wait([asking], timeout=0.1))[0]:
