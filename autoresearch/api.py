@@ -342,7 +342,8 @@ def follow_logs(attempt: int | None = None, run: str | None = None, *, warn: War
     with _open(run, warn) as record:
         if attempt is not None:
             documents.find_attempt(record.state, attempt)
-        yield from follow(record, len(record.state.attempts) - 1 if attempt is None else attempt, attempt)
+        oldest = min(record.state.in_flight, default=len(record.state.attempts) - 1)
+        yield from follow(record, oldest if attempt is None else attempt, attempt)
 
 
 def brief(attempt: int | None = None, run: str | None = None, *, warn: Warn = _ignore) -> Document:
@@ -357,9 +358,8 @@ def brief(attempt: int | None = None, run: str | None = None, *, warn: Warn = _i
         state = record.state
         if state.best is None:
             raise Declined("There is no brief until the baseline is measured. See `autoresearch status`.")
-        upcoming = next(
-            (each.number for each in state.in_flight.values() if not each.proposal), len(state.attempts)
-        )
+        waiting = [each.number for each in state.unproposed]
+        upcoming = attempt if attempt in waiting else next(iter(waiting), len(state.attempts))
         if attempt in (None, upcoming):
             started = state.in_flight.get(upcoming)
             parent = state.attempts[started.parent or 0] if started else parents.choose(state) or state.best

@@ -115,7 +115,8 @@ class Bench:
         try:
             if isinstance(report, Failure):
                 raise report
-            results.read_score(evaluator, outcome, report, worktree.path, result)
+            wanted = evaluator.model_copy(update={"constraints": {}}) if stage else evaluator
+            results.read_score(wanted, outcome, report, worktree.path, result)
         except Failure as failure:
             raise Failure(failure.reason, outcome.with_last_lines(failure.detail)) from None
         result.remade = self.artifacts.remade(evaluation.artifacts, worktree)

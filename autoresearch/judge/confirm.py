@@ -63,6 +63,9 @@ def _reference(
     ranked = sorted(known[-_REFERENCES:], key=lambda each: samples.gain(state, each.score or 0, 0))
     scores, middle = samples.scores(ranked), (len(ranked) - 1) // 2
     own, average = scores[middle], statistics.mean(scores[1:-1] or scores[:1])
+    if attempt.sample:  # other workers may have added samples since its seed was chosen
+        twins = (each for each in reversed(best.samples) if each.seed == attempt.sample.seed)
+        own = next((each.score for each in twins if each.score is not None), own)
     if paired is None:  # the easier of the two, so that some pairs get measured
         return ranked[middle].seed, own if samples.gain(state, own, average) < 0 else average
     seed_matters = statistics.pooled([samples.scores(known[-20:])]).sd > paired.sd

@@ -16,7 +16,7 @@ _MERELY_NOT_BETTER = (None, "not_better", "unconfirmed", "below_min_gain", "conf
 
 def choose(state: State) -> Attempt | None:
     """None for the baseline."""
-    if state.best is None or state.submissions:
+    if state.best is None or state.submissions or state.objective["proposer"]["kind"] == "manual":
         return state.best
     if broken := _to_repair(state):
         return broken
@@ -35,7 +35,7 @@ def archive(state: State) -> list[Attempt]:
     assert state.best
     found = {state.best.tree: state.best}
     for each in state.attempts[-_WINDOW:]:
-        if each.reason in _MERELY_NOT_BETTER and _at_hand(state, each):
+        if each.reason in _MERELY_NOT_BETTER and each.score is not None and _at_hand(state, each):
             found.setdefault(each.tree, each)
     return list(found.values())
 
@@ -79,4 +79,4 @@ def _repairs(state: State, attempt: Attempt) -> int:
 
 
 def _at_hand(state: State, attempt: Attempt) -> bool:
-    return bool(attempt.verdict and attempt.tree) and attempt.tree not in state.pruned_trees
+    return bool(attempt.verdict and attempt.tree) and state.has_lineage(attempt)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from autoresearch.tracker.events import Measured, Proposed
-from autoresearch.tracker.state import State
+from autoresearch.tracker.state import Attempt, State
 
 _SPENT = ("cost", "tokens")
 _METERED = ("time", *_SPENT)
@@ -39,7 +39,8 @@ def workers(state: State) -> int:
 def proposals(state: State) -> int:
     """At one time. Under a budget that they draw on, one alone must first show what a proposal takes."""
     metered = any(state.budget[name] is not None for name in _SPENT)
-    if metered and "proposer" not in state.dearest and not state.used:
+    measured = state.verdicts.get("kept") or state.verdicts.get("rejected")
+    if metered and "proposer" not in state.dearest and not measured:
         return 1
     return int(state.objective["search"].get("proposals") or workers(state))
 
@@ -122,9 +123,9 @@ def tries(state: State) -> int:
     return 0 if dear or settings["kind"] in ("tune", "llm", "manual") else _TRIES
 
 
-def serves_a_person(state: State) -> bool:
-    """A submission is judged in full, whatever is left of the budget."""
-    return bool(state.submissions) or any(each.submitted for each in state.in_flight.values())
+def has_room(state: State, plan: Plan, elapsed: float, attempt: Attempt) -> bool:
+    """For another pair. A submission is judged in full, whatever is left of the budget."""
+    return attempt.submitted or not exhausted(state, plan, elapsed, 2)
 
 
 def exhausted(state: State, plan: Plan, elapsed: float, evaluations: int) -> str | None:
@@ -145,7 +146,7 @@ def unaffordable(state: State, plan: Plan, elapsed: float) -> str | None:
 
 def _lacking(state: State, plan: Plan, elapsed: float, needed: dict[str, float], others: int) -> str | None:
     """Each of the `others` in flight may be at its proposal, or at a pair, none of which is on record yet."""
-    if not plan.reserve or serves_a_person(state):
+    if not plan.reserve:
         return None
     used = amounts(state.usage, elapsed)
     for name in _SPENT if others > 0 else ():

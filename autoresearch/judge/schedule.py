@@ -48,7 +48,7 @@ def _mergeable(state: State, attempt: Attempt) -> bool:
 def _another_is_merged(state: State) -> bool:
     """Winners queue, since each keep voids the merges of all the others."""
     return any(
-        each.merges and each.merges[-1].tree and state.rival(each) is state.best
+        each.merges and each.merges[-1].tree and not each.deferrals and state.rival(each) is state.best
         for each in state.in_flight.values()
     )
 
@@ -66,11 +66,11 @@ def _with_conflict(attempt: Attempt, decision: Decision) -> Decision:
 
 
 def onward(
-    state: State, elapsed: float, closing: events.RunEnded | None = None
+    state: State, elapsed: float, closing: events.RunEnded | None = None, left: int = 0
 ) -> events.AttemptStarted | events.RunEnded | Wanted | None:
-    """With `closing` only submissions are started. None means to wait for the attempts in flight."""
-    busy = bool(state.in_flight)
-    if busy and (state.best is None or len(state.in_flight) >= plan.workers(state)):
+    """With `closing` only submissions start. None means to wait for the attempts in flight, but those `left`."""
+    busy = len(state.in_flight) - left
+    if busy and (state.best is None or busy >= plan.workers(state)):
         return None
     if not state.submissions:
         waits = state.best and state.objective["proposer"]["kind"] == "manual"

@@ -26,7 +26,7 @@ def select(
     """Without `screened`, a poor first measurement does not end the comparison."""
     best, greedy = state.rival(attempt), state.objective["selection"]["rule"] == "greedy"
     budget = plan.make(state)
-    room = not plan.exhausted(state, budget, elapsed, 2)
+    room = plan.has_room(state, budget, elapsed, attempt)
     if attempt.sample is None:
         if best is None or greedy:
             return Wanted(attempt.number, SEARCH, attempt.number, 0, samples.search_seed(state))

@@ -14,8 +14,6 @@ _TARGET_LEVEL = 0.02  # at each look
 
 def spent(state: State, elapsed: float) -> str | None:
     """The budget that is used up, if any. An attempt's share ends where the final measurement's begins."""
-    if plan.serves_a_person(state):
-        return None
     used = plan.amounts(state.usage, elapsed)
     for name, reserve in plan.make(state).reserve.items():
         if used[name] + (reserve if state.in_flight else 0) >= state.budget[name]:

@@ -40,7 +40,7 @@ def step(state: State, attempt: Attempt, elapsed: float, notes: Notes) -> Decisi
     if veto := next((each.reason for each in attempt.findings.values() if each.result == "vetoed"), None):
         return Decision(verdict_for(veto), veto)
     budget = plan.make(state)
-    room = not plan.exhausted(state, budget, elapsed, 2)
+    room = plan.has_room(state, budget, elapsed, attempt)
     match next((check for check in _checks(state) if check not in attempt.findings), None):
         case "plausible":
             return fresh.plausible(state, attempt, best)

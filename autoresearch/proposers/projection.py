@@ -121,6 +121,7 @@ class Projection:
     guidance: Callable[[], Iterable[str]] = tuple  # a person's, newest first
     best: int | None = None  # where that is not the parent
     others: int = 0  # attempts in flight
+    pending: list[dict[str, Any]] = field(default_factory=list)  # their parameters
     conflicts: list[Conflict] = field(default_factory=list)  # of late
 
     def find(self, number: int) -> Past:
@@ -183,6 +184,7 @@ def project(record: Record, store: Store, attempt: int, parent: int) -> Projecti
         guidance=lambda: (record.text(entry, "text") or "" for entry in reversed(steering)),
         best=state.best.number if state.best and state.best.number != parent else None,
         others=len(state.in_flight.keys() - {attempt}),
+        pending=[each.proposal.parameters for each in state.in_flight.values() if each.proposal],
         conflicts=[
             Conflict(number, found.onto, found.conflicts, state.attempts[number].verdict)
             for number, started in state.conflicts.items()

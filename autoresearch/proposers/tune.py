@@ -172,7 +172,7 @@ class Tune:
             else:
                 study.sampler = optuna.samplers.TPESampler(seed=seed, multivariate=True, constant_liar=False)
             draws.append({a: space[a].to_file(v) for a, v in study.ask(distributions).params.items()})
-            if all(draws[-1] != point.values for point in tried):
+            if draws[-1] not in run.pending and all(draws[-1] != point.values for point in tried):
                 return draws[-1]
         return next((draw for draw in draws if draw != current), draws[0])
 

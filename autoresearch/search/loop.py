@@ -31,6 +31,7 @@ class Search:
         self._shop, self._tracker, self._state = shop, shop.tracker, shop.state
         self._closing = closing
         self._claimed: set[int] = set()
+        self._left: set[int] = set()  # in flight, without a proposal, for a resume to take up
 
     def run(self) -> None:
         """Returns, or raises what the first worker to fail met, once every job has ended."""
@@ -57,10 +58,11 @@ class Search:
             self._halt_if_alarmed()
             if _THE_RUN in self._claimed:
                 self._shop.turns.wait()
-            elif unclaimed := state.in_flight.keys() - self._claimed:
-                with self._claim(max(unclaimed) if self._ending else min(unclaimed)) as number:
+            elif unclaimed := state.in_flight.keys() - self._claimed - self._left:
+                withdrawing = self._ending and not state.submissions
+                with self._claim(max(unclaimed) if withdrawing else min(unclaimed)) as number:
                     self._see_through(worker, state.attempts[number])
-            elif (step := schedule.onward(state, tracker.elapsed, self._ending)) is None:
+            elif (step := schedule.onward(state, tracker.elapsed, self._ending, len(self._left))) is None:
                 self._shop.turns.wait()
             elif isinstance(step, events.AttemptStarted):
                 tracker.append(step)
@@ -73,11 +75,11 @@ class Search:
     def _see_through(self, worker: Worker, attempt: Attempt) -> None:
         state = self._state
         try:
-            while state.in_flight.get(attempt.number) is attempt:
+            while state.in_flight.get(attempt.number) is attempt and attempt.number not in self._left:
                 if attempt.tree or attempt.proposal:
                     _advance(worker, attempt)
                 elif self._ending and not state.submissions:
-                    _give_up(worker, attempt, "The run ended before it got a proposal.")
+                    self._give_up(worker, attempt, "The run finished before it got a proposal.")
                 elif back_off(worker, attempt):
                     worker.propose(attempt)
                 self._shop.poll()
@@ -85,8 +87,17 @@ class Search:
             if attempt.tree or not attempt.deferrals:
                 worker.decide(attempt, Decision("failed", "out_of_budget", str(spent)))
             else:  # it was only waiting for the proposer
-                _give_up(worker, attempt, str(spent))
-                self._closing = events.RunEnded("finished", spent.limit)
+                self._closing = self._ending or events.RunEnded("finished", spent.limit)
+                self._give_up(worker, attempt, str(spent))
+
+    def _give_up(self, worker: Worker, attempt: Attempt, why: str) -> None:
+        """Only the latest attempt can hand back its number."""
+        if attempt.number == len(self._state.attempts) - 1:
+            self._tracker.append(events.Withdrawn(attempt.number))
+        elif self._ending and self._ending.state == "stopped":
+            self._left.add(attempt.number)
+        else:
+            worker.decide(attempt, Decision("failed", "withdrawn", why))
 
     def _conclude(self, worker: Worker, step: events.RunEnded | Wanted) -> None:
         state = self._state
@@ -114,6 +125,7 @@ class Search:
     @contextmanager
     def _claim(self, number: int) -> Iterator[int]:
         self._claimed.add(number)
+        self._shop.at_hand.attempt = self._state.in_flight.get(number)
         yield number
         self._claimed.remove(number)
         self._shop.turns.notify()
@@ -144,14 +156,6 @@ def _advance(worker: Worker, attempt: Attempt) -> None:
             worker.measuring.leave()
             worker.shop.turns.wait()
             worker.shop.poll_in_job()
-
-
-def _give_up(worker: Worker, attempt: Attempt, why: str) -> None:
-    """Only the latest attempt can hand back its number."""
-    if attempt.number == len(worker.state.attempts) - 1:
-        worker.tracker.append(events.Withdrawn(attempt.number))
-    else:
-        worker.decide(attempt, Decision("failed", "withdrawn", why))
 
 
 def compare(worker: Worker, attempt: Attempt) -> None:

@@ -125,14 +125,14 @@ class Measuring:
         )
         self._tracker.append(event, log=pair[0].log + pair[1].log, detail=pair[0].detail or pair[1].detail)
 
-    def try_out(self, attempt: Attempt, tree: str) -> Result:
+    def try_out(self, attempt: Attempt, tree: str, until: float) -> Result:
         """For a proposer at work. The bench is nobody's, so nothing of it is ever saved or measured again."""
         shop = self._shop
         seed = samples.seed(self._state, "dev", "try", attempt.number, len(attempt.tries))
         evaluation = Evaluation(tree, seed, ancestors=self._lenders(attempt))
         nobody = Holder(-1 - seed)
         try:
-            place, order = shop.slots.take(self), Order(evaluation, nobody, self._in_use())
+            place, order = shop.slots.take(self, until=until), Order(evaluation, nobody, self._in_use())
             if shop.cluster:
                 shop.record_sandbox(place)
             with shop.turns.aside():

@@ -34,12 +34,12 @@ class Proposing:
         self._trying = Trying(shop, measuring, self._desk.scratch, self._snapshot)
 
     def propose(self, attempt: Attempt) -> None:
+        if self._state.submissions:
+            self._take(attempt, self._state.submissions[0])
+            return
         assert attempt.parent is not None
         parent = self._state.attempts[attempt.parent].tree
         assert parent
-        if self._state.submissions:
-            self._take(attempt, parent, self._state.submissions[0])
-            return
         start = time.monotonic()
         run = project(self._tracker, self._shop.store, attempt.number, attempt.parent)
         if run.tries:
@@ -60,17 +60,18 @@ class Proposing:
             mishaps.blame_the_disk_if_full(self._worktree)
         self._record(attempt, parent, proposal, taken, time.monotonic() - start, given=assignment.brief)
 
-    def _take(self, attempt: Attempt, parent: str, entry: events.Entry) -> None:
+    def _take(self, attempt: Attempt, entry: events.Entry) -> None:
         """What has been kept since the person's change was made stays, unless the two collide."""
-        submitted, store = entry.event, self._shop.store
-        assert isinstance(submitted, events.Submitted)
+        submitted, store, best = entry.event, self._shop.store, self._state.best
+        assert isinstance(submitted, events.Submitted) and best and best.tree
+        parent = best.tree
         base = parent if submitted.base is None else self._state.attempts[submitted.base].tree
         assert base
         tree, collisions = merge.merge(
             store, base, parent, submitted.tree, self._tracker.folder.work / "merge"
         )
         log = f"Submitted from {submitted.source}.\n"
-        log += f"Merged onto attempt {attempt.parent}.\n" * (tree != submitted.tree)
+        log += f"Merged onto attempt {best.number}.\n" * (tree != submitted.tree)
         log += f"Both changed the same lines of {listing(collisions)}; yours was taken whole.\n" * bool(
             collisions
         )

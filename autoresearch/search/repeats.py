@@ -102,8 +102,9 @@ def _setting(state: State, attempt: Attempt) -> Any:
 
 def _refusal(record: Record, repeated: Attempt, name: str) -> Decision:
     hypothesis = one_line(record.text(repeated, "hypothesis") or "", 300)
+    scored = f"scored {show_score(repeated.score)} and " * (repeated.score is not None)
     detail = (
-        f"It repeats {name}, which scored {show_score(repeated.score)} and was rejected ({repeated.reason}). "
+        f"It repeats {name}, which {scored}was rejected ({repeated.reason}). "
         "Layout and comments do not make an edit new."
     ) + (f" That attempt's hypothesis: {hypothesis}" if hypothesis else "")
     repeats = {

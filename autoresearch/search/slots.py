@@ -1,9 +1,15 @@
 """Which worker measures where. Those that wait are served in the order in which they came."""
 
+import math
+import time
 from collections.abc import Callable
 
 from autoresearch.evaluation.executor import Executor
 from autoresearch.search.turns import Turns
+
+
+class NoSlot(Exception):
+    """None came free in time."""
 
 
 class Slots:
@@ -12,7 +18,7 @@ class Slots:
         self._held: dict[object, str] = {}
         self._waiting: dict[object, str | None] = {}
 
-    def take(self, worker: object, wish: str | None = None) -> str:
+    def take(self, worker: object, wish: str | None = None, until: float = math.inf) -> str:
         """The place that it wishes for, unless that is gone. A worker keeps its place until it leaves it."""
         held = self._held.get(worker)
         if held and wish in (None, held) and held in self._executor.places():
@@ -21,6 +27,8 @@ class Slots:
         self._waiting[worker] = wish
         try:
             while (place := self._allot().get(worker)) is None:
+                if time.monotonic() > until:
+                    raise NoSlot
                 self._turns.wait()
                 if next(iter(self._waiting)) is worker:  # a crowd that polls would disturb a timing
                     self._poll()

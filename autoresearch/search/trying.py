@@ -5,6 +5,7 @@ only read. Files pass through every sandbox, an agent's own too.
 """
 
 import shlex
+import time
 from collections.abc import Callable
 from pathlib import Path
 
@@ -13,6 +14,7 @@ from autoresearch.evaluation.results import Result
 from autoresearch.git.snapshot import Snapshot
 from autoresearch.judge import audit, plan
 from autoresearch.search.measuring import Measuring
+from autoresearch.search.slots import NoSlot
 from autoresearch.search.workshop import Workshop
 from autoresearch.spec.text import counted, listing, printable
 from autoresearch.spec.units import show_score
@@ -28,6 +30,7 @@ while [ ! -e "$answer" ]; do sleep 0.1; done
 sed 1d "$answer"
 exit "$(sed 1q "$answer")"
 """
+_QUEUEING = 0.25  # the share of its `timeout` that a proposer may lose in waiting for a slot
 _REQUESTS = 100  # answered in one proposal, refusals too
 
 
@@ -38,13 +41,14 @@ class Trying:
         self._shop, self._state, self._measuring = shop, shop.tracker.state, measuring
         self._scratch, self._snapshot = scratch, snapshot
         self.command = scratch.parent / "host/try"
-        self._allowed = 0
+        self._allowed, self._patience = 0, 0.0
         self._answered: set[str] = set()
 
     def open(self) -> dict[str, str]:
         """Make the command for one proposal. Returns the variables that name it."""
         answers = self.command.parent
         self._allowed, self._answered = plan.tries(self._state), set()
+        self._patience = self._state.objective["proposer"]["timeout"] * _QUEUEING
         files.remove(answers)
         if not self._allowed:
             return {}
@@ -86,7 +90,13 @@ class Trying:
             )
         if refusal := audit.between(audit.Boundary.of(state), store, parent.tree, tree):
             return 1, f"{refusal.detail} No try was used."
-        result = self._measuring.try_out(attempt, tree)
+        asked = time.monotonic()
+        try:
+            result = self._measuring.try_out(attempt, tree, asked + self._patience)
+        except NoSlot:
+            self._patience = 0
+            return 2, "The evaluator is busy with other attempts. Hand in your best version, by exiting."
+        self._patience -= time.monotonic() - asked - result.seconds
         if result.score is None and result.reason is None:
             result.reason, result.detail = "try_later", "The evaluator is not available just now."
         answer = self._describe(result, parent)

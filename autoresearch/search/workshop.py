@@ -1,6 +1,7 @@
 """What all the workers of a run share: the record, the store, the places that measure, and the guards."""
 
 import json
+import threading
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from functools import cached_property
@@ -25,6 +26,7 @@ from autoresearch.search.turns import OutOfBudget, Turns
 from autoresearch.spec import secrets
 from autoresearch.tracker import lock
 from autoresearch.tracker.database import Damaged
+from autoresearch.tracker.state import Attempt
 from autoresearch.tracker.writer import Tracker
 
 if TYPE_CHECKING:
@@ -35,6 +37,12 @@ def clear_work(folder: RunFolder) -> None:
     for path in folder.work.glob("*"):
         forget_temp_link(path)
     files.remove(folder.work)
+
+
+class _AtHand(threading.local):
+    """What the calling worker is at."""
+
+    attempt: Attempt | None = None
 
 
 class Workshop:
@@ -53,7 +61,7 @@ class Workshop:
         self.tracker, self.state, self.checkout, self.poll = tracker, tracker.state, checkout, poll
         self._searching, self._warn = searching, warn
         self._waiting: str | None = None
-        self.turns = Turns()
+        self.turns, self.at_hand = Turns(), _AtHand()
         self.store = Store(tracker.folder.store)
         self.boundary = audit.Boundary.of(self.state)
         self.repeats = Repeats(tracker)
@@ -151,7 +159,8 @@ class Workshop:
         return Worktree(self.store, self.tracker.folder.work / name, self._linked, self.tracker.folder.work)
 
     def watch_the_budget(self, *, time_only: bool = False) -> None:
-        limit = stopping.spent(self.state, self.tracker.elapsed) if self._searching else None
+        bound = self._searching and not (self.at_hand.attempt and self.at_hand.attempt.submitted)
+        limit = stopping.spent(self.state, self.tracker.elapsed) if bound else None
         if limit == "time" or (limit and not time_only):
             raise OutOfBudget(limit)
 

@@ -238,3 +238,15 @@ class Objective(Table):
     selection: Selection = Selection()
     search: Search = Search()
     policy: Policy = Policy()
+
+    @model_validator(mode="after")
+    def _searchable(self) -> Self:
+        if (self.search.proposals or 0) > self.search.workers:
+            raise ValueError(
+                "`proposals` counts attempts in flight, so it cannot exceed `workers`; raise that"
+            )
+        if self.search.repairs and self.proposer.kind in ("tune", "manual"):
+            raise ValueError(
+                f'kind = "{self.proposer.kind}" makes no repairs, so `repairs` has no use; remove it'
+            )
+        return self

@@ -208,6 +208,14 @@ class State:
     def rival(self, attempt: Attempt) -> Attempt | None:
         return None if attempt.incumbent is None else self.attempts[attempt.incumbent]
 
+    def has_lineage(self, attempt: Attempt) -> bool:
+        """Whether its tree is stored, and all those on the way to it."""
+        while self.pruned_trees and attempt.parent is not None and attempt.verdict != "kept":
+            if attempt.tree in self.pruned_trees:
+                return False
+            attempt = self.attempts[attempt.parent]
+        return True
+
     def identities(self, attempt: Attempt) -> list[str]:
         """What another attempt must share in order to repeat it.
 
@@ -439,6 +447,7 @@ class State:
         _require(event.submission in (None, *waiting), "submissions are taken in order")
         if event.submission is not None:
             attempt.as_is = getattr(self.submissions.pop(0).event, "base", None) is None
+            self._onto_the_best(attempt)  # whichever parent it was started with
         attempt.proposal, attempt.deferrals = event, 0
         if event.tree:
             attempt.trees.append(event.tree)
@@ -454,7 +463,7 @@ class State:
             self.tested.remove(attempt.number)
         self.attempts[0].groups.pop((CASES, attempt.number), None)
         if event.tree:
-            attempt.parent, attempt.depth = event.onto, self.attempts[event.onto].depth + 1
+            self._onto_the_best(attempt)
             attempt.trees.append(event.tree)
             attempt.stages = {}
             self.pruned_trees.discard(event.tree)
@@ -463,6 +472,14 @@ class State:
         attempt.merges.append(event)
         attempt.incumbent, attempt.deferrals = event.onto, 0
         attempt.samples, attempt.groups, attempt.held_out, attempt.findings = [], {}, {}, {}
+
+    def _onto_the_best(self, attempt: Attempt) -> None:
+        assert self.best
+        if not attempt.tree:  # so the parent that it was meant for has not been explored
+            self.attempts[attempt.parent or 0].children -= 1
+            self.best.children += 1
+        attempt.parent = attempt.incumbent = self.best.number
+        attempt.depth = self.best.depth + 1
 
     def _in_pairs(self, attempt: Attempt) -> bool:
         sides = (attempt, self.attempts[attempt.incumbent or 0])

@@ -86,17 +86,27 @@ class _Tail:
 def follow(record: Record, first: int, last: int | None) -> Iterator[str]:
     """The logs from attempt `first` on, as they grow, until attempt `last` or the run has ended."""
     shown = record.state.attempts[first].entries[0].seq if first > 0 else 0
-    tail = None
+    tail: _Tail | None = None
+    interrupted = False
+
+    def more(text: str) -> str:
+        """Of the tail. Another worker's log may have been printed in between."""
+        nonlocal interrupted
+        if tail and text and interrupted:
+            text, interrupted = heading(*tail.place) + text, False
+        return text
+
     while True:
         alive = lock.controller_pid(record.folder)
         record.refresh()
         for entry in record.entries[shown:]:
             place = _stage(entry.event)
             if tail and place == tail.place:
-                yield tail.finish()
+                yield more(tail.finish())
                 tail = None
             elif place and first <= place[0] and last in (None, place[0]):
                 yield heading(*place) + _recorded(record, entry)
+                interrupted = True
         shown = len(record.entries)
         for attempt in record.state.in_flight.values():
             if not tail and last in (None, attempt.number) and not attempt.deferrals:
@@ -104,11 +114,12 @@ def follow(record: Record, first: int, last: int | None) -> Iterator[str]:
                 with suppress(FileNotFoundError):
                     tail = _Tail(record.folder.live_log(*place), place)
                     yield heading(*place)
+                    interrupted = False
         if tail and tail.place[0] not in record.state.in_flight:  # cut short, and so never recorded
-            yield tail.finish()
+            yield more(tail.finish())
             tail = None
         elif tail:
-            yield tail.read()
+            yield more(tail.read())
         if not alive or (last is not None and last not in record.state.in_flight):
             return
         time.sleep(0.1)

@@ -231,3 +231,10 @@ def test_workers_keep_as_little_that_is_useless_and_their_gains_add_up(monkeypat
             each for each in run.state.attempts[1:] if run.truth[each.number] > run.truth[each.parent] + 1
         ]
         assert run.true_gain >= 6 * (len(real) - 1) and any(each.merges for each in real)
+
+
+def test_workers_keep_the_screen_paired_when_only_the_seed_makes_noise():
+    settings = {"search": {"workers": 4}, "budget": {"attempts": 12}}
+    for seed in range(5):
+        state = Simulation(lambda _, seed, __: seed % 1000, lambda _: 5, seed, settings).run()
+        assert verdicts(state) == ["kept"] * 12

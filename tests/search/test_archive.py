@@ -89,3 +89,26 @@ def test_the_tree_keeps_the_line_to_the_best_straight():
     ]  # fmt: skip
     assert drawn(parents, first=6) == ["○ 7", "○ 6", "└─○ 8"]
     assert drawn([None, *range(5000)])[-2] == "○ 4999"
+
+
+def test_a_submission_goes_onto_the_best_and_not_onto_what_was_being_repaired(project):
+    project.judge(f"test ! -e src/bug || exit 1; {SCORE}")
+    project.plan("touch src/bug", project.gate(), search=ARCHIVE)
+    project.call("run", "--background")
+    project.at_gate()
+    project.call("stop")
+    project.write({"src/value": "5"})
+    judged = project.json("submit")
+    assert (judged["attempt"], judged["parent"], judged["verdict"]) == (2, 0, "kept")
+
+
+def test_a_tree_that_comes_back_after_a_prune_is_no_parent_while_its_own_are_gone(project):
+    project.judge(f"test ! -e src/bug || exit 1; {SCORE}")
+    steps = ["touch src/bug", value(7), f"touch src/bug; {value(7)}", "rm -f src/bug", value(3)]
+    project.plan(*steps, search={"repairs": 2}, budget={"attempts": 2})
+    project.call("run")
+    project.call("gc", "--prune")
+    project.call("resume", "--attempts", 5)
+    assert [each["parent"] for each in project.json("history")] == [None, 0, 1, 0, 3, 4]
+    assert "gc --prune" in project.error("export", "--attempt", 2, status=1)
+    project.call("export")

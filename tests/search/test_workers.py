@@ -271,3 +271,85 @@ def test_what_looks_like_a_timing_gets_a_warning_unless_its_slots_are_set(projec
 def test_an_objective_cannot_set_the_evaluators_variables(project):
     project.plan(value(1), search={"slots": [{"LD_PRELOAD": "x"}]})
     assert "belongs at the top of the evaluator file" in project.error("run")
+
+
+def test_a_submission_is_free_of_the_budget_and_frees_nobody_else(project):
+    project.judge(f"test ! -e src/mine || {{ {project.gate()}; }}; {SUM}")
+    paid = """echo '{"cost": 1}' > $AUTORESEARCH_REPORT"""
+    project.plan(
+        *(
+            f"test $AUTORESEARCH_ATTEMPT = 1 || {{ {project.gate('go')}; }}; {value(n)}; {paid}"
+            for n in range(11, 30)
+        ),
+        search={"workers": 3},
+        budget={"cost": 5},
+    )
+    project.call("run", "--background")
+    until(lambda: project.count("proposals") == 4)
+    project.write({"src/mine": "-1"})
+    submit = project.start("submit")
+    until(lambda: project.json("status")["submissions"])
+    project.open("go")
+    project.at_gate()
+    until(lambda: len(project.json("status")["in_flight"]) == 1)
+    project.open()
+    assert submit.wait(60) == 0 and project.json("wait")["cost"] == 5
+
+
+def test_a_first_proposal_that_fails_has_shown_no_price(project):
+    paid = [f"""{value(n)}; echo '{{"cost": 1}}' > $AUTORESEARCH_REPORT""" for n in range(11, 20)]
+    assert project.search("exit 1", *paid, search={"workers": 6}, budget={"cost": 2})["usage"]["cost"] == 2
+
+
+def test_a_submission_to_a_stopped_run_uses_up_no_other_attempt(project):
+    project.plan(*(f"{project.gate(str(n))}; {value(10 + n)}" for n in (1, 2, 3)), search={"workers": 3})
+    project.call("run", "--background")
+    for name in "123":
+        project.at_gate(name)
+    project.call("stop")
+    project.write({"src/value": "5"})
+    assert project.json("submit")["attempt"] == 1
+    for name in "123":
+        project.open(name)
+    project.call("resume")
+    assert project.verdicts() == ["kept", "not_better", "not_better"]
+
+
+def test_an_attempt_that_waits_for_its_proposer_is_left_for_resume_or_withdrawn_at_the_finish(project):
+    project.plan("exit 75", value(8), search={"workers": 2})
+    project.call("run", "--background")
+    until(lambda: project.json("status")["attempts"])
+    run = project.json("stop", "--after")
+    assert (run["state"], [each["attempt"] for each in run["in_flight"]]) == ("stopped", [1])
+    assert project.json("brief", 1)["attempt"] == 1
+    assert project.json("resume", "--finish")["state"] == "finished" and project.verdicts() == [
+        "withdrawn",
+        "kept",
+    ]
+
+
+def test_a_try_does_not_queue_until_its_proposer_times_out(project):
+    project.judge(f'test "$(cat src/value)" != 8 || {{ {project.gate()}; }}; {SUM}', slots=1)
+    wait = f"while [ ! -e {project.outside}/gate.pid ]; do sleep 0.02; done"
+    project.search(
+        value(8),
+        f"{wait}; {value(11)}; $AUTORESEARCH_TRY; touch {project.outside}/gate",
+        search={"workers": 2},
+        proposer={"timeout": 10},
+    )
+    assert project.verdicts() == ["kept", "not_better"] and "is busy" in project.call("logs", 2).stdout
+
+
+def test_follow_says_whose_lines_it_prints(project):
+    first = f"echo one; {project.gate('a')}; echo three; {value(11)}"
+    project.plan(first, f"{project.gate('b')}; echo two; {value(12)}", search={"workers": 2})
+    project.call("run", "--background")
+    project.at_gate("a"), project.at_gate("b")
+    follow, said = project.start("logs", "--follow"), {}
+    for line in follow.stdout:
+        if line.startswith("=="):
+            heading = line.split()[2]
+        elif not line.startswith(("$", "score")):
+            said[line.strip()] = heading
+            project.open("b" if line == "one\n" else "a")
+    assert said == {"one": "1,", "two": "2,", "three": "1,"}
