@@ -11,7 +11,7 @@ from autoresearch.tracker.events import Measured, MeasuredHeldOut
 from autoresearch.tracker.state import CASES, CONFIRM, FINAL, PAIRED, REPEAT, SEARCH, Attempt, State
 
 _ENOUGH_PAIRS = 4  # degrees of freedom, before the pairs alone say what the noise is
-_TREES = 100  # the latest accepted ones, whose repeats say what it is until then
+_TREES = 50  # the latest accepted ones, whose repeats say what it is until then
 
 
 @dataclass(frozen=True)
@@ -129,14 +129,18 @@ def noise(state: State) -> Noise:
     """Until there are pairs, each accepted tree's own spread stands in. Pairing can only make that smaller."""
     if paired := paired_noise(state):
         return paired
-    latest = reversed(state.accepted[-_TREES:])
-    spread = statistics.pooled(scores(unselected(attempt, 20)) for attempt in latest)
+    spread = statistics.pooled(scores(unselected(attempt, 20)) for attempt in reversed(_repeated(state)))
     return spread._replace(sd=spread.sd * math.sqrt(2))
 
 
 def known_noise(state: State) -> float | None:
     """Its standard deviation, or None until a tree has been measured twice."""
-    if not state.varied and any(len(unselected(each, 2)) > 1 for each in reversed(state.accepted[-_TREES:])):
-        return 0.0
+    if not state.varied:
+        return 0.0 if any(len(unselected(each, 2)) > 1 for each in _repeated(state)) else None
     found = noise(state)
     return found.sd if found.dof else None
+
+
+def _repeated(state: State) -> list[Attempt]:
+    """The baseline always counts: in a run without noise no other tree is measured as often."""
+    return [*state.accepted[:1], *state.accepted[max(len(state.accepted) - _TREES, 1) :]]
