@@ -19,7 +19,8 @@ from autoresearch.git.repository import PLAIN_INDEX, Repository
 from autoresearch.spec.values import SUBMODULE, SYMLINK
 
 _READ_TREE = ("-c", "core.symlinks=true", *command.STREAMING, "read-tree", "-u", "--reset")
-_HASH = (*command.STREAMING, "hash-object", "--no-filters", "--stdin-paths")
+# git compresses a file that it streams, even if it only has to hash it.
+_HASH = (*command.STREAMING, "-c", "pack.compression=0", "hash-object", "--no-filters", "--stdin-paths")
 _SHA1_DIGITS = 40
 
 

@@ -20,11 +20,13 @@ from autoresearch.git.checkout import Blob, Checkout
 from autoresearch.git.repository import Repository
 from autoresearch.git.store import Store, mode_of
 from autoresearch.git.worktree import ready_made
+from autoresearch.spec.limits import MIB
 from autoresearch.spec.text import listing
 from autoresearch.spec.values import SYMLINK
 
 _LFS_POINTER = b"version https://git-lfs.github.com/spec/v1\n"
 _POINTER_BYTES = range(100, 300)  # the version, a hash and a size, and perhaps an extension
+_LARGE = 8 * MIB
 # Whoever needs the store to last syncs all of it afterwards.
 _PACKING = (*command.STREAMING, "-c", "pack.compression=1", "-c", "core.fsync=none")
 
@@ -112,7 +114,10 @@ def _files(root: str) -> Iterator[tuple[str, bool]]:
 
 def _copy(blobs: Collection[Blob], checkout: Checkout, store: Path) -> None:
     if blobs:
-        packing = (*_PACKING, "pack-objects", "--quiet", "--window=0", f"{store.resolve()}/objects/pack/pack")
+        # Only a blob that is loose is compressed again, which would take seconds for a large one.
+        level = f"--compression={int(all(blob.size < _LARGE for blob in blobs))}"
+        target = f"{store.resolve()}/objects/pack/pack"
+        packing = (*_PACKING, "pack-objects", "--quiet", "--window=0", level, target)
         wanted = "".join(f"{blob.id}\n" for blob in blobs).encode()
         checkout.repository.git(*packing, stdin=wanted, env=checkout.env)
 
