@@ -38,7 +38,7 @@ def choose(record: Record, attempt: Attempt | None, warn: Callable[[str], None])
         )
     if attempt.verdict is None:
         raise Declined(f"Attempt {attempt.number} has no verdict yet. Export it once it has.")
-    if not state.is_stored(attempt):
+    if not (state.is_stored(attempt) and state.has_lineage(attempt)):
         why = "was dropped by `gc --prune`" if attempt.tree else "was never made"
         raise Declined(
             f"The tree of attempt {attempt.number} {why}. Choose another from `autoresearch history`."
