@@ -165,6 +165,7 @@ def long(attempts: int, short: int, keeps: int, rounds: int) -> None:
 def workers(workers: int, wait: float, each: int, keeps: int, rounds: int) -> None:
     """Many workers against one, on an evaluator that sleeps, from the baseline's verdict to the last.
 
+    Where few win, all edit one line, so two winners in flight conflict and only the better stays.
     Where every candidate wins, each with a file of its own, nearly every one finds that the best has
     moved on, and must be merged and measured again. That is the worst case.
     """
@@ -229,7 +230,8 @@ def rivals(attempts: int, venv: Path | None, rounds: int) -> None:
     """Time per candidate at 20 files, against Optuna and OpenEvolve from PyPI.
 
     They run the same evaluator command. Neither starts a proposer: Optuna draws a number, and OpenEvolve
-    asks a mock model. Neither has a repository, a sandbox or a second look at a winner.
+    asks a mock model, while its main process files the last result. Neither has a repository, a sandbox
+    or a second look at a winner.
     """
     with scratch() as root:
         toy = Toy(root / "toy")

@@ -84,7 +84,7 @@ class Toy:
         )
         self._make_repository(files, megabytes)
         self.call("evaluator", "add", str(root / "judge.toml"))
-        self._bare_attempts = 0
+        self._bare_attempts, self._waits = 0, bool(wait)
 
     def _make_repository(self, files: int, megabytes: int) -> None:
         self.repo.mkdir()
@@ -136,6 +136,8 @@ class Toy:
         path.write_text(
             f'goal = "Lower the score."\nevaluator = "toy"\nmutable = ["src/**"]\nbudget.attempts = {attempts}\n'
             + f"search.workers = {workers}\n" * (workers > 1)
+            + "selection.final_pairs = 0\n"
+            * self._waits  # they come after the last verdict, and are not timed
             + f'[proposer]\ncommand = ["sh", "{self.propose}"]\nsandbox = "required"\n'
         )
         return str(path)
