@@ -9,6 +9,12 @@ from pathlib import Path
 from tests.harness import until
 
 _LOOPBACK = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
+_UNWATCHED = {  # Dask's watch on itself is most of what an idle cluster costs
+    "DASK_DISTRIBUTED__WORKER__PROFILE__ENABLED": "False",
+    "DASK_DISTRIBUTED__WORKER__MEMORY__MONITOR_INTERVAL": "10s",
+    "DASK_DISTRIBUTED__ADMIN__TICK__INTERVAL": "1s",
+    "DASK_DISTRIBUTED__ADMIN__SYSTEM_MONITOR__INTERVAL": "10s",
+}
 
 
 def without(package, folder):
@@ -22,7 +28,7 @@ class Dask:
     def __init__(self, root, **env):
         self.root, self.processes, self.homes = root, {}, {}
         self.root.mkdir(exist_ok=True)
-        self.env = {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"} | env
+        self.env = {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"} | _UNWATCHED | env
 
     def _start(self, name, program, arguments, env):
         folder = self.root / name
