@@ -134,7 +134,11 @@ def _share_packs(store: Store, folder: Path) -> list[str]:
             if folder.is_symlink() or not os.access(folder, os.R_OK | os.W_OK | os.X_OK) or folder.is_file():
                 files.remove(folder)
             folder.mkdir(parents=True, exist_ok=True)
-            files.remove(copy)
-            shutil.copy(store.path / "objects/pack" / name, copy)
+            draft = files.draft_for(folder / name)  # git may be reading the old copy in another worktree
+            files.remove(draft)
+            shutil.copy(store.path / "objects/pack" / name, draft)
+            if os.path.isdir(copy):
+                files.remove(copy)
+            draft.replace(copy)
             _copies[copy] = files.fingerprint(os.lstat(copy))
     return names

@@ -106,9 +106,10 @@ class Manifest:
             elif watched:
                 self._doubted.discard(folder)
         for path, status in sorted(self._differing_files(lost, at_rest, passed)):
-            yield path, status
             if deep and status and stat.S_ISDIR(status.st_mode):
-                yield from self._below(path, status)
+                yield from self._with_content(path, status)
+            else:
+                yield path, status
 
     def _listen(self) -> None:
         heard = self._watch.take()
@@ -149,8 +150,10 @@ class Manifest:
             elif watched or not stamp:
                 doubted.discard(path)
 
-    def _below(self, folder: str, status: os.stat_result) -> Iterator[Found]:
+    def _with_content(self, folder: str, status: os.stat_result) -> Iterator[Found]:
+        """A folder is opened up before it is yielded, since the caller may then remove it."""
         files.make_readable(self._place(folder), status)
+        yield folder, status
         for name, inner in files.walk(self._place(folder)):
             if stat.S_ISDIR(inner.st_mode):
                 files.make_readable(self._place(f"{folder}/{name}"), inner)

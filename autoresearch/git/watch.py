@@ -121,6 +121,12 @@ class _Inotify:
                     watch.heard.add(f"{path}/{name}" if path and name else path or name)
         return True
 
+    def leave_to_parent(self) -> None:
+        """In a fork. An event goes to only one of the processes that share a descriptor."""
+        self.lock = threading.Lock()
+        self._close()
+        self._room = None
+
     def _open(self) -> None:
         self._room = 0
         with suppress(OSError):
@@ -130,16 +136,20 @@ class _Inotify:
             self._start_over(room)
 
     def _start_over(self, room: int | None) -> None:
+        self._close()
+        descriptor = _LIBC.inotify_init1(os.O_NONBLOCK | os.O_CLOEXEC)
+        self._descriptor, self._room = descriptor if descriptor >= 0 else None, room
+
+    def _close(self) -> None:
         if self._descriptor is not None:
             os.close(self._descriptor)
         for watch in self._watches:
             watch.heard = None
-        self._owners, self._watches, self._room = {}, weakref.WeakSet(), room
-        descriptor = _LIBC.inotify_init1(os.O_NONBLOCK | os.O_CLOEXEC)
-        self._descriptor = descriptor if descriptor >= 0 else None
+        self._descriptor, self._owners, self._watches = None, {}, weakref.WeakSet()
 
 
 _INOTIFY = _Inotify()
+os.register_at_fork(after_in_child=_INOTIFY.leave_to_parent)
 
 
 def _is_local(path: bytes) -> bool:

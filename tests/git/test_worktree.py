@@ -204,6 +204,35 @@ def test_only_what_was_touched_is_looked_at_until_events_are_lost(settled, monke
     assert settled.altered() == ["d0/0", "d0/2"] and len(looked) > 200
 
 
+def test_a_fork_does_not_take_what_its_parent_should_hear(settled):
+    (settled.path / "d0/0").write_text("2")
+    if not (pid := os.fork()):
+        try:
+            os._exit(settled.altered() != ["d0/0"])
+        finally:
+            os._exit(2)
+    assert os.waitpid(pid, 0)[1] == 0
+    assert settled.altered() == ["d0/0"]
+
+
+def test_a_read_only_leftover_may_be_removed_as_soon_as_it_is_found(settled):
+    (settled.path / "modules").mkdir(0o555)
+    for path, _ in settled.untracked():
+        files.remove(settled.path / path)
+    assert not list(settled.differing())
+
+
+def test_a_pack_is_whole_for_other_worktrees_while_it_is_copied_again(store, settled, monkeypatch):
+    pack(store, settled.tree)
+    settled.restore(settled.tree)
+    (link,) = settled.git.glob("objects/pack/*.pack")
+    os.utime(link)  # as git does, when it is told to write an object that the pack has
+    whole, seen, copy = link.read_bytes(), [], shutil.copy
+    monkeypatch.setattr(shutil, "copy", lambda *paths: seen.append(link.read_bytes()) or copy(*paths))
+    settled.restore(settled.tree)
+    assert seen == [whole] and link.read_bytes() == whole
+
+
 def test_the_git_folder_keeps_nothing_of_earlier_trees(store, settled):
     start, counts = settled.tree, set()
     for n in range(2, 12):
