@@ -12,7 +12,6 @@ import json
 import zlib
 from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
-from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -30,19 +29,18 @@ _COLLECTIONS: dict[str, Callable[[Any], Any]] = {
 }
 _spell = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
 
+# Any change to the code that folds or saves a state could change what a checkpoint means.
+# It is read now, since an upgrade may replace it while a run goes on.
+_LAYOUT = files.digest_bytes(
+    b"".join(Path(source).read_bytes() for source in (folding.__file__, events.__file__, __file__))
+)
+
 
 class Checkpoint(NamedTuple):
     seq: int
     digest: str  # of the log's rows up to there
     fields: list[str]  # the state's
     lines: list[bytes]
-
-
-@cache
-def _layout() -> str:
-    """Any change to the code that folds or saves a state could change what a checkpoint means."""
-    sources = (folding.__file__, events.__file__, __file__)
-    return files.digest_bytes(b"".join(Path(source).read_bytes() for source in sources))
 
 
 def read(path: Path) -> Checkpoint | None:
@@ -52,13 +50,13 @@ def read(path: Path) -> Checkpoint | None:
         if int(checksum) == zlib.crc32(content):
             heading, *lines = content.split(b"\n")
             layout, seq, digest, fields = json.loads(heading)
-            return Checkpoint(int(seq), digest, fields, lines) if layout == _layout() else None
+            return Checkpoint(int(seq), digest, fields, lines) if layout == _LAYOUT else None
     return None
 
 
 def write(path: Path, checkpoint: Checkpoint) -> None:
     """It is not synced, and a failure is no fault: without it the next reader only takes longer."""
-    content = b"\n".join([_spell([_layout(), *checkpoint[:3]]).encode(), *checkpoint.lines])
+    content = b"\n".join([_spell([_LAYOUT, *checkpoint[:3]]).encode(), *checkpoint.lines])
     draft = files.draft_for(path)
     try:
         draft.write_bytes(b"%d\n%s" % (zlib.crc32(content), content))

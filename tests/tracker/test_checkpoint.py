@@ -1,7 +1,11 @@
 """A checkpoint and the events after it give the state that the whole log does, or it is not used."""
 
 import random
+import shutil
+import subprocess
+import sys
 from contextlib import closing, suppress
+from pathlib import Path
 
 import apsw
 import pytest
@@ -108,9 +112,23 @@ def test_one_that_does_not_fit_is_passed_over(saved, how, monkeypatch):
     spoilt = {"empty": b"", "cut": content[:-9], "altered": content.replace(b'"baseline"', b'"rejected"')}
     saved.checkpoint.write_bytes(spoilt.get(how, content))
     if how == "other code":
-        monkeypatch.setattr(checkpoint, "_layout", lambda: how)
+        monkeypatch.setattr(checkpoint, "_LAYOUT", how)
     with Record(saved) as record:
         assert (record._checkpointed, record.damage, record.state.best.verdict) == (0, None, "baseline")
+
+
+def test_one_is_marked_with_the_code_that_runs_and_not_with_a_later_upgrade(folder, tmp_path):
+    shutil.copytree(Path(checkpoint.__file__).parents[1], tmp_path / "site/autoresearch")
+    script = """
+import pathlib
+from autoresearch.home import RunFolder
+from autoresearch.tracker.writer import Tracker
+pathlib.Path("autoresearch/tracker/state.py").write_text("# a later release")
+with Tracker(RunFolder(pathlib.Path.cwd().parent)) as tracker:
+    tracker.save_checkpoint()
+"""
+    subprocess.run([sys.executable, "-c", script], cwd=tmp_path / "site", check=True)
+    assert checkpoint.read(folder.checkpoint)
 
 
 def test_a_run_goes_on_from_its_checkpoint_and_verify_names_a_false_one(project):
