@@ -20,7 +20,11 @@ class Order:
 
 
 class PlaceLost(Exception):
-    """The place went away, or cannot be reached. Whatever it measured does not count."""
+    """The place went away, or cannot be reached. Whatever it measured does not count, but for its `usage`."""
+
+    def __init__(self, why: str, usage: dict[str, float]) -> None:
+        super().__init__(why)
+        self.usage = usage
 
 
 class Executor(Protocol):

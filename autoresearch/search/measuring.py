@@ -99,13 +99,13 @@ class Measuring:
 
     def compare(self, best: Attempt, question: str, trees: Sequence[str]) -> None:
         """One pair of an ablation. Both trees are built from nothing, as for the reported gain."""
-        state, results = self._state, {}
+        state, results = self._state, dict[int, Result]()
         seed = samples.seed(state, "ablation", question, len(state.comparisons.get(question, ())))
         place = self._shop.slots.take(self)
         holders = tuple(Holder(-1 - side, cold=True) for side in range(2))
         for side in (seed % 2, 1 - seed % 2):
             order = Order(Evaluation(trees[side], seed, cold=True), holders[side], holders)
-            if (result := self._evaluate(place, order, best)) is None:
+            if (result := self._evaluate(place, order, best, list(results.values()))) is None:
                 return
             if not result.reason and (mismatch := self._unlike_baseline(result)):
                 result.score, result.reason, result.detail = None, *mismatch
@@ -120,7 +120,7 @@ class Measuring:
             seed,
             [each.score for each in pair],
             [each.reason for each in pair],
-            {name: sum(each.usage.get(name, 0) for each in pair) for name in pair[0].usage | pair[1].usage},
+            _total(*(each.usage for each in pair)),
             sum(each.seconds for each in pair),
         )
         self._tracker.append(event, log=pair[0].log + pair[1].log, detail=pair[0].detail or pair[1].detail)
@@ -149,9 +149,12 @@ class Measuring:
             with shop.turns.aside(), suppress(PlaceLost):
                 shop.executor.save_cache(place, Holder(attempt.number))
 
-    def _evaluate(self, place: str, order: Order, about: Attempt) -> Result | None:
-        """None if it is to be done again."""
+    def _evaluate(
+        self, place: str, order: Order, about: Attempt, unrecorded: Sequence[Result] = ()
+    ) -> Result | None:
+        """None if it is to be done again. What the `unrecorded` half of its pair cost is then recorded too."""
         shop, split = self._shop, order.evaluation.split
+        paid = [each.usage for each in unrecorded]
         stage = "evaluation" if split == "dev" else split
         shop.sandboxing.follow_moves()
         if shop.cluster:
@@ -164,10 +167,12 @@ class Measuring:
             ):
                 result = shop.executor.evaluate(place, order, log)
         except PlaceLost as lost:
-            self._tracker.append(events.Deferred(about.number, stage, cause="worker_lost"), why=str(lost))
+            event = events.Deferred(about.number, stage, _total(lost.usage, *paid), "worker_lost")
+            self._tracker.append(event, why=str(lost))
             return None
         if cause := _cause_to_repeat(result, about):
-            self._tracker.append(events.Deferred(about.number, stage, result.usage, cause), log=result.log)
+            event = events.Deferred(about.number, stage, _total(result.usage, *paid), cause)
+            self._tracker.append(event, log=result.log)
             return None
         shop.artifacts.adopt(result.artifacts, shop.executor.outbox(place))
         return result
@@ -243,6 +248,10 @@ class Measuring:
                 f"The metric is a mean over the baseline's benchmarks, and these came or went: {listing(sorted(odd))}."
             )
         return None
+
+
+def _total(*usages: dict[str, float]) -> dict[str, float]:
+    return {name: sum(each.get(name, 0) for each in usages) for usage in usages for name in usage}
 
 
 def _cause_to_repeat(result: Result, about: Attempt) -> events.Cause | None:

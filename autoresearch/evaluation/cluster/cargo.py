@@ -2,7 +2,7 @@
 
 import hashlib
 import os
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -44,8 +44,11 @@ def artifacts(manifest: Manifest, folder: RunFolder) -> Cargo:
     return Cargo(Parcel(digests, {}, []), found)
 
 
-def links(linked: Mapping[str, Path], poll: Callable[[], object]) -> Cargo:
-    """A symlink that stays within its link travels as one. Any other stands for what it leads to."""
+def links(linked: Mapping[str, Path], hidden: Sequence[str], poll: Callable[[], object]) -> Cargo:
+    """A symlink that stays within its link travels as one. Any other stands for what it leads to.
+
+    What a job could not read here stays here, since a worker knows nothing of where a file came from.
+    """
     cargo = Cargo(Parcel({}, {}, []), {})
     pending = [(f"{LINKS}/{link}", path.resolve(), [path.resolve()]) for link, path in linked.items()]
     while pending:
@@ -57,6 +60,8 @@ def links(linked: Mapping[str, Path], poll: Callable[[], object]) -> Cargo:
                 cargo.parcel.symlinks[name] = os.path.relpath(target, path.parent)
             elif not any(root.is_relative_to(target) for root in roots):  # which would never end
                 pending.append((name, target, [*roots, target]))
+        elif files.within_any(str(path), hidden) or not os.access(path, os.R_OK):
+            continue
         elif path.is_dir():
             cargo.parcel.folders.append(name)
             inner = (each for each in path.iterdir() if each.name != "__pycache__")

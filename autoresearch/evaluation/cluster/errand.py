@@ -27,7 +27,7 @@ from autoresearch.spec.secrets import Redactor
 from autoresearch.spec.values import SUBMODULE
 
 _POLL, _FOLLOW = 0.1, 0.5  # seconds
-_FAREWELL = 10  # for a cancelled job's processes to end
+_FAREWELL = 10  # for a cancelled job's processes to end, or the last of a log to come
 
 
 @dataclass
@@ -76,6 +76,15 @@ class Errand:
         with self._started(self._member.call(method, *arguments)) as future:
             return self._wait(future)
 
+    def last_word(self, method: str, *arguments: object) -> Any:
+        """A call that neither `stop` nor the budget cuts short. None if it fails."""
+        deadline = time.monotonic() + _FAREWELL
+        with self._started(self._member.call(method, *arguments)) as future, suppress(Trouble):
+            while not self._member.gone and time.monotonic() < deadline:
+                if concurrent.futures.wait([future], _POLL).done:
+                    return future.result()
+        return None
+
     @contextmanager
     def _holding(self, lock: threading.Lock) -> Iterator[None]:
         while not lock.acquire(timeout=_POLL):
@@ -105,8 +114,9 @@ class Errand:
 
     def _links(self) -> Cargo:
         with self._holding(self._stock.hashing):
-            self._stock.links = self._stock.links or cargo.links(self._site.linked, self._poll)
-            return self._stock.links
+            stock, site = self._stock, self._site
+            stock.links = stock.links or cargo.links(site.linked, site.confinement.hidden, self._poll)
+            return stock.links
 
     def _send(self, load: Cargo) -> None:
         if load.sources or load.parcel.folders:
@@ -128,8 +138,12 @@ class Errand:
 
     def _send_start(self) -> None:
         ids = packs.start_objects(self._site.store.path)
-        lacking = self.call("deliver", "lacking_objects", ids)
-        self.call("deliver", "make_store", ids, self._upload_pack(lacking) if lacking else None)
+        for _ in range(2):  # a damaged cache is empty the second time
+            lacking = self.call("deliver", "lacking_objects", ids)
+            failure = self.call("deliver", "make_store", ids, self._upload_pack(lacking) if lacking else None)
+            if not failure:
+                return
+        raise Trouble(f"it cannot store the start tree ({failure})")
 
     def _send_tree(self, tree: str) -> None:
         store, has = self._site.store, self._member.has
@@ -148,18 +162,12 @@ class Errand:
             except Trouble:
                 raise
             except BaseException:
-                self._cancel(ticket)
+                self.last_word("cancel", ticket.thread, ticket.serial)
                 raise
             finally:
                 member.submitted.discard(ticket.serial)
         follower.finish()
         return result
-
-    def _cancel(self, ticket: Ticket) -> None:
-        deadline = time.monotonic() + _FAREWELL
-        with self._started(self._member.call("cancel", ticket.thread, ticket.serial)) as future:
-            while not (future.done() or self._member.gone) and time.monotonic() < deadline:
-                concurrent.futures.wait([future], _POLL)
 
     def fetch(self, thread: int, manifest: Manifest, outbox: Path) -> None:
         files.remove(outbox)
@@ -186,19 +194,20 @@ class _Follower:
 
     def follow(self) -> None:
         if self._path and time.monotonic() - self._asked >= _FOLLOW:
-            self._copy()
+            with suppress(
+                Trouble
+            ):  # a log is not worth a job, and the lease tells whether the worker is lost
+                self._copy(self._errand.call)
+            self._asked = time.monotonic()
 
     def finish(self) -> None:
         if self._begun:
-            with suppress(Trouble):  # the result is safely here
-                self._copy()
+            self._copy(self._errand.last_word)  # the result is here, and paid for
             self._write(b"")
 
-    def _copy(self) -> None:
-        data, self._offset = self._errand.call(
-            "read_log", self._ticket.thread, self._ticket.serial, self._offset
-        )
-        self._asked = time.monotonic()
+    def _copy(self, call: Callable[..., Any]) -> None:
+        answer = call("read_log", self._ticket.thread, self._ticket.serial, self._offset)
+        data, self._offset = answer or (b"", self._offset)
         if data:
             self._begun = True
             self._write(data)

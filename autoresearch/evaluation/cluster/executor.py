@@ -89,7 +89,7 @@ class Cluster:
         job = threading.get_ident(), order.evaluation.tree
         site.pins.check()
         site.links.check()
-        errand = Errand(self._stock, member)
+        errand, result = Errand(self._stock, member), Result()
         try:
             errand.supply(order.evaluation)
             # A worker may be able to see this machine's disk, or another worker's.
@@ -101,9 +101,9 @@ class Cluster:
             member.gone = member.gone or trouble
             self._deaths[job] += isinstance(trouble, Died)
             if self._deaths[job] < _DEATHS:
-                raise PlaceLost(f"the worker {member.address} was lost: {trouble}") from None
+                raise PlaceLost(f"the worker {member.address} was lost: {trouble}", result.usage) from None
             detail = f"{_DEATHS} workers in a row died while they measured it. Does it use up their memory?"
-            result = Result(reason="crash", detail=detail)
+            result = Result(reason="crash", detail=detail, usage=result.usage)
         del self._deaths[job]
         # The worker has hidden its own secrets, and does not know this machine's.
         redactor = Redactor(site.secrets)

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from autoresearch import files
 from autoresearch.evaluation.cluster import depot, packs
-from autoresearch.evaluation.cluster.messages import Forgotten, Parcel, Piece, Trouble
+from autoresearch.evaluation.cluster.messages import Parcel, Piece, Trouble
 from autoresearch.git.bare import create_bare
 from autoresearch.git.command import GitError
 from autoresearch.home import RunFolder
@@ -60,8 +60,11 @@ class Inbox:
                 files.remove(cache)
                 return ids
 
-    def make_store(self, ids: list[str], pack: str | None) -> None:
-        """Jobs can read the run's store, so it gets a copy of the start tree's objects and of no others."""
+    def make_store(self, ids: list[str], pack: str | None) -> str | None:
+        """Jobs can read the run's store, so it gets a copy of the start tree's objects and of no others.
+
+        If git cannot do that, the cache is emptied, and what git said is returned.
+        """
         store = self._folder.store
         files.remove(store)
         create_bare(store)
@@ -73,8 +76,9 @@ class Inbox:
                 packs.write(cache, ids, store / "objects/pack")
             except GitError as error:
                 files.remove(cache)
-                raise Forgotten(f"its cache of git objects was damaged, and is now empty ({error})") from None
+                return str(error)
         (store / "refs/start").write_text(f"{ids[0]}\n")
+        return None
 
     def add_objects(self, pack: str) -> None:
         packs.add(self._folder.store, self._arrived(pack), loose=True)

@@ -96,13 +96,15 @@ class Session:
             self._tidy()
 
     def _tidy(self) -> None:
-        with suppress(OSError, Error), self._claim:  # what is left goes with the next sweep
+        """Each step is taken whatever the last one met. What is left goes with the next sweep."""
+        with suppress(OSError, Error), ExitStack() as steps:  # from the last to the first
+            steps.callback(self.ended.set)
+            steps.enter_context(self._claim)
+            steps.callback(depot.trim)
+            steps.callback(depot.discard, self._folder)
             for thread in self._threads:
                 if thread.station:
-                    thread.station.supervisor.close()
-            depot.discard(self._folder)
-            depot.trim()
-        self.ended.set()
+                    steps.callback(thread.station.supervisor.close)
 
     def deliver(self, step: str, *arguments: object) -> object:
         with self._receiving:
