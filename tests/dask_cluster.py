@@ -1,11 +1,17 @@
 """A real Dask scheduler and real workers, each with a home of its own, that listen on loopback only."""
 
+import importlib
 import json
+import multiprocessing
 import os
-import subprocess
 import sys
+from contextlib import contextmanager
+from functools import partial
+from multiprocessing import forkserver
 from pathlib import Path
+from unittest import mock
 
+from tests import forked
 from tests.harness import until
 
 _LOOPBACK = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
@@ -15,6 +21,38 @@ _UNWATCHED = {  # Dask's watch on itself is most of what an idle cluster costs
     "DASK_DISTRIBUTED__ADMIN__TICK__INTERVAL": "1s",
     "DASK_DISTRIBUTED__ADMIN__SYSTEM_MONITOR__INTERVAL": "10s",
 }
+
+
+@contextmanager
+def preloaded():
+    """Meanwhile every fork is of a process that has imported Dask too, which other tests should not pay for."""
+    server = forkserver.ForkServer()
+    server.set_forkserver_preload(
+        ["tests.preloaded", "distributed.cli.dask_scheduler", "distributed.cli.dask_worker", __name__]
+    )
+    call = partial(forked.call, prelude="import dask.config; dask.config.refresh()")
+    with (
+        mock.patch.object(forkserver, "connect_to_new_process", server.connect_to_new_process),
+        mock.patch.object(forked, "call", call),
+    ):
+        yield
+
+
+def _main(program, arguments, folder, env):
+    import dask.config
+
+    os.chdir(folder)
+    os.environ.clear()
+    os.environ.update(env)
+    for number in (1, 2):
+        os.dup2(os.open("log", os.O_WRONLY | os.O_APPEND), number)
+    module = f"distributed.cli.{program}"
+    if "PYTHONPATH" in env:  # which only a new Python reads
+        os.execv(sys.executable, [sys.executable, "-P", "-m", module, *arguments])
+    if program == "dask_scheduler":
+        sys.modules.update({name: None for name in sys.modules if name.startswith("autoresearch")})
+    dask.config.refresh()
+    importlib.import_module(module).main(arguments)
 
 
 def without(package, folder):
@@ -33,17 +71,19 @@ class Dask:
     def _start(self, name, program, arguments, env):
         folder = self.root / name
         folder.mkdir(exist_ok=True)
-        command = [sys.executable, "-P", "-m", f"distributed.cli.{program}", *_LOOPBACK, *map(str, arguments)]
-        with (folder / "log").open("wb") as log:
-            env = self.env | {"HOME": str(folder)} | env
-            self.processes[name] = subprocess.Popen(command, cwd=folder, env=env, stdout=log, stderr=log)
+        (folder / "log").write_text("")
+        arguments, env = [*_LOOPBACK, *map(str, arguments)], self.env | {"HOME": str(folder)} | env
+        self.processes[name] = multiprocessing.get_context("forkserver").Process(
+            target=_main, args=(program, arguments, folder, env)
+        )
+        self.processes[name].start()
 
     def scheduler(self, *arguments, port=0):
         """It has no autoresearch, which it must not need."""
         card = self.root / "scheduler.json"
         card.unlink(missing_ok=True)
         options = ["--port", port, "--scheduler-file", card, *arguments]
-        self._start("scheduler", "dask_scheduler", options, without("autoresearch", self.root / "bare"))
+        self._start("scheduler", "dask_scheduler", options, {})
         until(lambda: card.exists() and card.read_text().endswith("}"), "the scheduler")
         self.address = json.loads(card.read_text())["address"]
         return self
@@ -59,9 +99,9 @@ class Dask:
         for name in names:
             process = self.processes[name]
             until(
-                lambda name=name, process=process: "Registered to" in self.log(name) or process.poll(), name
+                lambda name=name, process=process: "Registered to" in self.log(name) or process.exitcode, name
             )
-            assert process.poll() is None, self.log(name)
+            assert process.is_alive(), self.log(name)
 
     def log(self, name):
         return (self.root / name / "log").read_text()
@@ -71,7 +111,7 @@ class Dask:
 
     def kill(self, name):
         self.processes[name].kill()
-        self.processes[name].wait()
+        self.processes[name].join()
 
     def close(self):
         for name in self.processes:

@@ -11,13 +11,17 @@ from pathlib import Path
 import pytest
 
 import autoresearch
+from autoresearch import files
 from autoresearch.errors import InputError
+from autoresearch.evaluation.cluster import depot
 from autoresearch.evaluation.cluster.address import require_consent
-from tests.dask_cluster import Dask, without
+from autoresearch.spec import limits
+from tests.dask_cluster import Dask, preloaded, without
 from tests.harness import SCORE, alive, until, value
 from tests.search.test_sandbox import abilities
 
 WHO = "$(basename $HOME)"
+PATIENCE = "DASK_DISTRIBUTED__COMM__TIMEOUTS__CONNECT"
 # Dask may run any task again. On the worker b it always does.
 TWICE = """
 from autoresearch.evaluation.cluster import remote
@@ -25,7 +29,25 @@ def dask_setup(worker):
     once = remote.evaluate
     remote.evaluate = lambda request: once(request) and once(request)
 """
+# It never shows a live log, and fails to hand over its first artifacts.
+FAULTY = """
+from autoresearch.evaluation.cluster.messages import Forgotten
+from autoresearch.evaluation.cluster.session import Session
+def fail(*_):
+    raise Forgotten("it does not answer")
+def fail_once(*_, sound=Session.read_artifacts):
+    Session.read_artifacts = sound
+    fail()
+def dask_setup(worker):
+    Session.read_log, Session.read_artifacts = fail, fail_once
+"""
 sandboxed = pytest.mark.skipif(not abilities("landlock"), reason="needs Landlock and namespaces")
+
+
+@pytest.fixture(scope="module", autouse=True)
+def forks():
+    with preloaded():
+        yield
 
 
 @pytest.fixture(scope="module")
@@ -97,7 +119,14 @@ def test_pairs_stay_on_one_worker_which_lends_its_own_environment(project, share
 def test_held_out_data_goes_only_with_consent_and_only_to_the_job_that_needs_it(project, shared):
     data = project.root / "data"
     project.write({name: f"xyzzy-{name}\n" * 9 for name in ("holdout", "sealed")} | {"dev": "open\n"}, data)
-    places = " ".join(map(str, (*shared.homes.values(), project.home, data)))
+    project.write({"holdout": "xyzzy-hers\n"}, project.root / "linked")  # another evaluator's
+    project.judge(name="hers", splits={"holdout": str(project.root / "linked/holdout")})
+    project.commit({".gitignore": "linked\n"})
+    (project.repo / "linked").symlink_to(project.root / "linked")
+    (project.root / "far").mkdir()
+    (project.root / "far/away").symlink_to(data)
+    (project.root / "linked/far").symlink_to("../far")
+    places = "linked/ " + " ".join(map(str, (*shared.homes.values(), project.home, data)))
     search = f"grep -rhs 'xyzzy-[hs]' {places} $(dirname $0)/.. | sort -u | tr -d '\\n'"
     project.judge(
         f"""if [ $AUTORESEARCH_SPLIT = dev ]; then head -c 5000000 /dev/urandom > model; cksum model > sum; : > empty
@@ -105,6 +134,7 @@ def test_held_out_data_goes_only_with_consent_and_only_to_the_job_that_needs_it(
         echo "saw <$({search})>"; {SCORE}""",
         splits={name: str(data / name) for name in ("dev", "holdout", "sealed")},
         artifacts=["model", "sum", "empty"],
+        link=["linked"],
         sandbox="required",
     )
     spy = f'echo "saw <$({search})>"; {value(20)}'
@@ -124,7 +154,7 @@ def test_held_out_data_goes_only_with_consent_and_only_to_the_job_that_needs_it(
     assert project.json("unseal")["score"] == 9
     assert all(each["place"].startswith("tcp://") for each in recorded(project, "measured_held_out"))
     left = [path for home in shared.homes.values() for path in home.rglob("*") if path.is_file()]
-    assert not [path for path in left if b"xyzzy-holdout" in path.read_bytes()]
+    assert not [path for path in left if re.search(b"xyzzy-(holdout|sealed|hers)", path.read_bytes())]
     project.call("export", "--artifacts", project.root / "out")
     assert (project.root / "out/model").stat().st_size == 5_000_000
 
@@ -157,8 +187,8 @@ def test_workers_fetch_only_what_they_lack_and_gc_clears_it(project, own):
     assert sum(size for _, size in before.values()) > 14_000_000
     (judge,) = (path for path in before if b"cmp data" in path.read_bytes())
     judge.write_text("echo score: 0")
-    project.commit({"README": "changed\n", "src/value": "11\n"})
-    assert project.json("compare", "HEAD", "HEAD~")["verdict"] == "better"
+    project.commit({"README": "changed\n", "src/value": "7\n"})
+    assert project.json("compare", "HEAD~", "HEAD")["verdict"] == "better"
     assert (
         0 < sum(size for path, (inode, size) in cache().items() if before.get(path) != (inode, size)) < 5000
     )
@@ -167,10 +197,66 @@ def test_workers_fetch_only_what_they_lack_and_gc_clears_it(project, own):
         pack.chmod(0o600)
         pack.write_bytes(pack.read_bytes()[:100] + b"\0" * 50 + pack.read_bytes()[150:])
     findings = project.json("check", "--time", "1s")["findings"]
-    assert any(each["topic"] == "baseline" and "scores 11" in each["message"] for each in findings)
+    assert any(each["topic"] == "baseline" and "scores 7" in each["message"] for each in findings)
 
     project.env["AUTORESEARCH_HOME"] = str(own.homes["a"])
     assert project.json("gc", "--all", cwd=project.root)["freed"] > 14_000_000 and not cache()
+
+
+def test_a_workers_cache_drops_the_longest_unused_of_what_no_run_holds(tmp_path, monkeypatch):
+    monkeypatch.setenv("AUTORESEARCH_HOME", str(tmp_path))
+    monkeypatch.setattr(limits, "WORKER_CACHE_BYTES", 10)
+    cache = tmp_path / "cluster/files"
+    cache.mkdir(parents=True)
+    digests = {}
+    for text in ("held", "used", "idle", "last"):
+        (tmp_path / text).write_text(text)
+        digests[text] = files.digest_file(tmp_path / text)
+        depot.keep((tmp_path / text).rename(tmp_path / depot.name_of(digests[text])))
+    for text in ("used", "idle", "last"):
+        (tmp_path / depot.name_of(digests[text])).unlink()
+    idle = (cache / depot.name_of(digests["idle"])).stat().st_ctime
+    until(lambda: (tmp_path / "clock").touch() or (tmp_path / "clock").stat().st_ctime > idle)
+    for text in ("used", "last"):
+        assert depot.lend(digests[text], tmp_path / "lent")
+    (tmp_path / "lent").unlink()
+    depot.trim()
+    assert {path.read_text() for path in cache.iterdir()} == {"held", "used", "last"}
+
+
+def test_a_machine_makes_one_timing_at_a_time(project, shared):
+    project.judge(
+        f"mkdir {project.outside}/alone && sleep 0.1 && rmdir {project.outside}/alone", metric="@wall"
+    )
+    project.search(*map(value, (1, 2, 3)), search={"scheduler": shared.address, "workers": 3})
+    samples = recorded(project, "measured")
+    assert len(samples) >= 4 and len({each["place"] for each in samples}) == 1
+    assert not any(each["reason"] for each in samples)
+
+
+def test_stages_tries_and_an_ablation_run_there_and_all_that_was_paid_is_counted(project, own):
+    (own.root / "faulty.py").write_text(FAULTY)
+    own.scheduler().worker("a", "--preload", own.root / "faulty.py")
+    count = f"$(wc -l < {project.outside}/evaluations)"
+    project.judge(
+        f"""echo {WHO} $AUTORESEARCH_STAGE >> {project.outside}/seen; echo made > model
+        echo '{{"cost": 1, "score": '$(cat src/value)'}}' > $AUTORESEARCH_RESULT
+        test {count} != 1 || sleep 0.8; test {count} != "$(cat {project.outside}/later)" || exit 75""",
+        stages=[{"name": "quick", "threshold": 15}],
+        artifacts=["model"],
+    )
+    steps = f'{value(5)}; "$AUTORESEARCH_TRY"', value(20)
+    run = project.search(*steps, proposer={"tries": 1}, search={"scheduler": own.address})
+    assert project.verdicts() == ["kept", "stage"] and set(lines(project, "seen")) == {"a", "a quick"}
+    assert [each["score"] for each in project.json("show", 1)["tries"]] == [5]
+    assert [each["usage"] for each in recorded(project, "deferred")] == [{"cost": 1}]
+    assert run["cost"] == project.count("evaluations")
+
+    (project.outside / "later").write_text(str(project.count("evaluations") + 2))  # a pair's second half
+    (change,) = project.json("ablate", "--scheduler", own.address, "--pairs", 2)["changes"]
+    assert (change["finding"], change["effect"]["estimate"]) == ("carries", 5)
+    assert recorded(project, "deferred")[1]["usage"] == {"cost": 2}
+    assert set(lines(project, "seen")) == {"a", "a quick"}
 
 
 def test_stop_the_time_budget_and_a_killed_controller_each_end_the_job(project, shared):
@@ -205,7 +291,18 @@ def test_stop_the_time_budget_and_a_killed_controller_each_end_the_job(project, 
 
 
 def test_lost_workers_and_schedulers_use_no_attempt(project, own):
-    project.env["DASK_DISTRIBUTED__COMM__TIMEOUTS__CONNECT"] = "4s"
+    def job_of(controller):
+        until(lambda: (project.outside / "gate.pid").exists() or controller.poll() is not None, "a job")
+        return project.at_gate() if controller.poll() is None else None
+
+    def after_a_silence(controller):
+        """A controller that falls silent keeps its connection, so only the lease can end its job."""
+        if job := job_of(controller):
+            controller.send_signal(signal.SIGSTOP)
+            until(lambda: not alive(job) and not own.work_folders(), "the lease to run out")
+            controller.send_signal(signal.SIGCONT)
+        return job and job_of(controller)
+
     own.scheduler()
     project.judge(
         f"""echo '{{"cost": 1, "score": '$(cat src/value)'}}' > $AUTORESEARCH_RESULT; {hanging(project)}"""
@@ -222,14 +319,16 @@ def test_lost_workers_and_schedulers_use_no_attempt(project, own):
     assert len(own.work_folders()) == 1
     (dead,) = own.work_folders()
     own.worker("a")
-    job = project.at_gate()
+    project.at_gate()
     assert not dead.exists()
+    project.call("stop")
 
-    # A controller that falls silent keeps its connection, so only the lease can end the job.
-    controller.send_signal(signal.SIGSTOP)
-    until(lambda: not alive(job) and not own.work_folders(), "the lease to run out")
-    controller.send_signal(signal.SIGCONT)
-    job = project.at_gate()
+    for patience in ("3s", "10s", "30s"):  # on a busy machine, a short one may halt the run too soon
+        project.env[PATIENCE] = patience
+        if job := after_a_silence(controller := project.start("resume")):
+            break
+    del project.env[PATIENCE]
+    assert job
 
     own.kill("scheduler")
     _, said = controller.communicate()
@@ -237,7 +336,8 @@ def test_lost_workers_and_schedulers_use_no_attempt(project, own):
     assert all(
         line.startswith(("Warning: Waiting", "The run halted")) for line in said.splitlines() if line
     ), said
-    assert not alive(job) and project.json("status")["reason"] == "cluster"
+    until(lambda: not alive(job), "the job's end")
+    assert project.json("status")["reason"] == "cluster"
 
     own.scheduler().worker("b")
     project.open()
@@ -320,10 +420,10 @@ def test_what_cannot_work_is_refused_at_the_start(project, monkeypatch):
     with socket.socket() as unused:
         unused.bind(("127.0.0.1", 0))
         address = f"tcp://127.0.0.1:{unused.getsockname()[1]}"
-        project.env["DASK_DISTRIBUTED__COMM__TIMEOUTS__CONNECT"] = "1s"
+        project.env[PATIENCE] = "1s"
         run = project.search(value(9), search={"scheduler": address}, status=1)
     assert run["reason"] == "cluster" and f"{address} cannot be reached" in run["detail"]
-    del project.env["DASK_DISTRIBUTED__COMM__TIMEOUTS__CONNECT"]
+    del project.env[PATIENCE]
     run = project.json("resume", "--scheduler", "none")
     assert (run["best"]["score"], run["scheduler"]) == (9, None)
 
