@@ -142,9 +142,10 @@ class _Watch:
 
 
 def _own_peak() -> int:
-    return system.memory(os.getpid())[1] or (
-        resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * system.RUSAGE_BYTES
-    )
+    now, highest = system.memory(os.getpid())
+    # rusage may give the controller's peak. Ours is never far above our size, since what we hold is bounded.
+    counted = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * system.RUSAGE_BYTES
+    return highest or min(counted, now + 8 * limits.STDOUT_BYTES)
 
 
 _first_peak = cache(_own_peak)  # never above a later one, so it spares most looks

@@ -46,7 +46,6 @@ def _role(event: events.Event) -> str | None:
 class Attempt:
     number: int
     parent: int | None  # whose tree its own is a change to; a merge moves it
-    incumbent: int | None = None  # whom it has to beat
     trees: list[str] = field(default_factory=list)
     proposal: events.Proposed | None = None
     samples: list[events.Measured] = field(default_factory=list)
@@ -59,6 +58,7 @@ class Attempt:
     findings: dict[str, events.Checked] = field(default_factory=dict)  # by check
     verdict: Verdict | None = None
     reason: str | None = None
+    incumbent: int | None = None  # whom it has to beat
     merges: list[events.Merged] = field(default_factory=list)  # each voids the samples and findings before it
     stages: dict[str, events.Staged] = field(default_factory=dict)
     as_is: bool = False  # a person wants exactly this tree measured
@@ -422,7 +422,7 @@ class State:
         _require(self.ending is None, "the run has not ended")
         _require(event.attempt == len(self.attempts), "attempts are numbered in order")
         _require((event.parent is None) == (event.attempt == 0), "only the baseline has no parent")
-        attempt = Attempt(event.attempt, event.parent, self.best.number if self.best else None)
+        attempt = Attempt(event.attempt, event.parent, incumbent=self.best.number if self.best else None)
         if event.parent is None:
             attempt.trees.append(self.start.tree)
         else:

@@ -46,6 +46,7 @@ class Desk:
             return work(job) or Outcome("exited")
 
         run = SimpleNamespace(attempt=1, paths=list(self.tree), editable=["src/value"], read=self.tree.get)
+        run.size = lambda path: len(self.tree[path])
         assignment = Assignment(run, brief, 0, self.worktree, self.scratch, self.env, supervise, sandboxed)
         return Agent(Proposer(**{"agent": name, "model": "m"} | settings)).propose(assignment)
 

@@ -37,7 +37,8 @@ def test_failed_writes(fault):
 
 
 STEERING = ("steered", "submitted", "tried", "stop_requested", "withdrawn")
-ELSEWHERE = ("merged", "unpaired", "staged", "compared", "ablated")  # beside the tests of what makes them
+# These take workers, stages, an ablation or a cluster. The tests of those crash at the first three.
+ELSEWHERE = ("merged", "staged", "compared", "unpaired", "ablated", "relocated")
 
 # Kills the process around the first event of one kind. It fires once, and leaves a mark that it did.
 CRASH = """
