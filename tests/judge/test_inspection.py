@@ -218,6 +218,7 @@ def test_a_run(project, monkeypatch):
         def inspect(contents, parent=0):
             nodes = {path: Node(FILE, store.write(text.encode())) for path, text in contents.items()}
             attempts.append(Attempt(len(attempts), parent, [store.edit(attempts[parent].tree, nodes)]))
+            attempts[-1].verdict = "kept"
             return inspector.inspect(attempts[-1])
 
         def verdicts(contents, parent=0):

@@ -62,7 +62,7 @@ def test_through_noise_a_lucky_keep_is_dropped_and_too_few_pairs_drop_nothing(pr
     turn = f"echo >> {project.outside}/turns; echo $(($(wc -l < {project.outside}/turns) % 2 * 2 - 1))"
     luck = f"if [ -e {project.outside}/later ]; then {turn}; else echo -5; fi"
     project.judge(
-        f"echo score: $({{ cat src/*; test ! -e src/luck || {luck}; }} | awk '{{ s += $1 }} END {{ print s }}')"
+        f"echo score: $({{ cat src/*; test ! -e src/luck -o ! -e src/real || {luck}; }} | awk '{{ s += $1 }} END {{ print s }}')"
     )
     project.search("echo -6 > src/real", "echo 0 > src/luck")
     assert project.verdicts() == ["kept", "kept"]
