@@ -199,12 +199,11 @@ class Store(Objects):
 
     def name(self, attempt: int, tree: str) -> None:
         """Refs are for people and for `git gc`. The tracker is what says which trees count."""
-        folder, draft = f"{self.path}/refs/attempts", f"{self.path}/ref.{attempt}.draft"
+        folder = f"{self.path}/refs/attempts"
         if not os.path.isdir(folder):
             os.makedirs(folder, exist_ok=True)
-        with open(draft, "wb", buffering=0) as file:
+        with open(f"{folder}/{attempt}", "wb", buffering=0) as file:  # `rebuild_refs` mends a torn one
             file.write(f"{tree}\n".encode())
-        os.replace(draft, f"{folder}/{attempt}")
 
     def rebuild_refs(self, trees: Mapping[int, str], first: int = 0) -> None:
         """Those of the attempts before `first` are left as they are."""

@@ -4,9 +4,11 @@ The proposer's command leaves a file in its scratch folder, and waits for the an
 only read. Files pass through every sandbox, an agent's own too.
 """
 
+import os
 import shlex
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 
 from autoresearch import files
@@ -43,15 +45,27 @@ class Trying:
         self.command = scratch.parent / "host/try"
         self._allowed, self._patience = 0, 0.0
         self._answered: set[str] = set()
+        self._written: object = None
 
     def open(self) -> dict[str, str]:
         """Make the command for one proposal. Returns the variables that name it."""
         answers = self.command.parent
+        untouched = self._allowed and not self._answered and self._is_in_place()
         self._allowed, self._answered = plan.tries(self._state), set()
         self._patience = self._state.objective["proposer"]["timeout"] * _QUEUEING
-        files.remove(answers)
-        if not self._allowed:
-            return {}
+        if not (untouched and self._allowed):
+            files.remove(answers)
+            if self._allowed:
+                self._write()
+        return {"AUTORESEARCH_TRY": str(self.command)} if self._allowed else {}
+
+    def _is_in_place(self) -> bool:
+        with suppress(OSError):
+            return files.fingerprint(os.lstat(self.command)) == self._written
+        return False
+
+    def _write(self) -> None:
+        answers = self.command.parent
         answers.mkdir()
         self.command.write_bytes(
             _SCRIPT.format(
@@ -59,7 +73,7 @@ class Trying:
             ).encode()
         )
         self.command.chmod(0o755)
-        return {"AUTORESEARCH_TRY": str(self.command)}
+        self._written = files.fingerprint(os.lstat(self.command))
 
     def serve(self, attempt: Attempt) -> None:
         for request in self._scratch.glob("try.????????") if self._allowed else ():

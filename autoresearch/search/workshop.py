@@ -176,7 +176,8 @@ class Workshop:
     def live_log(self, attempt: int, stage: str) -> Iterator[Path]:
         """It goes before its job is recorded, or a follower would print the log twice."""
         path = self.tracker.folder.live_log(attempt, stage)
-        path.parent.mkdir(parents=True, exist_ok=True)
+        if not path.parent.is_dir():
+            path.parent.mkdir(parents=True)
         try:
             yield path
         finally:
