@@ -3,6 +3,7 @@
 import fcntl
 import os
 import pickle
+import resource
 import select
 import subprocess
 import sys
@@ -34,8 +35,6 @@ class Supervisor:
         self._poll = poll
         self._roster = folder / f"{os.urandom(4).hex()}.json"
         self._process: subprocess.Popen[bytes] | None = None
-        self._busy = False
-        self._spare: Supervisor | None = None
 
     def __enter__(self) -> Self:
         return self
@@ -48,18 +47,16 @@ class Supervisor:
         self._process = self._process or self._start()
 
     def run(self, job: Job, meanwhile: Callable[[], object] = lambda: None) -> Outcome:
-        """`meanwhile` is called as `poll` is, and may run jobs of its own."""
-        if self._busy:
-            self._spare = self._spare or Supervisor(self._folder, self._poll)
-            return self._spare.run(job)
+        """`meanwhile` is called as `poll` is."""
         self.start()
         process = self._process
         assert process and process.stdin and process.stdout
+        answer = select.poll()  # select() cannot take the high descriptors that many workers come to
+        answer.register(process.stdout, select.POLLIN)
         try:
-            self._busy = True
             pickle.dump(job, process.stdin)
             process.stdin.flush()
-            while not select.select([process.stdout], [], [], 0.1)[0]:
+            while not answer.poll(100):
                 self._poll()
                 meanwhile()
             outcome: Outcome = pickle.load(process.stdout)
@@ -69,8 +66,6 @@ class Supervisor:
         except BaseException:
             self.close()
             raise
-        finally:
-            self._busy = False
         if outcome.ending == "disk_fault":
             raise StorageError(outcome.log.decode().strip())
         if outcome.ending == "not_confined":
@@ -85,8 +80,6 @@ class Supervisor:
 
     def close(self) -> None:
         """Cut the lifeline, and return once the job is gone."""
-        if self._spare:
-            self._spare.close()
         process, self._process = self._process, None
         if process is not None:
             assert process.stdin and process.stdout
@@ -108,6 +101,15 @@ class Supervisor:
                 pass_fds=[lock.fileno()],
                 start_new_session=True,
             )
+
+
+def make_room(supervisors: int) -> None:
+    """The usual limit on open files is for about a hundred."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    wanted = 128 + 8 * supervisors
+    if 0 <= soft < wanted:
+        with suppress(ValueError, OSError):
+            resource.setrlimit(resource.RLIMIT_NOFILE, (wanted if hard < 0 else min(wanted, hard), hard))
 
 
 def settle(folder: Path, patience: float = 60) -> None:

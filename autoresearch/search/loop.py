@@ -14,6 +14,7 @@ from autoresearch.judge.finding import Finding
 from autoresearch.judge.samples import Wanted
 from autoresearch.judge.stages import Stage
 from autoresearch.judge.verifier import Ask
+from autoresearch.process.supervisor import make_room
 from autoresearch.search import halts
 from autoresearch.search.turns import Cancelled, OutOfBudget
 from autoresearch.search.worker import Worker
@@ -37,6 +38,8 @@ class Search:
         """Returns, or raises what the first worker to fail met, once every job has ended."""
         turns = self._shop.turns
         workers = [Worker(self._shop, number) for number in range(plan.workers(self._state))]
+
+        make_room(2 * len(workers))
 
         def work(worker: Worker) -> None:
             with suppress(BaseException), turns.turn():

@@ -84,10 +84,10 @@ def test_a_job_of_another_supervisor_is_left_alone(tmp_path, platform):
 
     def meanwhile():
         if (tmp_path / "started").exists() and not (tmp_path / "done").exists():
-            assert supervisor.run(job("second", "sleep 600 &")).succeeded
+            assert other.run(job("second", "sleep 600 &")).succeeded
             (tmp_path / "done").touch()
 
-    with Supervisor(tmp_path / "supervisors") as supervisor:
+    with Supervisor(tmp_path / "supervisors") as supervisor, Supervisor(tmp_path / "supervisors") as other:
         first = job("first", "touch started; while [ ! -e done ]; do sleep 0.02; done")
         assert supervisor.run(first, meanwhile).succeeded
 
