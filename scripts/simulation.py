@@ -13,7 +13,8 @@ from autoresearch.spec.evaluator import Evaluator
 from autoresearch.spec.objective import Objective
 from autoresearch.spec.values import Decision
 from autoresearch.tracker import events
-from autoresearch.tracker.state import Attempt, State
+from autoresearch.tracker.attempt import Attempt
+from autoresearch.tracker.state import State
 
 # What is added to a tree's true score, given the attempt's number, the seed and the evaluations so far.
 Noise = Callable[[int, int, int], float]

@@ -6,8 +6,8 @@ from autoresearch import files
 from autoresearch.errors import StorageError
 from autoresearch.git.worktree import Worktree
 from autoresearch.spec import limits
+from autoresearch.tracker.attempt import Attempt
 from autoresearch.tracker.events import Cause
-from autoresearch.tracker.state import Attempt
 
 
 def taken_away(attempt: Attempt, reason: str | None, worktree_lost: bool) -> Cause | None:

@@ -9,8 +9,9 @@ from autoresearch.judge.statistics import Noise
 from autoresearch.spec.text import listing
 from autoresearch.spec.units import Margin, show_score
 from autoresearch.spec.values import Decision
+from autoresearch.tracker.attempt import CASES, Attempt
 from autoresearch.tracker.events import Measured
-from autoresearch.tracker.state import CASES, Attempt, State
+from autoresearch.tracker.state import State
 
 Cases = Callable[[Measured], dict[str, float]]  # they stand beside the chain, so the state lacks them
 _LEVEL = 0.05  # of a false veto, for one candidate

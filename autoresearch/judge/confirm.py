@@ -12,7 +12,8 @@ from autoresearch.judge.statistics import Noise
 from autoresearch.spec.text import counted
 from autoresearch.spec.units import Margin, show_score
 from autoresearch.spec.values import Decision
-from autoresearch.tracker.state import CONFIRM, REPEAT, SEARCH, Attempt, State
+from autoresearch.tracker.attempt import CONFIRM, REPEAT, SEARCH, Attempt
+from autoresearch.tracker.state import State
 
 # Sizes are in standard deviations of a pair's difference.
 _SCREEN = 0.35

@@ -6,8 +6,9 @@ import math
 from autoresearch.judge import cases as by_case
 from autoresearch.judge import plan, samples, statistics
 from autoresearch.judge.samples import Pairs, Wanted
+from autoresearch.tracker.attempt import ECHO, FINAL, Attempt
 from autoresearch.tracker.events import GainMeasured
-from autoresearch.tracker.state import ECHO, FINAL, Attempt, State
+from autoresearch.tracker.state import State
 
 
 def measure(

@@ -9,7 +9,8 @@ from autoresearch.judge.plan import Plan
 from autoresearch.judge.samples import Pairs, Wanted
 from autoresearch.spec.text import counted
 from autoresearch.spec.units import show_score
-from autoresearch.tracker.state import CONFIRM, REPEAT, VERIFY, Attempt, State
+from autoresearch.tracker.attempt import CONFIRM, REPEAT, VERIFY, Attempt
+from autoresearch.tracker.state import State
 
 _TOO_GOOD = 10  # times the run's usual step, or times better than the incumbent
 _STEPS_NEEDED, _STEPS_USED = 5, 50

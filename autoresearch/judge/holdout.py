@@ -9,8 +9,9 @@ from autoresearch.judge.plan import Plan
 from autoresearch.judge.samples import Wanted
 from autoresearch.spec.text import counted
 from autoresearch.spec.units import show_score
+from autoresearch.tracker.attempt import Attempt
 from autoresearch.tracker.events import MeasuredHeldOut
-from autoresearch.tracker.state import Attempt, State
+from autoresearch.tracker.state import State
 
 Results = Callable[[MeasuredHeldOut], dict[str, Any]]  # they stand beside the chain, so the state lacks them
 _EARLY, _LAST = 0.02, 0.1  # the level at each look, and at the last

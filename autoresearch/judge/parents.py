@@ -6,7 +6,8 @@ from itertools import accumulate
 
 from autoresearch.judge import samples
 from autoresearch.spec.values import VIOLATIONS
-from autoresearch.tracker.state import Attempt, State
+from autoresearch.tracker.attempt import Attempt
+from autoresearch.tracker.state import State
 
 _WINDOW = 200  # the latest attempts; the archive is the valid ones among them, and the best
 _STEEPNESS = 10

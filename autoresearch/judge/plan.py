@@ -4,8 +4,9 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from autoresearch.tracker.attempt import Attempt
 from autoresearch.tracker.events import Measured, Proposed
-from autoresearch.tracker.state import Attempt, State
+from autoresearch.tracker.state import State
 
 _SPENT = ("cost", "tokens")
 _METERED = ("time", *_SPENT)

@@ -7,8 +7,9 @@ from dataclasses import dataclass
 
 from autoresearch.judge import statistics
 from autoresearch.judge.statistics import Noise
+from autoresearch.tracker.attempt import CASES, CONFIRM, FINAL, PAIRED, REPEAT, SEARCH, Attempt
 from autoresearch.tracker.events import Measured, MeasuredHeldOut
-from autoresearch.tracker.state import CASES, CONFIRM, FINAL, PAIRED, REPEAT, SEARCH, Attempt, State
+from autoresearch.tracker.state import State
 
 _ENOUGH_PAIRS = 4  # degrees of freedom, before the pairs alone say what the noise is
 _TREES = 50  # the latest accepted ones, whose repeats say what it is until then

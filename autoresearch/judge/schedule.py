@@ -9,7 +9,8 @@ from autoresearch.judge.stages import Stage
 from autoresearch.spec.text import listing
 from autoresearch.spec.values import Decision
 from autoresearch.tracker import events
-from autoresearch.tracker.state import Attempt, State
+from autoresearch.tracker.attempt import Attempt
+from autoresearch.tracker.state import State
 
 
 class Merge(NamedTuple):

@@ -7,7 +7,8 @@ from autoresearch.judge import confirm, plan, samples, statistics
 from autoresearch.judge.samples import Wanted
 from autoresearch.spec.units import show_score
 from autoresearch.spec.values import Decision
-from autoresearch.tracker.state import SEARCH, Attempt, State
+from autoresearch.tracker.attempt import SEARCH, Attempt
+from autoresearch.tracker.state import State
 
 
 def broken_constraint(state: State, metrics: Mapping[str, float]) -> str | None:

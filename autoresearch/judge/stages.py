@@ -5,7 +5,8 @@ from typing import Any, NamedTuple
 from autoresearch.judge import samples
 from autoresearch.spec.units import Margin, show_score
 from autoresearch.spec.values import Decision
-from autoresearch.tracker.state import Attempt, State
+from autoresearch.tracker.attempt import Attempt
+from autoresearch.tracker.state import State
 
 
 class Stage(NamedTuple):

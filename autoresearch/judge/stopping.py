@@ -6,8 +6,9 @@ from autoresearch.judge import plan, samples, statistics
 from autoresearch.judge.samples import Wanted
 from autoresearch.judge.selection import broken_constraint
 from autoresearch.spec.values import VIOLATIONS
+from autoresearch.tracker.attempt import TARGET, Attempt
 from autoresearch.tracker.events import RunEnded
-from autoresearch.tracker.state import TARGET, Attempt, State
+from autoresearch.tracker.state import State
 
 _TARGET_LEVEL = 0.02  # at each look
 

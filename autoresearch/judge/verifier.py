@@ -8,7 +8,8 @@ from autoresearch.judge.cases import Cases
 from autoresearch.judge.finding import Finding, verdict_for
 from autoresearch.judge.samples import Wanted
 from autoresearch.spec.values import Decision
-from autoresearch.tracker.state import Attempt, State
+from autoresearch.tracker.attempt import Attempt
+from autoresearch.tracker.state import State
 
 
 class Ask(NamedTuple):

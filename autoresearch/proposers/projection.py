@@ -14,8 +14,9 @@ from autoresearch.git.store import Store
 from autoresearch.judge import plan, samples
 from autoresearch.judge.audit import Boundary
 from autoresearch.spec.values import Verdict
+from autoresearch.tracker.attempt import Attempt
 from autoresearch.tracker.record import Record
-from autoresearch.tracker.state import Attempt, State
+from autoresearch.tracker.state import State
 
 _CONFLICT_BRIEFS = 10  # that tell of one conflict
 _PUBLIC_NOTES = ("hypothesis", "prediction", "detail", "feedback")

@@ -14,7 +14,7 @@ from autoresearch.search import loop
 from autoresearch.search.worker import Worker, between_searches
 from autoresearch.spec.units import Margin
 from autoresearch.tracker import events
-from autoresearch.tracker.state import Attempt
+from autoresearch.tracker.attempt import Attempt
 
 
 def ablate(folder: RunFolder, pairs: int | None, tolerance: Margin, tell: Callable[[str], None]) -> None:

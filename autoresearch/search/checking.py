@@ -16,7 +16,7 @@ from autoresearch.search.workshop import Workshop
 from autoresearch.spec.objective import Verifier
 from autoresearch.spec.text import counted
 from autoresearch.tracker import events
-from autoresearch.tracker.state import Attempt
+from autoresearch.tracker.attempt import Attempt
 
 if TYPE_CHECKING:
     from autoresearch.search.inspecting import Inspector

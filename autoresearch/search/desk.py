@@ -22,7 +22,7 @@ from autoresearch.search.turns import Turns
 from autoresearch.search.workshop import Workshop
 from autoresearch.spec.objective import Objective, Program
 from autoresearch.tracker import events
-from autoresearch.tracker.state import Attempt
+from autoresearch.tracker.attempt import Attempt
 
 
 class Desk:

@@ -20,10 +20,10 @@ from autoresearch.home import scratch_folder
 from autoresearch.search import runs
 from autoresearch.spec.text import listing, one_line
 from autoresearch.spec.units import show_score
+from autoresearch.tracker.attempt import Attempt
 from autoresearch.tracker.database import Damaged
 from autoresearch.tracker.events import Ablated, Exported, Measured
 from autoresearch.tracker.record import Record
-from autoresearch.tracker.state import Attempt
 
 
 def choose(record: Record, attempt: Attempt | None, warn: Callable[[str], None]) -> Attempt:

@@ -19,8 +19,8 @@ from autoresearch.spec.evaluator import HOST_METRICS
 from autoresearch.spec.limits import KIB, MIB
 from autoresearch.spec.text import decode, listing
 from autoresearch.spec.values import EXECUTABLE, FILE, Change, Node
+from autoresearch.tracker.attempt import Attempt
 from autoresearch.tracker.record import Record
-from autoresearch.tracker.state import Attempt
 
 _FILE_BYTES = MIB  # of each file of a tree
 _TREE_BYTES = 8 * MIB

@@ -21,7 +21,7 @@ from autoresearch.search.worker import Worker
 from autoresearch.search.workshop import Workshop
 from autoresearch.spec.values import REFUSALS, Decision
 from autoresearch.tracker import events
-from autoresearch.tracker.state import Attempt
+from autoresearch.tracker.attempt import Attempt
 
 _THE_RUN = -1  # claimed in place of an attempt, for the measurements that decide how the run ends
 

@@ -16,7 +16,7 @@ from autoresearch.judge.stages import Stage
 from autoresearch.search.workshop import Workshop
 from autoresearch.spec.text import listing
 from autoresearch.tracker import events, ledger
-from autoresearch.tracker.state import ECHO, FINAL, SEARCH, VERIFY, Attempt
+from autoresearch.tracker.attempt import ECHO, FINAL, SEARCH, VERIFY, Attempt
 
 _NOTICEABLE_SLEEP = 5.0
 _LENDERS = 50

@@ -21,7 +21,7 @@ from autoresearch.search.workshop import Workshop
 from autoresearch.spec.text import listing
 from autoresearch.spec.values import Failure
 from autoresearch.tracker import events
-from autoresearch.tracker.state import Attempt
+from autoresearch.tracker.attempt import Attempt
 
 
 class Proposing:

@@ -14,8 +14,9 @@ from autoresearch.search import runs
 from autoresearch.spec.text import one_line
 from autoresearch.spec.units import show_score
 from autoresearch.spec.values import SUBMODULE, SYMLINK, Change, Decision, Node
+from autoresearch.tracker.attempt import Attempt
 from autoresearch.tracker.record import Record
-from autoresearch.tracker.state import Attempt, State
+from autoresearch.tracker.state import State
 
 # A rejection for one of these reasons says nothing to a run with other settings.
 _RESTS_ON = {

@@ -26,9 +26,10 @@ from autoresearch.spec import limits, secrets, text
 from autoresearch.spec.text import listing
 from autoresearch.spec.values import Failure
 from autoresearch.tracker import events, lock
+from autoresearch.tracker.attempt import Attempt
 from autoresearch.tracker.database import Damaged
 from autoresearch.tracker.record import Record
-from autoresearch.tracker.state import Attempt, State
+from autoresearch.tracker.state import State
 
 Warn = Callable[[str], None]
 

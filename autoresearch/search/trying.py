@@ -22,7 +22,7 @@ from autoresearch.spec.text import counted, listing, printable
 from autoresearch.spec.units import show_score
 from autoresearch.spec.values import Failure
 from autoresearch.tracker import events
-from autoresearch.tracker.state import Attempt
+from autoresearch.tracker.attempt import Attempt
 
 _SCRIPT = """\
 #!/bin/sh

@@ -9,7 +9,7 @@ from autoresearch.search import loop
 from autoresearch.search.worker import Worker, between_searches
 from autoresearch.spec.text import listing
 from autoresearch.tracker import events, ledger
-from autoresearch.tracker.state import Attempt
+from autoresearch.tracker.attempt import Attempt
 from autoresearch.tracker.writer import Tracker
 
 

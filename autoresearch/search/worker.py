@@ -16,7 +16,7 @@ from autoresearch.search.turns import OutOfBudget
 from autoresearch.search.workshop import Workshop, clear_work
 from autoresearch.spec.values import Decision
 from autoresearch.tracker import events, lock
-from autoresearch.tracker.state import Attempt
+from autoresearch.tracker.attempt import Attempt
 from autoresearch.tracker.writer import Tracker
 
 

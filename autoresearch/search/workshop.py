@@ -25,8 +25,8 @@ from autoresearch.search.slots import Slots
 from autoresearch.search.turns import OutOfBudget, Turns
 from autoresearch.spec import secrets
 from autoresearch.tracker import lock
+from autoresearch.tracker.attempt import Attempt
 from autoresearch.tracker.database import Damaged
-from autoresearch.tracker.state import Attempt
 from autoresearch.tracker.writer import Tracker
 
 if TYPE_CHECKING:

@@ -68,12 +68,19 @@ class Splits(Table):
 class Stage(Table):
     """Under [[stages]] in the evaluator file."""
 
-    name: Annotated[str, Field(pattern=r"^[A-Za-z0-9][\w.-]{0,39}$")]
+    name: str
     command: fields.Command | None = None  # None runs the evaluator's own
     env: fields.Environment = {}
     timeout: fields.Seconds | None = None
     threshold: fields.Number | None = None
     within: fields.Margin | None = None
+
+    @field_validator("name")
+    @classmethod
+    def _name(cls, name: str) -> str:
+        if not (0 < len(name.strip()) <= 40 and name.isprintable()):
+            raise ValueError("give 1 to 40 characters on one line, or leave it out")
+        return name.strip()
 
 
 class Evaluator(Table):

@@ -16,11 +16,10 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from autoresearch import files
-from autoresearch.tracker import events
-from autoresearch.tracker import state as folding
+from autoresearch.tracker.attempt import Attempt
 from autoresearch.tracker.events import Entry, Event
 from autoresearch.tracker.log import Log
-from autoresearch.tracker.state import Attempt, State
+from autoresearch.tracker.state import State
 
 _ATTEMPT_FIELDS = [field.name for field in dataclasses.fields(Attempt)]
 _SCALARS = frozenset((type(None), bool, int, float, str))
@@ -32,7 +31,10 @@ _spell = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
 # Any change to the code that folds or saves a state could change what a checkpoint means.
 # It is read now, since an upgrade may replace it while a run goes on.
 _LAYOUT = files.digest_bytes(
-    b"".join(Path(source).read_bytes() for source in (folding.__file__, events.__file__, __file__))
+    b"".join(
+        Path(__file__).with_name(f"{name}.py").read_bytes()
+        for name in ("state", "attempt", "events", "checkpoint")
+    )
 )
 
 

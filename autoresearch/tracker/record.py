@@ -5,10 +5,11 @@ from typing import Any, Self
 
 from autoresearch.home import RunFolder
 from autoresearch.tracker import anchor, chain, checkpoint, notes
+from autoresearch.tracker.attempt import Attempt
 from autoresearch.tracker.database import Damaged, Database, TooNew
 from autoresearch.tracker.events import BULKY_NOTES, Entry, Measured, MeasuredHeldOut
 from autoresearch.tracker.log import Log
-from autoresearch.tracker.state import Attempt, IllegalTransition, State
+from autoresearch.tracker.state import IllegalTransition, State
 
 
 class Record:

@@ -9,9 +9,10 @@ from autoresearch.home import RunFolder
 from autoresearch.judge import cases, plan, protection
 from autoresearch.judge.samples import Pairs
 from autoresearch.tracker import events, ledger, lock
+from autoresearch.tracker.attempt import CONFIRM, Attempt
 from autoresearch.tracker.database import Damaged
 from autoresearch.tracker.record import Record
-from autoresearch.tracker.state import CONFIRM, Attempt, State
+from autoresearch.tracker.state import State
 
 Document = dict[str, Any]
 

@@ -11,8 +11,8 @@ from typing import IO
 from autoresearch.spec import text
 from autoresearch.spec.values import HELD_OUT
 from autoresearch.tracker import events, lock
+from autoresearch.tracker.attempt import Attempt
 from autoresearch.tracker.record import Record
-from autoresearch.tracker.state import Attempt
 from autoresearch.views.documents import Document, stage
 
 

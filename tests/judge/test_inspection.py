@@ -12,8 +12,8 @@ from autoresearch.judge.inspection.matching import matches
 from autoresearch.search.inspecting import Inspector
 from autoresearch.spec.cases import read
 from autoresearch.spec.values import FILE, Node
+from autoresearch.tracker.attempt import Attempt
 from autoresearch.tracker.record import Record
-from autoresearch.tracker.state import Attempt
 
 SUMS = """id,question,answer
 q1,Janet's ducks lay 16 eggs a day and she sells most of them at the market,18

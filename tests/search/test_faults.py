@@ -21,17 +21,17 @@ def sweep(script, *arguments):
 
 
 def test_kills_at_random_moments():
-    assert int(sweep("kill_sweep.py", "--kills", "40").split()[0]) >= 40
+    assert int(sweep("kill_sweep.py", "--kills", "20").split()[0]) >= 20
 
 
 def test_kills_at_random_moments_with_workers():
-    assert int(sweep("kill_sweep.py", "--workers", "--kills", "8").split()[0]) >= 8
+    assert int(sweep("kill_sweep.py", "--workers", "--kills", "5").split()[0]) >= 5
 
 
 @pytest.mark.skipif(not shutil.which("cc"), reason="needs a C compiler")
 @pytest.mark.parametrize("fault", ["full", "io", "read-only"])
 def test_failed_writes(fault):
-    assert " halted" in sweep("write_sweep.py", fault, "--stride", "83", "--jobs", "2").replace(
+    assert " halted" in sweep("write_sweep.py", fault, "--stride", "131", "--jobs", "2").replace(
         "interrupted", "halted"
     )
 

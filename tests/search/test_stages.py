@@ -62,6 +62,7 @@ def test_a_recorded_stage_is_not_run_again_after_a_crash(project):
     [
         ([{"name": "a"}, {"name": "a"}], "same `name`"),
         (["quick.sh"], "as a table"),
+        ([{"name": " "}], "1 to 40"),
         ([{"treshold": 1}], "`threshold`"),
     ],
 )

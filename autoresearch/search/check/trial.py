@@ -15,7 +15,7 @@ from autoresearch.git.repository import Repository
 from autoresearch.git.worktree import Worktree
 from autoresearch.judge import samples
 from autoresearch.search.workshop import Workshop
-from autoresearch.tracker.state import SEARCH
+from autoresearch.tracker.attempt import SEARCH
 
 
 class Trial:
