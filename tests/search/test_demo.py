@@ -13,6 +13,7 @@ import pytest
 ROOT = Path(__file__).parents[2]
 
 
+@pytest.mark.long
 def test_the_demo_beats_best_fit_on_unseen_instances_and_exports(blank):
     run = blank.json("demo", "--dir", blank.repo)
     assert 3.7 < run["gain"]["baseline"] < 4.3 and run["gain"]["best"] <= 1.0 and run["gain"]["proven"]

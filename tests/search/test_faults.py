@@ -20,6 +20,7 @@ def sweep(script, *arguments):
     return done.stdout
 
 
+@pytest.mark.long
 def test_kills_at_random_moments():
     assert int(sweep("kill_sweep.py", "--kills", "20").split()[0]) >= 20
 
@@ -29,7 +30,9 @@ def test_kills_at_random_moments_with_workers():
 
 
 @pytest.mark.skipif(not shutil.which("cc"), reason="needs a C compiler")
-@pytest.mark.parametrize("fault", ["full", "io", "read-only"])
+@pytest.mark.parametrize(
+    "fault", ["full", *(pytest.param(each, marks=pytest.mark.long) for each in ("io", "read-only"))]
+)
 def test_failed_writes(fault):
     assert " halted" in sweep("write_sweep.py", fault, "--stride", "131", "--jobs", "2").replace(
         "interrupted", "halted"
