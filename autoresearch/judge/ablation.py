@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from autoresearch.judge import samples, statistics
+from autoresearch.judge import final, samples, statistics
 from autoresearch.tracker.events import Compared
 from autoresearch.tracker.state import State
 
@@ -24,11 +24,9 @@ class Effect:
 
 def enough(state: State, pairs: Sequence[Compared], most: int) -> bool:
     """It never stops for what the scores seem to show, which would bend the interval."""
-    # Greedy has repeated nothing, and a pass/fail score can easily agree twice.
-    equal_pairs = 4 if state.objective["selection"]["rule"] == "greedy" else 2
     steady = not state.varied and len({tuple(pair.scores) for pair in pairs}) == 1
     failed = sum(any(pair.reasons) for pair in pairs)
-    return len(pairs) - failed >= (min(equal_pairs, most) if steady else most) or failed >= 2
+    return len(pairs) - failed >= (min(final.equal_pairs(state), most) if steady else most) or failed >= 2
 
 
 def effect(state: State, pairs: Sequence[Compared]) -> Effect | None:

@@ -46,10 +46,13 @@ def measure(
     )
 
 
+def equal_pairs(state: State) -> int:
+    """That settle a comparison. Greedy has repeated nothing, and a pass/fail score can easily agree twice."""
+    return 4 if state.objective["selection"]["rule"] == "greedy" else 2
+
+
 def _enough(state: State, pairs: Pairs, budget: plan.Plan, elapsed: float) -> bool:
-    # Greedy has repeated nothing so far, and a pass/fail score can easily agree twice.
-    equal_pairs = 4 if state.objective["selection"]["rule"] == "greedy" else 2
-    settled = not state.varied and len(pairs.scored) >= equal_pairs
+    settled = not state.varied and len(pairs.scored) >= equal_pairs(state)
     return settled or (len(pairs) >= 2 and not _affords(state, budget, elapsed, 2))
 
 

@@ -140,7 +140,8 @@ def exhausted(state: State, plan: Plan, elapsed: float, evaluations: int) -> str
 
 def unaffordable(state: State, plan: Plan, elapsed: float) -> str | None:
     """The budget that has no room for another attempt, if its proposal is as dear as the dearest so far."""
-    needed = {name: plan.price[name] + _proposal(state)[name] + _extras(state)[name] for name in _METERED}
+    proposal, extras = _proposal(state), _extras(state)
+    needed = {name: plan.price[name] + proposal[name] + extras[name] for name in _METERED}
     needed["time"] += plan.price["time"] * (len(state.in_flight) // _abreast(state))  # its wait for a slot
     return _lacking(state, plan, elapsed, needed, len(state.in_flight))
 
