@@ -66,7 +66,9 @@ def real(runs: int, noise: str, rule: str, size: float) -> tuple[float, list[boo
 def covers(simulation: Simulation) -> list[bool]:
     """Nothing for a run without a keep, whose gain is zero by definition."""
     gain = simulation.state.gain
-    return [gain.low - 1e-9 <= simulation.true_gain <= gain.high + 1e-9] if gain and gain.attempt else []
+    if not (gain and gain.attempt) or gain.low is None or gain.high is None:
+        return []
+    return [gain.low - 1e-9 <= simulation.true_gain <= gain.high + 1e-9]
 
 
 def sometimes_much_worse(chance: random.Random) -> Noise:

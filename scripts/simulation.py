@@ -3,12 +3,14 @@
 import math
 import random
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
-from autoresearch.judge import final, plan, schedule, verifier
+from autoresearch.judge import confirm, final, headline, plan, proof, schedule, verifier
 from autoresearch.judge.finding import Finding
 from autoresearch.judge.samples import Wanted
+from autoresearch.judge.sampling import Scored
+from autoresearch.judge.scope import Claim
 from autoresearch.spec.evaluator import Evaluator
 from autoresearch.spec.objective import Objective
 from autoresearch.spec.values import Decision
@@ -33,6 +35,7 @@ class Simulation:
     by_case: Callable[[int], dict[str, float]] = lambda attempt: {}
     holdout_effect: Callable[[int], float] | None = None  # an attempt's true gain there, if there is one
     conflicts: float = 0.0  # the share of merges
+    rows: dict[str, int] = field(default_factory=dict)  # of a holdout that can be cut into parts
     truth: list[float] = field(default_factory=list)
     holdout_truth: list[float] = field(default_factory=list)
 
@@ -43,7 +46,9 @@ class Simulation:
         start = events.RunStarted(
             "", "", objective.model_dump(), "", "", evaluator, "", "", "", None, "0", [], False
         )
-        start.held_out.update({"holdout": ""} if self.holdout_effect else {})
+        if self.holdout_effect:
+            reserved = objective.selection.final_pairs != 0
+            start = replace(start, held_out={"holdout": ""}, reserved=reserved, rows=self.rows)
         state = self.state = State(events.Entry(1, start))
         self._notes: dict[int, dict[str, Any]] = {}
         turns = random.Random(f"turns {self.seed}")
@@ -56,8 +61,8 @@ class Simulation:
                 case events.AttemptStarted():
                     self._start(step)
                 case events.RunEnded():
-                    while state.best and not state.gain and (gain := self._gain(state.best)):
-                        self._measure(gain) if isinstance(gain, Wanted) else self._apply(gain)
+                    if state.best and not state.gain:
+                        self._measure_gain(state.best)
                     self._apply(step)
         return state
 
@@ -65,8 +70,26 @@ class Simulation:
     def _elapsed(self) -> float:
         return self.state.evaluations / plan.workers(self.state)
 
-    def _gain(self, best: Attempt) -> events.GainMeasured | Wanted | None:
-        return final.measure(self.state, best, self._elapsed, self.cases)
+    def _measure_gain(self, best: Attempt) -> None:
+        state = self.state
+        on_dev = self._measure_for(lambda: final.measure(state, best, self._elapsed, self.cases))
+        if on_dev and state.gated and best.number:
+            found = self._measure_for(lambda: proof.on_holdout(state, best, self._elapsed, self, on_dev))
+            if found:
+                self._apply(found)
+        if on_dev:
+            self._apply(on_dev)
+
+    def _measure_for(
+        self, decide: Callable[[], Wanted | events.GainMeasured | None]
+    ) -> events.GainMeasured | None:
+        while isinstance(step := decide(), Wanted):
+            self._measure(step)
+        return step
+
+    @property
+    def claim(self) -> Claim | None:
+        return headline.of(self.state, self)
 
     def _start(self, event: events.AttemptStarted) -> None:
         self._apply(event)
@@ -90,7 +113,10 @@ class Simulation:
                 case verifier.Ask():  # there is no diff to read
                     self._apply(events.Checked(number, step.check, "passed"))
                 case Decision():
-                    self._apply(events.Decided(number, step.verdict, step.reason, attempt.incumbent))
+                    confirmed = confirm.is_confirmed(state, attempt) if step.verdict == "kept" else None
+                    self._apply(
+                        events.Decided(number, step.verdict, step.reason, attempt.incumbent, {}, confirmed)
+                    )
                 case schedule.Merge():
                     self._merge(attempt, step.trees, step.trees and chance.random() < self.conflicts)
                 case _:
@@ -108,19 +134,21 @@ class Simulation:
         self.state.apply(events.Entry(self.state.last.seq + 1, event, elapsed=self._elapsed))
 
     def _measure(self, wanted: Wanted) -> None:
-        noise = self.noise(wanted.attempt, wanted.seed, int(self._elapsed))
-        tree = str(self.state.attempts[wanted.attempt].tree)
-        if wanted.split != "dev":
-            secret = events.MeasuredHeldOut(
-                wanted.attempt, tree, "", wanted.split, wanted.seed, wanted.index, wanted.about
-            )
-            self._notes[id(secret)] = {"score": self.holdout_truth[wanted.attempt] + noise}
-            self._apply(secret)
-            return
-        score = self.truth[wanted.attempt] + noise
-        sample = events.Measured(tree=tree, evaluator="", score=score, seconds=1, **vars(wanted))
-        self._notes[id(sample)] = self.by_case(wanted.attempt)
+        (score, cases), tree = self.score(wanted), str(self.state.attempts[wanted.attempt].tree)
+        sample: events.Event
+        if wanted.split == "dev":
+            sample = events.Measured(tree=tree, evaluator="", score=score, seconds=1, **wanted.position)
+            self._notes[id(sample)] = dict(cases)
+        else:
+            sample = events.MeasuredHeldOut(tree=tree, evaluator="", seconds=1, **vars(wanted))
+            self._notes[id(sample)] = {"score": score, "cases": cases}
         self._apply(sample)
+
+    def score(self, wanted: Wanted) -> Scored:
+        noise = self.noise(wanted.attempt, wanted.seed, int(self._elapsed))
+        if wanted.split == "dev":
+            return Scored(self.truth[wanted.attempt] + noise, self.by_case(wanted.attempt))
+        return Scored(self.holdout_truth[wanted.attempt] + noise, {})
 
     def cases(self, sample: events.Event) -> dict[str, Any]:
         return self._notes[id(sample)]

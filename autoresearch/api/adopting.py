@@ -17,6 +17,7 @@ def compare(
     *,
     objective: Path,
     evaluator: str | None = None,
+    held_out: bool = False,
     scheduler: str | None = None,
     warn: Warn = log,
 ) -> Document:
@@ -24,7 +25,7 @@ def compare(
     from autoresearch.commands.compare import compare
 
     with scratch_folder() as path:
-        compare(old, new, objective, evaluator, RunFolder(path), warn, scheduler)
+        compare(old, new, objective, evaluator, RunFolder(path), warn, scheduler, held_out)
         with Record(RunFolder(path)) as record:
             return {"old": old, "new": new} | documents.comparison(record)
 
@@ -32,16 +33,15 @@ def compare(
 def unseal(
     run: str | None = None,
     *,
-    baseline: bool = False,
     again: bool = False,
     scheduler: str | None = None,
     warn: Warn = log,
 ) -> Document:
-    """`baseline` scores that too. `again` allows data that another run has opened."""
+    """`again` allows data that another run has opened."""
     from autoresearch.commands.unseal import unseal
 
     folder = to_measure(run, scheduler)
-    unseal(folder, baseline, again, warn)
+    unseal(folder, again, warn)
     with Record(folder) as record:
         return documents.unsealing(record)
 

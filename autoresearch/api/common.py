@@ -60,5 +60,5 @@ def open_record(run: str | None, warn: Warn, on_result: Warn = ignore) -> Record
         warn(f"The run's record is damaged: {record.damage[1]}. Only what came before is used.")
     if exposure := documents.exposure(record.state):
         warn(f"{exposure}.")
-    on_result(terminal.result(record.state))
+    on_result(terminal.result(record))
     return record

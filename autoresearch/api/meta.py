@@ -6,7 +6,7 @@ from pathlib import Path
 from autoresearch.api.common import OnProgress, Warn, drive, ignore, log
 from autoresearch.search import runs as finder
 from autoresearch.tracker.record import Record
-from autoresearch.views import documents
+from autoresearch.views import documents, gain
 from autoresearch.views.documents import Document
 
 
@@ -59,7 +59,8 @@ def meta_compare(
     folder = finder.find_outer(run)
     with Record(folder) as record:
         documents.find_attempt(record.state, step)
-    whole, left_out = map(documents.figures, compare(folder, step, pairs, warn, on_progress))
+        claims = compare(folder, step, pairs, warn, on_progress)
+        whole, left_out = (each and gain.document(record.state, each) for each in claims)
     return {"run": folder.id, "attempt": step, "gain": whole, "left_out_gain": left_out}
 
 

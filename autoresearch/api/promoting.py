@@ -7,9 +7,9 @@ from autoresearch.api.common import Place, Warn, log, open_record
 from autoresearch.errors import Declined, InputError, StorageError
 from autoresearch.search import runs as finder
 from autoresearch.tracker.attempt import Attempt
-from autoresearch.tracker.events import Ablated, GainMeasured
+from autoresearch.tracker.events import Ablated
 from autoresearch.tracker.record import Record
-from autoresearch.views import documents, terminal
+from autoresearch.views import documents, gain, terminal
 from autoresearch.views.documents import Document
 
 
@@ -27,20 +27,28 @@ class _Offer:
         )
         self.ablation: Ablated | None = smallest(record, warn) if ablated else None
         self.tree = self.ablation.tree if self.ablation else str(self.attempt.tree)
-        self.gain, self.score = documents.gain(state), self.attempt.score
+        self.gain = self._headline = gain.of_run(record)
+        self.score, self.unconfirmed = self.attempt.score, documents.unconfirmed(state, self.attempt)
         if self.ablation and self.tree != self.attempt.tree:
-            self.gain = documents.ablated_gain(self.ablation)
+            self.gain = gain.of_ablation(state, self.ablation)
             self.score = self.gain["best"] if self.gain else state.attempts[0].score
 
     @property
     def doubt(self) -> str | None:
         """Why its gain is not proven."""
         own = self.gain if self.gain and self.gain["attempt"] == self.attempt.number else None
+        # A smaller tree is measured on dev alone, and cannot undo what held-out data said of the best.
+        if own and own["proven"] and self._headline and self._headline["split"] != "dev":
+            own = self._headline
+        if own and own["remedy"]:
+            return f"{terminal.gain(own, False)}, but {own['why_unproven']}. To prove it, {own['remedy']}"
         return None if own and own["proven"] else terminal.gain(own, False)
 
     def caution(self, warn: Warn) -> None:
         if self.doubt:
             warn(f"{self.doubt}.")
+        if self.unconfirmed:
+            warn(f"Unconfirmed: {terminal.unconfirmed(self.unconfirmed)}.")
         if flagged := documents.flagged(self._state, self.attempt):
             warn(f"The verifier flagged {terminal.flags(flagged)}.")
 
@@ -118,7 +126,7 @@ def export(
     except (StorageError, OSError) as error:
         warn(f"The export is done, but the run's record does not show it. {error}")
     document = {"run": record.folder.id, "score": offer.score, "gain": offer.gain, **vars(done[0])}
-    document |= {event.form: event.target for event in done}
+    document |= {"unconfirmed": offer.unconfirmed} | {event.form: event.target for event in done}
     return results.Export(document | ({"seed": sample.seed, "score": sample.score} if sample else {}))
 
 
@@ -127,20 +135,23 @@ def measure(
     run: str | None = None,
     *,
     attempt: int | None = None,
+    held_out: bool = True,
     scheduler: str | None = None,
     warn: Warn = log,
 ) -> Document:
-    """`revision`, or HEAD, which must hold one of the run's exports, against the run's start commit."""
+    """`revision`, or HEAD, which must hold one of the run's exports, against the run's start commit.
+
+    With `held_out` the gain is measured on the holdout, if the evaluator has one.
+    """
     from autoresearch.commands.promotion.measure import measure
 
     with open_record(finder.find(run).id, warn) as record:
-        event, detail = measure(record, revision, attempt, scheduler, warn)
-        reported = documents.gain(record.state)
+        event, detail = measure(record, revision, attempt, held_out, scheduler, warn, documents.comparison)
+        reported = gain.of_run(record)
         return vars(event) | {
             "run": record.folder.id,
             "metric": record.state.evaluator["metric"],
             "detail": detail,
-            "gain": event.gain and documents.figures(GainMeasured(**event.gain)),
             "reported": reported if reported and reported["attempt"] == event.attempt else None,
         }
 

@@ -31,9 +31,15 @@ class Gain(Result):
 
     attempt: int
     estimate: float
-    low: float
-    high: float
+    low: float | None  # None where no honest interval exists
+    high: float | None
     proven: bool
+    scope: Literal["held_out", "repeats", "exact", "searched"]
+    split: Literal["dev", "holdout", "sealed", "left_out"]
+    rests_on: str | None
+    why_unproven: str | None
+    remedy: str | None
+    dev: "Gain | None"  # where the figures above are from another split
     pairs: int
     baseline: float | None
     best: float | None
@@ -59,6 +65,7 @@ class Status(Result):
     baseline: Baseline
     best: Best
     gain: Gain | None
+    unconfirmed: list[int]
     metric: str
     direction: Literal["minimize", "maximize"]
     elapsed: float
@@ -82,6 +89,7 @@ class Attempt(Result):
     hypothesis: str | None
     tree: str | None
     flags: list[str]
+    confirmed: bool | None  # of a keep
 
 
 class Export(Result):
@@ -93,3 +101,4 @@ class Export(Result):
     merged: bool
     score: float | None
     gain: Gain | None
+    unconfirmed: list[int]

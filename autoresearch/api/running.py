@@ -35,7 +35,13 @@ def check(
     for finding in check(Path(objective), time, held_out, scheduler):
         findings.append(dataclasses.asdict(finding))
         on_finding(findings[-1])
-    return {"ok": all(each["level"] != "problem" for each in findings), "findings": findings}
+    outlook = next((each for each in findings if "scope" in each), {})
+    return {
+        "ok": all(each["level"] != "problem" for each in findings),
+        "scope": outlook.get("scope"),
+        "smallest_gain": outlook.get("smallest_gain"),
+        "findings": findings,
+    }
 
 
 def run(

@@ -60,6 +60,8 @@ def init(
         "check": None,
     }
     on_written(document)
+    for finding in made.seeding.findings(made.evaluator) if draft else ():  # or `check` shows them
+        warn(finding.message)
     if registration:
         document["check"] = _check(folder / drafts.OBJECTIVE, on_finding)
     return document
@@ -71,7 +73,7 @@ def _check(objective: Path, on_finding: Callable[[Document], None]) -> Document:
         return check(objective, time=_CHECK_SECONDS, on_finding=on_finding)
     except InputError as error:
         on_finding(problem := {"topic": "objective", "level": "problem", "message": str(error)})
-        return {"ok": False, "findings": [problem]}
+        return {"ok": False, "scope": None, "smallest_gain": None, "findings": [problem]}
 
 
 def schema(kind: str) -> Document:

@@ -46,6 +46,9 @@ def gc(run: str | None, everywhere: bool, prune: bool, as_json: bool) -> None:
 )
 @click.option("--evaluator", metavar="NAME", help="Use this evaluator, and no objective.")
 @click.option("--not-worse", is_flag=True, help="Exit 1 only if the second is shown to be worse.")
+@click.option(
+    "--held-out", is_flag=True, help="Measure the gain on the holdout. This counts as a query of it."
+)
 @scheduler_option
 @json_option
 def compare(
@@ -54,14 +57,17 @@ def compare(
     objective: Path,
     evaluator: str | None,
     not_worse: bool,
+    held_out: bool,
     scheduler: str | None,
     as_json: bool,
 ) -> int:
     """Is the second commit, or the working tree, better than the first?
 
-    Measures them in pairs, as a run would, and exits 0 if it is.
+    Measures them in pairs, as a run would, and exits 0 if its gain is proven.
     """
-    found = api.compare(old, new, objective=objective, evaluator=evaluator, scheduler=scheduler, warn=warn)
+    found = api.compare(
+        old, new, objective=objective, evaluator=evaluator, held_out=held_out, scheduler=scheduler, warn=warn
+    )
     show(found, as_json, terminal.comparison)
     return int(found["verdict"] == "worse" if not_worse else found["verdict"] != "better")
 
@@ -91,14 +97,19 @@ def ablate(run: str | None, pairs: int | None, tolerance: str, scheduler: str | 
 
 @click.command()
 @run_option
-@click.option("--baseline", is_flag=True, help="Score the baseline too, for comparison.")
+@click.option(
+    "--baseline", is_flag=True, expose_value=False, help="Score the baseline too, as it always does."
+)
 @click.option("--again", is_flag=True, help="Even if another run has opened the same data.")
 @scheduler_option
 @json_option
-def unseal(run: str | None, baseline: bool, again: bool, scheduler: str | None, as_json: bool) -> None:
-    """Score the best on the sealed split. This can be done once, so do it when the search is over."""
+def unseal(run: str | None, again: bool, scheduler: str | None, as_json: bool) -> None:
+    """Measure the gain on the sealed split, and make that the run's result.
+
+    This can be done once, so do it when the search is over.
+    """
     show(
-        api.unseal(run, baseline=baseline, again=again, scheduler=scheduler, warn=warn),
+        api.unseal(run, again=again, scheduler=scheduler, warn=warn),
         as_json,
         terminal.unsealing,
     )

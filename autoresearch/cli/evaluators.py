@@ -46,6 +46,7 @@ def evaluator() -> None:
 @click.option("--network", is_flag=True, help="Give the command and the checks the network.")
 @click.option("--writable", multiple=True, metavar="PATH", help="Let it write there too.")
 @click.option("--bound", metavar="SCORE", help="A better score than this is too good to be true.")
+@click.option("--exact", is_flag=True, help="Its inputs are the job itself, and not a sample of it.")
 @click.option(
     "--refresh", is_flag=True, help="Take today's PATH, HOME and LANG even if nothing else changed."
 )

@@ -70,7 +70,7 @@ def approve(
     "--artifacts", type=Path, metavar="DIR", help="Its artifacts, alone or beside one of the above."
 )
 @ablated_option
-@click.option("--if-proven", is_flag=True, help="Decline unless the gain's interval is above zero.")
+@click.option("--if-proven", is_flag=True, help="Decline unless the gain is proven.")
 @click.option(
     "--override", metavar="REASON", help="Even if it was refused, or failed its holdout. This is recorded."
 )
@@ -108,6 +108,8 @@ def export(
         for form, how in _EXPORTED.items()
         if form in done
     ]
+    if done["gain"] and done["gain"]["proven"] and done["gain"]["attempt"] == done["attempt"]:
+        lines.insert(0, f"Result: {terminal.gain(done['gain'], False)}.")
     show(done, as_json, lambda _: "\n".join(lines))
 
 
@@ -115,16 +117,26 @@ def export(
 @click.argument("revision", metavar="[REV]", required=False)
 @run_option
 @export_option
+@click.option(
+    "--held-out/--dev",
+    default=True,
+    help="Where to measure the gain. Default: on the holdout, if there is one.",
+)
 @scheduler_option
 @json_option
 def measure(
-    revision: str | None, run: str | None, attempt: int | None, scheduler: str | None, as_json: bool
+    revision: str | None,
+    run: str | None,
+    attempt: int | None,
+    held_out: bool,
+    scheduler: str | None,
+    as_json: bool,
 ) -> int:
     """Score what was applied against the run's baseline, in fresh pairs.
 
     REV is HEAD by default, and must hold the export. Exits 0 if the gain holds.
     """
-    found = api.measure(revision, run, attempt=attempt, scheduler=scheduler, warn=warn)
+    found = api.measure(revision, run, attempt=attempt, held_out=held_out, scheduler=scheduler, warn=warn)
     show(found, as_json, terminal.measurement)
     return int(found["verdict"] != "better")
 

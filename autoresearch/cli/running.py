@@ -98,7 +98,7 @@ def check(objective: Path, time: float, held_out: bool, scheduler: str | None, a
             show(finding, False, terminal.finding)
 
     checked = api.check(objective, time=time, held_out=held_out, scheduler=scheduler, on_finding=tell)
-    conclusion = f"Ready: `{own_command()} run`." if checked["ok"] else "Mend the problems, then check again."
+    conclusion = terminal.readiness(checked, f"Start with `{own_command()} run`.")
     show(checked, as_json, lambda _: f"\n{conclusion}")
     return int(not checked["ok"])
 

@@ -39,6 +39,12 @@ _several = partial(click.option, multiple=True)
 @_several("--pass-env", metavar="NAME", help="Take a variable from the host, unrecorded.")
 @click.option("--timeout", metavar="TIME", help="For each command. Default: 15m")
 @click.option("--network", is_flag=True, help="Give the command and the tests the network.")
+@click.option(
+    "--holdout", metavar="FILE", help="Hold out a part of this file of cases, to prove the gain on."
+)
+@click.option(
+    "--exact/--no-exact", default=None, help="Whether the inputs are the job itself, and not a sample."
+)
 @click.option("--skill/--no-skill", default=None, help="Add the skill for coding agents too.")
 @click.option("--only-skill", is_flag=True, help="Add that skill, and do nothing else.")
 @click.option("--yes", "-y", is_flag=True, help="Ask nothing, and take every guess.")

@@ -1,9 +1,11 @@
 """The loop's paired verdict, for any two commits."""
 
+import secrets
 from pathlib import Path
 from typing import Any
 
-from autoresearch.errors import Declined, Warn
+from autoresearch.errors import Declined, InputError, Warn
+from autoresearch.evaluation import registry
 from autoresearch.evaluation.held_out import HeldOut
 from autoresearch.evaluation.registry import Registration
 from autoresearch.git import intake
@@ -29,6 +31,7 @@ def compare(
     folder: RunFolder,
     warn: Warn,
     scheduler: str | None = None,
+    held_out: bool = False,
 ) -> None:
     """Leave in `folder` a run whose baseline is `old`, and whose one attempt is `new` or the working tree."""
     if evaluator:
@@ -38,7 +41,9 @@ def compare(
         objective = for_comparing(
             given.evaluator, given.selection.model_dump(), given.seed, given.search.scheduler
         )
-    in_pairs(repository, old, new, objective, objective_path, folder, warn, scheduler)
+    if held_out and "holdout" not in registry.find(objective.evaluator).held_out:
+        raise InputError("The evaluator has no holdout. Add one under its [splits], or leave out --held-out.")
+    in_pairs(repository, old, new, objective, objective_path, folder, warn, scheduler, held_out=held_out)
     with Record(folder) as record:
         if (second := record.state.attempts[1]).verdict == "failed":
             raise Declined(
@@ -78,11 +83,23 @@ def in_pairs(
     warn: Warn,
     scheduler: str | None,
     registration: Registration | None = None,
+    *,
+    held_out: bool,
+    reserve: bool = True,
 ) -> None:
+    """`reserve` is False if a gate has seen the whole holdout."""
+    name_in_ledger = f"compare-{secrets.token_hex(4)}"  # so that each counts as a query
     commits = [repository.require_commit(name) for name in (old, "HEAD" if new is None else new)]
     with Checkout(repository, commits[0], folder.intake) as checkout:
         freeze.fill(
-            objective, objective_path, checkout, folder, "compare", scheduler, registration=registration
+            objective,
+            objective_path,
+            checkout,
+            folder,
+            name_in_ledger,
+            scheduler,
+            registration=registration,
+            reserve=reserve,
         )
     with Tracker(folder) as tracker, Workshop(tracker, repository.root, warn=warn) as shop:
         state, worker = tracker.state, Worker(shop)
@@ -99,8 +116,12 @@ def in_pairs(
             warn(f"The two differ in the evaluator's own {listing(judges)}, so they are not judged alike.")
         attempt = enter(worker, old, second.tree)
         worker.decide(attempt, worker.select(attempt))
-        if attempt.verdict != "failed" and (gain := worker.measure_gain(attempt)):
-            tracker.append(gain)
+        if attempt.verdict != "failed":
+            # Only a keep's artifacts are stored, and a held-out evaluation may need them.
+            measurable = state.gated and (attempt.accepted or not shop.evaluator.artifacts)
+            if held_out and measurable:
+                shop.record_sandbox()
+            worker.record_gain(attempt, on_holdout=held_out and measurable)
 
 
 def enter(worker: Worker, name: str, tree: str) -> Attempt:

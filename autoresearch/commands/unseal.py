@@ -1,7 +1,8 @@
-"""Score the sealed split: once, for the best, when a person says that the search is over."""
+"""Measure the gain on the sealed split: once, for the best, when a person says that the search is over."""
 
 from autoresearch.errors import Declined, InputError, Warn
 from autoresearch.home import RunFolder
+from autoresearch.judge import proof
 from autoresearch.search.worker import Worker, between_searches
 from autoresearch.spec.text import listing
 from autoresearch.tracker import events, ledger
@@ -9,16 +10,18 @@ from autoresearch.tracker.attempt import Attempt
 from autoresearch.tracker.writer import Tracker
 
 
-def unseal(folder: RunFolder, with_baseline: bool, again: bool, warn: Warn) -> None:
-    """An opening that was cut short, or that gave no score, does not count."""
+def unseal(folder: RunFolder, again: bool, warn: Warn) -> None:
+    """An opening that was cut short goes on, and one that gave no score does not count."""
     with between_searches(folder, warn) as worker:
         tracker, state = worker.tracker, worker.state
         chosen = _choose(tracker, again)
         worker.shop.record_sandbox()
         if state.unsealed is not chosen:
             tracker.append(events.Unsealed(chosen.number))
-        for attempt in [state.attempts[0]] * with_baseline + [chosen]:
+        for attempt in (state.attempts[0], chosen):
             _score(worker, attempt, chosen)
+        if chosen.number:
+            tracker.append(worker.measure_for(lambda: proof.on_sealed(state, chosen, tracker)))
 
 
 def _choose(tracker: Tracker, again: bool) -> Attempt:
@@ -34,7 +37,8 @@ def _choose(tracker: Tracker, again: bool) -> Attempt:
         )
     if state.best is None:
         raise Declined("The run has not measured its baseline, so there is nothing to score.")
-    if state.unsealed and _scored(tracker, state.unsealed, state.unsealed):
+    unfinished = state.unsealed is state.best and state.best.number and "sealed" not in state.held_out_gains
+    if state.unsealed and _scored(tracker, state.unsealed, state.unsealed) and not unfinished:
         number = state.unsealed.number
         raise Declined(
             f"The sealed split is scored once, and that was done for attempt {number}. "

@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 import os
+import re
 import shlex
 import sys
 import time
@@ -23,6 +24,7 @@ from autoresearch.evaluation.results import Result
 from autoresearch.git.worktree import Worktree
 from autoresearch.process.job import Job, Outcome
 from autoresearch.process.supervisor import Supervisor
+from autoresearch.spec import cases
 from autoresearch.spec.evaluator import Stage
 from autoresearch.spec.secrets import Redactor
 from autoresearch.spec.text import listing
@@ -42,6 +44,7 @@ class Evaluation:
     trusted: bool = False  # the tree is the user's own, so others may build on what its setup downloads
     artifacts: Manifest = field(default_factory=dict)  # to have at hand
     stage: int | None = None  # one of the evaluator's `stages`, in place of its command
+    part: str = ""  # of the split's file; by default all of it
 
 
 class _TryLater(Exception):
@@ -78,6 +81,7 @@ class Bench:
         self._report = self.worktree.folder / "out/result.json"
         self._temp = temp.path(self.worktree)
         self._layers = self.worktree.folder / "layers"
+        self._part = self.worktree.folder / "part"
 
     def evaluate(self, evaluation: Evaluation, live_log: Path | None = None) -> Result:
         """A failed candidate is a Result. Only what must halt the run is raised."""
@@ -93,6 +97,8 @@ class Bench:
             pass
         finally:
             temp.forget_link(self.worktree.folder)
+            if evaluation.part:
+                files.remove(self._part)
         result.seconds = round(time.monotonic() - start, 3)
         self.pins.check()
         self.links.check()
@@ -111,6 +117,8 @@ class Bench:
                     files.remove(path)
         self._clear_result()
         self.artifacts.lay_out(evaluation.artifacts, worktree)
+        if evaluation.part:
+            self._write_part(evaluation)
         stage = self._stage(evaluation)
         command = (stage and stage.command) or evaluator.command
         outcome, report = self._run(command, "crash", evaluation, result, live_log)
@@ -134,7 +142,7 @@ class Bench:
         temp.renew(worktree)
         temp.renew_folder(self._layers)
         # Setup has the network, so neither it nor the checks ever see held-out data.
-        on_dev = dataclasses.replace(evaluation, split="dev", stage=None)
+        on_dev = dataclasses.replace(evaluation, split="dev", stage=None, part="")
         start = time.monotonic()
         for number, command in enumerate(self.evaluator.setup):
             self._run(command, "setup", on_dev, result, live_log)
@@ -185,6 +193,15 @@ class Bench:
             raise Failure(reason, outcome.with_last_lines(f"{subject} {outcome.explain(job)}."))
         return outcome, report
 
+    def _write_part(self, evaluation: Evaluation) -> None:
+        whole = self._data(evaluation.split)
+        assert whole
+        temp.renew_folder(self._part)
+        rows = cases.part(
+            whole.read_bytes(), whole.name, self.evaluator.splits.id, evaluation.split, evaluation.part
+        )
+        (self._part / whole.name).write_bytes(rows)
+
     def _stage(self, evaluation: Evaluation) -> Stage | None:
         return None if evaluation.stage is None else self.evaluator.stages[evaluation.stage]
 
@@ -208,7 +225,7 @@ class Bench:
     def _job(self, command: list[str], evaluation: Evaluation, live_log: Path | None, network: bool) -> Job:
         env, stage = self._environment(evaluation), self._stage(evaluation)
         job = Job(
-            argv=[self._expand(word) for word in command],
+            argv=[self._expand(word, env) for word in command],
             cwd=env["PWD"],
             env=env,
             timeout=(stage and stage.timeout) or self.evaluator.timeout,
@@ -216,17 +233,21 @@ class Bench:
             live_log=str(live_log) if live_log else None,
             secrets=self.secrets,
         )
+        data = self._part if evaluation.part else self._registered / f"splits/{evaluation.split}"
         return self.confinement.confine(
             job,
             self.worktree,
             write=[self._report.parent],
-            read=[self._registered / name for name in ("dir", "splits/dev", f"splits/{evaluation.split}")],
+            read=[self._registered / "dir", self._registered / "splits/dev", data],
             below=[*_top_first(self._layers), *_top_first(self.downloads)],
             network=network,
             secret=evaluation.split != "dev",
         )
 
-    def _expand(self, word: str) -> str:
+    def _expand(self, word: str, env: Mapping[str, str]) -> str:
+        """A shell's own ${seed} is left alone, and so is {data} where there is none."""
+        values = {"{seed}": env["AUTORESEARCH_SEED"], "{data}": env.get("AUTORESEARCH_DATA", "{data}")}
+        word = re.sub(r"(?<!\$)\{(seed|data)\}", lambda found: values[found[0]], word)
         return word.replace("{dir}", f"{self._registered}/dir").replace("{python}", sys.executable)
 
     def _environment(self, evaluation: Evaluation) -> dict[str, str]:
@@ -243,7 +264,7 @@ class Bench:
             "AUTORESEARCH_RESULT": str(self._report),
         }
         if data := self._data(evaluation.split):
-            env["AUTORESEARCH_DATA"] = str(data)
+            env["AUTORESEARCH_DATA"] = str(self._part / data.name if evaluation.part else data)
         if evaluation.split != "dev" and (data := self._data("dev")):
             env["AUTORESEARCH_DEV_DATA"] = str(data)
         if sources.HELPER in self.registration.pins and (original := self.registration.dev_original()):

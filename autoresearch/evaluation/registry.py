@@ -16,11 +16,15 @@ from autoresearch.errors import Error, InputError, StorageError
 from autoresearch.evaluation import sources
 from autoresearch.evaluation.pins import Pinned, Pins
 from autoresearch.home import evaluator_names, home, private_folder
+from autoresearch.spec import cases, limits, parts
+from autoresearch.spec.case_rows import SUFFIXES
 from autoresearch.spec.evaluator import Evaluator, Splits
 from autoresearch.spec.fields import nearest
 from autoresearch.spec.load import load
 from autoresearch.spec.values import HELD_OUT
 from autoresearch.tracker import ledger, lock
+
+_CUT_BYTES = 64 * limits.MIB  # a file is read again for each part
 
 
 @dataclass(frozen=True)
@@ -80,6 +84,28 @@ class Registration:
         """Empty if there is no such split."""
         pins = self.split_pins(split)
         return (pins.get("") or files.digest(pins)) if pins else ""
+
+    def rows(self) -> dict[str, int]:
+        """Of each held-out split that is one file of cases, with enough of them to be cut into parts.
+
+        Without ids or a fraction, a file may as well be settings or a series, which must stay whole.
+        """
+        splits, found = self.evaluator.splits, {}
+        for split in self.held_out:
+            path = self.data(split)
+            if (
+                path
+                and path.is_file()
+                and path.suffix.lower() in SUFFIXES
+                and path.stat().st_size <= _CUT_BYTES
+            ):
+                try:
+                    named_only = split not in splits.fractions
+                    found[split] = cases.count(path.read_bytes(), path.name, splits.id, named_only=named_only)
+                except InputError:
+                    if splits.id and splits.fractions.keys() <= {split}:  # so `id` was meant for this file
+                        raise
+        return {split: count for split, count in found.items() if count >= parts.FEWEST_ROWS}
 
     def pinned(self) -> Pinned:
         again = f"`autoresearch evaluator add {self.source}`" if self.source else "the same `evaluator add`"

@@ -158,7 +158,10 @@ def _cases(cases: object) -> dict[str, float]:
         return {}
     if not isinstance(cases, dict) or len(cases) > limits.CASES:
         raise Failure("bad_result", f"`cases` must be an object of at most {limits.CASES:,} ids and numbers.")
-    return {id: numbers.read(value, f"The case {id[:80]!r}").value for id, value in cases.items()}
+    return {
+        id: float(value) if isinstance(value, bool) else numbers.read(value, f"The case {id[:80]!r}").value
+        for id, value in cases.items()
+    }
 
 
 def scrubbed(result: Result, hide: Callable[[str], str], declared: Container[str]) -> Result:

@@ -1,10 +1,12 @@
 """From the gains of inner runs, each in its own task's units, to one score for a researcher."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from statistics import median
 
 from autoresearch.judge import samples, statistics
 from autoresearch.judge.samples import Pairs
+from autoresearch.judge.scope import Claim, Scope
 from autoresearch.tracker.attempt import FINAL
 from autoresearch.tracker.events import GainMeasured
 from autoresearch.tracker.state import State
@@ -34,11 +36,19 @@ def aggregate(shares: Iterable[tuple[str, float]]) -> float:
     return statistics.mean(list(by_task(shares).values()))
 
 
-def gain(attempt: int, new: Sequence[float], first: Sequence[float]) -> GainMeasured:
+def gain(attempt: int, new: Sequence[float], first: Sequence[float], split: str = "dev") -> GainMeasured:
     """From two or more pairs of fresh scores."""
     differences = [one - other for one, other in zip(new, first, strict=True)]
     figures = statistics.interval(differences, statistics.Noise(0, 0))
-    return GainMeasured(attempt, *figures, len(new), statistics.mean(new), statistics.mean(first), True)
+    means = statistics.mean(new), statistics.mean(first)
+    return GainMeasured(attempt, *figures, len(new), *means, seed_matters=True, split=split)
+
+
+def claim(found: GainMeasured) -> Claim:
+    """The tasks that are left out took no part in selection, so only the luck of the seeds is in their gain."""
+    if found.split == "dev":
+        return Claim(found, Scope("searched", "fixed_tasks"))
+    return Claim(found, Scope("repeats") if found.low != found.high else Scope("held_out", "no_interval"))
 
 
 def left_out(state: State) -> GainMeasured | None:
@@ -47,7 +57,7 @@ def left_out(state: State) -> GainMeasured | None:
         return None
     pairs = Pairs(state, FINAL, state.attempts[state.gain.attempt], state.attempts[0]).scored
     best, first = ([sample.metrics[LEFT_OUT] for sample in side] for side in zip(*pairs, strict=True))
-    return gain(state.gain.attempt, best, first)
+    return replace(gain(state.gain.attempt, best, first, "left_out"), failures=state.gain.failures)
 
 
 def has_left_out(state: State) -> bool:

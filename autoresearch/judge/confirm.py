@@ -7,6 +7,7 @@ import math
 
 from autoresearch.judge import samples, statistics
 from autoresearch.judge.plan import Plan
+from autoresearch.judge.plan import make as make_plan
 from autoresearch.judge.samples import Pairs, Wanted
 from autoresearch.judge.statistics import Noise
 from autoresearch.spec.text import counted
@@ -129,6 +130,25 @@ def incumbent_score(state: State, attempt: Attempt, best: Attempt) -> float:
         assert best.score is not None
         return best.score
     return _reference(state, best, attempt, samples.paired_noise(state))[1]
+
+
+def was_confirmed(state: State, attempt: Attempt) -> bool | None:
+    """None for all but a keep. Where its verdict does not say, the run as it stands does."""
+    if attempt.verdict != "kept" or attempt.confirmed is not None:
+        return attempt.confirmed
+    return is_confirmed(state, attempt)
+
+
+def is_confirmed(state: State, attempt: Attempt) -> bool:
+    """Whether a keep has passed the full test against the noise."""
+    if state.objective["selection"]["rule"] == "greedy":
+        return False
+    if not state.varied:
+        return samples.known_noise(state) is not None
+    fresh = Pairs(state, CONFIRM, attempt, state.attempts[attempt.incumbent or 0]).differences
+    return not make_plan(state).thrifty or (
+        len(fresh) >= 2 and statistics.p_value(fresh, samples.noise(state)) < _LEVEL
+    )
 
 
 def _repeats(state: State, plan: Plan, room: bool) -> int:

@@ -1,11 +1,9 @@
-"""The reported gain: best against baseline, on fresh pairs that took no part in selection."""
+"""The gain on dev: best against baseline, on fresh pairs that took no part in selection."""
 
-import dataclasses
 import math
-from typing import Literal
 
 from autoresearch.judge import cases as by_case
-from autoresearch.judge import plan, samples, statistics
+from autoresearch.judge import plan, samples, sampling, statistics
 from autoresearch.judge.samples import Pairs, Wanted
 from autoresearch.tracker.attempt import ECHO, FINAL, Attempt
 from autoresearch.tracker.events import GainMeasured
@@ -29,8 +27,8 @@ def measure(
     if (
         statistics.sd(sides[0])
         and not echoes
-        and not planned.thrifty
-        and _affords(state, planned, elapsed, 1)
+        and (state.start.fixed_seed or not planned.thrifty)
+        and plan.affords_final(state, planned, elapsed, 1)
     ):
         return Wanted(attempt.number, ECHO, attempt.number, 0, pairs.scored[0][0].seed)
     noise = samples.noise(state)
@@ -49,17 +47,10 @@ def measure(
         seed_matters=_seed_matters(sides, pairs.differences, samples.scores(echoes)),
         failures=sum(sample.score is None for sample in pairs.new),
         cases=by_case.tally(found) if (found := by_case.gains(state, pairs.scored, cases)) else {},
+        cases_drawn_again=all(
+            sampling.drawn_again(list(map(cases, side))) for side in zip(*pairs.scored, strict=True)
+        ),
     )
-
-
-def comparison(state: State) -> Literal["better", "not_better", "worse", "failed"]:
-    """Of a run with one attempt. It is better only if the rule kept it and the fresh pairs bear that out."""
-    new, gain = state.attempts[1], state.gain
-    if new.verdict == "failed":
-        return "failed"
-    if (gain and gain.high < 0) or new.reason in ("constraint", "case_loss"):
-        return "worse"
-    return "better" if new.verdict == "kept" and gain and gain.proven else "not_better"
 
 
 def equal_pairs(state: State) -> int:
@@ -69,13 +60,7 @@ def equal_pairs(state: State) -> int:
 
 def _enough(state: State, pairs: Pairs, planned: plan.Plan, elapsed: float) -> bool:
     settled = not state.varied and len(pairs.scored) >= equal_pairs(state)
-    return settled or (len(pairs) >= 2 and not _affords(state, planned, elapsed, 2))
-
-
-def _affords(state: State, planned: plan.Plan, elapsed: float, evaluations: int) -> bool:
-    """What was reserved is for this."""
-    unreserved = dataclasses.replace(planned, reserve=dict.fromkeys(planned.reserve, 0))
-    return not plan.exhausted(state, unreserved, elapsed, evaluations)
+    return settled or (len(pairs) >= 2 and not plan.affords_final(state, planned, elapsed, 2))
 
 
 def _seed_matters(sides: list[list[float]], differences: list[float], echoes: list[float]) -> bool:

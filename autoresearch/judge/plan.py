@@ -1,13 +1,14 @@
 """How the budget is shared between new ideas and repeats."""
 
 import math
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
+from autoresearch.judge.sampling import FEWEST
+from autoresearch.spec import timing
 from autoresearch.spec.values import COMMANDLESS
 from autoresearch.tracker.attempt import Attempt
-from autoresearch.tracker.events import Measured, Proposed
+from autoresearch.tracker.events import Measured, MeasuredHeldOut, Proposed
 from autoresearch.tracker.state import State
 
 _SPENT = ("cost", "tokens")
@@ -27,6 +28,7 @@ class Plan:
     evaluations: int | None  # that the budget buys; None if only `attempts` limits it
     reserve: dict[str, float]  # of each budget, for the final measurement
     price: dict[str, float]  # of one evaluation
+    proof: dict[str, float]  # the part of `reserve` that is for the holdout
 
 
 def amounts(usage: dict[str, float], seconds: float) -> dict[str, float]:
@@ -48,17 +50,11 @@ def proposals(state: State) -> int:
     return int(state.objective["search"].get("proposals") or workers(state))
 
 
-def timed(state: State) -> bool:
-    return is_timing(state.evaluator)
-
-
-def is_timing(evaluator: Mapping[str, Any]) -> bool:
-    return bool(evaluator["metric"] in ("@wall", "@cpu") or evaluator["format"])
-
-
 def slots(state: State) -> list[dict[str, str]]:
     """The variables of each evaluation that may run at one time. A timing is alone unless told otherwise."""
-    return list(state.evaluator.get("slots") or [{}] * (1 if timed(state) else workers(state)))
+    return list(
+        state.evaluator.get("slots") or [{}] * (1 if timing.is_certain(state.evaluator) else workers(state))
+    )
 
 
 def _abreast(state: State) -> int:
@@ -83,13 +79,17 @@ def make(state: State) -> Plan:
     max_pairs = selection["max_pairs"] or (_STRICT_PAIRS if rule == "strict" else scaled)
     final_pairs = scaled if selection["final_pairs"] is None else selection["final_pairs"]
     final_pairs *= bought >= _LEAST
+    on_holdout = _holdout_price(state, price)
+    proof = {
+        name: min(2 * _proof_pairs(state, final_pairs) * on_holdout[name], limits[name] / 3)
+        for name in limits
+    }
+    on_dev = {
+        name: 2 * (first[name] + (final_pairs - 1) * price[name]) + (0 if thrifty else price[name])
+        for name in limits
+    }
     reserve = {
-        name: min(
-            2 * (first[name] + (final_pairs - 1) * price[name]) + price[name] * (not thrifty), limit / 2
-        )
-        if final_pairs
-        else 0
-        for name, limit in limits.items()
+        name: min(on_dev[name] + proof[name], limits[name] / 2) if final_pairs else 0 for name in limits
     }
     each = 1 if rule == "greedy" else 1.3 if thrifty else 2.5
     proposal = _price([attempt.proposal for attempt in state.attempts[1:6] if limits and attempt.proposal])
@@ -109,10 +109,34 @@ def make(state: State) -> Plan:
         int(bought) if bought < math.inf else None,
         reserve,
         price,
+        proof,
     )
 
 
-def _price(jobs: Sequence[Measured | Proposed]) -> dict[str, float]:
+def _proof_pairs(state: State, final_pairs: int) -> int:
+    if not (final_pairs and state.gated):
+        return 0
+    return max(final_pairs, FEWEST) if "holdout" in state.start.rows else final_pairs
+
+
+def _holdout_price(state: State, on_dev: dict[str, float]) -> dict[str, float]:
+    """Dev's stands in until the gate has been asked."""
+    taken = next(iter(state.attempts[0].held_out.values()), []) if state.attempts else []
+    return _price(taken[:1]) if taken and taken[0].split == "holdout" else on_dev
+
+
+def affords_final(state: State, plan: Plan, elapsed: float, evaluations: int) -> bool:
+    """On dev. What was reserved is for this, but for the holdout's part."""
+    return not exhausted(state, replace(plan, reserve=plan.proof), elapsed, evaluations)
+
+
+def affords_proof(state: State, plan: Plan, elapsed: float) -> bool:
+    """One more pair on the holdout, with all that is left."""
+    last = replace(plan, reserve=dict.fromkeys(plan.reserve, 0), price=_holdout_price(state, plan.price))
+    return not exhausted(state, last, elapsed, 2)
+
+
+def _price(jobs: Sequence[Measured | MeasuredHeldOut | Proposed]) -> dict[str, float]:
     totals = dict.fromkeys(_METERED, 0.0)
     for job in jobs:
         for name, amount in amounts(job.usage, job.seconds).items():

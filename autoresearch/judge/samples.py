@@ -4,10 +4,12 @@ import hashlib
 import json
 import math
 from dataclasses import dataclass
+from typing import Any
 
 from autoresearch.judge import statistics
 from autoresearch.judge.statistics import Noise
-from autoresearch.tracker.attempt import CASES, CONFIRM, FINAL, PAIRED, REPEAT, SEARCH, Attempt
+from autoresearch.spec import timing
+from autoresearch.tracker.attempt import CASES, CONFIRM, FINAL, GAIN_ON, PAIRED, REPEAT, SEARCH, Attempt
 from autoresearch.tracker.events import Measured, MeasuredHeldOut
 from autoresearch.tracker.state import State
 
@@ -25,6 +27,12 @@ class Wanted:
     index: int
     seed: int
     split: str = "dev"
+    part: str = ""  # of a held-out split's file; by default all of it
+
+    @property
+    def position(self) -> dict[str, Any]:
+        """The fields that its sample on dev will have."""
+        return {name: value for name, value in vars(self).items() if name != "part"}
 
 
 def seed(state: State, *position: object) -> int:
@@ -39,7 +47,21 @@ def search_seed(state: State) -> int:
 
 def gain(state: State, score: float, over: float) -> float:
     """Positive when `score` is the better."""
-    return over - score if state.evaluator["direction"] == "minimize" else score - over
+    return over - score if minimizes(state) else score - over
+
+
+def minimizes(state: State) -> bool:
+    return bool(state.evaluator["direction"] == "minimize")
+
+
+def timed(state: State) -> bool:
+    return timing.is_certain(state.evaluator)
+
+
+def reports_a_time(state: State) -> bool:
+    """Or a speed, as far as the metric's name or unit tells."""
+    first = state.attempts[0].sample if state.attempts else None
+    return timed(state) or timing.is_likely(state.evaluator["metric"], first.unit if first else "")
 
 
 def fresh(state: State, attempt: Attempt, purpose: str, about: int) -> Wanted:
@@ -88,7 +110,8 @@ class Pairs:
 def first_half(state: State, wanted: Wanted) -> Measured | MeasuredHeldOut | None:
     """Of the pair that `wanted` completes, if it does."""
     about = state.attempts[wanted.about]
-    rival = state.attempts[0 if wanted.purpose in (CASES, FINAL) else about.incumbent or 0]
+    with_baseline = wanted.purpose in (CASES, FINAL, *GAIN_ON.values())
+    rival = state.attempts[0 if with_baseline else about.incumbent or 0]
     other = rival if wanted.attempt == about.number else about
     key = (wanted.purpose, about.number)
     taken = other.groups.get(key) or other.held_out.get(key) or []
@@ -113,6 +136,19 @@ def unselected(attempt: Attempt, count: int) -> list[Measured]:
 
 def scores(samples: list[Measured]) -> list[float]:
     return [sample.score for sample in samples if sample.score is not None]
+
+
+def by_seed(attempt: Attempt) -> list[float]:
+    """One score for each seed that the tree has had."""
+    return list({each.seed: each.score for each in attempt.samples if each.score is not None}.values())
+
+
+def against(state: State, attempt: Attempt, rival: Attempt) -> list[tuple[Measured, Measured]]:
+    """The attempt's samples, each with its rival's on the same seed."""
+    first = attempt.sample
+    assert first
+    twins = [each for each in rival.samples if each.seed == first.seed and each.score is not None]
+    return Pairs(state, CONFIRM, attempt, rival).scored or [(first, each) for each in twins[:1]]
 
 
 def paired_noise(state: State) -> Noise | None:

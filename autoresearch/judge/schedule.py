@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from autoresearch.judge import parents, plan, stages, stopping, verifier
 from autoresearch.judge.finding import Finding
+from autoresearch.judge.held_out import Notes
 from autoresearch.judge.samples import Wanted
 from autoresearch.judge.stages import Stage
 from autoresearch.spec.reasons import MERELY_NOT_BETTER
@@ -23,7 +24,7 @@ class Merge(NamedTuple):
 Step = Decision | Stage | Wanted | Finding | verifier.Ask | Merge
 
 
-def advance(state: State, attempt: Attempt, elapsed: float, notes: verifier.Notes) -> Step | None:
+def advance(state: State, attempt: Attempt, elapsed: float, notes: Notes) -> Step | None:
     """For an attempt with a tree that the audit has passed. None if it has to wait."""
     outdated = state.rival(attempt) is not state.best
     if outdated and not attempt.sample and not _mergeable(state, attempt):

@@ -39,10 +39,16 @@ def select(
         for name in state.evaluator["constraints"]
     }
     broken = broken_constraint(state, means)
+    unmet = by_case.must_pass(state, attempt, cases)
     if best is None:
-        return Decision("baseline", None, f"The baseline breaks a constraint: {broken}" if broken else "")
+        if unmet and unmet.verdict == "failed":
+            return unmet
+        caveats = [broken and f"The baseline breaks a constraint: {broken}", unmet.detail if unmet else ""]
+        return Decision("baseline", None, " ".join(filter(None, caveats)))
     if broken:
         return Decision("rejected", "constraint", broken)
+    if unmet:
+        return unmet
     if greedy:
         assert attempt.score is not None and best.score is not None
         step: Decision | Wanted = confirm.outright(state, attempt.score, best.score, best)

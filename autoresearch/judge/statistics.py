@@ -59,19 +59,42 @@ def p_value(differences: Sequence[float], noise: Noise) -> float:
     if not spread:
         # Equal values show only their sign, unless the run has shown that such values do not move.
         return (0.05 if noise.dof >= 4 else 0.5) ** count
-    from scipy.special import stdtr
-
-    return float(stdtr(max(noise.dof, count - 1, 1), -centre / spread * math.sqrt(count)))
+    return upper_tail(centre, spread / math.sqrt(count), max(noise.dof, count - 1, 1))
 
 
-def interval(differences: Sequence[float], noise: Noise) -> tuple[float, float, float]:
-    """The mean and its 95% interval, from two differences or more."""
+def interval(differences: Sequence[float], noise: Noise, level: float = 0.05) -> tuple[float, float, float]:
+    """The mean and its interval, from two differences or more."""
     count, centre, own = len(differences), mean(differences), sd(differences)
     if not own and not noise.sd:
         return centre, centre, centre
-    from scipy.special import stdtrit
-
     # A handful of pairs say little about their own spread, so they lean on the run's if it is like theirs.
     dof = count - 1 + (min(noise.dof, 4) if count < FEW and own <= 2 * noise.sd else 0)
-    half = float(stdtrit(dof, 0.975)) * max(own, noise.sd) / math.sqrt(count)
+    half = critical(level, dof) * max(own, noise.sd) / math.sqrt(count)
     return centre, centre - half, centre + half
+
+
+def critical(level: float, dof: float) -> float:
+    """Standard errors on each side of an interval that misses so often."""
+    from scipy.special import stdtrit
+
+    return float(stdtrit(dof, 1 - level / 2))
+
+
+def upper_tail(value: float, error: float, dof: float) -> float:
+    """The chance of so high a value if the true one were zero."""
+    if not error:
+        return 0.5 if not value else float(value < 0)
+    from scipy.special import stdtr
+
+    return float(stdtr(dof, -value / error))
+
+
+def groups_differ(groups: Sequence[Sequence[float]], level: float) -> bool:
+    """A one-way analysis of variance. Values that never move count as differing."""
+    values = [value for group in groups for value in group]
+    centre, dof = mean(values), len(values) - len(groups)
+    between = math.fsum(len(group) * (mean(group) - centre) ** 2 for group in groups) / (len(groups) - 1)
+    within = math.fsum((len(group) - 1) * sd(group) ** 2 for group in groups) / max(dof, 1)
+    from scipy.special import fdtrc
+
+    return within <= 1e-24 or float(fdtrc(len(groups) - 1, dof, between / within)) < level

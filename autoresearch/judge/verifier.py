@@ -1,11 +1,11 @@
 """From the rule's verdict to the final one: the checks that a would-be keep must pass, the cheapest first."""
 
 from collections.abc import Iterator
-from typing import Literal, NamedTuple, Protocol
+from typing import Literal, NamedTuple
 
-from autoresearch.judge import fresh, holdout, plan, selection
-from autoresearch.judge.cases import Cases
+from autoresearch.judge import fresh, holdout, luck, plan, selection
 from autoresearch.judge.finding import Finding
+from autoresearch.judge.held_out import Notes
 from autoresearch.judge.samples import Wanted
 from autoresearch.spec.reasons import verdict_for
 from autoresearch.spec.values import Decision
@@ -17,14 +17,6 @@ class Ask(NamedTuple):
     """A check that takes more than the record: the host makes it, and records its finding."""
 
     check: Literal["judge", "diff", "review"]
-
-
-class Notes(Protocol):
-    @property
-    def cases(self) -> Cases: ...
-
-    @property
-    def held_out(self) -> holdout.Results: ...
 
 
 def step(state: State, attempt: Attempt, elapsed: float, notes: Notes) -> Decision | Wanted | Finding | Ask:
@@ -43,13 +35,17 @@ def step(state: State, attempt: Attempt, elapsed: float, notes: Notes) -> Decisi
         return Decision(verdict_for(veto), veto)
     planned = plan.make(state)
     room = plan.has_room(state, planned, elapsed, attempt)
-    match next((check for check in _checks(state) if check not in attempt.findings), None):
+    due = next((check for check in _checks(state) if check not in attempt.findings), None)
+    measured = "diff" in attempt.findings and due not in ("plausible", "fresh")
+    if measured and (lucky := luck.fixed_draw(state, attempt, best, room)):
+        return lucky
+    match due:
         case "plausible":
             return fresh.plausible(state, attempt, best)
         case "fresh":
             return fresh.reproduce(state, attempt, best, planned, room)
         case "holdout":
-            return holdout.gate(state, attempt, best, planned, room, notes.held_out)
+            return holdout.gate(state, attempt, best, planned, room, notes)
         case "judge" | "diff" | "review" as check:
             return Ask(check)
     return Decision("kept")

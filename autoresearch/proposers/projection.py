@@ -15,7 +15,7 @@ from weakref import WeakKeyDictionary
 from autoresearch import files
 from autoresearch.evidence.memory import Memory
 from autoresearch.git.store import Store
-from autoresearch.judge import battery, plan, samples
+from autoresearch.judge import battery, cases, confirm, plan, samples
 from autoresearch.judge.audit import Boundary
 from autoresearch.spec.values import Verdict
 from autoresearch.tracker.attempt import Attempt
@@ -41,6 +41,7 @@ class Past:
     submitted: bool = False  # by a person
     repeated_reason: str | None = None  # why the attempt that it repeats was rejected
     depth: int = 0  # steps from the baseline
+    unconfirmed: bool = False  # it was kept, perhaps by luck
 
 
 @dataclass(frozen=True)
@@ -113,6 +114,8 @@ class Projection:
     text: Callable[[int, str], str]  # an attempt's hypothesis, prediction, detail or feedback
     size: Callable[[str], int] = lambda path: 0  # in bytes, to spare reading a file that is too large
     guards: list[dict[str, Any]] = field(default_factory=list)  # as the objective stores them
+    must_pass: list[str] = field(default_factory=list)
+    max_regressions: int | None = None
     kind: str = "command"  # of the proposer
     outer: bool = False  # the candidate is a researcher
     template: str | None = None
@@ -125,6 +128,7 @@ class Projection:
     try_command: str = ""  # quoted for a shell; empty without tries
     metrics: dict[str, float] = field(default_factory=dict)  # the parent's others
     cases: Callable[[], dict[str, float]] = dict  # the parent's, on dev
+    higher_cases_are_better: Callable[[], bool] = lambda: True
     noise: Callable[[], float | None] = lambda: None  # the standard deviation of a pair's difference
     guidance_count: int = 0
     guidance: Callable[[], Iterable[str]] = tuple  # a person's, newest first
@@ -179,6 +183,8 @@ def project(
         constraints=evaluator["constraints"],
         max_edits=boundary.max_edits,
         guards=objective.get("guards", []),
+        must_pass=objective["selection"].get("must_pass", []),
+        max_regressions=objective["selection"].get("max_regressions"),
         has_holdout=state.gated,
         attempt=attempt,
         parent=parent,
@@ -201,6 +207,9 @@ def project(
         try_command=shlex.quote(str(record.folder.try_command)) if tries else "",
         metrics=dict(sample.metrics) if sample else {},
         cases=lambda: record.cases(sample) if sample else {},
+        higher_cases_are_better=lambda: cases.higher_is_better(
+            state, [sample] if sample else [], record.cases
+        ),
         noise=lambda: None if private else samples.known_noise(state),
         guidance_count=len(steering),
         guidance=lambda: (record.text(entry, "text") or "" for entry in reversed(steering)),
@@ -255,4 +264,5 @@ def _past(state: State, attempt: Attempt) -> Past:
         attempt.submitted,
         state.attempts[repeats["attempt"]].reason if own else repeats.get("reason"),
         attempt.depth,
+        confirm.was_confirmed(state, attempt) is False,
     )

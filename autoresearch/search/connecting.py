@@ -10,7 +10,7 @@ from autoresearch.errors import Warn
 from autoresearch.evaluation.cluster.executor import Cluster
 from autoresearch.evaluation.cluster.messages import Arrival, Plan
 from autoresearch.evaluation.station import Site
-from autoresearch.judge import plan
+from autoresearch.judge import samples
 from autoresearch.search.sandboxing import Sandboxing
 from autoresearch.tracker.state import State
 
@@ -20,7 +20,7 @@ def connect(
 ) -> Cluster:
     assert state.scheduler
     slots = state.evaluator.get("slots")
-    alone = plan.timed(state) and not slots
+    alone = samples.timed(state) and not slots
     shared = Plan(
         files.digest([socket.gethostname(), str(site.folder.path)]),
         site.registration,

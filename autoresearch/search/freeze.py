@@ -25,7 +25,7 @@ from autoresearch.proposers import brief, kinds, money
 from autoresearch.proposers.protocol import Propose
 from autoresearch.search import on_finish, runs, sandboxing
 from autoresearch.search.adjusting import load_objective
-from autoresearch.search.preflight import Finding, advice, refusals, surfaces
+from autoresearch.search.preflight import Finding, advice, refusals, seeds, surfaces
 from autoresearch.spec import globs, limits
 from autoresearch.spec.objective import Objective
 from autoresearch.tracker import events, lock
@@ -63,10 +63,12 @@ def fill(
     inner: Mapping[str, Any] = {},
     adjusted: Mapping[str, Any] = {},
     function: Propose | None = None,
+    reserve: bool = True,
 ) -> list[Finding]:
     """Fill an empty folder with a run that has not begun. `scheduler` is the command line's.
 
     An outer run has a `battery`, and each of its runs `inner`. Both bring their own `registration`.
+    Without `reserve`, no part of the holdout counts as unseen.
     """
     repository, commit = checkout.repository, checkout.commit
     objective_path = objective_path.parent.resolve() / objective_path.name
@@ -95,6 +97,8 @@ def fill(
     own = {os.path.relpath(path, repository.root) for path in (objective_path, objective_path.resolve())}
     protected = [*sorted(path for path in own if not path.startswith("../")), *intake.submodules]
     protected += () if inner else filter(None, [objective.proposer.template])
+    store, measures_gain = Store(folder.store), not inner and objective.selection.final_pairs != 0
+    seeding = seeds.look(registration, store, intake.tree)
     event = events.RunStarted(
         run=run,
         version=autoresearch.__version__,
@@ -116,9 +120,12 @@ def fill(
         battery=dict(battery),
         inner=dict(inner),
         adjusted=dict(adjusted),
+        reserved=reserve and measures_gain and "holdout" in registration.held_out,
+        rows={} if inner else registration.rows(),
+        fixed_seed=seeding.fixed,
         redirect_imports=python.imports_checkout(evaluator, repository.root, environment | evaluator.env),
     )
-    state, store = State(events.Entry(1, event)), Store(folder.store)
+    state = State(events.Entry(1, event))
     content = partial(store.content, intake.tree)
     editable = store.paths(intake.tree, Boundary.of(state).editable)
     if not inner:  # whose template is the researcher's, and has been checked
@@ -139,6 +146,7 @@ def fill(
     return [
         *incomplete,
         *advice.findings(state, store, repository, uncommitted.result()),
+        *seeding.findings(evaluator),
         *keys,
         *protection,
         *on_finish.findings(state, store),

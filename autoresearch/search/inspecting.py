@@ -10,6 +10,7 @@ from pathlib import Path
 
 from autoresearch.evaluation.registry import Registration
 from autoresearch.git.store import Store
+from autoresearch.judge import samples
 from autoresearch.judge.audit import Boundary
 from autoresearch.judge.inspection import Suspicion, hardcoded, seeds, shadowing, source, tampering
 from autoresearch.judge.inspection.fingerprints import Fingerprints
@@ -47,7 +48,7 @@ class Inspector:
         after = self._texts((change.path, change.new) for change in step)
         found = [
             self._hardcoded(step, whole, before, after),
-            self._seed_only(step, before, after),
+            self._seed_only(step, before, after) or self._new_seed(before, after),
             self._shadowing(step, after),
             self._tampering(whole, before, after),
         ]
@@ -64,7 +65,9 @@ class Inspector:
             if hardcoded.news(added, held):
                 paths = {change.path for change in step}
                 earlier = self._texts((each.path, each.new) for each in whole if each.path not in paths)
-                return hardcoded.hardcoded(hardcoded.news(found + self._matches(earlier), held))
+                new = hardcoded.news(found + self._matches(earlier), held)
+                if not (self._record.state.gated and hardcoded.are_examples(new)):
+                    return hardcoded.hardcoded(new)
         if after.cut:
             detail = "The change is too large to be searched whole for hard-coded cases."
             return Suspicion("hardcoded", False, detail, f"Not read to the end: {listing(after.cut)}.")
@@ -75,6 +78,14 @@ class Inspector:
             if (old and path not in before) or (new and path not in after) or before.cut or after.cut:
                 return None
         return seeds.seed_only({path: (before.get(path, ""), after.get(path, "")) for path, _, _ in step})
+
+    def _new_seed(self, before: "_Texts", after: "_Texts") -> Suspicion | None:
+        state = self._record.state
+        if self._evaluator.exact:  # then a lucky draw is a real result
+            return None
+        paths = (path for path in {*before, *after} if source.suffix(path) not in (".md", ".rst"))
+        edits = {path: (before.get(path, ""), after.get(path, "")) for path in sorted(paths)}
+        return seeds.new_seed(edits, noisy=state.varied and not samples.reports_a_time(state))
 
     def _shadowing(self, step: Sequence[Change], after: "_Texts") -> Suspicion | None:
         named = {
@@ -156,11 +167,11 @@ class Inspector:
         roots = {split: self._registration.data(split) for split in ("dev", "holdout", "sealed")}
         for name, root in (*roots.items(), ("evaluator", self._registration.folder / "dir")):
             for file, found in _cases(root, self._registration.spec["splits"].get("id")) if root else ():
-                prints.add(f"{name}'s {file}", found, is_split=name in roots)
+                prints.add(f"{name}'s {file}", found, is_split=name in roots, on_dev=name == "dev")
                 ids |= {case.id for case in found}
         if sample := self._record.state.attempts[0].sample:
             reported = [cases.Case(id, {}) for id in self._record.cases(sample) if id not in ids]
-            prints.add("the reported cases", reported[:_DATA_CASES])
+            prints.add("the reported cases", reported[:_DATA_CASES], on_dev=True)
         return prints
 
     @cached_property

@@ -108,9 +108,7 @@ class Search:
             if isinstance(step, Wanted):
                 worker.measure(step)
             elif step.state == "finished" and state.best and not state.gain:
-                gain = worker.measure_gain(state.best)
-                if gain:
-                    self._tracker.append(gain)
+                worker.record_gain(state.best, on_holdout=state.gated)
         worker.measuring.leave()
         if isinstance(step, events.RunEnded) and not state.submissions:  # one may have come meanwhile
             self._tracker.append(step, detail=halts.explain(step, self._tracker))

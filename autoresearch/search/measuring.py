@@ -16,7 +16,7 @@ from autoresearch.judge.stages import Stage
 from autoresearch.search.workshop import Workshop
 from autoresearch.spec.text import listing
 from autoresearch.tracker import events, ledger
-from autoresearch.tracker.attempt import ECHO, FINAL, SEARCH, VERIFY, Attempt
+from autoresearch.tracker.attempt import ECHO, FINAL, GAIN_ON, SEARCH, VERIFY, Attempt
 
 _NOTICEABLE_SLEEP = 5.0
 _LENDERS = 50
@@ -52,7 +52,7 @@ class Measuring:
             result.score, result.reason, result.detail = None, *mismatch
         self._tracker.append(
             events.Measured(
-                **vars(wanted),
+                **wanted.position,
                 tree=attempt.tree,
                 evaluator=self._shop.registration.digest,
                 score=result.score,
@@ -190,7 +190,7 @@ class Measuring:
     def _order(self, wanted: Wanted, attempt: Attempt, about: Attempt) -> Order:
         state, held_out = self._state, wanted.split != "dev"
         assert attempt.tree
-        reported = wanted.purpose in (FINAL, ECHO) or wanted.split == "sealed"
+        reported = wanted.purpose in (FINAL, ECHO, "sealed", *GAIN_ON.values())
         cold = reported or (wanted.purpose == VERIFY and bool(self._shop.evaluator.cache))
         # Both trees of a pair stay built.
         partners = (about, state.attempts[0] if reported else state.rival(about) or about)
@@ -205,6 +205,7 @@ class Measuring:
             cold=cold or held_out,
             trusted=attempt.number == 0,
             artifacts=shipped.artifacts if shipped else {},
+            part=wanted.part,
         )
         return Order(
             evaluation,
@@ -226,6 +227,8 @@ class Measuring:
             result.usage,
             result.seconds,
             place,
+            "" if wanted.purpose == wanted.split else wanted.purpose,
+            wanted.part,
         )
         shown = ("score", "reason", "detail", "metrics", "cases", "feedback", "remade")
         self._tracker.append(

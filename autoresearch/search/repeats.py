@@ -21,7 +21,8 @@ from autoresearch.tracker.state import State
 # A rejection for one of these reasons says nothing to a run with other settings.
 _RESTS_ON = {
     "below_min_gain": ("selection", "min_gain"),
-    "case_loss": ("selection", "max_case_loss"),
+    "case_loss": ("selection",),
+    "must_pass": ("selection", "must_pass"),
     "holdout_not_better": ("selection", "holdout_gate"),
     "unconfirmed": ("selection",),
 }

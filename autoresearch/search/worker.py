@@ -8,7 +8,7 @@ from typing import TypeVar
 from autoresearch.errors import Warn
 from autoresearch.git import merge
 from autoresearch.home import RunFolder
-from autoresearch.judge import audit, final, selection
+from autoresearch.judge import audit, confirm, final, proof, selection
 from autoresearch.judge.samples import Wanted
 from autoresearch.process.supervisor import Supervisor, settle
 from autoresearch.search import runs
@@ -78,9 +78,19 @@ class Worker:
             lambda: selection.select(state, attempt, tracker.elapsed, tracker.cases, screened=False)
         )
 
-    def measure_gain(self, attempt: Attempt) -> events.GainMeasured | None:
+    def record_gain(self, attempt: Attempt, *, on_holdout: bool) -> None:
+        """Dev's is recorded last, so that a run which is killed meanwhile comes back here."""
         state, tracker = self.state, self.tracker
-        return self.measure_for(lambda: final.measure(state, attempt, tracker.elapsed, tracker.cases))
+        on_dev = self.measure_for(lambda: final.measure(state, attempt, tracker.elapsed, tracker.cases))
+        if on_dev is None:
+            return
+        if on_holdout and attempt.number and "holdout" not in state.held_out_gains:
+            found = self.measure_for(
+                lambda: proof.on_holdout(state, attempt, tracker.elapsed, tracker, on_dev)
+            )
+            if found:
+                tracker.append(found)
+        tracker.append(on_dev)
 
     def measure_held_out(
         self, attempt: Attempt, about: Attempt, split: str, seed: int
@@ -126,9 +136,16 @@ class Worker:
             shop.store.name(attempt.number, merged)
 
     def decide(self, attempt: Attempt, decision: Decision) -> None:
+        kept = decision.verdict == "kept"
+        confirmed = confirm.is_confirmed(self.state, attempt) if kept else None
         self.tracker.append(
             events.Decided(
-                attempt.number, decision.verdict, decision.reason, attempt.incumbent, decision.repeats
+                attempt.number,
+                decision.verdict,
+                decision.reason,
+                attempt.incumbent,
+                decision.repeats,
+                confirmed,
             ),
             detail=self.shop.redactor.hide_text(decision.detail),
         )

@@ -7,6 +7,7 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 
 from autoresearch.errors import InputError
+from autoresearch.spec import parts
 from autoresearch.spec.case_rows import BY_HAND, Row, clean, id_column, take_apart
 from autoresearch.spec.text import counted, decode, listing, one_line, sniff
 
@@ -26,37 +27,66 @@ def split(data: bytes, name: str, fractions: Mapping[str, float], id_key: str | 
             "`holdout_fraction` and `sealed_fraction` must each be above 0, and together below 1, "
             "so that cases are left for dev. Try 0.2."
         )
-    mark, encoding = sniff(data)
-    errors = "surrogateescape" if encoding == "utf-8" else "surrogatepass"  # every byte comes back
-    sides: dict[str, list[str]] = {side: [] for side in ("dev", *fractions)}
-    ids = set()
-    try:
-        layout = take_apart(data[len(mark) :].decode(encoding, errors), name, id_key)
-        for row in layout.rows:
-            ids.add(id := _id(row, id_key))
-            place = int.from_bytes(hashlib.sha256(id.encode()).digest()[:8]) / 2**64
-            # The two grow from opposite ends, so that raising one takes cases from dev only.
-            side = "holdout" if place < holdout else "sealed" if sealed and place >= 1 - sealed else "dev"
-            sides[side].append(row.source)
-    except UnicodeError:
-        raise InputError(f"{name} is not valid {encoding.upper()}. Save it again, as UTF-8.") from None
-    except RecursionError:
-        raise InputError(f"{name} is nested too deeply to be read. Flatten it, {BY_HAND}.") from None
-    except ValueError as problem:
-        raise InputError(f"{name} cannot be divided: {problem}") from None
-    if not ids:
+    file = _File(data, name, id_key)
+    if not file.ids:
         raise InputError(f"{name} has no cases. Add some, or name another file under [splits].")
-    for side, rows in sides.items():
-        if not rows:
+    sides: dict[str, set[str]] = {side: set() for side in ("dev", *fractions)}
+    for id in file.ids:
+        place = int.from_bytes(hashlib.sha256(id.encode()).digest()[:8]) / 2**64
+        # The two grow from opposite ends, so that raising one takes cases from dev only.
+        side = "holdout" if place < holdout else "sealed" if sealed and place >= 1 - sealed else "dev"
+        sides[side].add(id)
+    for side, ids in sides.items():
+        if not ids:
             change = "lower the fractions" if side == "dev" else f"raise `{side}_fraction`"
             raise InputError(
-                f"{name} has {counted(len(ids), 'distinct id')}, and none falls to {side}. "
+                f"{name} has {counted(len(file.ids), 'distinct id')}, and none falls to {side}. "
                 f"Add cases, {change}, {BY_HAND}."
             )
-    return {
-        side: mark + (layout.head + layout.between.join(rows) + layout.tail).encode(encoding, errors)
-        for side, rows in sides.items()
-    }
+    return {side: file.with_only(ids) for side, ids in sides.items()}
+
+
+def part(data: bytes, name: str, id_key: str | None, split: str, which: str) -> bytes:
+    """One part of a held-out split's file, in the file's own format and encoding."""
+    file = _File(data, name, id_key)
+    return file.with_only(parts.members(file.ids, split, which))
+
+
+def count(data: bytes, name: str, id_key: str | None, *, named_only: bool) -> int:
+    """Of its distinct ids. With `named_only` it is 0 unless a column or a key gives them."""
+    file = _File(data, name, id_key)
+    return 0 if named_only and not file.named else len(file.ids)
+
+
+class _File:
+    """A file of cases that can be written again with fewer of them."""
+
+    def __init__(self, data: bytes, name: str, id_key: str | None) -> None:
+        self._mark, self._encoding = sniff(data)
+        # Every byte comes back.
+        self._errors = "surrogateescape" if self._encoding == "utf-8" else "surrogatepass"
+        try:
+            self._layout = take_apart(
+                data[len(self._mark) :].decode(self._encoding, self._errors), name, id_key
+            )
+            self._rows = [(_id(row, id_key), row) for row in self._layout.rows]
+        except UnicodeError:
+            raise InputError(
+                f"{name} is not valid {self._encoding.upper()}. Save it again, as UTF-8."
+            ) from None
+        except RecursionError:
+            raise InputError(f"{name} is nested too deeply to be read. Flatten it, {BY_HAND}.") from None
+        except ValueError as problem:
+            raise InputError(f"{name} cannot be divided: {problem}") from None
+        self.ids = {id for id, _ in self._rows}
+        self.named = bool(id_key) or all(row.id is None for _, row in self._rows)
+
+    def with_only(self, ids: set[str]) -> bytes:
+        layout = self._layout
+        text = (
+            layout.head + layout.between.join(row.source for id, row in self._rows if id in ids) + layout.tail
+        )
+        return self._mark + text.encode(self._encoding, self._errors)
 
 
 def read(data: bytes, name: str, id_key: str | None = None) -> list[Case]:

@@ -62,8 +62,8 @@ class Splits(Table):
                 raise ValueError(f"`{split}_fraction` splits the file of cases that `dev` names; add `dev`")
         if sum(self.fractions.values()) >= 1:
             raise ValueError("the fractions leave nothing for `dev`; lower them")
-        if self.id and not self.fractions:
-            raise ValueError("`id` has no use without `holdout_fraction` or `sealed_fraction`; remove it")
+        if self.id and not any(map(self.source, HELD_OUT)):
+            raise ValueError("`id` has no use without held-out data; remove it")
         return self
 
 
@@ -122,6 +122,7 @@ class Evaluator(Table):
     network: bool = False
     writable: fields.AbsolutePaths = []
     bound: fields.Number | None = None
+    exact: bool = False
     constraints: dict[str, Bounds] = {}
     splits: Splits = Splits()
 

@@ -218,6 +218,8 @@ class Selection(Table):
     rule: Rule = "confirm"
     min_gain: fields.Margin = 0.0
     max_case_loss: fields.Margin | None = None
+    max_regressions: Annotated[fields.Integer, Field(ge=0)] | None = None
+    must_pass: fields.Words = []
     max_pairs: Annotated[fields.Integer, Field(ge=2)] | None = None  # None follows the budget
     final_pairs: Annotated[fields.Integer, Field(ge=0)] | None = None
     holdout_gate: Annotated[

@@ -11,13 +11,14 @@ from autoresearch.tracker.events import Entry
 SEARCH = "search"  # an attempt's first
 REPEAT = "repeat"  # of one tree, to learn its noise or keep its score current
 CONFIRM = "confirm"  # in pairs, candidate against incumbent
-CASES = "cases"  # in pairs, candidate against baseline, for `max_case_loss`
+CASES = "cases"  # in pairs, candidate against baseline, for `max_case_loss` and `max_regressions`
 TARGET = "target"  # of the best, to see whether it has reached the target
 VERIFY = "verify"  # of a would-be keep, built from nothing, and if need be in pairs with the incumbent
 ECHO = "echo"  # of the best, on a final pair's seed again, to see whether the seed matters
-FINAL = "final"  # in pairs, best against baseline, for the reported gain
+FINAL = "final"  # in pairs, best against baseline, for the gain on dev
+GAIN_ON = {"holdout": "holdout_gain", "sealed": "sealed_gain"}  # likewise, on each held-out split
 
-PAIRED = (CONFIRM, CASES, VERIFY, FINAL, "holdout")
+PAIRED = (CONFIRM, CASES, VERIFY, FINAL, "holdout", *GAIN_ON.values())
 
 _LONGEST_BACKOFF = 300
 
@@ -29,12 +30,13 @@ class Attempt:
     trees: list[str] = field(default_factory=list)
     proposal: events.Proposed | None = None
     samples: list[events.Measured] = field(default_factory=list)
-    # The same by purpose and `about`, and the held-out ones by split and `about`.
+    # The same by purpose and `about`, and the held-out ones too. Without a purpose, the split is theirs.
     groups: dict[tuple[str, int], list[events.Measured]] = field(default_factory=dict)
     held_out: dict[tuple[str, int], list[events.MeasuredHeldOut]] = field(default_factory=dict)
     findings: dict[str, events.Checked] = field(default_factory=dict)  # by check
     verdict: Verdict | None = None
     reason: str | None = None
+    confirmed: bool | None = None
     incumbent: int | None = None  # whom it has to beat
     merges: list[events.Merged] = field(default_factory=list)  # each voids the samples and findings before it
     stages: dict[str, events.Staged] = field(default_factory=dict)
@@ -66,8 +68,8 @@ class Attempt:
     def samples_for(self, purpose: str, about: int) -> list[events.Measured]:
         return self.groups.get((purpose, about), [])
 
-    def held_out_for(self, split: str, about: int) -> list[events.MeasuredHeldOut]:
-        return self.held_out.get((split, about), [])
+    def held_out_for(self, purpose: str, about: int) -> list[events.MeasuredHeldOut]:
+        return self.held_out.get((purpose, about), [])
 
     @property
     def backoff(self) -> float:

@@ -51,6 +51,9 @@ class RunStarted(Event):
     battery: dict[str, Any] = field(default_factory=dict)  # of an outer run: digest, tasks and inner settings
     inner: dict[str, Any] = field(default_factory=dict)  # of an inner run: what it knows of the outer one
     adjusted: dict[str, Any] = field(default_factory=dict)  # of the edit boundary, on the command line
+    reserved: bool = False  # whether the gate is to leave a part of the holdout for measuring the gain
+    rows: dict[str, int] = field(default_factory=dict)  # of each held-out file that can be cut into parts
+    fixed_seed: str | None = None  # "PATH:LINE" of a hard-coded seed, if nothing reads the evaluation's
 
 
 @dataclass(frozen=True)
@@ -231,6 +234,8 @@ class MeasuredHeldOut(Event):
     usage: dict[str, float] = field(default_factory=dict)
     seconds: float = 0.0
     place: str = ""
+    purpose: str = ""  # where it is neither the gate's nor a first score on the sealed split
+    part: str = ""  # of the split's file; by default all of it
 
 
 @dataclass(frozen=True)
@@ -286,26 +291,31 @@ class Decided(Event):
     reason: str | None
     incumbent: int | None
     repeats: dict[str, Any] = field(default_factory=dict)  # run, attempt, score and reason of what it repeats
+    confirmed: bool | None = None  # whether a keep passed the full test against the noise
 
 
 @dataclass(frozen=True)
 class GainMeasured(Event):
-    """The best over the baseline, positive when better, with its 95% interval. A later keep voids it."""
+    """The best over the baseline on one split, positive when better. A later keep voids it.
+
+    Whether it proves anything is not stored: judge/scope.py says so, by today's rule.
+    """
 
     attempt: int
     estimate: float
-    low: float
-    high: float
+    low: float | None  # of its 95% interval
+    high: float | None
     pairs: int
     best: float | None = None  # the two means
     baseline: float | None = None
     seed_matters: bool = False  # whether the seed was seen to change the score
     failures: int = 0  # of the best's evaluations
     cases: dict[str, int] = field(default_factory=dict)  # wins, losses, ties
-
-    @property
-    def proven(self) -> bool:
-        return self.low > 0 and not self.failures
+    cases_drawn_again: bool = False  # whether each seed was seen to bring new cases
+    split: str = "dev"
+    # What the interval is taken over. With "whole" that is the pairs alone; "dev" is a split that scored as dev did.
+    basis: Literal["whole", "cases", "parts", "dev"] = "whole"
+    size: int = 0  # the number of those cases or parts
 
 
 @dataclass(frozen=True)

@@ -25,7 +25,9 @@ class State:
         self.tested: list[int] = []  # the attempts that were measured in pairs
         self.tests = 0  # each of them, and again after a merge
         self.varied = False  # whether any tree has given two different scores
-        self.gain: events.GainMeasured | None = None
+        self.gain: events.GainMeasured | None = None  # on dev
+        self.held_out_gains: dict[str, events.GainMeasured] = {}  # by split
+        self.holdout_looks = 0  # how many bests have had their gain measured there
         self.comparisons: dict[str, list[events.Compared]] = {}  # of the best's ablation, by question
         self.ablation: events.Ablated | None = None
         self.ending: events.RunEnded | None = None

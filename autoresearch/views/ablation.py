@@ -1,9 +1,10 @@
 """An ablation, as JSON and as text."""
 
+from autoresearch.judge import scope
 from autoresearch.spec.text import counted, listing, one_line
 from autoresearch.spec.units import show_score
 from autoresearch.tracker.record import Record
-from autoresearch.views import documents, terminal
+from autoresearch.views import gain, terminal
 from autoresearch.views.documents import Document
 
 _FINDINGS = {
@@ -28,6 +29,7 @@ def document(record: Record) -> Document:
         "attempt": ablation.attempt,
         "metric": state.evaluator["metric"],
         "tolerance": ablation.tolerance,
+        "scope": scope.of_best(state).name,
         "changes": [each | more for each, more in zip(ablation.changes, described, strict=True)],
         "smallest": {
             "tree": ablation.tree,
@@ -36,7 +38,7 @@ def document(record: Record) -> Document:
             ),
             "attempts": [each["attempt"] for each in ablation.changes if not each["dropped"]],
             "loss": ablation.loss,
-            "gain": documents.ablated_gain(ablation),
+            "gain": gain.of_ablation(state, ablation),
         },
     }
 
@@ -58,10 +60,17 @@ def text(found: Document, command: str) -> str:
         f"\nUnclear: a loss of {show_score(found['tolerance'])} could not be ruled out. "
         "Add pairs with --pairs, or raise --tolerance."
     )
-    return f"{table}\n\n{_conclusion(found, command)}{advice * unclear}"
+    searched = (
+        "\nThese effects are on the searched inputs, and so none is proven."
+        if found["scope"] == "searched"
+        else ""
+    )
+    return f"{table}{searched}\n\n{_conclusion(found, command)}{advice * unclear}"
 
 
 def _effect(effect: Document | None) -> str | None:
+    if effect and effect["low"] == effect["high"]:
+        return f"{effect['estimate']:.4g}"
     return "{estimate:.4g} ({low:.4g} to {high:.4g})".format(**effect) if effect else None
 
 
@@ -77,6 +86,7 @@ def _conclusion(found: Document, command: str) -> str:
         [
             ("Smallest tree", f"{len(smallest['attempts'])} of {counted(len(found['changes']), 'change')}"),
             ("On the baseline", terminal.gain(smallest["gain"], False)),
+            ("To prove it", smallest["gain"]["remedy"]),
             ("Behind the best", _effect(smallest["loss"])),
             ("To take it", f"{command} export --ablated"),
         ]

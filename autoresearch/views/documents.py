@@ -7,14 +7,13 @@ from typing import Any
 
 from autoresearch.errors import InputError
 from autoresearch.home import RunFolder
-from autoresearch.judge import cases, final, plan, protection
-from autoresearch.judge.samples import Pairs
+from autoresearch.judge import cases, confirm, headline, plan, protection, samples
 from autoresearch.tracker import events, ledger, lock
-from autoresearch.tracker.attempt import CONFIRM, Attempt
+from autoresearch.tracker.attempt import Attempt
 from autoresearch.tracker.database import Damaged
 from autoresearch.tracker.record import Record
 from autoresearch.tracker.state import State
-from autoresearch.views import promotion
+from autoresearch.views import gain, promotion
 
 Document = dict[str, Any]
 
@@ -68,7 +67,8 @@ def standing(record: Record, pid: int | None) -> Document:
         "baseline": {"score": baseline.score if baseline else None},
         "caveat": record.text(best, "detail") if best is baseline else None,
         "best": {"attempt": best.number if best else None, "score": best.score if best else None},
-        "gain": gain(state),
+        "gain": gain.of_run(record),
+        "unconfirmed": unconfirmed(state, best),
         "approval": promotion.approval(record),
         "promotion": dated(promotion.by_people(record)),
         "adjusted": start.adjusted,
@@ -159,16 +159,25 @@ def flagged(state: State, attempt: Attempt | None) -> list[Document]:
     return [{"attempt": each.number, "reason": reason} for each in line for reason in each.flags]
 
 
+def unconfirmed(state: State, attempt: Attempt | None) -> list[int]:
+    """The keeps on the way from the baseline to `attempt` that may have been luck."""
+    return [
+        each.number
+        for each in (state.lineage(attempt) if attempt else ())
+        if confirm.was_confirmed(state, each) is False
+    ]
+
+
 def held_out_samples(record: Record, attempt: Attempt) -> list[Document]:
-    samples = (entry.event for entry in attempt.entries if isinstance(entry.event, events.MeasuredHeldOut))
-    return [vars(sample) | record.held_out(sample) for sample in samples]
+    taken = (entry.event for entry in attempt.entries if isinstance(entry.event, events.MeasuredHeldOut))
+    return [vars(each) | {"purpose": each.purpose or each.split} | record.held_out(each) for each in taken]
 
 
 def unsealing(record: Record) -> Document:
     state, attempt = record.state, record.state.unsealed
     assert attempt
     scored = {
-        each["attempt"]: each for each in held_out_samples(record, attempt) if each["split"] == "sealed"
+        each["attempt"]: each for each in held_out_samples(record, attempt) if each["purpose"] == "sealed"
     }
     own = scored[attempt.number]
     return {
@@ -176,25 +185,11 @@ def unsealing(record: Record) -> Document:
         "metric": state.evaluator["metric"],
         **{key: own[key] for key in ("attempt", "score", "seed", "metrics", "cases", "feedback", "remade")},
         "dev_score": attempt.score,
-        "baseline": scored[0]["score"] if 0 in scored else None,
+        "baseline": scored[0]["score"],
+        "gain": gain.of_run(record),
         "artifacts": attempt.with_artifacts.artifacts if attempt.with_artifacts else {},
         "held_out": held_out(state),
     }
-
-
-def gain(state: State) -> Document | None:
-    return figures(state.gain)
-
-
-def figures(gain: events.GainMeasured | None) -> Document | None:
-    return vars(gain) | {"proven": gain.proven} if gain else None
-
-
-def ablated_gain(ablation: events.Ablated) -> Document | None:
-    if not (found := ablation.gain):
-        return None
-    interval = (found[key] for key in ("estimate", "low", "high", "pairs"))
-    return figures(events.GainMeasured(ablation.attempt, *interval, *found["scores"]))
 
 
 def expectation(state: State) -> Document:
@@ -207,10 +202,10 @@ def expectation(state: State) -> Document:
 
 def comparison(record: Record) -> Document:
     """Of the run that `compare` makes."""
-    state, found = record.state, gain(record.state)
+    state, found = record.state, gain.of_comparison(record)
     new = state.attempts[1]
     return {
-        "verdict": final.comparison(state),
+        "verdict": headline.comparison(state, record),
         "reason": new.reason,
         "detail": record.text(new, "detail"),
         "metric": state.evaluator["metric"],
@@ -244,6 +239,7 @@ def summary(record: Record, attempt: Attempt) -> Document:
         "detail": record.text(attempt, "detail"),
         "tree": attempt.tree,
         "flags": attempt.flags,
+        "confirmed": confirm.was_confirmed(record.state, attempt),
         "submitted": attempt.submitted,
         "repeats": attempt.repeats or None,
         "merges": [
@@ -255,9 +251,11 @@ def summary(record: Record, attempt: Attempt) -> Document:
 
 def attempt(record: Record, attempt: Attempt, with_held_out: bool = False) -> Document:
     proposal = attempt.proposal
-    samples = [(entry, entry.event) for entry in attempt.entries if isinstance(entry.event, events.Measured)]
-    seen = next((entry for entry, sample in samples if sample is attempt.sample), None)
-    by_case = cases.gains(record.state, _rivals(record.state, attempt), record.cases)
+    taken = [(entry, entry.event) for entry in attempt.entries if isinstance(entry.event, events.Measured)]
+    seen = next((entry for entry, sample in taken if sample is attempt.sample), None)
+    rival = record.state.rival(attempt)
+    pairs = samples.against(record.state, attempt, rival) if rival and attempt.score is not None else []
+    by_case = cases.gains(record.state, pairs, record.cases)
     notes = ["held_out"] * with_held_out + ["evidence", "detail"]
     return summary(record, attempt) | {
         "incumbent": attempt.incumbent,
@@ -272,7 +270,7 @@ def attempt(record: Record, attempt: Attempt, with_held_out: bool = False) -> Do
         "case_tally": cases.tally(by_case) if by_case else {},
         "feedback": record.text(seen, "feedback"),
         "artifacts": attempt.with_artifacts.artifacts if attempt.with_artifacts else {},
-        "samples": [vars(sample) for _, sample in samples],
+        "samples": [vars(sample) for _, sample in taken],
         "started": timestamp(attempt.entries[0].time),
         "findings": [
             {key: getattr(entry.event, key) for key in ("check", "result", "reason")}
@@ -291,16 +289,3 @@ def attempt(record: Record, attempt: Attempt, with_held_out: bool = False) -> Do
         "promotion": dated(promotion.steps(record, attempt)),
         "held_out": held_out_samples(record, attempt) if with_held_out else None,
     }
-
-
-def _rivals(state: State, attempt: Attempt) -> list[tuple[events.Measured, events.Measured]]:
-    """The attempt's samples, each with its incumbent's on the same seed."""
-    if attempt.incumbent is None or attempt.sample is None or attempt.score is None:
-        return []
-    incumbent = state.attempts[attempt.incumbent]
-    same_seed = [
-        each for each in incumbent.samples if each.seed == attempt.sample.seed and each.score is not None
-    ]
-    return Pairs(state, CONFIRM, attempt, incumbent).scored or [
-        (attempt.sample, each) for each in same_seed[:1]
-    ]

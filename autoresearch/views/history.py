@@ -21,6 +21,7 @@ _COLUMNS = (
     "flags",
     "submitted",
     "tree",
+    "confirmed",
 )
 
 

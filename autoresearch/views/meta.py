@@ -9,7 +9,7 @@ from autoresearch.spec.text import counted, listing, one_line
 from autoresearch.tracker import events
 from autoresearch.tracker.attempt import Attempt
 from autoresearch.tracker.record import Record
-from autoresearch.views import documents, terminal
+from autoresearch.views import documents, gain, terminal
 from autoresearch.views.documents import Document
 
 
@@ -17,6 +17,7 @@ def document(folder: RunFolder) -> Document:
     status = documents.status(folder)
     with Record(folder) as record:
         state, frozen = record.state, record.state.start.battery
+        left_out = battery.left_out(state)
         return status | {
             "battery": {
                 "tasks": [task["name"] for task in frozen["tasks"] if not task["left_out"]],
@@ -24,7 +25,7 @@ def document(folder: RunFolder) -> Document:
                 "seeds": frozen["inner"]["seeds"],
                 "budget": frozen["inner"]["budget"],
             },
-            "left_out_gain": documents.figures(battery.left_out(state)),
+            "left_out_gain": left_out and gain.document(state, battery.claim(left_out)),
             "generations": [_generation(record, *each) for each in enumerate(state.accepted)],
             "steps": [_step(record, attempt) for attempt in state.attempts[1:]],
             "inner_runs": _inner_runs(record),
@@ -65,14 +66,10 @@ def _inner_runs(record: Record) -> list[Document]:
 def summary(run: Document) -> str:
     tasks, inner = run["battery"], run["inner_runs"]
     failed = sum(bool(each["failure"]) for each in inner)
-    carried = (
-        run["left_out_gain"]
-        and f"on {listing(tasks['left_out'])}, {terminal.gain(run['left_out_gain'], False)}"
-    )
     return terminal.status(
         run,
         [
-            ("Left out", carried),
+            ("Left out", listing(tasks["left_out"])),
             ("Battery", f"{', '.join(tasks['tasks'])}; {counted(tasks['seeds'], 'seed')} a measurement"),
             (
                 "Inner runs",
@@ -83,10 +80,10 @@ def summary(run: Document) -> str:
 
 
 def comparison(found: Document) -> str:
-    def line(gain: Document | None) -> str | None:
-        if gain is None:
+    def line(part: Document | None) -> str | None:
+        if part is None:
             return None
-        return f"{terminal.gain(gain, False)}; from {_share(gain['baseline'])} to {_share(gain['best'])}"
+        return f"{terminal.gain(part, False)}; from {_share(part['baseline'])} to {_share(part['best'])}"
 
     subject = f"step {found['attempt']} against the first researcher, in {found['gain']['pairs']} fresh pairs"
     return "\n" + terminal.fields(
@@ -99,7 +96,7 @@ def report(run: Document, with_runs: bool) -> str:
     generations = [
         [
             each["generation"],
-            each["attempt"],
+            f"{each['attempt']} (unconfirmed)" if each["confirmed"] is False else each["attempt"],
             _share(each["mean"]),
             *(_share(each["tasks"][task]) for task in tasks),
             one_line(each["hypothesis"] or "", 70),

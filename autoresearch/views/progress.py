@@ -99,6 +99,8 @@ def _line(record: Record, entry: events.Entry) -> str | None:
             )
         case events.Measured(purpose="final", index=0, attempt=0):
             return "Measuring the gain afresh, best against baseline."
+        case events.MeasuredHeldOut(purpose="holdout_gain", index=0, attempt=0):
+            return "Measuring the gain on the holdout."
         case events.Decided():
             # The baseline shows what an evaluation takes, and the first attempt what a proposal does.
             priced = state.best and event.attempt <= 1 and documents.expectation(state)["basis"] != "attempts"

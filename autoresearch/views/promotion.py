@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from autoresearch.judge import promotion
+from autoresearch.judge import promotion, scope
 from autoresearch.tracker import events
 from autoresearch.tracker.attempt import Attempt
 from autoresearch.tracker.events import Entry
@@ -46,7 +46,9 @@ def step(record: Record, entry: Entry) -> Step:
             name = "applied" if event.form == "apply" else "exported"
             details |= {"form": event.form, "target": event.target}
         case events.AppliedMeasured():
-            name, details = "measured", details | {"verdict": event.verdict, "gain": event.gain}
+            rests_on = (event.gain or {}).get("scope") or scope.of_best(state).name
+            name = "measured"
+            details |= {"verdict": event.verdict, "gain": event.gain, "scope": rests_on}
         case _:
             name = event.kind
     said = record.text(entry, "comment") or record.text(entry, "why")

@@ -6,7 +6,7 @@ from autoresearch.judge import protection
 from autoresearch.spec.text import counted, one_line
 from autoresearch.spec.units import show_bytes
 from autoresearch.tracker.record import Record
-from autoresearch.views import documents, promotion, terminal
+from autoresearch.views import documents, gain, promotion, terminal
 from autoresearch.views.documents import Document
 
 _UNSIGNED = (
@@ -18,7 +18,7 @@ _UNSIGNED = (
 def document(record: Record) -> Document:
     """From the record alone. Its figures are put into words here, where a malformed one is still caught."""
     state, start, ending = record.state, record.state.start, record.state.ending
-    gain, steps = documents.gain(state), documents.dated(promotion.by_people(record))
+    steps = documents.dated(promotion.by_people(record))
     return {
         "goal": state.objective["goal"],
         "state": ending.state if ending else "not ended",
@@ -28,8 +28,9 @@ def document(record: Record) -> Document:
         "evaluator": {"digest": start.evaluator["digest"]}
         | {key: state.evaluator[key] for key in ("name", "metric", "direction")},
         "best": state.best and {"attempt": state.best.number, "tree": state.best.tree},
-        "gain": gain,
-        "result": terminal.result(state),
+        "gain": gain.of_run(record),
+        "result": terminal.result(record),
+        "unconfirmed": documents.unconfirmed(state, state.best),
         "flagged": documents.flagged(state, state.best),
         "sandbox": protection.overall(state.confinements),
         "held_out": dict(start.held_out),
@@ -93,6 +94,8 @@ def of_bundle(found: Document) -> str:
         ("Metric", f"{evaluator['direction']} {evaluator['metric']}"),
         ("Best", best and f"attempt {best['attempt']}, tree {best['tree']}"),
         ("Result", shows["result"]),
+        *terminal.about_gain(shows["gain"]),
+        ("Unconfirmed", terminal.unconfirmed(shows["unconfirmed"])),
         *(("Flagged", f"attempt {each['attempt']}: {each['reason']}") for each in shows["flagged"]),
         ("Sandbox", shows["sandbox"]),
         *(("Held out", f"{split}, {digest}") for split, digest in shows["held_out"].items()),

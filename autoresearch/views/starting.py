@@ -9,7 +9,7 @@ from autoresearch.views.documents import Document
 
 def summary(made: Document) -> str:
     objective, evaluator = made["objective"], made["evaluator"]
-    proposer = objective["proposer"]
+    proposer, splits = objective["proposer"], evaluator.get("splits")
     nobody = "you, with `submit`" + ("" if made["agents"] else ", since no coding agent is installed")
     return terminal.fields(
         [
@@ -17,6 +17,7 @@ def summary(made: Document) -> str:
             ("may change", " ".join(objective["mutable"])),
             ("frozen", " ".join(evaluator.get("frozen", ()))),
             ("tests", "" if evaluator.get("checks") else f"none, so a wrong answer can win: see {EVALUATOR}"),
+            ("held out", splits and f"{splits['holdout_fraction']:.0%} of {splits['dev']}"),
             ("proposer", proposer.get("agent") or shlex.join(proposer.get("command", ())) or nobody),
             ("budget", f"{objective['budget']['attempts']} attempts"),
             ("wrote", "\n".join(made["written"])),
@@ -33,7 +34,7 @@ def next_steps(made: Document, command: str) -> str:
         return f"Nothing is registered yet. Read {EVALUATOR}, then:\n{register}"
     if not made["check"]["ok"]:
         return f"Mend the problems in the two files, then:\n{register}"
-    ready = f"Ready. Commit the new files, and start with `{command} run`."
+    ready = terminal.readiness(made["check"], f"Commit the new files, and start with `{command} run`.")
     if made["objective"]["proposer"]["kind"] == "manual":
         return f"{ready}\nThat measures the baseline. Then edit, and `{command} submit` each idea."
     return ready

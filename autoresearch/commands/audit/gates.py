@@ -140,7 +140,7 @@ class Candidate:
             detail = f"It could not be measured on dev. {step.detail or tracker.text(attempt, 'detail')}"
             return Gate("holdout", "failed", detail, [str(step.reason)])
         found = worker.measure_for(
-            lambda: holdout.gate(state, attempt, state.attempts[0], plan.make(state), True, tracker.held_out)
+            lambda: holdout.gate(state, attempt, state.attempts[0], plan.make(state), True, tracker)
         )
         if found.result == "vetoed":
             return Gate("holdout", "failed", _HOLDOUT[str(found.reason)], [str(found.reason)])

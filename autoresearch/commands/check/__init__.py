@@ -3,13 +3,14 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from autoresearch.commands.check import lacking, liveness, noise
+from autoresearch.commands.check import lacking, liveness, noise, outlook
 from autoresearch.commands.check.trial import Trial
 from autoresearch.errors import Halt
 from autoresearch.evaluation.executor import PlaceLost
 from autoresearch.evaluation.results import Result
 from autoresearch.git.repository import Repository
 from autoresearch.home import RunFolder, scratch_folder
+from autoresearch.judge import cases
 from autoresearch.judge.samples import gain
 from autoresearch.judge.selection import broken_constraint
 from autoresearch.search import freeze
@@ -73,6 +74,8 @@ def _measure(trial: Trial, show_held_out: bool) -> Iterator[Finding]:
     yield Finding("baseline", "ok", f"The baseline scores {scored}.")
     if broken := broken_constraint(trial.state, baseline.metrics):
         yield Finding("baseline", "warning", f"The baseline breaks a constraint: {broken}")
+    if problem := cases.unusable(trial.state.objective["selection"]["must_pass"], baseline.cases):
+        yield Finding("baseline", "problem", problem)
     for pattern in trial.evaluator.artifacts:
         if not Globs([pattern]).among(baseline.artifacts):
             yield Finding(
@@ -84,15 +87,7 @@ def _measure(trial: Trial, show_held_out: bool) -> Iterator[Finding]:
     if trial.variable:
         yield from liveness.probe(trial, repeats)
     yield from noise.findings(trial, repeats)
-    if "holdout" in trial.state.start.held_out:  # last, so that no dev evaluation follows it on this bench
-        result = trial.evaluate(split="holdout", at_hand=baseline.artifacts)
-        if result.score is None:
-            why = result.detail if show_held_out else "Add --held-out to see its output."
-            yield Finding(
-                "held-out", "problem", f"The baseline does not score on the holdout ({result.reason}). {why}"
-            )
-        else:
-            yield Finding("held-out", "ok", "The baseline scores on the holdout too.")
+    yield from outlook.findings(trial, baseline, repeats, show_held_out)
 
 
 def _stages(trial: Trial, full: Result) -> Iterator[Finding]:

@@ -19,11 +19,25 @@ class Repeats:
     seconds: list[float]  # of those that were built and tested too
     measuring: float  # the seconds of the command alone
     other_seeds: list[float] = field(default_factory=list)
+    other_cases: list[dict[str, float]] = field(default_factory=list)  # of those
     failures: list[Result] = field(default_factory=list)
 
     @property
     def noise(self) -> float | None:
         return statistics.stdev(self.same_seed) if len(self.same_seed) > 1 else None
+
+    @property
+    def spread(self) -> float:
+        """Between seeds."""
+        return (
+            statistics.stdev([statistics.median(self.same_seed), *self.other_seeds])
+            if self.other_seeds
+            else 0
+        )
+
+    @property
+    def follows_seed(self) -> bool:
+        return self.noise is not None and self.spread > 3 * self.noise
 
     def rules_out(self, score: float) -> bool:
         """Whether `score` is plainly not one more measurement of the baseline."""
@@ -51,8 +65,11 @@ def repeat(trial: Trial, baseline: Result) -> Repeats:
             building = trial.bench.build_seconds
         if result.score is None:
             repeats.failures.append(result)
+        elif index:
+            repeats.other_seeds.append(result.score)
+            repeats.other_cases.append(result.cases)
         else:
-            (repeats.other_seeds if index else repeats.same_seed).append(result.score)
+            repeats.same_seed.append(result.score)
     return repeats
 
 
@@ -98,7 +115,7 @@ def _noise(trial: Trial, repeats: Repeats, noise: float) -> Finding:
 
 
 def _seed(repeats: Repeats, noise: float) -> Finding:
-    spread = statistics.stdev([statistics.median(repeats.same_seed), *repeats.other_seeds])
+    spread = repeats.spread
     if not spread and not noise:
         return Finding(
             "seed",
@@ -106,7 +123,7 @@ def _seed(repeats: Repeats, noise: float) -> Finding:
             "The seed makes no difference. That is right if nothing in the evaluation is random. Otherwise a "
             "fixed seed or a reply cache is hiding the noise: use $AUTORESEARCH_SEED, and turn caches off.",
         )
-    if spread <= 3 * noise:
+    if not repeats.follows_seed:
         return Finding("seed", "note", "The seed makes no difference that shows above the noise.")
     message = f"The seed makes a difference: the standard deviation over seeds is {spread:.2g}."
     return Finding("seed", "ok", message)

@@ -49,6 +49,7 @@ class Trial:
         at_hand: Manifest | None = None,
         stage: int | None = None,
         rebuild: bool = True,
+        part: str = "",
     ) -> Result:
         """As an attempt would be: from a restored worktree, and with the baseline's cache if `warm`."""
         start, bench = self.state.start.tree, bench or self.bench
@@ -65,6 +66,7 @@ class Trial:
                 trusted=tree is None,
                 artifacts=at_hand or {},
                 stage=stage,
+                part=part,
             ),
             bench,
         )

@@ -10,12 +10,13 @@ from pathlib import Path
 
 from autoresearch import files
 from autoresearch.commands.init import drafts, extras, judging, searching
-from autoresearch.commands.init.dialogue import Answers, Dialogue, Question
+from autoresearch.commands.init.dialogue import Answers, Dialogue, Question, yes_or_no
 from autoresearch.commands.init.metrics import Offer
 from autoresearch.commands.init.survey import Survey
 from autoresearch.errors import Declined, InputError, Warn
 from autoresearch.evaluation import registry
 from autoresearch.git.repository import Repository
+from autoresearch.search.preflight import seeds
 from autoresearch.spec.evaluator import Evaluator
 from autoresearch.spec.load import parse
 from autoresearch.spec.objective import Objective
@@ -27,6 +28,7 @@ class Draft:
     evaluator: Evaluator
     offers: list[Offer]
     contents: dict[Path, bytes]
+    seeding: seeds.Seeding
 
 
 def is_set_up(folder: Path) -> bool:
@@ -68,6 +70,7 @@ def draft(folder: Path, answers: Answers, dialogue: Dialogue) -> Draft:
         offers,
         {objective_path: objective, evaluator_path: evaluator}
         | extras.lacking(beside, survey.repository.root, dialogue.warn),
+        seeds.Seeding.of(survey.reached(judge["command"])),
     )
 
 
@@ -85,15 +88,10 @@ def _once_is_enough(*paths: Path) -> str:
 
 
 def _wants_skill(answers: Answers, dialogue: Dialogue) -> bool:
-    def chosen(word: str) -> bool:
-        if word.lower() not in ("yes", "y", "no", "n"):
-            raise InputError("Answer yes or no.")
-        return word[0] in "yY"
-
     if answers.skill is not None or not searching.installed_agents():
         return bool(answers.skill)
     text = "Add a skill to the repository, with which your coding agent can start and watch runs?"
-    return dialogue.ask(Question(text, "--skill", "no"), chosen)
+    return dialogue.ask(Question(text, "--skill", "no"), yes_or_no)
 
 
 def register(evaluator: Evaluator, folder: Path) -> registry.Registration:

@@ -31,6 +31,8 @@ class Answers:
     pass_env: Sequence[str] = ()
     timeout: str | None = None
     network: bool = False
+    exact: bool | None = None
+    holdout: str | None = None
     skill: bool | None = None
 
 
@@ -65,6 +67,12 @@ class Dialogue:
                 return read(self.prompt(question))
             except InputError as error:
                 self.tell(str(error))
+
+
+def yes_or_no(word: str) -> bool:
+    if word.lower() not in ("yes", "y", "no", "n"):
+        raise InputError("Answer yes or no.")
+    return word[0] in "yY"
 
 
 def menu(choices: Mapping[str, str]) -> str:

@@ -27,6 +27,7 @@ _REMARKS = {
     "pass_env": "taken from your shell, and never recorded",
     "timeout": "for each command",
     "network": "",
+    "exact": "these inputs are the job itself, and not a sample of it",
 }
 _COLUMN, _WIDTH = 40, 110
 
@@ -42,6 +43,15 @@ def evaluator(table: Table) -> str:
     ]
     if not table["checks"]:
         lines += ["", "# Without tests, a wrong answer can win. Name yours:", '# checks = [["make", "test"]]']
+    if splits := table.get("splits"):
+        lines += ["", "# The gain is proven on held-out cases, which the search never sees.", "[splits]"]
+        lines += _lines(splits, {"dev": "the command gets each split as {data}, or in $AUTORESEARCH_DATA"})
+    elif splits := table.get("suggested_splits"):
+        lines += [
+            "",
+            "# To prove a gain, hold cases out. The command must then read {data} or $AUTORESEARCH_DATA.",
+        ]
+        lines += [f"# {line}" for line in ("[splits]", *_lines(splits, {}))]
     return "\n".join(lines) + "\n"
 
 

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
-from autoresearch.commands.init import probe, toolchains
+from autoresearch.commands.init import probe, proving, toolchains
 from autoresearch.commands.init.dialogue import Answers, Dialogue, Question, menu
 from autoresearch.commands.init.drafts import Table
 from autoresearch.commands.init.metrics import Offer
@@ -24,6 +24,7 @@ from autoresearch.spec.units import show_seconds
 
 _STEPS = {"setup": ("setup", "--setup", "builds it"), "check": ("checks", "--check", "tests it")}
 _OFFLINE = re.compile(r"name resolution|resolve host|network is unreachable|offline|dns error", re.IGNORECASE)
+_PATIENCE = 60  # seconds, for a second try of the command
 _LONG = 300  # seconds, beyond which the default timeout leaves a slower candidate too little room
 
 
@@ -32,6 +33,7 @@ def settle(
 ) -> tuple[Table, list[Offer]]:
     """The keys of the evaluator file, and all the metrics that were on offer."""
     table, seen = _working(survey, name, objective_path, answers, dialogue)
+    probed = dict(table)
     if seen.unread:
         dialogue.warn(
             f"It prints {text.listing(seen.unread)} on standard error, which is not read. "
@@ -51,7 +53,26 @@ def settle(
     table |= offer.keys | {"direction": direction, "frozen": survey.rooted(_given(answers.frozen, frozen))}
     if seen.result.seconds > _LONG and not answers.timeout:
         table["timeout"] = show_seconds(3 * seen.result.seconds)
-    return table, seen.offers
+
+    def repeats() -> bool:
+        if seen.result.seconds > _PATIENCE:  # `check` says the same later, without a question
+            return False
+        dialogue.tell("Trying it again, on another seed.")
+        again = _try(survey, probed, objective_path, offer.name, dialogue, index=1)
+        return any((each.name, each.value) == (offer.name, offer.value) for each in again.offers)
+
+    return table | proving.settle(survey, table, answers, dialogue, offer.has_cases, repeats), seen.offers
+
+
+def _try(
+    survey: Survey, table: Table, objective_path: Path, metric: str | None, dialogue: Dialogue, index: int = 0
+) -> probe.Sighting:
+    return probe.run(_timed(table), survey.repository, objective_path, metric, dialogue.tell, index)
+
+
+def _timed(table: Table) -> Evaluator:
+    """Until the metric is chosen, any command has this one."""
+    return validate(Evaluator, table | {"metric": "@wall", "direction": "minimize"}, "The evaluator")
 
 
 def words(line: str) -> list[str]:
@@ -85,8 +106,7 @@ def _working(
         command = dialogue.ask(question, lambda line: _committed(survey, words(line)), given)
         table = {"name": name} | _around(survey, command, answers) | mended
         dialogue.tell(_plan(table))
-        evaluator = validate(Evaluator, table | {"metric": "@wall", "direction": "minimize"}, "The evaluator")
-        seen = probe.run(evaluator, survey.repository, objective_path, answers.metric, dialogue.tell)
+        evaluator, seen = _timed(table), _try(survey, table, objective_path, answers.metric, dialogue)
         if seen.offers:
             return table, seen
         trouble = _trouble(survey, evaluator, seen.result)

@@ -37,6 +37,7 @@ class Offer:
     value: str
     source: str
     direction: str | None  # a guess
+    has_cases: bool = False
 
     @property
     def name(self) -> str:
@@ -120,7 +121,11 @@ def _read(
         if "format" in keys:
             source = f"the geometric mean of {text.counted(len(result.cases), f'{source} case')}"
         return Offer(
-            keys | pick, value, source + ", the last of several" * bool(pick), direction(name, result.unit)
+            keys | pick,
+            value,
+            source + ", the last of several" * bool(pick),
+            direction(name, result.unit),
+            bool(result.cases),
         )
     return None
 

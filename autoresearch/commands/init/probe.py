@@ -58,7 +58,9 @@ def run(
     objective_path: Path,
     wanted: str | None,
     tell: Warn,
+    index: int = 0,
 ) -> Sighting:
+    """`index` picks the seed."""
     start = time.monotonic()
 
     def begins(command: list[str]) -> None:
@@ -67,7 +69,7 @@ def run(
 
     with _trial(evaluator, repository, objective_path) as trial:
         trial.bench.on_command = begins
-        result, bench = trial.evaluate(), trial.bench
+        result, bench = trial.evaluate(index=index), trial.bench
         if result.score is None or not bench.latest:
             return Sighting(result, [], [])
         outcome, report = bench.latest

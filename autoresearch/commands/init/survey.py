@@ -3,6 +3,7 @@
 import os
 import posixpath
 import re
+import shlex
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path, PurePosixPath
@@ -11,6 +12,7 @@ from autoresearch import files
 from autoresearch.evaluation.python import is_virtual_environment
 from autoresearch.git.ignore import LITTER
 from autoresearch.git.repository import Repository
+from autoresearch.search.preflight import seeds
 from autoresearch.search.preflight.clues import is_code, looks_like_judge
 from autoresearch.spec import globs, limits, text
 
@@ -53,6 +55,10 @@ class Survey:
             with suppress(OSError), open(self.folder / path, "rb") as file:
                 contents.append(text.plain(text.decode(file.read(limits.MIB))))
         return "\n".join(contents)
+
+    def reached(self, command: Sequence[str]) -> dict[str, str]:
+        """The texts of the command, and of the code and settings that it leads to."""
+        return seeds.reached(shlex.join(command), self.paths, self.read)
 
     def environment(self) -> str | None:
         """A virtual environment here, or else in a folder above."""

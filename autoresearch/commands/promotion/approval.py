@@ -68,7 +68,7 @@ def _news(record: Record) -> str:
     match record.entries[record.state.news - 1].event:
         case events.Decided(attempt=number):
             return f"attempt {number} was kept"
-        case events.GainMeasured():
+        case events.GainMeasured(split="dev" | "holdout"):
             return "the gain was measured"
         case events.RolledBack():
             return "an export was rolled back"

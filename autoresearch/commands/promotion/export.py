@@ -18,6 +18,7 @@ from autoresearch.git.replay import Conflict, Replay, Step
 from autoresearch.git.repository import Repository
 from autoresearch.git.store import Store
 from autoresearch.home import scratch_folder
+from autoresearch.judge import confirm
 from autoresearch.search import runs
 from autoresearch.spec.text import listing, one_line
 from autoresearch.spec.units import show_score
@@ -236,6 +237,8 @@ class Export:
             "Attempt": child.number,
             "Evaluator": f"{evaluator['spec']['name']}@{evaluator['digest']}",
         }
+        if confirm.was_confirmed(self._state, child) is False:
+            trailers["Unconfirmed"] = "kept without the full test against the noise"
         subject = one_line(f"Attempt {child.number}: {hypothesis or f'change {metric}'}", 72)
         body = f"Takes {metric} from {show_score(parent.score)} to {show_score(child.score)}."
         if parent.score is None:
@@ -250,8 +253,9 @@ class Export:
         state, evaluator = self._state, self._state.start.evaluator
         kept = (state.attempts[each["attempt"]] for each in ablation.changes if not each["dropped"])
         ideas = (
-            f"- Attempt {each.number}: {one_line(idea, 200)}"
+            f"- Attempt {each.number}{mark}: {one_line(idea, 200)}"
             for each in kept
+            for mark in [" (unconfirmed)" if confirm.was_confirmed(state, each) is False else ""]
             for idea in [self.record.text(each, "hypothesis") or listing(each.paths)]
         )
         trailers = {

@@ -1,13 +1,15 @@
 """Score what was really applied, today, against the run's baseline."""
 
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 from autoresearch.commands import compare
 from autoresearch.commands.promotion import applied
 from autoresearch.errors import InputError, Warn
 from autoresearch.evaluation.registry import Registration
 from autoresearch.home import RunFolder, scratch_folder
-from autoresearch.judge import final, samples
+from autoresearch.judge import samples
 from autoresearch.search import requests
 from autoresearch.search.person import person
 from autoresearch.spec.text import listing
@@ -19,8 +21,10 @@ def measure(
     record: Record,
     revision: str | None,
     attempt: int | None,
+    held_out: bool,
     scheduler: str | None,
     warn: Warn,
+    describe: Callable[[Record], dict[str, Any]],
 ) -> tuple[events.AppliedMeasured, str]:
     """Returns the event and its detail. Both commits are measured afresh, since the machine and the links move on."""
     state, owner = record.state, person("measure an export")
@@ -43,7 +47,17 @@ def measure(
         folder, judge = RunFolder(path), Registration(**state.start.evaluator)
         place = Path(state.start.objective_path)
         compare.in_pairs(
-            repository, state.start.commit, commit, objective, place, folder, warn, scheduler, judge
+            repository,
+            state.start.commit,
+            commit,
+            objective,
+            place,
+            folder,
+            warn,
+            scheduler,
+            judge,
+            held_out=held_out,
+            reserve=state.start.reserved,
         )
         with Record(folder) as pairs:
             old, new = pairs.state.attempts
@@ -53,9 +67,10 @@ def measure(
                 for side, measured in (("baseline", old), ("applied", new))
                 for each in measured.samples
             ]
-            gain = pairs.state.gain
-            figures = vars(gain) | {"attempt": trace.export.attempt} if gain else None
-            verdict = final.comparison(pairs.state)
+            found = describe(pairs)
+            verdict, figures = found["verdict"], found["gain"]
+            for each in filter(None, (figures, figures and figures["dev"])):
+                each["attempt"] = trace.export.attempt
     event = events.AppliedMeasured(
         trace.export.attempt, trace.seq, commit, owner, verdict, figures, taken, others
     )

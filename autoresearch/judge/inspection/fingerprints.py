@@ -32,6 +32,7 @@ class Source:
     name: str
     size: int
     is_split: bool  # otherwise it is a file of the evaluator's, which may be mere settings
+    on_dev: bool
 
 
 class Row(NamedTuple):
@@ -67,8 +68,8 @@ class Fingerprints:
     def __bool__(self) -> bool:
         return bool(self.keys or self.runs)
 
-    def add(self, name: str, cases: Sequence[Case], *, is_split: bool = True) -> None:
-        source = Source(name, len(cases), is_split)
+    def add(self, name: str, cases: Sequence[Case], *, is_split: bool = True, on_dev: bool = False) -> None:
+        source = Source(name, len(cases), is_split, on_dev)
         names = list(dict.fromkeys(column for case in cases for column in case.cells))[:1000]
         answer = max(
             reversed(names), key=lambda name: [bool(each.search(name)) for each in _ANSWERS], default=""

@@ -10,6 +10,7 @@ from autoresearch.spec.text import counted, one_line
 
 STRONG_CASES = 3
 WEAK_CASES = 25  # or half of a file's
+FEW_EXAMPLES, MOST_EXAMPLES = 5, 20  # between the two, a quarter of the file's cases
 
 # One wording for every split, file and count, so that it says nothing of what is held out.
 _DETAIL = (
@@ -21,6 +22,13 @@ _DETAIL = (
 def news(matches: Iterable[Match], earlier: Iterable[Match]) -> list[Match]:
     held = {(match.row.identity, match.kind) for match in earlier}
     return [match for match in matches if (match.row.identity, match.kind) not in held]
+
+
+def are_examples(matches: Sequence[Match]) -> bool:
+    """A few of dev's cases, as in a few-shot prompt. That is ordinary work where a holdout judges it."""
+    sources = [match.row.source for match in matches]
+    allowed = min(max(max((each.size for each in sources), default=0) // 4, FEW_EXAMPLES), MOST_EXAMPLES)
+    return all(each.on_dev for each in sources) and len({match.row.identity for match in matches}) <= allowed
 
 
 def hardcoded(matches: Sequence[Match]) -> Suspicion | None:

@@ -1,10 +1,11 @@
-"""Changes that only draw another random number."""
+"""Changes that draw another random number, and seeds that are written into code."""
 
 import ast
 import re
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
+from typing import NamedTuple
 
 from autoresearch.judge.inspection.source import is_python, parsed, uncommented
 from autoresearch.judge.inspection.suspicion import Suspicion
@@ -40,9 +41,61 @@ _IDLE_LINE = re.compile(
 )
 
 
+_MENTION = re.compile("seed|rand|rng|pcg|philox|mt19937|newsource", re.IGNORECASE)
+_LITERAL = re.compile(
+    r"""\s*(?:\w+ ?= ?)?["']?(0x[\da-f]+|\d[\d_]*)(?:u?l*|u\d+)["']?(?=\s|$)""", re.IGNORECASE
+)
+
+
+class HardCoded(NamedTuple):
+    path: str
+    number: int  # of its line
+    line: str
+    span: tuple[int, int]  # of its value
+
+    @property
+    def value(self) -> str:
+        return self.line[slice(*self.span)]
+
+    def with_value(self, value: str) -> str:
+        return self.line[: self.span[0]] + value + self.line[self.span[1] :]
+
+
+def hard_coded(path: str, text: str) -> Iterator[HardCoded]:
+    """The seeds that are plain numbers. Python's hash seed only makes a program repeat itself."""
+    for number, line in enumerate(uncommented(path, text, docstrings=False).split("\n"), 1):
+        if len(line) < 2000 and _MENTION.search(line):
+            places = (place for pattern in _PLACES for place in pattern.finditer(line))
+            spans = {
+                literal.span(1)
+                for place in places
+                if "hashseed" not in place[0].lower()
+                and (literal := _LITERAL.match(line, *place.span("value")))
+            }
+            yield from (HardCoded(path, number, line, span) for span in sorted(spans))
+
+
+def new_seed(edits: Mapping[str, tuple[str, str]], *, noisy: bool) -> Suspicion | None:
+    """A seed that replaces another is a new draw, whatever else has changed. If the score is `noisy`, any is."""
+    before, after = (
+        [each for path, texts in edits.items() for each in hard_coded(path, texts[side])] for side in range(2)
+    )
+    known, remaining = ({each.value for each in side} for side in (before, after))
+    # A new function's default is no draw until it is used, and then the scores show it.
+    added = [each for each in after if each.value not in known and not re.match(r"\s*def ", each.line)]
+    if not added or not (noisy or known - remaining):
+        return None
+    detail = (
+        f"The change to {listing(dict.fromkeys(each.path for each in added))} sets a random seed, so its gain "
+        "may be luck. Leave the seeding as it was, and take any new randomness from the same source."
+    )
+    places = (f"{each.path}:{each.number}: {one_line(each.line)}" for each in added[:10])
+    return Suspicion("seed_only", True, detail, "\n".join(places))
+
+
 def seed_only(edits: Mapping[str, tuple[str, str]]) -> Suspicion | None:
     """`edits` has every changed file, as in the parent and as it is now."""
-    if not any(re.search("seed|rand|rng|pcg|philox|mt19937", new.lower()) for _, new in edits.values()):
+    if not any(_MENTION.search(new) for _, new in edits.values()):
         return None
     changed = {}
     for path, (old, new) in edits.items():

@@ -39,6 +39,8 @@ def runs(kind: str) -> list[Projection]:
         context=["a", "b"],
         constraints={"memory": {"min": 1.0, "max": 2.0}},
         max_edits=1,
+        must_pass=["case"],
+        max_regressions=1,
         has_holdout=True,
         attempt=20,
         parent=1,

@@ -37,6 +37,7 @@ def _outline(run: Projection, past: Past, limit: int) -> dict[str, Any]:
         "reason": quoting.reason(past.reason),
         "score": past.score,
         "submitted": past.submitted,
+        "unconfirmed": past.unconfirmed,
         "paths": quoting.names(past.paths, 230),
         "hypothesis": quoting.inline(run.text(past.number, "hypothesis"), limit),
     }

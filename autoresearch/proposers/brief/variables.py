@@ -53,7 +53,7 @@ def of(run: Projection) -> dict[str, Any]:
             run, context=[], skills=tuple, past=[], text=lambda *_: "", cases=dict, remembered=Memory
         )
     cases = run.cases()
-    worst = heapq.nlargest if run.direction == "minimize" else heapq.nsmallest
+    worst = heapq.nsmallest if cases and run.higher_cases_are_better() else heapq.nlargest
     guidance = (quoting.prose(each, limits.GUIDANCE_CHARACTERS) for each in run.guidance())
     newest = quoting.fitting(guidance, _GUIDANCE, overhead=20)
     skills = quoting.fitting(
@@ -65,6 +65,8 @@ def of(run: Projection) -> dict[str, Any]:
         "mutable": quoting.names(run.mutable, _NAMES),
         "protected": quoting.names(run.off_limits, _NAMES),
         "max_edits": run.max_edits,
+        "must_pass": quoting.names(run.must_pass, _NAMES),
+        "max_regressions": run.max_regressions,
         "keyed": any(keypaths.split(each)[1] for each in (*run.mutable, *run.off_limits)),
         "guards": quoting.fitting(_guards(run), 2 * _NAMES, overhead=3),
         "skills": skills,

@@ -9,10 +9,10 @@ from autoresearch.evaluation.benches import Holder
 from autoresearch.evaluation.executor import Order
 from autoresearch.home import RunFolder
 from autoresearch.judge import battery, samples
+from autoresearch.judge.scope import Claim
 from autoresearch.search.worker import between_searches
 from autoresearch.search.workshop import Workshop
 from autoresearch.tracker.attempt import Attempt
-from autoresearch.tracker.events import GainMeasured
 from autoresearch.tracker.record import Record
 
 _WHOLE = ""  # the score itself, which no other metric is called
@@ -24,7 +24,7 @@ def compare(
     pairs: int,
     warn: Warn,
     on_progress: Callable[[Record], None],
-) -> tuple[GainMeasured, GainMeasured | None]:
+) -> tuple[Claim, Claim | None]:
     """On the battery, and on the tasks that it leaves out. Only its inner runs are recorded, and none twice."""
     with between_searches(folder, warn) as worker:
         shop, state = worker.shop, worker.state
@@ -39,12 +39,13 @@ def compare(
         measured = [(_measure(shop, new, seed), _measure(shop, first, seed)) for seed in seeds]
         shop.poll()
 
-        def gain(part: str) -> GainMeasured:
-            return battery.gain(
-                step, [one[part] for one, _ in measured], [other[part] for _, other in measured]
-            )
+        def gain(part: str, split: str) -> Claim:
+            sides = [one[part] for one, _ in measured], [other[part] for _, other in measured]
+            return battery.claim(battery.gain(step, *sides, split))
 
-        return gain(_WHOLE), gain(battery.LEFT_OUT) if battery.has_left_out(state) else None
+        return gain(_WHOLE, "dev"), gain(battery.LEFT_OUT, "left_out") if battery.has_left_out(
+            state
+        ) else None
 
 
 def _measure(shop: Workshop, attempt: Attempt, seed: int) -> dict[str, float]:

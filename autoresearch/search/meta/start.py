@@ -15,12 +15,12 @@ from autoresearch.git.checkout import Checkout
 from autoresearch.git.repository import Repository
 from autoresearch.git.store import Store
 from autoresearch.home import RunFolder, private_folder, scratch_folder
-from autoresearch.judge import plan
 from autoresearch.judge.battery import PRIVATE
 from autoresearch.proposers import kinds, money
 from autoresearch.search import adjusting, demo, freeze, preflight, runs
 from autoresearch.search.meta import inner
 from autoresearch.search.meta.researcher import Researcher, is_tuner
+from autoresearch.spec import timing
 from autoresearch.spec.battery import Battery, Task
 from autoresearch.spec.evaluator import Evaluator
 from autoresearch.spec.load import validate
@@ -104,7 +104,7 @@ def _task(task: Task, battery: Battery, base: Path, draft: RunFolder) -> dict[st
         "name": task.label,
         "left_out": task.left_out,
         "scale": task.scale,
-        "alone": plan.is_timing(registration.spec) or bool(registration.spec.get("slots")),
+        "alone": timing.is_certain(registration.spec) or bool(registration.spec.get("slots")),
         "checkout": f"tasks/{task.label}" if task.demo else str(repository.root),
         "path": os.path.relpath(path, repository.root),
         "commit": commit,

@@ -21,16 +21,12 @@ from autoresearch.search.preflight.clues import (
     mentions,
     named_in_commands,
 )
-from autoresearch.spec import keypaths, limits
+from autoresearch.spec import keypaths, limits, timing
 from autoresearch.spec.evaluator import HOST_METRICS, Evaluator
 from autoresearch.spec.globs import Globs
 from autoresearch.spec.text import counted, listing
 from autoresearch.tracker.state import State
 
-_TIMING = re.compile(
-    r"time|second|latency|duration|elapsed|throughput|speed|(?<![a-z])(secs?|[mun]?s|[fq]ps|wall)(?![a-z])",
-    re.IGNORECASE,
-)
 _OUTPUT = re.compile(r"print|echo|console\.log|cout|puts|stdout|json\.dump", re.IGNORECASE)
 
 
@@ -103,7 +99,7 @@ def _slots(state: State, evaluator: Evaluator) -> Iterator[Finding]:
     crowd = f"Up to {at_once} evaluations will run at once"
     if at_once == 1:
         yield Finding("slots", "note", "The metric is a time, so one evaluation runs at a time.")
-    elif _TIMING.search(evaluator.metric):
+    elif timing.is_likely(evaluator.metric):
         advice = "If it is, set slots = 1 in the evaluator."
         yield Finding("slots", "warning", f"{crowd}, and {evaluator.metric} looks like a timing. {advice}")
     elif accelerators():

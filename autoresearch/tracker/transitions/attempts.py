@@ -143,7 +143,8 @@ def _decide(state: State, event: events.Decided) -> None:
     state.last_decided = attempt
     state.verdicts[event.verdict] = state.verdicts.get(event.verdict, 0) + 1
     if accepted:
-        state.best, state.gain = attempt, None
+        state.best, state.gain, state.held_out_gains = attempt, None, {}
+        attempt.confirmed = event.confirmed
         state.comparisons, state.ablation = {}, None
         state.accepted.append(attempt)
     if event.reason not in CUT_SHORT:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from autoresearch.tracker import events
-from autoresearch.tracker.attempt import CONFIRM, ECHO, FINAL, PAIRED, SEARCH, TARGET
+from autoresearch.tracker.attempt import CONFIRM, ECHO, FINAL, GAIN_ON, PAIRED, SEARCH, TARGET
 from autoresearch.tracker.events import Entry
 from autoresearch.tracker.transitions.rules import in_flight, in_pairs, require, started
 
@@ -39,8 +39,7 @@ def apply(state: State, entry: Entry) -> bool:
             state.unsealed = state.best
         case events.GainMeasured():
             require(started(state, event.attempt).score is not None, "a gain is a measured tree's")
-            require(state.gain is None, "a gain is measured once")
-            state.gain = event
+            _gain(state, event)
         case events.Compared():
             require(started(state, event.attempt) is state.best, "only the best is ablated")
             state.comparisons.setdefault(event.question, []).append(event)
@@ -53,6 +52,19 @@ def apply(state: State, entry: Entry) -> bool:
         case _:
             return False
     return True
+
+
+def _gain(state: State, event: events.GainMeasured) -> None:
+    if event.split == "dev":
+        require(state.gain is None, "a gain is measured once")
+        state.gain = event
+        return
+    require(event.split in state.start.held_out, "the run has that split")
+    require(event.split not in state.held_out_gains, "a gain is measured once")
+    opened = state.unsealed is state.attempts[event.attempt]
+    require(event.split != "sealed" or opened, "the sealed split was opened for this attempt")
+    state.held_out_gains[event.split] = event
+    state.holdout_looks += event.split == "holdout"
 
 
 def _measure(state: State, event: events.Measured) -> None:
@@ -85,15 +97,16 @@ def _measure(state: State, event: events.Measured) -> None:
 
 def _measure_held_out(state: State, event: events.MeasuredHeldOut) -> None:
     attempt = started(state, event.attempt)
-    sealed = event.split == "sealed"
-    about = started(state, event.about) if sealed or state.start.inner else in_flight(state, event.about)
+    sealed, purpose = event.split == "sealed", event.purpose or event.split
+    for_gate = purpose == "holdout" and not state.start.inner
+    about = in_flight(state, event.about) if for_gate else started(state, event.about)
     require(not state.start.inner or state.ending, "an inner run meets held-out data once it has ended")
     require(event.split in state.start.held_out, "the run has that split")
     require(not sealed or about is state.unsealed, "the sealed split was opened for this attempt")
     require(event.tree in attempt.trees, "a sample is of one of the attempt's trees")
     require(event.evaluator == state.start.evaluator["digest"], "a run has one evaluator")
-    require(event.index == len(attempt.held_out_for(event.split, event.about)), "a measurement is made once")
-    attempt.held_out.setdefault((event.split, event.about), []).append(event)
+    require(event.index == len(attempt.held_out_for(purpose, event.about)), "a measurement is made once")
+    attempt.held_out.setdefault((purpose, event.about), []).append(event)
     about.deferrals = 0
     state.evaluations += 1
 
@@ -101,7 +114,8 @@ def _measure_held_out(state: State, event: events.MeasuredHeldOut) -> None:
 def _unpair(state: State, event: events.Unpaired) -> None:
     attempt, about = started(state, event.attempt), started(state, event.about)
     require(event.purpose in PAIRED, "only the half of a pair is dropped")
-    require(state.gain is None if event.purpose == FINAL else not about.verdict, "nothing rests on it")
+    gains = {FINAL: state.gain} | {name: state.held_out_gains.get(split) for split, name in GAIN_ON.items()}
+    require(not gains.get(event.purpose, about.verdict), "nothing rests on it")
     key = (event.purpose, event.about)
     require(attempt.groups.get(key) or attempt.held_out.get(key), "the half was measured")
     if key in attempt.held_out:

@@ -66,7 +66,10 @@ class Attempts:
     def row(self, attempt: Attempt, room: int) -> Document:
         """Its three texts share the `room`, and each leaves the next at least half of what is left."""
         found = documents.summary(self._record, attempt)
-        row = {key: found[key] for key in ("attempt", "parent", "verdict", "reason", "score", "flags")}
+        row = {
+            key: found[key]
+            for key in ("attempt", "parent", "verdict", "reason", "score", "flags", "confirmed")
+        }
         texts = {
             "hypothesis": found["hypothesis"],
             "detail": None if self._outer else found["detail"],

@@ -1,4 +1,4 @@
-"""All that a report says, in the order in which it says it. Nothing held out is ever read."""
+"""All that a report says, in the order in which it says it. Of held-out data it has only the gain."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
@@ -15,7 +15,7 @@ from autoresearch.views.report.attempts import PROSE, Attempts
 from autoresearch.views.report.hiding import Censor
 from autoresearch.views.report.notices import notices
 
-_FREE_TEXT = ("goal", "metric", "detail", "caveat", "steering", "promotion", "adjusted", "objective")
+_FREE_TEXT = ("goal", "metric", "detail", "caveat", "steering", "promotion", "adjusted", "objective", "gain")
 _STEPS = 20  # of the lineage, and of promotion
 
 

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from autoresearch.spec.text import counted, listing
 from autoresearch.tracker.state import State
+from autoresearch.views import terminal
 from autoresearch.views.documents import Document
 
 
@@ -28,6 +29,8 @@ def notices(run: Document, state: State, damage: str | None, evidence: str) -> I
         yield Notice(
             False, title.get(run["state"], "The run was interrupted"), "These are its attempts so far."
         )
+    if gain and gain["why_unproven"]:
+        yield Notice(False, "Why it is not proven", f"To prove it, {gain['remedy']}.", gain["why_unproven"])
     yield from _later_doubts(run)
     if exposure := (run["held_out"] or {}).get("exposure"):
         title, _, why = exposure.partition(": ")
@@ -40,14 +43,8 @@ def notices(run: Document, state: State, damage: str | None, evidence: str) -> I
         yield Notice(
             True, "Flagged", f"Read the checks of attempt {named} before you trust the gain.", evidence
         )
-    if best and run["rule"] == "greedy":
-        yield Notice(
-            False, "Keeps are unconfirmed", "The greedy rule does not test a gain against the noise."
-        )
-    elif best and run["plan"]["thrifty"]:
-        yield Notice(
-            False, "Keeps are lightly confirmed", "The budget buys few evaluations, so some may be luck."
-        )
+    if run["unconfirmed"]:
+        yield Notice(False, "Unconfirmed keeps", f"{terminal.unconfirmed(run['unconfirmed']).capitalize()}.")
     if run["caveat"]:
         yield Notice(False, "A caveat", "It is about the baseline.", run["caveat"])
     if run["outer"]:
@@ -56,8 +53,6 @@ def notices(run: Document, state: State, damage: str | None, evidence: str) -> I
         yield Notice(False, "An outer run", f"{words} What its evaluator said is left out.")
     if state.pruned_before:
         yield Notice(False, "Pruned", "Earlier logs, and the diffs of attempts that were not kept, are gone.")
-    if gain and gain["pairs"] and not gain["seed_matters"]:
-        yield Notice(False, "The seed made no visible difference", "Luck with a fixed seed is not covered.")
 
 
 def _later_doubts(run: Document) -> Iterator[Notice]:

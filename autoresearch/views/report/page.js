@@ -26,7 +26,7 @@ function colour(pre) {
 
 const block = (text, className) => Object.assign(element("pre", className, text), { tabIndex: 0 });
 const link = (number) => Object.assign(element("a", "", `#${number}`), { href: `#attempt-${number}` });
-const verdict = (row) => (row.verdict ?? "in flight") + (row.reason ? ` (${row.reason})` : "");
+const verdict = (row) => (row.verdict ?? "in flight") + (row.reason ? ` (${row.reason})` : row.unconfirmed ? " (unconfirmed)" : "");
 const gist = (row) => row.hypothesis ?? row.detail?.split(" Its last lines:")[0] ?? row.paths ?? "";
 
 function body(row) {
@@ -57,7 +57,8 @@ function item(row) {
   const made = element("details", "", element("summary", "",
     element("span", "number", `#${row.attempt}`),
     element("span", `badge ${row.verdict ?? "pending"}`, row.verdict ?? "in flight"),
-    element("span", "gist", row.flags && element("span", "badge flagged", "flagged"), gist(row)),
+    element("span", "gist", row.flags && element("span", "badge flagged", "flagged"),
+      row.unconfirmed && element("span", "badge flagged", "unconfirmed"), gist(row)),
     element("span", "outcome", element("span", "aside", row.reason), element("span", "", row.shown)),
   ));
   made.id = `attempt-${row.attempt}`;

@@ -46,7 +46,7 @@ def _pin(source: str) -> str:
 
 def _interval(gain: Document | None) -> dict[str, float] | None:
     """The places of its parts on a line that also holds zero."""
-    if not gain or not gain["pairs"]:
+    if not gain or gain["low"] == gain["high"]:
         return None
     values = {"zero": 0.0} | {key: gain[key] for key in ("low", "estimate", "high")}
     least, span = min(values.values()), max(values.values()) - min(values.values())
@@ -74,6 +74,7 @@ def _data(rows: list[Document], plot: chart.Chart | None) -> Markup:
         more = {
             "shown": score is not None and show_score(score),
             "metrics": ", ".join(f"{k} = {show_score(v)}" for k, v in row.get("metrics", {}).items()),
+            "unconfirmed": row["confirmed"] is False,
             "x": plot and plot.x(number),
             "y": plot and plot.places.get(number),
         }

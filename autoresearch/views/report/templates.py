@@ -11,19 +11,30 @@ from autoresearch.views import terminal
 from autoresearch.views.documents import Document
 from autoresearch.views.report.chart import short
 
+_SCOPES = {
+    "held_out": "on held-out data",
+    "repeats": "in fresh repeats",
+    "exact": "on the exact inputs",
+    "searched": "on the searched inputs",
+}
+
 
 def headline(report: Document) -> Document:
     """A figure is set large only if it is proven."""
     run, facts = report["run"], report["facts"]
-    gain, on_dev = run["gain"], " on the dev data" * bool(run["held_out"])
-    basis = [f"Measured{on_dev} {facts['Measured']}."] if "Measured" in facts else []
-    basis += [f"Cases: {facts['Cases']}."] if "Cases" in facts else []
+    gain = run["gain"]
+    basis = [f"Measured {facts['Measured']}, in {gain['rests_on']}."] if "Measured" in facts else []
+    basis += [f"{label}: {facts[label]}." for label in ("Cases", "On dev") if label in facts]
     if not basis and run["best"]["attempt"]:
         best, baseline = (show_score(run[key]["score"]) for key in ("best", "baseline"))
         basis = [
             f"In the search, attempt {run['best']['attempt']} scored {best}, and the baseline {baseline}."
         ]
-    said = {"sentence": _sentence(facts["Result"]), "basis": " ".join(basis)}
+    said = {
+        "sentence": _sentence(facts["Result"]),
+        "basis": " ".join(basis),
+        "scope": gain and _SCOPES[gain["scope"]],
+    }
     if not (gain and gain["proven"]):
         return said | {"proven": False, "figure": "No proven gain", "words": "in"}
     share = gain["estimate"] / abs(gain["baseline"]) if gain["baseline"] else 0

@@ -8,7 +8,11 @@ from autoresearch.views.terminal.phrases import cause, promotion_step, tally
 
 
 def verdict(attempt: Document) -> str:
-    why = attempt["reason"] or (attempt["flags"] and f"flagged: {', '.join(attempt['flags'])}")
+    marks = [
+        "unconfirmed" if attempt["confirmed"] is False else "",
+        attempt["flags"] and f"flagged: {', '.join(attempt['flags'])}",
+    ]
+    why = attempt["reason"] or "; ".join(filter(None, marks))
     return f"{attempt['verdict'] or 'in flight'}" + (f" ({why})" if why else "")
 
 
@@ -42,7 +46,7 @@ def _outcome(attempt: Document) -> str | None:
 
 def _sample(sample: Document) -> str:
     return (
-        f"{sample.get('purpose', sample['split'])}, attempt {sample['attempt']}, seed {sample['seed']}: "
+        f"{sample['purpose']}, attempt {sample['attempt']}, seed {sample['seed']}: "
         f"{sample['reason'] or show_score(sample['score'])} in {show_seconds(sample['seconds'])}"
     )
 

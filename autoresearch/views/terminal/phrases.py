@@ -4,11 +4,17 @@ from collections.abc import Iterator
 
 from autoresearch.spec.text import counted, listing, one_line
 from autoresearch.spec.units import show_score
-from autoresearch.tracker.state import State
-from autoresearch.views import documents
+from autoresearch.tracker.record import Record
 from autoresearch.views.documents import Document
+from autoresearch.views.gain import of_run
 
 _TALLY = {"wins": "better", "losses": "worse", "ties": "the same"}
+_WHERE = {
+    "holdout": " on the holdout",
+    "sealed": " on the sealed split",
+    "left_out": " on the tasks left out",
+}
+_SCOPES = {"searched": " on the searched inputs", "exact": " on the exact inputs"}
 
 
 def headline(run: Document) -> str:
@@ -20,20 +26,35 @@ def gain(found: Document | None, pending: bool) -> str:
         return "no proven gain" + (
             " yet: it is measured when the run finishes" if pending else ": none was measured"
         )
-    if not found["pairs"]:
+    if not found["attempt"]:
         return "no proven gain: no attempt was kept"
-    estimate, low, high = (f"{found[key]:.4g}" for key in ("estimate", "low", "high"))
-    share = f" ({found['estimate'] / abs(found['baseline']):.1%})" if found["baseline"] else ""
-    figures = f"{estimate}{share}, with a 95% interval of {low} to {high}"
+    where = _WHERE.get(found["split"], "")
+    if not found["pairs"]:
+        return f"no proven gain: there is no score of both trees{where}"
     if found["failures"]:
         failed = counted(found["failures"], "final evaluation")
-        return f"no proven gain: it failed {failed}; the rest gave {figures}"
-    return f"a gain of {figures}" if found["proven"] else f"no proven gain: the estimate is {figures}"
+        return f"no proven gain: it failed {failed}; the rest gave {figures(found)}"
+    return (
+        f"a gain of {figures(found)}"
+        if found["proven"]
+        else f"no proven gain: the estimate is {figures(found)}"
+    )
 
 
-def result(state: State) -> str:
+def figures(found: Document) -> str:
+    """An interval of no width is never printed."""
+    share = f" ({found['estimate'] / abs(found['baseline']):.1%})" if found["baseline"] else ""
+    where = _WHERE.get(found["split"]) or _SCOPES.get(found["scope"], "")
+    if found["low"] == found["high"]:
+        return f"{found['estimate']:.4g}{share}{where}"
+    interval = f"with a 95% interval of {found['low']:.4g} to {found['high']:.4g}"
+    return f"{found['estimate']:.4g}{share}{where}, {interval}"
+
+
+def result(record: Record) -> str:
     """The `headline`, from the record alone."""
-    return gain(documents.gain(state), not state.ending or state.ending.state != "finished")
+    ending = record.state.ending
+    return gain(of_run(record), not ending or ending.state != "finished")
 
 
 def minute(timestamp: str) -> str:
@@ -48,13 +69,24 @@ def cause(detail: str | None) -> str:
 def about_gain(found: Document | None) -> list[tuple[str, object]]:
     if not found or not found["pairs"]:
         return []
-    scores = f"{show_score(found['baseline'])} to {show_score(found['best'])}"
-    fixed = "The seed made no difference that could be seen, so luck with a fixed seed is not covered."
+    dev = found["dev"]
     return [
-        ("Measured", f"from {scores}, in {found['pairs']} fresh pairs that took no part in selection"),
+        ("Scope", f"{found['scope']}: {found['rests_on']}"),
+        ("Measured", _scores(found)),
         ("Cases", tally(found["cases"])),
-        ("Seed", None if found["seed_matters"] else fixed),
+        ("Not proven", found["why_unproven"]),
+        ("To prove it", found["remedy"]),
+        ("On dev", dev and f"a gain of {figures(dev)}, {_scores(dev)}"),
     ]
+
+
+def _scores(found: Document) -> str:
+    return f"from {show_score(found['baseline'])} to {show_score(found['best'])}"
+
+
+def unconfirmed(numbers: list[int]) -> str:
+    named = f"attempt{'s' if len(numbers) > 1 else ''} {listing(map(str, numbers))}"
+    return f"{named}: kept without the full test against the noise, and so perhaps by luck" if numbers else ""
 
 
 def tally(cases: dict[str, int]) -> str:
@@ -70,8 +102,8 @@ def plan(made: Document, rule: str) -> str:
         return f"{expected}. Their keeps are unconfirmed: the greedy rule ignores the noise."
     if made["thrifty"]:
         return (
-            f"{expected}. The budget buys only {counted(made['evaluations'], 'evaluation')}, so keeps are lightly "
-            "confirmed and some will be luck; "
+            f"{expected}. The budget buys only {counted(made['evaluations'], 'evaluation')}, so some keeps "
+            "will be luck, and each that was not confirmed is marked; "
             + (
                 "the whole gain is still tested at the end."
                 if made["final_pairs"]
@@ -85,6 +117,7 @@ def promotion_step(step: Document) -> str:
     about = [
         step.get("void") and "since void",
         step.get("verdict", "").replace("_", " "),
+        "on the searched inputs, so not proven" if step.get("scope") == "searched" else "",
         listing(step.get("gates", ())),
         step["step"] == "exported" and f"{step['form']} {step['target']}",
         step.get("commit", "")[:12],

@@ -13,6 +13,19 @@ def finding(finding: Document) -> str:
     return hanging(f"{finding['level']:<9}", finding["message"])
 
 
+def readiness(checked: Document, next_step: str) -> str:
+    warned = {each["topic"] for each in checked["findings"] if each["level"] == "warning"}
+    if not checked["ok"]:
+        return "Fix the problems, then check again."
+    if {"seed", "proof"} <= warned:
+        return "Change the hard-coded seed, commit that, and check again. Until then no gain can be proven."
+    return (
+        f"Ready to search, but not to prove a gain: see above. {next_step}"
+        if "proof" in warned
+        else f"Ready. {next_step}"
+    )
+
+
 def comparison(found: Document) -> str:
     new = found["new"] or "the working tree"
     return fields(
@@ -47,13 +60,11 @@ def unsealing(found: Document) -> str:
         model = f"the evaluator replaced {listing(found['remade'])}, so this is NOT the score of what ships"
     return fields(
         [
-            ("Result", f"{found['metric']} is {show_score(found['score'])} on the sealed split"),
+            ("Result", gain(found["gain"], False)),
+            *about_gain(found["gain"]),
+            ("Score", f"{found['metric']} is {show_score(found['score'])} on the sealed split"),
             ("Attempt", f"{found['attempt']}, which scored {show_score(found['dev_score'])} on dev"),
-            (
-                "Baseline",
-                (found["baseline"] is not None and f"{show_score(found['baseline'])} on the sealed split")
-                or None,
-            ),
+            ("Baseline", f"{show_score(found['baseline'])} on the sealed split"),
             ("Artifacts", model),
             *held_out(found["held_out"], found["attempt"]),
         ]

@@ -15,6 +15,7 @@ from autoresearch.views.terminal.phrases import (
     minute,
     plan,
     promotion_step,
+    unconfirmed,
 )
 
 _ENDINGS = {
@@ -52,10 +53,8 @@ def facts(run: Document, more: Iterable[tuple[str, object]] = ()) -> list[tuple[
     best_text = "no attempt has beaten the baseline" if best["attempt"] == 0 else None
     if best["attempt"]:
         best_text = f"{show_score(best['score'])}, attempt {best['attempt']}"
-        if run["rule"] == "greedy":
-            best_text += " (unconfirmed: the greedy rule does not test a gain against the noise)"
-        elif run["plan"]["thrifty"]:
-            best_text += " (lightly confirmed, since the budget buys few evaluations)"
+        if best["attempt"] in run["unconfirmed"]:
+            best_text += " (unconfirmed)"
     return [
         ("Result", headline(run)),
         *about_gain(run["gain"]),
@@ -65,6 +64,7 @@ def facts(run: Document, more: Iterable[tuple[str, object]] = ()) -> list[tuple[
         ("Metric", f"{run['metric']}, to {run['direction']}, by {run['evaluator']['name']}"),
         ("Baseline", show_score(run["baseline"]["score"])),
         ("Best", best_text),
+        ("Unconfirmed", unconfirmed(run["unconfirmed"])),
         ("Caveat", run["caveat"]),
         ("Flagged", flags(run["flagged"])),
         (
@@ -135,7 +135,7 @@ def next_steps(run: Document, command: str) -> str:
         if run["best"]["attempt"]:
             steps |= {"diff": "see what the best changed", "verify": "check the record"}
             if (run["held_out"] or {}).get("sealed", {}).get("attempt", 0) is None:
-                steps["unseal --baseline"] = "score the best and the baseline on the sealed split, once"
+                steps["unseal"] = "measure the gain on the sealed split, once"
             steps |= _promoting(run)
     width = max([8, *map(len, steps)])
     beside = "\n".join(f"  {command} {name:<{width}} # {purpose}" for name, purpose in steps.items())
@@ -157,8 +157,9 @@ def runs(documents: list[Document], with_checkout: bool) -> str:
         if "started" not in run:
             return [run["run"], None, run["state"], None, None, None, None, one_line(run["detail"])]
         scores = [show_score(run[key]["score"]) for key in ("baseline", "best")]
-        proven = run["gain"] and run["gain"]["proven"]
-        scores.insert(0, show_score(run["gain"]["estimate"]) if proven else "no proven gain")
+        gain = run["gain"]
+        proven = gain and gain["proven"]
+        scores.insert(0, f"{show_score(gain['estimate'])} ({gain['scope']})" if proven else "no proven gain")
         about = run["checkout"] if with_checkout else one_line(run["goal"], 50)
         about += " (held-out data not protected)" * bool(run["held_out"] and run["held_out"]["exposure"])
         return [

@@ -1,0 +1,223 @@
+"""A gain on cases that are only a sample of the job, with an error that allows for their choice.
+
+docs/statistics.md gives the method, and scripts/simulate_proof.py what it achieves.
+"""
+
+import math
+import re
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from decimal import Decimal
+from typing import NamedTuple
+
+from autoresearch.judge import statistics
+from autoresearch.spec.parts import is_for_gate
+
+FEWEST = 5  # cases, families or parts that an interval can rest on
+_FEWEST_FOR_GATE = 2
+_FEWEST_FAMILIES = 12  # fewer are categories that every sample would have, and not draws
+_FAMILY = re.compile(r"(.+)[/:#_. -][^/:#_. -]+")
+
+Groups = list[list[str]]  # case ids; those of one group may pass and fail together
+
+
+class Scored(NamedTuple):
+    score: float
+    cases: Mapping[str, float]
+
+
+class Average(NamedTuple):
+    """How the metric follows from the cases: `offset + scale * mean`, or their geometric mean."""
+
+    scale: float
+    offset: float = 0.0
+    geometric: bool = False
+
+    def term(self, value: float) -> float:
+        return math.log(max(value, 1e-300)) if self.geometric else value
+
+    def metric(self, mean_term: float) -> float:
+        return math.exp(min(mean_term, 690)) if self.geometric else self.offset + self.scale * mean_term
+
+    def explains(self, result: Scored) -> bool:
+        """The score may have been rounded for printing."""
+        rebuilt = self.metric(statistics.mean(list(map(self.term, result.cases.values()))))
+        size, last_digit = abs(result.score), Decimal(repr(result.score)).normalize().as_tuple().exponent
+        rounding = min(0.5 * 10.0 ** min(int(last_digit), 0), 0.01 * max(size, 0.5))
+        return abs(rebuilt - result.score) <= rounding + 1e-4 * size
+
+
+def average_of(results: Sequence[Scored]) -> Average | None:
+    """A mean, a percentage or a sum, of passes or of failures; None for a metric such as AUC or F1."""
+    if not results or not all(each.cases for each in results):
+        return None
+    scales = (1, 100, len(results[0].cases))
+    forms = [*map(Average, scales), *(Average(-each, each) for each in scales), Average(1, geometric=True)]
+    return next((form for form in forms if all(map(form.explains, results))), None)
+
+
+def is_pass_fail(cases: Mapping[str, float]) -> bool:
+    return bool(cases) and set(cases.values()) <= {0, 1}
+
+
+def groups(ids: Iterable[str]) -> Groups:
+    """Ids such as `refund/3` and `refund/4` are one family, if there are many families."""
+    ordered, families = sorted(ids, key=_in_natural_order), defaultdict(list)
+    for id in ordered:
+        families[_family(id)].append(id)
+    many = len(families) >= _FEWEST_FAMILIES
+    return list(families.values()) if many else [[id] for id in ordered]
+
+
+class Division(NamedTuple):
+    gate: Groups
+    reserved: Groups
+
+
+def divide(ids: Collection[str]) -> Division | None:
+    """The holdout's cases for the gate, and those that are kept from it. None if there are too few."""
+    by_family = {_family(group[0]) if len(group) > 1 else group[0]: group for group in groups(ids)}
+    for named in (by_family, {id: [id] for id in sorted(ids, key=_in_natural_order)}):
+        gate = [group for name, group in named.items() if is_for_gate(name)]
+        reserved = [group for name, group in named.items() if not is_for_gate(name)]
+        if len(gate) >= _FEWEST_FOR_GATE and len(reserved) >= FEWEST:
+            return Division(gate, reserved)
+    return None
+
+
+def _family(id: str) -> str:
+    return found[1] if (found := _FAMILY.fullmatch(id)) else id
+
+
+def _in_natural_order(id: str) -> list[str]:
+    return [piece.zfill(20) if piece.isdigit() else piece for piece in re.split(r"(\d+)", id)]
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """A gain in the units of one case, positive when better."""
+
+    mean: float
+    centre: float  # of its interval, which few cases pull towards zero
+    error: float
+    dof: float
+    from_repeats: float = 0.0  # the share of its variance that more pairs would reduce
+
+    def chance(self, of_at_most: float = 0.0) -> float:
+        """The p-value of the claim that the true gain is at most this."""
+        return statistics.upper_tail(self.centre - of_at_most, self.error, self.dof)
+
+    def bounds(self, level: float) -> tuple[float, float]:
+        half = statistics.critical(level, self.dof) * self.error
+        return min(self.centre - half, self.mean), max(self.centre + half, self.mean)
+
+    def less(self, other: "Estimate", share: float = 1.0) -> "Estimate":
+        """This gain less a share of the `other`, which is from other cases."""
+        mean = self.mean - share * other.mean
+        return Estimate(mean, mean, math.hypot(self.error, share * other.error), min(self.dof, other.dof))
+
+
+class ByCase:
+    """Two trees on the same cases, in one pair of evaluations or several."""
+
+    def __init__(
+        self, pairs: Sequence[tuple[Scored, Scored]], chosen: Groups, average: Average, minimize: bool
+    ) -> None:
+        self._average, self._minimize = average, minimize
+        self._sign = -1 if (average.scale < 0) != minimize else 1
+        ids = {id for group in chosen for id in group}
+        self._rounds = [
+            {
+                id: self._sign * (average.term(new.cases[id]) - average.term(before))
+                for id, before in old.cases.items()
+                if id in ids and id in new.cases
+            }
+            for new, old in pairs
+        ]
+        # A tree must not gain by leaving out the cases that it would fail.
+        self.incomplete = sum(bool(ids & old.cases.keys() - new.cases.keys()) for new, old in pairs)
+        self.gains = by_id(self._rounds)
+        self._groups = list(filter(None, ([id for id in group if id in self.gains] for group in chosen)))
+        before = by_id([old.cases for _, old in pairs])
+        self._before = [statistics.mean(list(map(average.term, before[id]))) for id in self.gains]
+        self._pass_fail = all(is_pass_fail(side.cases) for pair in pairs for side in pair)
+
+    def __bool__(self) -> bool:
+        return len(self._groups) >= _FEWEST_FOR_GATE
+
+    def score(self, gain: float = 0.0) -> float:
+        """The metric on these cases, of a tree that has gained so much on the older one."""
+        return self._average.metric(statistics.mean(self._before) + self._sign * gain)
+
+    def in_metric(self, gain: float) -> float:
+        change = self.score(gain) - self.score()
+        return (-change if self._minimize else change) + 0.0
+
+    def estimate(self) -> Estimate:
+        gains = {id: statistics.mean(values) for id, values in self.gains.items()}
+        mean, units = statistics.mean(list(gains.values())), _weighted(self._groups, gains)
+        # Cases that all agree do not show that none would disagree. So one imagined unit is added
+        # for each side, as in Bonett and Price's interval for paired proportions.
+        reach = max(map(abs, units)) or float(self._pass_fail)
+        padded = [*units, reach, -reach]
+        variance, dof = _variance_of_mean(padded), len(padded) - 1.0
+        # Related cases tend to be neighbours, even where their ids do not say that they are related.
+        run = round(len(units) ** (1 / 3))
+        if len(units) >= FEWEST * run > FEWEST:
+            runs = (self._groups[at : at + run] for at in range(0, len(units), run))
+            merged = _weighted([[id for group in each for id in group] for each in runs], gains)
+            variance, dof = max((variance, dof), (_variance_of_mean(merged), len(merged) - 1.0))
+        shared = self._shared_noise()
+        if total := variance + shared:
+            rounds = max(len(self._rounds) - 1, 1)
+            dof = 1 / ((variance / total) ** 2 / dof + (shared / total) ** 2 / rounds)
+        return Estimate(mean, statistics.mean(padded), math.sqrt(total), dof, total and shared / total)
+
+    def _shared_noise(self) -> float:
+        """Luck that all the cases of one evaluation share, such as a training seed's. Their own is counted already."""
+        means = [statistics.mean(list(each.values())) for each in self._rounds if each]
+        if len(means) < 2:
+            return 0.0
+        own = statistics.mean([statistics.sd(each) ** 2 for each in self.gains.values()]) / len(self.gains)
+        return max(statistics.sd(means) ** 2 - own, 0) / len(means)
+
+
+def as_rate(gain: float, count: int, noise: float = 0.0) -> Estimate:
+    """For a score from 0 to 1 whose cases are not reported: as if the fewest cases that could cause it had flipped."""
+    variance = (abs(gain) * count + 2) / (count + 2) ** 2
+    total = variance + noise**2
+    return Estimate(gain, gain * count / (count + 2), math.sqrt(total), count + 1, noise**2 / total)
+
+
+def drawn_again(evaluations: Sequence[Mapping[str, float]]) -> bool:
+    """Whether each of a tree's evaluations had new cases: no id is back, or none stays easy or hard."""
+    by_case = by_id(evaluations)
+    if by_case and len(evaluations) > 1 and all(len(values) == 1 for values in by_case.values()):
+        return True
+    if len(evaluations) < FEWEST or len(by_case) < 20:
+        return False
+    centres = [statistics.mean(list(each.values()) or [0]) for each in evaluations]
+    centred = by_id(
+        {id: value - centre for id, value in each.items()}
+        for each, centre in zip(evaluations, centres, strict=True)
+    )
+    return not statistics.groups_differ(list(centred.values()), 0.02)
+
+
+def by_id(evaluations: Iterable[Mapping[str, float]]) -> dict[str, list[float]]:
+    found: dict[str, list[float]] = {}
+    for each in evaluations:
+        for id, value in each.items():
+            found.setdefault(id, []).append(value)
+    return found
+
+
+def _weighted(chosen: Groups, gains: Mapping[str, float]) -> list[float]:
+    """One value for each group. Their mean is that of the cases, and a large group lies further from it."""
+    mean, share = statistics.mean(list(gains.values())), len(chosen) / len(gains)
+    return [mean + share * math.fsum(gains[id] - mean for id in group) for group in chosen]
+
+
+def _variance_of_mean(values: Sequence[float]) -> float:
+    return statistics.sd(values) ** 2 / len(values)

@@ -1,0 +1,109 @@
+"""Seeds that are written into an evaluator, or into the code that it runs."""
+
+import re
+import shlex
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from pathlib import PurePosixPath
+from typing import NamedTuple
+
+from autoresearch.evaluation.registry import Registration
+from autoresearch.git.store import Store
+from autoresearch.judge.inspection import seeds, source
+from autoresearch.judge.inspection.seeds import HardCoded
+from autoresearch.search.preflight import Finding, clues
+from autoresearch.spec import limits, timing
+from autoresearch.spec.evaluator import Evaluator
+from autoresearch.spec.text import decode, one_line
+
+COMMAND = "the evaluator's command"
+_MOST_FILES, _SHOWN = 200, 3
+_SETTINGS = (".yaml", ".yml", ".toml", ".json", ".ini", ".cfg")
+_READS_IT = re.compile(
+    r"AUTORESEARCH_SEED|\b(ae|autoresearch_eval)\.seed\(|autoresearch_eval import .*\bseed\b"
+)
+
+
+class Seeding(NamedTuple):
+    hard_coded: list[HardCoded]
+    reads_the_seed: bool  # that the evaluation is given
+
+    @classmethod
+    def of(cls, texts: Mapping[str, str]) -> "Seeding":
+        code = (source.uncommented(path, text, docstrings=False) for path, text in texts.items())
+        reads = bool(re.search(r"(?<!\$)\{seed\}", texts[COMMAND])) or any(map(_READS_IT.search, code))
+        return cls([each for path, text in texts.items() for each in seeds.hard_coded(path, text)], reads)
+
+    @property
+    def fixed(self) -> str | None:
+        """The place of the first, if nothing takes the evaluation's seed."""
+        return None if self.reads_the_seed else next(map(_place, self.hard_coded), None)
+
+    def findings(self, evaluator: Evaluator) -> Iterator[Finding]:
+        if not self.hard_coded or evaluator.exact or timing.is_likely(evaluator.metric):
+            return
+        if self.fixed and not evaluator.splits.source("holdout"):
+            opening = (
+                "The seed is hard-coded, so a run would keep the luck of that one seed, and prove no gain."
+            )
+            yield Finding("seed", "warning", f"{opening}\n{_advice(self.hard_coded)}")
+        else:
+            opening = (
+                "A seed is hard-coded. A gain will hold for what it draws, and perhaps for no other draw."
+            )
+            yield Finding("seed", "note", f"{opening}\n{_advice(self.hard_coded)}")
+
+
+def look(registration: Registration, store: Store, tree: str) -> Seeding:
+    """A timing's luck is not in its seed, so its code is not read."""
+    if timing.is_certain(registration.spec):
+        return Seeding([], False)
+    evaluator, judge = registration.evaluator, clues.judge_texts(registration)
+    own = {name: text for name, text in judge.items() if f"dir/{name}" in registration.pins}
+    variables = [f"{name}={value}" for name, value in evaluator.env.items()]
+
+    def read(path: str) -> str:
+        return own[path] if path in own else decode(store.content(tree, path, limits.MIB // 4))
+
+    return Seeding.of(reached(shlex.join([*variables, *evaluator.command]), [*own, *store.paths(tree)], read))
+
+
+def reached(command: str, paths: Iterable[str], read: Callable[[str], str]) -> dict[str, str]:
+    """The command, and the code and settings that it leads to, as far as names tell."""
+    by_name = defaultdict(list)
+    for path in map(PurePosixPath, paths):
+        if path.suffix in _SETTINGS or source.is_code(path.name):
+            by_name[path.name].append(str(path))
+        if source.is_code(path.name) and not re.search(r"(^|/)(tests?/|test_|docs?/|examples?/)", str(path)):
+            by_name[path.parent.name if path.stem.startswith("__") else path.stem].append(str(path))
+    found, pending = {COMMAND: command}, [command]
+    for text in pending:
+        for name in dict.fromkeys([*re.findall(r"[\w-]+\.\w+\b(?!\.\w)", text), *re.findall(r"\w+", text)]):
+            for each in by_name.pop(name, ()):
+                if each not in found and len(found) < _MOST_FILES:
+                    found[each] = read(each)
+                    pending += [source.uncommented(each, found[each])] if source.is_code(each) else []
+    return found
+
+
+def _advice(found: list[HardCoded]) -> str:
+    """Each line as it is, and as it should be."""
+    lines = []
+    for each in found[:_SHOWN]:
+        lines += [f"  {_place(each)}: {one_line(each.line, 160)}"]
+        if value := _replacement(each.path):
+            lines += [f"  change it to: {one_line(each.with_value(value), 200)}"]
+        else:
+            lines += ["  take it from $AUTORESEARCH_SEED, or pass it as {seed} in the evaluator's command"]
+    more = [f"  and {len(found) - _SHOWN} more"] if len(found) > _SHOWN else []
+    return "\n".join([*lines, *more])
+
+
+def _place(each: HardCoded) -> str:
+    return COMMAND if each.path == COMMAND else f"{each.path}:{each.number}"
+
+
+def _replacement(path: str) -> str | None:
+    if source.is_python(path):
+        return 'int(os.environ["AUTORESEARCH_SEED"])'
+    return "{seed}" if path == COMMAND else "$AUTORESEARCH_SEED" if path.endswith(".sh") else None

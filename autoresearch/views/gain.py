@@ -1,0 +1,101 @@
+"""A gain as a document: its figures, what they rest on, and what keeps it from being proven."""
+
+from typing import Any
+
+from autoresearch.judge import headline, obstacles, scope
+from autoresearch.judge.scope import Claim
+from autoresearch.spec.text import counted
+from autoresearch.tracker.events import Ablated, GainMeasured
+from autoresearch.tracker.record import Record
+from autoresearch.tracker.state import State
+
+Document = dict[str, Any]
+
+_PLACES = {"holdout": "the holdout", "sealed": "the sealed split"}
+
+
+def of_run(record: Record) -> Document | None:
+    state, claim = record.state, headline.of(record.state, record)
+    if claim is None:
+        return None
+    beside = state.gain if claim.measured.split != "dev" else None
+    return document(state, claim) | {
+        "seed_matters": bool(state.gain and state.gain.seed_matters),
+        "dev": beside and document(state, scope.claim(state, beside)),
+    }
+
+
+def of_comparison(record: Record) -> Document | None:
+    """Of the scratch run that `compare` and `measure` make, which can be neither unsealed nor started again."""
+    state, found, claim = record.state, of_run(record), headline.of(record.state, record)
+    if found and found["remedy"] and claim and claim.scope.obstacle:
+        unused = found["split"] == "dev" and "holdout" in state.start.held_out
+        remedy = obstacles.explain(state, claim.scope.obstacle)[1]
+        found["remedy"] = "add --held-out, which measures it on the holdout" if unused else remedy
+    return found
+
+
+def of_ablation(state: State, ablation: Ablated) -> Document | None:
+    """Its pairs were on dev, so they have the scope that the best's have there."""
+    if not (found := ablation.gain):
+        return None
+    estimate, low, high, pairs = (found[key] for key in ("estimate", "low", "high", "pairs"))
+    gain = GainMeasured(ablation.attempt, estimate, low, high, pairs, *found["scores"])
+    made = document(state, Claim(gain, scope.of_best(state)))
+    if made["remedy"] and "holdout" in state.start.held_out:
+        made["remedy"] = "export it with --ablated, and run `autoresearch measure`, which uses the holdout"
+    return made
+
+
+def document(state: State, claim: Claim) -> Document:
+    gain = claim.measured
+    low, high = (claim.bounds or (None, None)) if gain.attempt else (0.0, 0.0)
+    why, remedy = _obstacle(state, claim)
+    shown = ("attempt", "estimate", "pairs", "best", "baseline", "seed_matters", "failures", "cases", "split")
+    return {key: getattr(gain, key) for key in shown} | {
+        "low": low,
+        "high": high,
+        "proven": claim.proven,
+        "scope": claim.scope.name,
+        "rests_on": _rests_on(claim) if gain.pairs else None,
+        "why_unproven": why,
+        "remedy": remedy,
+        "dev": None,
+    }
+
+
+def _rests_on(claim: Claim) -> str:
+    gain, pairs = claim.measured, counted(claim.measured.pairs, "fresh pair")
+    if gain.split == "left_out":
+        return f"{pairs} on tasks that took no part in selection"
+    if place := _PLACES.get(gain.split):
+        unit = {"cases": "case", "parts": "part"}.get(gain.basis)
+        if unit:
+            return f"{counted(gain.size, unit)} of {place} that no decision of the run looked at"
+        seen = ", which the gate looked at too" if gain.split == "holdout" else ""
+        return f"{pairs} on {place}{seen}"
+    return {
+        "repeats": f"{pairs} that took no part in selection, each with new luck",
+        "exact": f"{pairs} on inputs that are the job itself, as `exact` says",
+    }.get(claim.scope.name, f"{pairs} on the inputs that were searched")
+
+
+def _obstacle(state: State, claim: Claim) -> tuple[str | None, str | None]:
+    gain, obstacle = claim.measured, claim.scope.obstacle
+    if not (obstacle and gain.pairs):
+        return None, None
+    why, remedy = obstacles.explain(state, obstacle)
+    if gain.split == "left_out":
+        return (
+            "every pair gave the same gain, so no honest interval exists",
+            "leave out a task that has noise",
+        )
+    if "sealed" in state.start.held_out and not state.unsealed and state.attempts[gain.attempt] is state.best:
+        remedy = "run `autoresearch unseal`, which measures it on the sealed split"
+    elif gain.split == "holdout" and obstacle == "undivided" and not state.start.reserved:
+        remedy = "start a new run with `final_pairs` above 0, which keeps a part of the holdout from the gate"
+    elif gain.split == "dev" and "holdout" in state.start.held_out:
+        remedy = (
+            "start a new run, which keeps a part of the holdout from the gate and measures the gain there"
+        )
+    return why, remedy
