@@ -9,6 +9,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
+from functools import lru_cache
 from typing import NamedTuple
 
 from autoresearch.judge import statistics
@@ -77,6 +78,11 @@ class Division(NamedTuple):
 
 def divide(ids: Collection[str]) -> Division | None:
     """The holdout's cases for the gate, and those that are kept from it. None if there are too few."""
+    return _divide(frozenset(ids))
+
+
+@lru_cache(4)  # each step of the gate asks again
+def _divide(ids: frozenset[str]) -> Division | None:
     by_family = {_family(group[0]) if len(group) > 1 else group[0]: group for group in groups(ids)}
     for named in (by_family, {id: [id] for id in sorted(ids, key=_in_natural_order)}):
         gate = [group for name, group in named.items() if is_for_gate(name)]

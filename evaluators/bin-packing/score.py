@@ -1,4 +1,4 @@
-"""Online bin packing. The score is the percentage of bins over the L1 lower bound, all instances together.
+"""Online bin packing. The score is the percentage of bins over the L1 lower bound, as the mean of the cases.
 
 A split names its cases. Each has a distribution of `sizes` (a method of random.Random, then its
 arguments), the bins' `capacity`, a number of `items`, and one of `seeds` for each instance.
@@ -70,7 +70,7 @@ def main() -> None:
         packer.call("start", [(each.capacity, len(each.items)) for each in instances])
         pack(instances, packer)
     cases = {each.case: excess([e for e in instances if e.case == each.case]) for each in instances}
-    ae.report(excess_percent=excess(instances), cases=cases, feedback=feedback(instances))
+    ae.report(excess_percent=sum(cases.values()) / len(cases), cases=cases, feedback=feedback(instances))
 
 
 if __name__ == "__main__":

@@ -21,15 +21,22 @@ class Case(NamedTuple):
 
 
 def load(path: Path) -> list[Case]:
+    return list(by_id(path).values())
+
+
+def by_id(path: Path) -> dict[str, Case]:
+    """An id such as `set_timer.0.3/7` names the template too, since one template's requests tend to fail together."""
     split = tomllib.loads(path.read_text())
     generator = random.Random(split["seed"])
     cases = {
-        case.request: case  # each request once
-        for intent in split["intents"]
-        for template in intent["templates"] * split["draws"]
+        case.request: (f"{intent.get('tool', 'none')}.{section}.{place}/{number}", case)  # each request once
+        for section, intent in enumerate(split["intents"])
+        for number in range(split["draws"])
+        for place, template in enumerate(intent["templates"])
         for case in [draw(template, intent, split, generator)]
     }
-    return generator.sample(list(cases.values()), len(cases))  # so that the order says nothing of the tool
+    # Shuffled, so that the order says nothing of the tool.
+    return dict(generator.sample(list(cases.values()), len(cases)))
 
 
 def draw(template: str, intent: dict[str, Any], split: dict[str, Any], generator: random.Random) -> Case:

@@ -63,7 +63,8 @@ def feedback(cases: list[Case], answers: list[Call | None], mistakes: list[str |
 
 
 def main() -> None:
-    cases = phrasings.load(ae.data())
+    by_id = phrasings.by_id(ae.data())
+    cases = list(by_id.values())
     try:
         with ae.Candidate("router.py:route", timeout=5, load_timeout=30) as route:
             answers = [checked(route(case.request), case.request) for case in cases]
@@ -73,9 +74,12 @@ def main() -> None:
     by_tool = defaultdict(list)
     for case, each in zip(cases, mistakes, strict=True):
         by_tool[tool_of(case.answer)].append(each)
+    # A proposer learns more from each tool's share. An interval needs cases whose mean is the score.
+    shares = {tool: its.count(None) / len(its) for tool, its in sorted(by_tool.items())}
+    passes = {id: each is None for id, each in zip(by_id, mistakes, strict=True)}
     ae.report(
         accuracy=mistakes.count(None) / len(cases),
-        cases={tool: its.count(None) / len(its) for tool, its in sorted(by_tool.items())},
+        cases=shares if ae.split() == "dev" else passes,
         feedback=feedback(cases, answers, mistakes),
     )
 

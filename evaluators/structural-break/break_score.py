@@ -16,6 +16,7 @@ CPU_PER_STEP = 0.0005  # seconds for each online observation, the work on the re
 PATIENCE = 30  # seconds of waiting for any one reply, on top of that budget
 REPLAYED = 0.1  # the share of the series, and the tolerance, of the challenge's check of determinism
 TOLERANCE = 1e-8
+BATCH = 20  # series of a generated held-out split that are scored together
 EARLY = 20  # steps after a break
 
 
@@ -97,7 +98,20 @@ def report(series: list[Series], answers: list[list[float]]) -> None:
     heading = (
         f"AUC by kind of break, against all that are unbroken at that step ({quiet} series never break):"
     )
-    ae.report(ts_auc=auc(rows), cases=cases, feedback="\n".join([heading, *lines]))
+    score = auc(rows)
+    # An AUC is no mean of cases. The host cuts a file of recorded series into parts, but it cannot cut settings.
+    if ae.split() != "dev" and ae.data().suffix == ".json":
+        cases = batches(series, answers)
+        score = sum(cases.values()) / len(cases)
+    ae.report(ts_auc=score, cases=cases, feedback="\n".join([heading, *lines]))
+
+
+def batches(series: list[Series], answers: list[list[float]]) -> dict[str, float]:
+    breaks = [each.break_at for each in series]
+    return {
+        f"batch-{number}": auc(tallies(answers[at : at + BATCH], breaks[at : at + BATCH]))
+        for number, at in enumerate(range(0, len(series), BATCH), 1)
+    }
 
 
 def main() -> None:

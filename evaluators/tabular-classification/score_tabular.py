@@ -84,6 +84,10 @@ def main() -> None:
         raise SystemExit(str(error).replace("runpy:run_path", "classifier.py")) from None
     cases = {case: accuracy(each) for case, each in results.items()}
     everything = [result for each in results.values() for result in each]
+    if (
+        ae.split() != "dev"
+    ):  # there is one fit, and each row is a case: their spread gives the gain its interval
+        cases = {f"row-{n}": row.label == predicted for n, (row, predicted) in enumerate(everything, 1)}
     ae.report(accuracy=accuracy(everything), cases=cases, feedback=feedback(everything))
 
 
