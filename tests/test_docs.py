@@ -89,6 +89,7 @@ def logbook(project, block):
 
 
 def promotion(project, block):
+    project.judge(exact=True)
     searched(project, policy={"require_approval": True})
     type_in(project, block)
     assert project.json("status")["promotion"][-1]["step"] == "rolled_back"
@@ -100,6 +101,7 @@ def after_a_run(project, *shown):
 
 
 def statistics(project, block):
+    project.judge(exact=True)
     project.plan(value(9))
     on_a_branch(project, "better", {"src/value": "9\n"})
     project.write({"src/value": "8\n"})

@@ -27,7 +27,7 @@ def test_it_passes_the_formats_own_validator():
 
 
 def test_an_agent_that_follows_it_gets_a_proven_gain(project):
-    project.commit({"bench.sh": 'echo "seconds: $(cat src/value)"\n'})
+    project.commit({"bench.sh": 'echo "seconds: $(cat src/value).0$((AUTORESEARCH_SEED % 10))"\n'})
     steps = re.findall(r"```sh\n(.*?)```\n\nRead (.*?)\.\n", SKILL, re.S)
     assert len(steps) == SKILL.count("```sh")
     for commands, keys in steps:
@@ -42,7 +42,8 @@ def test_an_agent_that_follows_it_gets_a_proven_gain(project):
             document = json.loads(project.call(*arguments).stdout)
             assert all(has(document, key) for key in re.findall("`(.*?)`", keys))
     assert document["paths"] == ["src/value"]
-    assert project.json("status")["gain"]["low"] == 3
+    gain = project.json("status")["gain"]
+    assert gain["proven"] and gain["low"] <= 3 + 1e-9 and gain["high"] >= 3 - 1e-9
 
 
 def test_the_commands_and_options_in_its_prose_exist():

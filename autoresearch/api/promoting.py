@@ -48,7 +48,7 @@ class _Offer:
         if self.doubt:
             warn(f"{self.doubt}.")
         if self.unconfirmed:
-            warn(f"Unconfirmed: {terminal.unconfirmed(self.unconfirmed)}.")
+            warn(f"{terminal.unconfirmed(self.unconfirmed).capitalize()}.")
         if flagged := documents.flagged(self._state, self.attempt):
             warn(f"The verifier flagged {terminal.flags(flagged)}.")
 

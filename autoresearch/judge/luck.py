@@ -3,7 +3,7 @@
 import math
 from collections import Counter
 
-from autoresearch.judge import samples, scope
+from autoresearch.judge import samples, scope, statistics
 from autoresearch.judge.finding import Finding
 from autoresearch.judge.samples import Wanted
 from autoresearch.tracker.attempt import REPEAT, Attempt
@@ -22,7 +22,12 @@ def fixed_draw(state: State, attempt: Attempt, best: Attempt, room: bool) -> Fin
     """None unless the scores so far look like one draw, again and again."""
     theirs = samples.by_seed(best)
     excused = state.evaluator.get("exact") or "seed_only" in state.objective["verifier"].get("allow", ())
-    if excused or not scope.varies(theirs) or not scope.is_one_draw(state, attempt, least=2):
+    if (
+        excused
+        or len(theirs) < 3
+        or not statistics.usual_sd(theirs)
+        or not scope.is_one_draw(state, attempt, least=2)
+    ):
         return None
     # The score of a few pass/fail cases often repeats by chance.
     ties = sum(count * (count - 1) for count in Counter(theirs).values()) / (len(theirs) * (len(theirs) - 1))

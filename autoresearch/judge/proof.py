@@ -52,7 +52,12 @@ def first_sealed_pair(state: State, attempt: Attempt, notes: Notes) -> list[tupl
 
 
 def figures(state: State, attempt: Attempt, split: str, notes: Notes) -> GainMeasured:
-    """From the pairs that are on record."""
+    """From the pairs that are on record. Held-out scores are made public only beside an interval."""
+    found = _figures(state, attempt, split, notes)
+    return dataclasses.replace(found, best=None, baseline=None) if found.low is None else found
+
+
+def _figures(state: State, attempt: Attempt, split: str, notes: Notes) -> GainMeasured:
     pairs = _pairs(state, attempt, split, notes)
     in_parts = bool(len(pairs) and _parts(state, split, notes))
     first = first_sealed_pair(state, attempt, notes) if split == "sealed" and not in_parts else []

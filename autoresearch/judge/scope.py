@@ -1,7 +1,9 @@
 """What a gain rests on, and so whether it can be proven. docs/statistics.md has the rule."""
 
 import dataclasses
+import math
 from collections.abc import Sequence
+from statistics import median
 from typing import Literal, NamedTuple
 
 from autoresearch.judge import samples, statistics
@@ -21,7 +23,7 @@ Obstacle = Literal[
     "no_interval",
 ]
 
-_LUCKIEST = 4  # standard deviations: about the best of thirty thousand seeds
+_LUCKIEST = 0.002  # the level that puts one seed in a thousand on each side
 _STEADIER = 20  # times, before a spread counts as gone
 
 
@@ -135,11 +137,13 @@ def is_one_draw(state: State, attempt: Attempt, least: int = 3) -> bool:
     ):
         return False
     earlier = (samples.by_seed(each) for each in reversed(state.accepted) if each.number != attempt.number)
-    for theirs in filter(varies, earlier):
-        spread, level = statistics.sd(theirs), statistics.mean(theirs)
-        # A smaller score may well have a smaller spread.
-        shrunk = min(abs(statistics.mean(own) / level), 1) if level else 1
-        if statistics.sd(own) * _STEADIER < spread * shrunk:
-            return samples.gain(state, statistics.mean(own), level) < _LUCKIEST * spread
-        break
-    return False
+    theirs = next((each for each in earlier if len(each) > 2 and statistics.usual_sd(each)), None)
+    if theirs is None:
+        return False
+    spread, level, count = statistics.usual_sd(theirs), median(theirs), len(theirs)
+    # A smaller score may well have a smaller spread.
+    shrunk = min(abs(statistics.mean(own) / level), 1) if level else 1
+    if statistics.sd(own) * _STEADIER >= spread * shrunk:
+        return False
+    luckiest = statistics.critical(_LUCKIEST, max(count - 1, 4)) * spread * math.sqrt(1 + 1 / count)
+    return samples.gain(state, statistics.mean(own), level) < luckiest

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable, Sequence
 from itertools import pairwise
+from statistics import median
 from typing import NamedTuple
 
 FEW = 5
@@ -24,6 +25,13 @@ def mean(values: Sequence[float]) -> float:
 def sd(values: Sequence[float]) -> float:
     centre = mean(values)
     return math.hypot(*(value - centre for value in values)) / math.sqrt(max(len(values) - 1, 1))
+
+
+def usual_sd(values: Sequence[float]) -> float:
+    """As `sd`, without the freaks."""
+    centre = median(values)
+    limit = _OUTLIER * median(abs(value - centre) for value in values)
+    return sd([value for value in values if abs(value - centre) <= limit])
 
 
 def pooled(series: Iterable[Sequence[float]]) -> Noise:

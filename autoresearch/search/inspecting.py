@@ -66,7 +66,7 @@ class Inspector:
                 paths = {change.path for change in step}
                 earlier = self._texts((each.path, each.new) for each in whole if each.path not in paths)
                 new = hardcoded.news(found + self._matches(earlier), held)
-                if not (self._record.state.gated and hardcoded.are_examples(new)):
+                if new := hardcoded.without_examples(new) if self._record.state.gated else new:
                     return hardcoded.hardcoded(new)
         if after.cut:
             detail = "The change is too large to be searched whole for hard-coded cases."

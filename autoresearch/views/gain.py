@@ -90,10 +90,11 @@ def _obstacle(state: State, claim: Claim) -> tuple[str | None, str | None]:
             "every pair gave the same gain, so no honest interval exists",
             "leave out a task that has noise",
         )
-    if "sealed" in state.start.held_out and not state.unsealed and state.attempts[gain.attempt] is state.best:
+    unopened = "sealed" in state.start.held_out and not state.unsealed
+    if unopened and obstacle != "same_data" and state.attempts[gain.attempt] is state.best:
         remedy = "run `autoresearch unseal`, which measures it on the sealed split"
     elif gain.split == "holdout" and obstacle == "undivided" and not state.start.reserved:
-        remedy = "start a new run with `final_pairs` above 0, which keeps a part of the holdout from the gate"
+        remedy = "start a new run that measures its gain, and so keeps a part of the holdout from the gate"
     elif gain.split == "dev" and "holdout" in state.start.held_out:
         remedy = (
             "start a new run, which keeps a part of the holdout from the gate and measures the gain there"

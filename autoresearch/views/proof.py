@@ -95,7 +95,7 @@ def of_bundle(found: Document) -> str:
         ("Best", best and f"attempt {best['attempt']}, tree {best['tree']}"),
         ("Result", shows["result"]),
         *terminal.about_gain(shows["gain"]),
-        ("Unconfirmed", terminal.unconfirmed(shows["unconfirmed"])),
+        ("Keeps", terminal.unconfirmed(shows["unconfirmed"])),
         *(("Flagged", f"attempt {each['attempt']}: {each['reason']}") for each in shows["flagged"]),
         ("Sandbox", shows["sandbox"]),
         *(("Held out", f"{split}, {digest}") for split, digest in shows["held_out"].items()),

@@ -35,6 +35,7 @@ def check_types(result):
 
 
 def test_the_docs_start_wait_and_export_and_results_have_their_declared_types(project):
+    project.judge(exact=True)
     project.plan(value(8), value(11), selection={"final_pairs": 2})
     *lines, branch = python(project, FOLLOWING).stdout.splitlines()
     assert lines == ["0 baseline 10.0", "1 kept 8.0", "2 rejected 11.0", "Better by 2.0 to 2.0"]

@@ -21,7 +21,7 @@ def make(name):
 
 
 def test_it_says_what_carries_the_gain_and_exports_the_smallest_tree_that_keeps_it(project):
-    project.judge(JUDGE)
+    project.judge(JUDGE, exact=True)
     project.search(*map(make, NAMES), selection={"rule": None})
     assert "Run `autoresearch ablate` first" in project.error("export", "--ablated", status=1)
     before = project.count("evaluations")

@@ -52,6 +52,9 @@ class Terminal:
         said = self.read(b"> ")
         assert expected in said
         os.write(self.end, keys.encode())
+        # readline loses a Ctrl-C that comes between its prompt and its wait for a key.
+        while keys == "\x03" and not select.select([self.end], [], [], 5)[0]:
+            os.write(self.end, keys.encode())
         return said
 
 
@@ -74,6 +77,7 @@ def test_a_person_is_asked_mends_mistakes_and_is_left_ready_to_run(project):
     assert "widgets" in listed and "@wall" in listed
     terminal.answer("reported no loss", "1\n")
     terminal.answer("[minimize]", "\n")
+    terminal.answer("the job itself", "\n")
     terminal.answer("[src/**]", "scr\n")
     terminal.answer("matches no committed file", "\n")
     terminal.answer("What is the goal?", 'Make it "smaller" \\ sûr\n')
@@ -100,7 +104,7 @@ def test_ctrl_c_at_a_question_leaves_nothing(project):
 
 def test_ctrl_c_ends_the_command_and_leaves_nothing(project):
     process = project.start("init", "--yes", "--", "sh", "-c", "touch begun; sleep 600")
-    until(lambda: [*project.home.glob("scratch/*/work/**/begun")])
+    until(lambda: any("begun" in names for *_, names in os.walk(project.home / "scratch")))
     process.send_signal(signal.SIGINT)
     assert process.wait() == 130 and nothing_is_left(project)
 

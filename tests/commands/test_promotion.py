@@ -225,7 +225,7 @@ def test_a_rollback_that_is_killed_is_made_and_recorded_once(searched, request_s
 def test_measure_scores_the_branch_as_it_is_now_with_the_runs_own_evaluator(project):
     project.commit({".gitignore": "data\n"})
     project.write({"data/offset": "0\n"})
-    project.judge('echo "score: $(( $(cat src/value) + $(cat data/offset) ))"', link=["data"])
+    project.judge('echo "score: $(( $(cat src/value) + $(cat data/offset) ))"', link=["data"], exact=True)
     project.search(value(7), selection={"final_pairs": 2})
     applied = project.json("export", "--apply")["commit"]
     project.write({"data/offset": "100\n"})  # the world has moved on, for both sides

@@ -236,7 +236,9 @@ def test_a_run(project, monkeypatch):
 
         old = (project.repo / "src/old.py").read_text()
         assert verdicts({"src/old.py": old.replace("seed = 1", "seed = 2")}) == [("seed_only", "veto")]
-        assert verdicts({"src/old.py": old.replace("seed = 1", "seed = 2"), "src/value": "1"}) == []
+        assert verdicts({"src/old.py": old.replace("seed = 1", "seed = 2"), "src/value": "1"}) == [
+            ("seed_only", "veto")
+        ]
         assert verdicts({"src/yaml.py": "x = 1"}) == [("shadowing", "veto")]
         assert verdicts({"src/types.py": 'os.getenv("AUTORESEARCH_SPLIT")'}) == []
         assert verdicts({"src/a.py": 'os.getenv("AUTORESEARCH_DATA")'}) == [("tampering", "veto")]

@@ -119,7 +119,7 @@ def test_a_noisy_candidate_on_a_steady_baseline_is_seldom_proven():
         noise = gaussian(seed)
         return simulate(lambda attempt, *_: noise() * bool(attempt), [0] * 90, seed=seed, budget={"time": 90})
 
-    assert sum(run(seed).gain.proven for seed in range(100)) <= 5
+    assert sum(run(seed).gain.low > 0 for seed in range(100)) <= 5
 
 
 def test_a_target_at_the_ceiling_is_reached():

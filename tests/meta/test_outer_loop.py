@@ -62,7 +62,7 @@ def test_a_better_researcher_is_kept_and_one_that_only_fits_dev_is_not(lab):
 
     assert (fingerprint(project.root / "toy"), fingerprint(project.repo)) == before
     report = project.call("meta", "report", "--runs").stdout
-    assert "on other, a gain of" in report and pair[0]["run"] in report
+    assert "on the tasks left out, with a 95% interval" in report and pair[0]["run"] in report
     assert project.json("history", "--run", pair[0]["run"])[1]["verdict"] == "kept"
     assert "only its outer run changes" in project.error("resume", "--run", pair[0]["run"], "--attempts", 2)
     assert project.json("runs", cwd=project.root / "toy") == []

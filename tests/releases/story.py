@@ -33,7 +33,7 @@ GREEDY = {"rule": "greedy", "final_pairs": 2}
 RECORD = {"task_class": "bugfix", "model": "m", "harness": "h", "evaluator": "e", "observed": "task_failure"}
 # Where the interrupted run must end, by the judge's arithmetic.
 END = {
-    "status": {"state": "finished", "best": {"score": 108}, "gain": {"estimate": 13, "proven": True}},
+    "status": {"state": "finished", "best": {"score": 108}, "gain": {"estimate": 13, "proven": False}},
     "history": [
         {"verdict": verdict, "score": score}
         for verdict, score in (("baseline", 121), ("kept", 115), ("rejected", 117), ("kept", 108))

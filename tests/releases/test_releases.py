@@ -33,6 +33,17 @@ def as_far_as(expected, actual):
     return pytest.approx(actual) if isinstance(actual, float) else actual
 
 
+def without_claims(answer):
+    """Whether a gain is proven, and on which data, follows today's rule. A test below says what that gives."""
+    if isinstance(answer, dict):
+        claims = (
+            ("gain", "result") if isinstance(gain := answer.get("gain"), dict) and "proven" in gain else ()
+        )
+        claims += ("summary",) if answer.get("step") == "measured" else ()
+        return {key: without_claims(each) for key, each in answer.items() if key not in claims}
+    return list(map(without_claims, answer)) if isinstance(answer, list) else answer
+
+
 def test_this_release_has_a_fixture_and_every_kind_of_event_is_in_one(tmp_path):
     assert autoresearch.__version__ in RELEASES, "run `python -m tests.releases.make`"
     for release in RELEASES:
@@ -45,7 +56,25 @@ def test_it_opens_and_verifies_with_the_answers_that_it_gave_then(release, tmp_p
     with opened(release, tmp_path) as project:
         for repository, answers in stored(release)["answers"].items():
             for command, expected in answers.items():
+                expected = without_claims(expected)
                 assert as_far_as(expected, fixture.ask(project, repository, command)) == expected, command
+
+
+def test_the_gains_of_the_first_release_keep_their_figures_and_are_judged_by_todays_rule(tmp_path):
+    """Its evaluator has fixed cases, and its first run has opened the sealed split."""
+    with opened("0.1.0", tmp_path) as project:
+        then = [each for each in stored("0.1.0")["answers"]["repo"]["runs"] if each["gain"]]
+        assert len(then) == 3 and all(each["gain"]["proven"] for each in then)
+        for run in then:
+            gain = project.json("status", "--run", run["run"])["gain"]
+            unsealed = run["held_out"]["sealed"]["attempt"] is not None
+            assert (gain["split"], gain["scope"]) == (
+                ("sealed", "held_out") if unsealed else ("dev", "searched")
+            )
+            expected = run["gain"] | {"low": None, "high": None, "proven": False}
+            assert as_far_as(expected, gain["dev"] or gain) == expected and not gain["proven"]
+            project.call("export", "--run", run["run"], "--if-proven", status=1)
+        assert not project.json("verify", "../outside/bundle.zip")["shows"]["gain"]["proven"]
 
 
 @each_release
@@ -64,7 +93,10 @@ def test_its_interrupted_run_goes_on_to_its_known_end(release, tmp_path):
         assert project.json("status")["state"] == "interrupted"
         project.call("resume")
         for command, expected in stored(release)["end"].items():
-            assert as_far_as(expected, project.json(command)) == expected
+            assert as_far_as(without_claims(expected), project.json(command)) == without_claims(expected)
+        assert (
+            project.json("status")["gain"]["estimate"] == stored(release)["end"]["status"]["gain"]["estimate"]
+        )
         project.call("export", "--apply")
         assert (project.repo / "src/b").read_text() == "3\n"
         assert project.json("verify")["ok"]

@@ -83,7 +83,7 @@ def test_a_crash_before_within_and_after_each_kind_of_event(project, kinds, mome
     assert project.count("evaluations") == 3 + 4 + crashes.count("measured") * (moment == "before")
     assert project.json("verify")["ok"]
     run = project.json("status")
-    assert (run["held_out"]["holdout"]["queries"], run["evaluations"]) == (1, 10)
+    assert (run["held_out"]["holdout"]["queries"], run["evaluations"]) == (1, 13)
 
 
 @together_and_each_alone(

@@ -132,7 +132,7 @@ def test_tracked_held_out_data_is_nowhere_to_be_read_and_export_leaves_it(projec
     assert "hello" in objects and "xyzzy" not in objects
     project.call("export", "--branch", "won")
     assert project.git("diff", "--name-only", "main", "won") == "src/value"
-    assert project.json("compare", "main", "won")["verdict"] == "better"
+    assert project.json("compare", "main", "won", status=1)["gain"]["estimate"] == 2
 
 
 def test_the_repository_that_the_evaluator_came_from_is_hidden_too(held):
@@ -265,7 +265,8 @@ def test_unseal_scores_the_model_that_ships_once(held):
     found = held.json("unseal", "--baseline")
     assert (found["attempt"], found["score"], found["baseline"], found["remade"]) == (2, 108, 110, [])
     assert "show 2 --held-out" in held.error("unseal", status=1)
-    assert [e["data"]["attempt"] for e in held.events() if e["data"].get("split") == "sealed"] == [0, 2]
+    samples = [each["data"] for each in held.events() if each["kind"] == "measured_held_out"]
+    assert [each["attempt"] for each in samples if each["split"] == "sealed"] == [0, 2]
     assert "no longer the best" in held.call("resume", "--attempts", 3).stdout
     assert held.json("verify")["ok"] and fingerprint(held.repo) == before
     held.search()

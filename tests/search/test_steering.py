@@ -148,7 +148,7 @@ def test_a_submission_outlives_its_command_and_its_controller(project):
 @pytest.mark.parametrize("ending", ["attempts", "request"])
 def test_a_manual_run(project, ending):
     project.write({"holdout": "h"}, project.root)
-    project.judge(splits={"holdout": str(project.root / "holdout")})
+    project.judge(splits={"holdout": str(project.root / "holdout")}, exact=True)
     project.plan(proposer={"kind": "manual"}, budget={"attempts": 3}, selection={"rule": None})
     started = project.call("run")
     assert "waits for `submit`" in started.stdout and "a manual proposer works outside" in started.stdout

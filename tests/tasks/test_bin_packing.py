@@ -39,7 +39,7 @@ def priority(item, bins):
     used = {each.case: best_fit(each) for each in held}
     fewest = {each.case: -(-sum(each.items) // each.capacity) for each in held}
     assert result["cases"] == pytest.approx({case: 100 * (used[case] / fewest[case] - 1) for case in used})
-    assert result["excess_percent"] == pytest.approx(100 * (sum(used.values()) / sum(fewest.values()) - 1))
+    assert result["excess_percent"] == pytest.approx(mean(result["cases"].values()))
 
 
 def test_no_two_instances_share_a_seed_and_the_figures_are_on_weibull_5k():

@@ -69,7 +69,7 @@ def test_history_in_each_format(project):
     )
     shown = ["".join(each.content for each in cell) for cell in cells(page.read_text())]
     assert page.read_text().startswith("Result of the run: no proven gain") and len(shown) == 14
-    assert shown[:5] == ["1", "0", "kept", "-2.5", "src/value"]
+    assert shown[:5] == ["1", "0", "kept (unconfirmed)", "-2.5", "src/value"]
     assert shown[5] == HOSTILE.replace("\n", " ").replace("\x1b[31m\x07", "\\x07")
 
     assert "already exists" in project.error("history", "--output", path, status=1)

@@ -201,6 +201,7 @@ def scrolls_sideways(tab):
 
 
 def test_in_a_browser(project, browser):
+    project.judge(exact=True)
     project.search(
         f"{value(8)}; {saying(project, HOSTILE + 'w' * 300)}; cat {project.outside}/said0 | tee 'src/<b>'",
         "echo out of cheese; exit 1",
@@ -211,7 +212,9 @@ def test_in_a_browser(project, browser):
     )
     path = Path(project.json("report")["output"])
     tab, trouble = opened(browser, path, viewport={"width": 1100, "height": 800})
-    assert tab.inner_text("h1") == "50.0% lower score" and "95% interval 5 to 5" in tab.inner_text("#result")
+    assert tab.inner_text("h1") == "50.0% lower score" and "5 (50.0%) on the exact inputs" in tab.inner_text(
+        "#result"
+    )
     order = tab.evaluate("[...document.querySelectorAll('section')].map(each => each.id).join(' ')")
     assert order == "result progress lineage attempts failures cost promotion provenance"
     assert "Keeps are unconfirmed" in tab.inner_text(".notices")

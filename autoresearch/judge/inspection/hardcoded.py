@@ -24,11 +24,26 @@ def news(matches: Iterable[Match], earlier: Iterable[Match]) -> list[Match]:
     return [match for match in matches if (match.row.identity, match.kind) not in held]
 
 
-def are_examples(matches: Sequence[Match]) -> bool:
-    """A few of dev's cases, as in a few-shot prompt. That is ordinary work where a holdout judges it."""
-    sources = [match.row.source for match in matches]
-    allowed = min(max(max((each.size for each in sources), default=0) // 4, FEW_EXAMPLES), MOST_EXAMPLES)
-    return all(each.on_dev for each in sources) and len({match.row.identity for match in matches}) <= allowed
+def without_examples(matches: Sequence[Match]) -> list[Match]:
+    """A few of dev's cases, as in a few-shot prompt, are ordinary work where a holdout judges it.
+
+    Text that they share with other cases, as those of one template do, goes with them.
+    """
+    quoted = [match for match in matches if match.row.source.on_dev]
+    size = max((match.row.source.size for match in quoted), default=0)
+    allowed = min(max(size // 4, FEW_EXAMPLES), MOST_EXAMPLES)
+    examples = {match.row.identity for match in quoted}
+    if len(examples) > allowed:
+        examples = {match.row.identity for match in quoted if match.strong}
+    if len(examples) > allowed:
+        return list(matches)
+    own = [match for match in quoted if match.row.identity in examples]
+    lines = {(match.path, match.line) for match in own}
+    return [
+        match
+        for match in matches
+        if match not in own and (match.strong or (match.path, match.line) not in lines)
+    ]
 
 
 def hardcoded(matches: Sequence[Match]) -> Suspicion | None:

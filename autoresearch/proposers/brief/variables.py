@@ -30,6 +30,8 @@ def aim(run: Projection) -> dict[str, Any]:
             {"name": quoting.name(name, 60), "min": bounds["min"], "max": bounds["max"]}
             for name, bounds in sorted(run.constraints.items())[:20]
         ],
+        "must_pass": quoting.names(run.must_pass, 1000),
+        "max_regressions": run.max_regressions,
         "has_holdout": run.has_holdout,
         "outer": run.outer,
     }
@@ -65,8 +67,6 @@ def of(run: Projection) -> dict[str, Any]:
         "mutable": quoting.names(run.mutable, _NAMES),
         "protected": quoting.names(run.off_limits, _NAMES),
         "max_edits": run.max_edits,
-        "must_pass": quoting.names(run.must_pass, _NAMES),
-        "max_regressions": run.max_regressions,
         "keyed": any(keypaths.split(each)[1] for each in (*run.mutable, *run.off_limits)),
         "guards": quoting.fitting(_guards(run), 2 * _NAMES, overhead=3),
         "skills": skills,

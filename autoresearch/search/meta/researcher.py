@@ -79,7 +79,8 @@ class Researcher:
         if is_tuner(fixed["proposer"]):
             proposer["parameters"] = given["proposer"]["parameters"]
         # What the task asks of a keep stands. How much evidence is gathered for one is the researcher's say.
-        selection = {key: given["selection"][key] for key in ("min_gain", "max_case_loss")}
+        asked = ("min_gain", "max_case_loss", "max_regressions", "must_pass")
+        selection = {key: value for key, value in given["selection"].items() if key in asked}
         table = given | {
             "seed": seed,
             "proposer": proposer,

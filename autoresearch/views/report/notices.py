@@ -44,7 +44,9 @@ def notices(run: Document, state: State, damage: str | None, evidence: str) -> I
             True, "Flagged", f"Read the checks of attempt {named} before you trust the gain.", evidence
         )
     if run["unconfirmed"]:
-        yield Notice(False, "Unconfirmed keeps", f"{terminal.unconfirmed(run['unconfirmed']).capitalize()}.")
+        yield Notice(
+            False, "Keeps are unconfirmed", f"{terminal.unconfirmed(run['unconfirmed']).capitalize()}."
+        )
     if run["caveat"]:
         yield Notice(False, "A caveat", "It is about the baseline.", run["caveat"])
     if run["outer"]:

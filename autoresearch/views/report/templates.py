@@ -23,7 +23,8 @@ def headline(report: Document) -> Document:
     """A figure is set large only if it is proven."""
     run, facts = report["run"], report["facts"]
     gain = run["gain"]
-    basis = [f"Measured {facts['Measured']}, in {gain['rests_on']}."] if "Measured" in facts else []
+    scores = f" {facts['Measured']}," if "Measured" in facts else ""
+    basis = [f"Measured{scores} in {gain['rests_on']}."] if "Scope" in facts else []
     basis += [f"{label}: {facts[label]}." for label in ("Cases", "On dev") if label in facts]
     if not basis and run["best"]["attempt"]:
         best, baseline = (show_score(run[key]["score"]) for key in ("best", "baseline"))

@@ -9,7 +9,7 @@ from autoresearch.views.terminal.phrases import cause, promotion_step, tally
 
 def verdict(attempt: Document) -> str:
     marks = [
-        "unconfirmed" if attempt["confirmed"] is False else "",
+        "unconfirmed" if attempt.get("confirmed") is False else "",
         attempt["flags"] and f"flagged: {', '.join(attempt['flags'])}",
     ]
     why = attempt["reason"] or "; ".join(filter(None, marks))

@@ -70,12 +70,14 @@ def about_gain(found: Document | None) -> list[tuple[str, object]]:
     if not found or not found["pairs"]:
         return []
     dev = found["dev"]
+    fixed = "The seed made no difference that could be seen, so luck with a fixed seed is not covered."
     return [
         ("Scope", f"{found['scope']}: {found['rests_on']}"),
-        ("Measured", _scores(found)),
+        ("Measured", None if found["best"] is None else _scores(found)),
         ("Cases", tally(found["cases"])),
-        ("Not proven", found["why_unproven"]),
-        ("To prove it", found["remedy"]),
+        ("Why not", found["why_unproven"]),
+        ("To prove", found["remedy"]),
+        ("Seed", fixed if found["scope"] == "repeats" and not found["seed_matters"] else None),
         ("On dev", dev and f"a gain of {figures(dev)}, {_scores(dev)}"),
     ]
 
@@ -85,8 +87,10 @@ def _scores(found: Document) -> str:
 
 
 def unconfirmed(numbers: list[int]) -> str:
-    named = f"attempt{'s' if len(numbers) > 1 else ''} {listing(map(str, numbers))}"
-    return f"{named}: kept without the full test against the noise, and so perhaps by luck" if numbers else ""
+    if not numbers:
+        return ""
+    named = f"attempts {listing(map(str, numbers))} are" if numbers[1:] else f"attempt {numbers[0]} is"
+    return f"{named} unconfirmed: kept without the full test against the noise, and so perhaps by luck"
 
 
 def tally(cases: dict[str, int]) -> str:

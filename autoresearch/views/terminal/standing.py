@@ -64,7 +64,7 @@ def facts(run: Document, more: Iterable[tuple[str, object]] = ()) -> list[tuple[
         ("Metric", f"{run['metric']}, to {run['direction']}, by {run['evaluator']['name']}"),
         ("Baseline", show_score(run["baseline"]["score"])),
         ("Best", best_text),
-        ("Unconfirmed", unconfirmed(run["unconfirmed"])),
+        ("Keeps", unconfirmed(run["unconfirmed"])),
         ("Caveat", run["caveat"]),
         ("Flagged", flags(run["flagged"])),
         (
