@@ -17,6 +17,11 @@ def autoresearch(folder: Path, *arguments: str) -> Any:
     return json.loads(subprocess.run(command, cwd=folder, env=env, capture_output=True, check=True).stdout)
 
 
+def _gain(gain: Any) -> str:
+    figures = "{baseline:.2f} to {best:.2f}, a gain of {estimate:.2f} ({low:.2f} to {high:.2f})".format(**gain)
+    return f"{figures}, {'proven' if gain['proven'] else 'not proven'}"
+
+
 def trial(seed: int, folder: Path) -> tuple[float, float]:
     """Prints one run. Returns its excess on unseen Weibull 5k instances, and its seconds."""
     start, before = time.monotonic(), os.times()
@@ -24,10 +29,11 @@ def trial(seed: int, folder: Path) -> tuple[float, float]:
     seconds, after = time.monotonic() - start, os.times()
     cpu = after.children_user + after.children_system - before.children_user - before.children_system
     verdicts = [each["reason"] or each["verdict"] for each in autoresearch(folder, "history")]
-    sealed = autoresearch(folder, "unseal", "--baseline")
+    sealed = autoresearch(folder, "unseal")
     print(
         f"seed {seed}: {seconds:.0f} s, {cpu:.0f} s of CPU, {run['evaluations']} evaluations, "
-        f"{verdicts.count('kept')} kept, {verdicts.count('holdout_worse')} stopped by the holdout\n"
+        f"{verdicts.count('kept')} kept, {sum(each.startswith('holdout') for each in verdicts)} stopped by the holdout\n"
+        f"  holdout: {_gain(run['gain'])}; sealed: {_gain(sealed['gain'])}\n"
         f"  dev {run['baseline']['score']:.2f} to {run['best']['score']:.2f}, "
         f"sealed {sealed['baseline']:.2f} to {sealed['score']:.2f}\n  "
         + ", ".join(f"{case} {excess:.2f}" for case, excess in sealed["cases"].items()),

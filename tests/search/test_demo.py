@@ -31,7 +31,7 @@ def test_a_demo_scores_its_attempts_and_can_be_unsealed(blank, name):
 @pytest.mark.long
 @each_task
 def test_a_whole_demo_gains_on_sealed_data_and_exports(blank, name):
-    assert "autoresearch unseal --baseline" in blank.call("demo", name, "--dir", blank.repo).stdout
+    assert "autoresearch unseal" in blank.call("demo", name, "--dir", blank.repo).stdout
     assert blank.json("status")["gain"]["proven"]
     sealed = blank.json("unseal", "--baseline")
     gain = sealed["score"] - sealed["baseline"]
