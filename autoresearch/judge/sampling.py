@@ -18,6 +18,7 @@ from autoresearch.spec.parts import is_for_gate
 FEWEST = 5  # cases, families or parts that an interval can rest on
 _FEWEST_FOR_GATE = 2
 _FEWEST_FAMILIES = 12  # fewer are categories that every sample would have, and not draws
+_FEWEST_STRETCHES = 20  # likewise, of neighbours that are alike
 _FAMILY = re.compile(r"(.+)[/:#_. -][^/:#_. -]+")
 
 Groups = list[list[str]]  # case ids; those of one group may pass and fail together
@@ -147,6 +148,11 @@ class ByCase:
         self._groups = list(filter(None, ([id for id in group if id in self.gains] for group in chosen)))
         before = by_id([old.cases for _, old in pairs])
         self._before = [statistics.mean(list(map(average.term, before[id]))) for id in self.gains]
+        # Both trees' values together show more of how the cases are related than their few differences do.
+        self._levels = {
+            id: before + self._sign * statistics.mean(values) / 2
+            for before, (id, values) in zip(self._before, self.gains.items(), strict=True)
+        }
         self._pass_fail = all(is_pass_fail(side.cases) for pair in pairs for side in pair)
 
     def __bool__(self) -> bool:
@@ -169,11 +175,10 @@ class ByCase:
         padded = [*units, reach, -reach]
         variance, dof = _variance_of_mean(padded), len(padded) - 1.0
         # Related cases tend to be neighbours, even where their ids do not say that they are related.
-        run = round(len(units) ** (1 / 3))
-        if len(units) >= FEWEST * run > FEWEST:
-            runs = (self._groups[at : at + run] for at in range(0, len(units), run))
-            merged = _weighted([[id for group in each for id in group] for each in runs], gains)
-            variance, dof = max((variance, dof), (_variance_of_mean(merged), len(merged) - 1.0))
+        if span := _related_neighbours(_weighted(self._groups, self._levels)):
+            imagined = 2 * (reach * (span + 1) / len(units)) ** 2  # a whole stretch for each side
+            variance = max(variance, _variance_with_neighbours(units, span) + imagined)
+            dof = len(units) / (1.5 * span + 1)
         shared = self._shared_noise()
         if total := variance + shared:
             rounds = max(len(self._rounds) - 1, 1)
@@ -223,6 +228,26 @@ def _weighted(chosen: Groups, gains: Mapping[str, float]) -> list[float]:
     """One value for each group. Their mean is that of the cases, and a large group lies further from it."""
     mean, share = statistics.mean(list(gains.values())), len(chosen) / len(gains)
     return [mean + share * math.fsum(gains[id] - mean for id in group) for group in chosen]
+
+
+def _related_neighbours(levels: Sequence[float]) -> int:
+    """How many on each side are more alike than chance allows. A few long stretches are categories, and give 0."""
+    count, covariances = len(levels), _autocovariances(levels)
+    chance = 2 * covariances[0] / math.sqrt(count)
+    return next((lag for lag in range(count // _FEWEST_STRETCHES) if covariances[lag + 1] <= chance), 0)
+
+
+def _variance_with_neighbours(values: Sequence[float], span: int) -> float:
+    own, *others = _autocovariances(values)[: span + 1]
+    return (own + 2 * math.fsum(others)) / (len(values) - 2 * span - 1)
+
+
+def _autocovariances(values: Sequence[float]) -> list[float]:
+    """From lag 0 on."""
+    import numpy as np
+
+    centred = np.subtract(values, statistics.mean(values))
+    return list(np.correlate(centred, centred, "full")[len(values) - 1 :] / len(values))
 
 
 def _variance_of_mean(values: Sequence[float]) -> float:
