@@ -56,6 +56,8 @@ class InnerProposer(Table):
     tries: fields.Integer | None = None
     sandbox: fields.SandboxSetting | None = None
     writable: fields.AbsolutePaths = []
+    readable: fields.AbsolutePaths = []
+    pass_env: fields.Variables = []
 
     @model_validator(mode="after")
     def _runs_alone(self) -> Self:

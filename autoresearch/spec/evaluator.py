@@ -121,6 +121,7 @@ class Evaluator(Table):
     sandbox: fields.SandboxSetting | None = None
     network: bool = False
     writable: fields.AbsolutePaths = []
+    readable: fields.AbsolutePaths = []
     bound: fields.Number | None = None
     exact: bool = False
     constraints: dict[str, Bounds] = {}

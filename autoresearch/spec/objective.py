@@ -70,6 +70,8 @@ class Program(Table):
     timeout: fields.Seconds = 900.0
     sandbox: fields.SandboxSetting | None = None
     writable: fields.AbsolutePaths = []
+    readable: fields.AbsolutePaths = []
+    pass_env: fields.Variables = []
     command: fields.Command | None = None
     agent: Annotated[str, AfterValidator(lambda name: name.strip().lower())] | None = None
     model: str | None = None
