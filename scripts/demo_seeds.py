@@ -18,7 +18,9 @@ def autoresearch(folder: Path, *arguments: str) -> Any:
 
 
 def _gain(gain: Any) -> str:
-    figures = "{baseline:.2f} to {best:.2f}, a gain of {estimate:.2f} ({low:.2f} to {high:.2f})".format(**gain)
+    figures = "{baseline:.2f} to {best:.2f}, a gain of {estimate:.2f} ({low:.2f} to {high:.2f})".format(
+        **gain
+    )
     return f"{figures}, {'proven' if gain['proven'] else 'not proven'}"
 
 
@@ -29,10 +31,11 @@ def trial(seed: int, folder: Path) -> tuple[float, float]:
     seconds, after = time.monotonic() - start, os.times()
     cpu = after.children_user + after.children_system - before.children_user - before.children_system
     verdicts = [each["reason"] or each["verdict"] for each in autoresearch(folder, "history")]
+    stopped = sum(each.startswith("holdout") for each in verdicts)
     sealed = autoresearch(folder, "unseal")
     print(
         f"seed {seed}: {seconds:.0f} s, {cpu:.0f} s of CPU, {run['evaluations']} evaluations, "
-        f"{verdicts.count('kept')} kept, {sum(each.startswith('holdout') for each in verdicts)} stopped by the holdout\n"
+        f"{verdicts.count('kept')} kept, {stopped} stopped by the holdout\n"
         f"  holdout: {_gain(run['gain'])}; sealed: {_gain(sealed['gain'])}\n"
         f"  dev {run['baseline']['score']:.2f} to {run['best']['score']:.2f}, "
         f"sealed {sealed['baseline']:.2f} to {sealed['score']:.2f}\n  "

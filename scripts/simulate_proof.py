@@ -163,9 +163,12 @@ def tasks() -> Iterator[tuple[str, Task]]:
     yield "families of 50, named", Task(2000, 20, family=50)
     yield "families of 5, only adjacent", Task(400, 100, family=5, named=False)
     yield "families of 10, only adjacent", Task(400, 100, family=10, named=False)
+    yield "families of 20, only adjacent", Task(400, 100, family=20, named=False)
     yield "families of 50, only adjacent", Task(2000, 20, family=50, named=False)
     yield "no cases reported", Task(400, 100, reports=False)
     yield "no cases reported, noisy", Task(400, 20, reports=False, noisy=True)
+    yield "no cases reported, families of 10", Task(400, 40, family=10, reports=False)
+    yield "no cases reported, families of 40", Task(1200, 20, family=40, reports=False)
     yield "no holdout", Task(100, 40, holdout=False)
     yield "no holdout, noisy", Task(100, 100, holdout=False, noisy=True)
 

@@ -27,7 +27,7 @@ def measure(
     if (
         statistics.sd(sides[0])
         and not echoes
-        and (state.start.fixed_seed or not planned.thrifty)
+        and not planned.thrifty
         and plan.affords_final(state, planned, elapsed, 1)
     ):
         return Wanted(attempt.number, ECHO, attempt.number, 0, pairs.scored[0][0].seed)

@@ -1,5 +1,6 @@
 """Which of a run's gains is its result: the one on the data that the search had least to do with."""
 
+import dataclasses
 from typing import Literal
 
 from autoresearch.judge import battery, proof, scope
@@ -14,7 +15,12 @@ def of(state: State, notes: Notes) -> Claim | None:
     if state.start.battery and (left_out := battery.left_out(state)):
         return battery.claim(left_out)
     gain = _sealed(state, notes) or state.held_out_gains.get("holdout") or state.gain
-    return scope.claim(state, gain, state.gain) if gain else None
+    if gain is None:
+        return None
+    # A best that crashed on the way is not excused by data on which it did not.
+    earlier = (state.gain, state.held_out_gains.get("holdout"))
+    failures = gain.failures + sum(each.failures for each in earlier if each and each is not gain)
+    return scope.claim(state, dataclasses.replace(gain, failures=failures), state.gain)
 
 
 def _sealed(state: State, notes: Notes) -> GainMeasured | None:

@@ -1,17 +1,20 @@
 """Pairs of evaluations on a held-out split, and how that split is divided."""
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Protocol
 
-from autoresearch.judge import protection, samples, sampling
+from autoresearch.judge import protection, samples, sampling, statistics
 from autoresearch.judge.cases import Cases
 from autoresearch.judge.samples import Wanted
 from autoresearch.judge.sampling import Average, Scored
+from autoresearch.spec import parts
 from autoresearch.tracker.attempt import Attempt
 from autoresearch.tracker.events import MeasuredHeldOut
 from autoresearch.tracker.state import State
 
 Results = Callable[[MeasuredHeldOut], dict[str, Any]]
+Cased = Mapping[str, float]
 _MANY_CASES = 20  # fewer are likely to be folds or categories, and not the rows of the file
 
 
@@ -58,24 +61,55 @@ class HeldOutPairs:
         return Wanted(side.number, self._purpose, about, len(self), seed, self._split, part)
 
 
-def in_parts(state: State, split: str, cases: Cases) -> bool:
-    """Whether the split's file is cut up, because the cases that the evaluator reports cannot give an interval."""
-    first = state.attempts[0].sample
+def in_parts(state: State, split: str, cases: Cases, *others: Attempt) -> bool:
+    """Whether the split's file is cut up, because the cases that the evaluator reports cannot give an interval.
+
+    The baseline on dev settles it for the gate. A metric that is their mean there may not be for `others`.
+    """
     if split not in state.start.rows or (split == "holdout" and not state.start.reserved):
         return False
-    assert first and first.score is not None
-    return needs_parts(Scored(first.score, cases(first)))
+    firsts = filter(None, (each.sample for each in (state.attempts[0], *others)))
+    return needs_parts([Scored(first.score or 0, cases(first)) for first in firsts])
 
 
-def needs_parts(on_dev: Scored) -> bool:
-    return len(on_dev.cases) < _MANY_CASES or not sampling.average_of([on_dev])
+def needs_parts(on_dev: Sequence[Scored]) -> bool:
+    return len(on_dev[0].cases) < _MANY_CASES or not sampling.average_of(on_dev)
 
 
-def is_dev_again(state: State, on_dev: Mapping[str, float], held_out: Sequence[Mapping[str, float]]) -> bool:
-    """By the baseline's cases. So it is when the evaluator reads a file of its own, whatever split it is given."""
-    telling = len(on_dev) >= _MANY_CASES and len(set(on_dev.values())) > 1
-    copied = "public" in protection.gaps(state.confinements)
-    return copied or (telling and all(each == on_dev for each in held_out))
+def is_dev_again(state: State, *trees: tuple[Cased, Sequence[Cased]]) -> bool:
+    """So it is when the evaluator reads a file of its own, whatever split it is given.
+
+    Each tree has its cases on dev, and those of its held-out evaluations. The same ids are the same cases,
+    unless their values show otherwise.
+    """
+    return "public" in protection.gaps(state.confinements) or all(
+        len(on_dev) >= _MANY_CASES
+        and all(each.keys() == on_dev.keys() for each in held_out)
+        and not sampling.stands_apart(on_dev, held_out)
+        for on_dev, held_out in trees
+    )
+
+
+def ignores_parts(state: State, on_parts: Sequence[float]) -> bool:
+    """By the baseline's scores. Small parts must differ by more than its noise, unless the code plainly reads them."""
+    noise = statistics.sd(samples.by_seed(state.attempts[0]))
+    return not state.start.reads_data and statistics.sd(on_parts) <= 2 * noise
+
+
+def depends_on_size(on_more: float, on_parts: Sequence[float], share: float) -> bool:
+    """Whether a tree's scores on parts are unlike its score on more such cases, as an average and as a sum.
+
+    A part has this `share` of as many cases. So it is when the command trains on the file that it is given.
+    """
+    mean, error = statistics.mean(on_parts), statistics.sd(on_parts) * math.sqrt(1 / len(on_parts) + share)
+    return all(abs(mean - like) > max(4 * error, 0.15 * abs(like)) for like in (on_more, on_more * share))
+
+
+def first_result(state: State, split: str, notes: Notes, part: str = "") -> Scored | None:
+    """The baseline's first result on the split, or on that part of it."""
+    taken = (each for group in state.attempts[0].held_out.values() for each in group)
+    results = (read(notes, each) for each in taken if each.split == split and each.part == part)
+    return next(filter(None, results), None)
 
 
 def holdout_average(state: State, notes: Notes) -> Average | None:
@@ -83,7 +117,5 @@ def holdout_average(state: State, notes: Notes) -> Average | None:
 
     The baseline's first result settles it for the whole run, so that no candidate can change what the gate sees.
     """
-    taken = (each for group in state.attempts[0].held_out.values() for each in group)
-    results = (read(notes, each) for each in taken if each.split == "holdout" and not each.part)
-    first = next(filter(None, results), None)
-    return sampling.average_of([first]) if first and sampling.divide(first.cases) else None
+    first = first_result(state, "holdout", notes)
+    return sampling.average_of([first]) if first and parts.divide(first.cases) else None

@@ -84,10 +84,8 @@ def _by_case(state: State, pairs: HeldOutPairs, notes: Notes) -> ByCase | None:
     if not (usual := held_out.holdout_average(state, notes)):
         return None
     ids = {id for _, old in pairs.scored for id in old.cases}
-    if state.start.reserved:
-        chosen = division.gate if (division := sampling.divide(ids)) else []
-    else:
-        chosen = sampling.groups(ids)
+    at_gate = division.gate if (division := parts.divide(ids)) else []
+    chosen = at_gate if state.start.reserved else parts.groups(ids)
     # One result can fit two forms: at 0.5, the share of passes is that of failures too.
     average = sampling.average_of([side for pair in pairs.scored for side in pair]) or usual
     return ByCase(pairs.scored, chosen, average, samples.minimizes(state))
@@ -101,7 +99,7 @@ def _on_dev(state: State, attempt: Attempt, best: Attempt, notes: Notes, count: 
     ]
     average = sampling.average_of([side for pair in pairs for side in pair])
     if average and len(ids := pairs[0][1].cases) >= _DEV_CASES:
-        by_case = ByCase(pairs, sampling.groups(ids), average, samples.minimizes(state))
+        by_case = ByCase(pairs, parts.groups(ids), average, samples.minimizes(state))
         return by_case.estimate() if by_case else None
     assert attempt.score is not None
     scores = attempt.score, confirm.incumbent_score(state, attempt, best)

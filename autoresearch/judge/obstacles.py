@@ -5,13 +5,14 @@ from autoresearch.tracker.state import State
 
 _USE_THE_SEED = "take the seed from $AUTORESEARCH_SEED, or pass it as {seed} in the evaluator's command"
 _GIVE_CASES = (
-    "have the evaluator report `cases` whose mean is the metric, or make that split one file of 40 rows or "
-    "more with an `id` column"
+    "make that split one file of 40 rows or more with an `id` column, or have the evaluator report 20 or more "
+    "`cases` there whose mean is the metric"
 )
 _WORDS: dict[Obstacle, tuple[str, str]] = {
     "fixed_cases": (
         "the search was steered by the very cases that measure it, so the gain may be luck on those",
-        "hold cases out, with `holdout_fraction` or `holdout` under [splits] in the evaluator",
+        "hold cases out, with `holdout_fraction` or `holdout` under [splits] in the evaluator (or, if each seed draws "
+        "new cases, put the seed into their ids)",
     ),
     "fixed_seed": (
         "the seed is fixed in {place}, so each tree has luck that no repeat draws again",
@@ -35,7 +36,13 @@ _WORDS: dict[Obstacle, tuple[str, str]] = {
     ),
     "same_data": (
         "the held-out data is the same as dev's, or the evaluator does not read it",
-        "hold other cases out, and have the evaluator read the file that $AUTORESEARCH_DATA names",
+        "hold out other cases, with ids of their own, and have the evaluator read the file that "
+        "$AUTORESEARCH_DATA names",
+    ),
+    "small_parts": (
+        "the baseline scores very differently on a small part of the held-out data than on more of it, as when the "
+        "command trains on the file that it is given",
+        "have the command train on $AUTORESEARCH_DEV_DATA and only score on $AUTORESEARCH_DATA, or hold more out",
     ),
     "no_interval": (
         "no honest interval exists, since nothing shows how the gain varies by case",

@@ -4,8 +4,8 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from autoresearch.judge.sampling import FEWEST
 from autoresearch.spec import timing
+from autoresearch.spec.parts import FEWEST
 from autoresearch.spec.values import COMMANDLESS
 from autoresearch.tracker.attempt import Attempt
 from autoresearch.tracker.events import Measured, MeasuredHeldOut, Proposed

@@ -1,6 +1,7 @@
 """The gain on held-out data: best against baseline, on the holdout's reserved part or on the sealed split."""
 
 import dataclasses
+from typing import Literal
 
 from autoresearch.judge import cases, held_out, plan, samples, sampling, scope, statistics
 from autoresearch.judge.held_out import HeldOutPairs, Notes
@@ -18,7 +19,7 @@ def on_holdout(
     state: State, attempt: Attempt, elapsed: float, notes: Notes, on_dev: GainMeasured
 ) -> GainMeasured | Wanted | None:
     """None if the holdout cannot be divided and the gain on dev can be proven without it, as a timing's can."""
-    pairs, total = _pairs(state, attempt, "holdout", notes), _parts(state, "holdout", notes)
+    pairs, total = _pairs(state, attempt, "holdout", notes), _parts(state, attempt, "holdout", notes)
     if pairs.half_done:
         return _next(pairs, total)
     known = pairs.scored or attempt.held_out_for("holdout", attempt.number)
@@ -26,7 +27,7 @@ def on_holdout(
     if known and not divided and scope.on_dev(state, on_dev).name != "searched":
         return None
     planned = plan.make(state)
-    least = sampling.FEWEST if total else 1 + state.varied
+    least = parts.FEWEST if total else 1 + state.varied
     affordable = len(pairs.scored) < least or plan.affords_proof(state, planned, elapsed)
     if affordable and _lacks_pairs(pairs, total, planned.final_pairs if state.varied else 1):
         return _next(pairs, total)
@@ -35,7 +36,7 @@ def on_holdout(
 
 def on_sealed(state: State, attempt: Attempt, notes: Notes) -> GainMeasured | Wanted:
     """Both trees have their first score on the whole split by now."""
-    pairs, total = _pairs(state, attempt, "sealed", notes), _parts(state, "sealed", notes)
+    pairs, total = _pairs(state, attempt, "sealed", notes), _parts(state, attempt, "sealed", notes)
     more = max(plan.make(state).final_pairs, 3) - 1 if state.varied else 0
     if pairs.half_done or _lacks_pairs(pairs, total, more):
         return _next(pairs, total)
@@ -59,7 +60,7 @@ def figures(state: State, attempt: Attempt, split: str, notes: Notes) -> GainMea
 
 def _figures(state: State, attempt: Attempt, split: str, notes: Notes) -> GainMeasured:
     pairs = _pairs(state, attempt, split, notes)
-    in_parts = bool(len(pairs) and _parts(state, split, notes))
+    in_parts = bool(len(pairs) and _parts(state, attempt, split, notes))
     first = first_sealed_pair(state, attempt, notes) if split == "sealed" and not in_parts else []
     scored = [*first, *pairs.scored]
     failures = sum(bool(old and not new) for new, old in zip(pairs.new, pairs.old, strict=False))
@@ -72,12 +73,19 @@ def _figures(state: State, attempt: Attempt, split: str, notes: Notes) -> GainMe
     # Each later best of a resumed run is one more chance of luck there. The levels sum to twice the first.
     look = state.holdout_looks + 1 if split == "holdout" else 1
     level = _LEVEL / (look * (look + 1) / 2)
-    start = state.attempts[0].sample
-    if start and held_out.is_dev_again(state, notes.cases(start), [old.cases for _, old in scored]):
+    sides = zip((attempt.sample, state.attempts[0].sample), zip(*scored, strict=True), strict=True)
+    if held_out.is_dev_again(
+        state, *((notes.cases(first), [each.cases for each in side]) for first, side in sides if first)
+    ):
         return dataclasses.replace(found, basis="dev")
     if in_parts:
-        found = dataclasses.replace(found, basis="parts", size=len(gains))
-        return _from_pairs(found, gains, level) if len(gains) >= sampling.FEWEST else found
+        if not _gate_saw(state, scored, split, notes):
+            found = dataclasses.replace(found, basis="parts", size=len(gains))
+        if found.basis != "parts" or len(gains) < parts.FEWEST:
+            return found
+        if flaw := _flaw_of_parts(state, [old.score for _, old in scored], split, notes):
+            return dataclasses.replace(found, basis=flaw)
+        return _from_pairs(found, gains, level)
     if by_case := _by_case(state, scored, split, notes):
         return _from_cases(found, by_case, level)
     return _from_pairs(found, gains, level) if len(gains) > 1 else found
@@ -87,9 +95,33 @@ def _pairs(state: State, attempt: Attempt, split: str, notes: Notes) -> HeldOutP
     return HeldOutPairs(state, notes, split, GAIN_ON[split], attempt, state.attempts[0])
 
 
-def _parts(state: State, split: str, notes: Notes) -> int:
+def _parts(state: State, attempt: Attempt, split: str, notes: Notes) -> int:
     """0 if the split is evaluated whole."""
-    return parts.count(state.start.rows[split], split) if held_out.in_parts(state, split, notes.cases) else 0
+    cut = held_out.in_parts(state, split, notes.cases, attempt)
+    return parts.count(state.start.rows[split], split) if cut else 0
+
+
+def _gate_saw(state: State, scored: list[tuple[Scored, Scored]], split: str, notes: Notes) -> bool:
+    """Any case of these parts. It can have, if it divided reported cases whose ids are not the file's."""
+    whole = held_out.first_result(state, "holdout", notes) if split == "holdout" else None
+    if whole is None:
+        return False
+    division = held_out.holdout_average(state, notes) and parts.divide(whole.cases)
+    kept = {id for group in division.reserved for id in group} if division else set()
+    return not all(old.cases and old.cases.keys() <= kept for _, old in scored)
+
+
+def _flaw_of_parts(
+    state: State, scores: list[float], split: str, notes: Notes
+) -> Literal["dev", "size"] | None:
+    """By the baseline's scores on them."""
+    if held_out.ignores_parts(state, scores):
+        return "dev"
+    more = held_out.first_result(state, split, notes, parts.GATE if split == "holdout" else "")
+    share = parts.share(state.start.rows[split], split)
+    if more and not samples.reports_a_time(state) and held_out.depends_on_size(more.score, scores, share):
+        return "size"
+    return None
 
 
 def _next(pairs: HeldOutPairs, total: int) -> Wanted:
@@ -104,12 +136,12 @@ def _lacks_pairs(pairs: HeldOutPairs, total: int, wanted: int) -> bool:
 
 def _by_case(state: State, scored: list[tuple[Scored, Scored]], split: str, notes: Notes) -> ByCase | None:
     ids = {id for _, old in scored for id in old.cases}
-    chosen = sampling.groups(ids)
+    chosen = parts.groups(ids)
     if split == "holdout":
-        division = state.start.reserved and held_out.holdout_average(state, notes) and sampling.divide(ids)
+        division = state.start.reserved and held_out.holdout_average(state, notes) and parts.divide(ids)
         chosen = division.reserved if division else []
     average = sampling.average_of([side for pair in scored for side in pair])
-    enough = len(chosen) >= sampling.FEWEST
+    enough = len(chosen) >= parts.FEWEST
     return ByCase(scored, chosen, average, samples.minimizes(state)) if average and enough else None
 
 

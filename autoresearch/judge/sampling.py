@@ -4,24 +4,15 @@ docs/statistics.md gives the method, and scripts/simulate_proof.py what it achie
 """
 
 import math
-import re
-from collections import defaultdict
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
-from functools import lru_cache
 from typing import NamedTuple
 
 from autoresearch.judge import statistics
-from autoresearch.spec.parts import is_for_gate
+from autoresearch.spec.parts import FEWEST_FOR_GATE, Groups
 
-FEWEST = 5  # cases, families or parts that an interval can rest on
-_FEWEST_FOR_GATE = 2
-_FEWEST_FAMILIES = 12  # fewer are categories that every sample would have, and not draws
-_FEWEST_STRETCHES = 20  # likewise, of neighbours that are alike
-_FAMILY = re.compile(r"(.+)[/:#_. -][^/:#_. -]+")
-
-Groups = list[list[str]]  # case ids; those of one group may pass and fail together
+_FEWEST_STRETCHES = 20  # of neighbours that are alike; fewer are categories that every sample would have
 
 
 class Scored(NamedTuple):
@@ -61,44 +52,6 @@ def average_of(results: Sequence[Scored]) -> Average | None:
 
 def is_pass_fail(cases: Mapping[str, float]) -> bool:
     return bool(cases) and set(cases.values()) <= {0, 1}
-
-
-def groups(ids: Iterable[str]) -> Groups:
-    """Ids such as `refund/3` and `refund/4` are one family, if there are many families."""
-    ordered, families = sorted(ids, key=_in_natural_order), defaultdict(list)
-    for id in ordered:
-        families[_family(id)].append(id)
-    many = len(families) >= _FEWEST_FAMILIES
-    return list(families.values()) if many else [[id] for id in ordered]
-
-
-class Division(NamedTuple):
-    gate: Groups
-    reserved: Groups
-
-
-def divide(ids: Collection[str]) -> Division | None:
-    """The holdout's cases for the gate, and those that are kept from it. None if there are too few."""
-    return _divide(frozenset(ids))
-
-
-@lru_cache(4)  # each step of the gate asks again
-def _divide(ids: frozenset[str]) -> Division | None:
-    by_family = {_family(group[0]) if len(group) > 1 else group[0]: group for group in groups(ids)}
-    for named in (by_family, {id: [id] for id in sorted(ids, key=_in_natural_order)}):
-        gate = [group for name, group in named.items() if is_for_gate(name)]
-        reserved = [group for name, group in named.items() if not is_for_gate(name)]
-        if len(gate) >= _FEWEST_FOR_GATE and len(reserved) >= FEWEST:
-            return Division(gate, reserved)
-    return None
-
-
-def _family(id: str) -> str:
-    return found[1] if (found := _FAMILY.fullmatch(id)) else id
-
-
-def _in_natural_order(id: str) -> list[str]:
-    return [piece.zfill(20) if piece.isdigit() else piece for piece in re.split(r"(\d+)", id)]
 
 
 @dataclass(frozen=True)
@@ -156,7 +109,7 @@ class ByCase:
         self._pass_fail = all(is_pass_fail(side.cases) for pair in pairs for side in pair)
 
     def __bool__(self) -> bool:
-        return len(self._groups) >= _FEWEST_FOR_GATE
+        return len(self._groups) >= FEWEST_FOR_GATE
 
     def score(self, gain: float = 0.0) -> float:
         """The metric on these cases, of a tree that has gained so much on the older one."""
@@ -202,18 +155,22 @@ def as_rate(gain: float, count: int, noise: float = 0.0) -> Estimate:
 
 
 def drawn_again(evaluations: Sequence[Mapping[str, float]]) -> bool:
-    """Whether each of a tree's evaluations had new cases: no id is back, or none stays easy or hard."""
-    by_case = by_id(evaluations)
-    if by_case and len(evaluations) > 1 and all(len(values) == 1 for values in by_case.values()):
-        return True
-    if len(evaluations) < FEWEST or len(by_case) < 20:
-        return False
-    centres = [statistics.mean(list(each.values()) or [0]) for each in evaluations]
-    centred = by_id(
-        {id: value - centre for id, value in each.items()}
-        for each, centre in zip(evaluations, centres, strict=True)
-    )
-    return not statistics.groups_differ(list(centred.values()), 0.02)
+    """Whether each of a tree's evaluations had new cases, so that hardly an id came back.
+
+    Values cannot show it: fixed cases that a tree has learnt by heart look like new ones under a noisy grader.
+    """
+    return len(evaluations) > 1 and len(by_id(evaluations)) > 0.95 * sum(map(len, evaluations))
+
+
+def stands_apart(one: Mapping[str, float], others: Sequence[Mapping[str, float]]) -> bool:
+    """Whether an evaluation differs from the others of the same ids by more than they differ from each other."""
+    excess = [
+        (one[id] - statistics.mean(values)) ** 2 - statistics.sd(values) ** 2 * (1 + 1 / len(values))
+        for id, values in by_id(others).items()
+    ]
+    if all(each == others[0] for each in others):
+        return any(each > 1e-18 for each in excess)
+    return statistics.p_value(excess, statistics.Noise(0, 0)) < 0.01
 
 
 def by_id(evaluations: Iterable[Mapping[str, float]]) -> dict[str, list[float]]:

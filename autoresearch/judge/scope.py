@@ -20,6 +20,7 @@ Obstacle = Literal[
     "fixed_tasks",  # of an outer run
     "undivided",  # the gate had to look at the whole holdout
     "same_data",  # the held-out split scored just as dev did
+    "small_parts",  # the score depends on how many cases the evaluator is given
     "no_interval",
 ]
 
@@ -55,7 +56,10 @@ def claim(state: State, gain: GainMeasured, on_dev_too: GainMeasured | None = No
     """`on_dev_too` is the same tree's gain on dev, where `gain` is not."""
     if gain.split == "dev":
         return Claim(gain, on_dev(state, gain))
-    return Claim(gain, _held_out(gain, on_dev(state, on_dev_too or gain)))
+    dev = on_dev(state, on_dev_too or gain)
+    if gain.basis == "size":  # its figure is of another task, and may even have the wrong sign
+        return Claim(on_dev_too or gain, Scope("searched", "small_parts"))
+    return Claim(gain, _held_out(gain, dev))
 
 
 def on_dev(state: State, gain: GainMeasured) -> Scope:
@@ -63,7 +67,6 @@ def on_dev(state: State, gain: GainMeasured) -> Scope:
     evidence = Evidence(
         varies=any(varies(samples.scores(each.samples)) for each in (best, baseline)),
         is_time=samples.reports_a_time(state),
-        follows_seed=gain.seed_matters,
         has_cases=bool(gain.cases),
         cases_drawn_again=gain.cases_drawn_again,
     )
@@ -84,7 +87,6 @@ class Evidence(NamedTuple):
 
     varies: bool
     is_time: bool
-    follows_seed: bool
     has_cases: bool
     cases_drawn_again: bool
 
@@ -99,7 +101,7 @@ def expected(state: State, seen: Evidence) -> Scope:
         return Scope("repeats")
     if not seen.cases_drawn_again and (state.start.held_out or state.evaluator["splits"]["dev"]):
         return Scope("searched", "fixed_cases")
-    if state.start.fixed_seed and not seen.follows_seed:
+    if state.start.fixed_seed:
         return Scope("searched", "fixed_seed")
     if seen.has_cases and not seen.cases_drawn_again:
         return Scope("searched", "fixed_cases")

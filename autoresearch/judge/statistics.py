@@ -95,14 +95,3 @@ def upper_tail(value: float, error: float, dof: float) -> float:
     from scipy.special import stdtr
 
     return float(stdtr(dof, -value / error))
-
-
-def groups_differ(groups: Sequence[Sequence[float]], level: float) -> bool:
-    """A one-way analysis of variance. Values that never move count as differing."""
-    values = [value for group in groups for value in group]
-    centre, dof = mean(values), len(values) - len(groups)
-    between = math.fsum(len(group) * (mean(group) - centre) ** 2 for group in groups) / (len(groups) - 1)
-    within = math.fsum((len(group) - 1) * sd(group) ** 2 for group in groups) / max(dof, 1)
-    from scipy.special import fdtrc
-
-    return within <= 1e-24 or float(fdtrc(len(groups) - 1, dof, between / within)) < level

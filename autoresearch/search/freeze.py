@@ -123,6 +123,7 @@ def fill(
         reserved=reserve and measures_gain and "holdout" in registration.held_out,
         rows={} if inner else registration.rows(),
         fixed_seed=seeding.fixed,
+        reads_data=seeding.reads_the_split,
         redirect_imports=python.imports_checkout(evaluator, repository.root, environment | evaluator.env),
     )
     state = State(events.Entry(1, event))

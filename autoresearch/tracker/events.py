@@ -53,7 +53,8 @@ class RunStarted(Event):
     adjusted: dict[str, Any] = field(default_factory=dict)  # of the edit boundary, on the command line
     reserved: bool = False  # whether the gate is to leave a part of the holdout for measuring the gain
     rows: dict[str, int] = field(default_factory=dict)  # of each held-out file that can be cut into parts
-    fixed_seed: str | None = None  # "PATH:LINE" of a hard-coded seed, if nothing reads the evaluation's
+    fixed_seed: str | None = None  # "PATH:LINE" of a hard-coded seed that the evaluation's does not replace
+    reads_data: bool = True  # whether the evaluator's command or code was seen to ask for the split
 
 
 @dataclass(frozen=True)
@@ -313,8 +314,9 @@ class GainMeasured(Event):
     cases: dict[str, int] = field(default_factory=dict)  # wins, losses, ties
     cases_drawn_again: bool = False  # whether each seed was seen to bring new cases
     split: str = "dev"
-    # What the interval is taken over. With "whole" that is the pairs alone; "dev" is a split that scored as dev did.
-    basis: Literal["whole", "cases", "parts", "dev"] = "whole"
+    # What the interval is taken over. With "whole" that is the pairs alone; "dev" is a split that scored as dev did,
+    # and "size" one whose parts were too small to score as more of it does.
+    basis: Literal["whole", "cases", "parts", "dev", "size"] = "whole"
     size: int = 0  # the number of those cases or parts
 
 

@@ -29,7 +29,7 @@ def of_comparison(record: Record) -> Document | None:
     """Of the scratch run that `compare` and `measure` make, which can be neither unsealed nor started again."""
     state, found, claim = record.state, of_run(record), headline.of(record.state, record)
     if found and found["remedy"] and claim and claim.scope.obstacle:
-        unused = found["split"] == "dev" and "holdout" in state.start.held_out
+        unused = "holdout" in state.start.held_out and "holdout" not in state.held_out_gains
         remedy = obstacles.explain(state, claim.scope.obstacle)[1]
         found["remedy"] = "add --held-out, which measures it on the holdout" if unused else remedy
     return found
@@ -90,6 +90,13 @@ def _obstacle(state: State, claim: Claim) -> tuple[str | None, str | None]:
             "every pair gave the same gain, so no honest interval exists",
             "leave out a task that has noise",
         )
+    if gain.failures and obstacle == "no_interval":
+        return (
+            f"the best failed {counted(gain.failures, 'evaluation')}",
+            "mend what makes it fail; `logs --held-out` shows it",
+        )
+    if obstacle == "small_parts":
+        return why, remedy
     unopened = "sealed" in state.start.held_out and not state.unsealed
     if unopened and obstacle != "same_data" and state.attempts[gain.attempt] is state.best:
         remedy = "run `autoresearch unseal`, which measures it on the sealed split"

@@ -73,3 +73,22 @@ def test_it_shows_a_hard_coded_seed_in_a_module_that_the_script_imports(project,
     done = project.call("init", *FLAGS, *options, "--", "python", "eval.py")
     said = done.stdout + done.stderr
     assert "lib/noise.py:2: random.seed(42)" in said and "unrelated.py:1" not in said and "Ready" not in said
+
+
+@pytest.mark.parametrize(
+    ("names", "held_out"),
+    [(("train.csv", "test.csv"), "test.csv"), (("train.csv",), None), (("a.csv", "b.csv"), None)],
+)
+def test_it_holds_out_only_the_file_that_is_scored_on(project, names, held_out):
+    set_up(project, "sys.argv[-1]")
+    project.commit(dict.fromkeys(names, (project.repo / "cases.csv").read_text()))
+    said = project.call("init", *FLAGS, "--yes", "--draft", "--", "python", "eval.py", *names).stdout
+    assert tomllib.loads(written(project)).get("splits", {}).get("dev") == held_out
+    assert held_out or "name the file that it is scored on with --holdout" in said
+
+
+def test_a_script_that_divides_its_own_data_must_first_train_on_dev(project):
+    set_up(project, "sys.argv[1]")
+    project.commit({"eval.py": "train_test_split = None\n" + (project.repo / "eval.py").read_text()})
+    said = project.call("init", *FLAGS, "--yes", "--draft", "--", "python", "eval.py", "cases.csv").stdout
+    assert "$AUTORESEARCH_DEV_DATA" in said and "splits" not in tomllib.loads(written(project))

@@ -10,7 +10,7 @@ import simulate_proof as study
 from autoresearch.judge import sampling
 from autoresearch.judge.inspection import seeds
 from autoresearch.judge.sampling import Average, ByCase, Scored
-from autoresearch.spec import timing
+from autoresearch.spec import parts, timing
 from simulate_proof import Task
 
 CASES = {"a": 1.0, "b": 1.0, "c": 0.0}
@@ -43,7 +43,7 @@ def compared(*rounds, minimize=False):
         )
         for sides in rounds
     ]
-    return ByCase(pairs, sampling.groups(pairs[0][0].cases), Average(1), minimize)
+    return ByCase(pairs, parts.groups(pairs[0][0].cases), Average(1), minimize)
 
 
 def test_it_is_bonett_and_prices_interval_for_paired_proportions():
@@ -71,11 +71,11 @@ def test_luck_that_all_the_cases_of_an_evaluation_share_widens_it():
 
 
 def test_a_family_stays_on_one_side_and_a_few_categories_are_no_families():
-    gate, reserved = sampling.divide([f"t{family}/{n}" for family in range(40) for n in range(5)])
+    gate, reserved = parts.divide([f"t{family}/{n}" for family in range(40) for n in range(5)])
     assert {len(group) for group in gate + reserved} == {5} and len(gate) < len(reserved)
-    gate, reserved = sampling.divide([f"{kind}/{n}" for kind in ("math", "code") for n in range(50)])
+    gate, reserved = parts.divide([f"{kind}/{n}" for kind in ("math", "code") for n in range(50)])
     assert {len(group) for group in gate + reserved} == {1}
-    assert sampling.divide(["a", "b", "c"]) is None
+    assert parts.divide(["a", "b", "c"]) is None
 
 
 @pytest.mark.parametrize(

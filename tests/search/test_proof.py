@@ -13,6 +13,7 @@ from tests.harness import until, value
 
 SPLITS = {"dev": 100, "holdout": 400, "sealed": 400}
 DEFAULTS = {"selection": {"rule": None}}
+MEAN = f"score = sum(cases.values()) / len(cases)\n{graders.WITH_CASES}"
 RESHUFFLES = [f"0.5 other{n}" for n in range(12)]
 
 
@@ -216,12 +217,40 @@ def test_a_timing_with_named_cases_needs_no_setting(project, metric, scope):
 
 
 def test_cases_that_each_seed_draws_again_are_repeats(project):
-    anew = "cases = {id: random.Random(seed + id).random() < float(skill) for id in ids}\n"
-    grade(project, report=f"{anew}score = sum(cases.values()) / len(cases)\n{graders.WITH_CASES}")
+    anew = "cases = {seed + id: random.Random(seed + id).random() < float(skill) for id in ids}\n"
+    grade(project, report=f"{anew}{MEAN}")
     project.plan(graders.becomes("0.7 first"), **DEFAULTS)
     assert project.json("check")["scope"] == "repeats"
     gain = project.json("run")["gain"]
     assert gain["scope"] == "repeats" and gain["proven"] and holds(gain, 0.2)
+
+
+@pytest.mark.parametrize("sizes", [None, {"dev": 100}])
+def test_cases_learnt_by_heart_are_not_new_under_a_noisy_grader(project, sizes):
+    grade(project, noise=0.1, start="0 first", sizes=sizes)
+    memory = graders.ids("dev" if sizes else "q", 100)
+    project.plan(
+        graders.becomes(" ".join(["0 first", *memory])), verifier={"allow": ["hardcoded"]}, **DEFAULTS
+    )
+    assert project.json("check")["scope"] == "searched"
+    gain = project.json("run")["gain"]
+    assert gain["estimate"] > 0.7 and gain["scope"] == "searched" and no_interval(gain)
+
+
+@pytest.mark.parametrize(
+    ("code", "fixed"),
+    [
+        ("shift = random.Random(42).random()", True),
+        ("RS = 42\nshift = random.Random(RS).random()", True),
+        ("def draw(seed=42):\n    return seed", False),
+        ("settings = dict(\n    seed=42,\n)", False),
+    ],
+)
+def test_one_seed_that_stays_fixed_beside_the_evaluations_is_enough(project, code, fixed):
+    lucky(project, "{seed}")
+    project.commit({"luck.py": (project.repo / "luck.py").read_text() + code + "\n"})
+    gain = project.search("sed -i s/50/60/ src/value", **DEFAULTS)["gain"]
+    assert gain["proven"] != fixed and fixed == ("luck.py:4" in (gain["why_unproven"] or ""))
 
 
 # As with F1, the cases are reported and the score is not their mean.
@@ -263,13 +292,78 @@ def test_where_no_honest_interval_exists_it_says_so(project):
     assert (gain["split"], gain["scope"]) == ("sealed", "held_out") and no_interval(gain)
 
 
-def test_an_evaluator_that_ignores_the_split_proves_nothing(project):
-    own = "cases = {str(n): random.Random(name + str(n)).random() < float(skill) for n in range(100)}\n"
-    grade(project, report=f"{own}score = sum(cases.values()) / 100\n{graders.WITH_CASES}", sizes=SPLITS)
+@pytest.mark.parametrize("noise", [0, 0.05])
+def test_an_evaluator_that_ignores_the_split_proves_nothing(project, noise):
+    own = (
+        "cases = {str(n): (random.Random(name + str(n)).random() < float(skill)) != "
+        f"(chance.random() < {noise}) for n in range(100)}}\n"
+    )
+    grade(project, report=own + MEAN, sizes=SPLITS)
     project.plan(graders.becomes("0.9 first"), **DEFAULTS)
-    assert project.json("check")["scope"] == "searched"
+    assert noise or project.json("check")["scope"] == "searched"
     gain = project.json("run")["gain"]
     assert gain["scope"] == "searched" and no_interval(gain) and "AUTORESEARCH_DATA" in gain["remedy"]
+
+
+def test_nor_does_a_noisy_one_without_cases(project):
+    grade(project, sizes=SPLITS)
+    splits = {split: str(project.root / "data" / f"{split}.csv") for split in SPLITS}
+    lucky(project, "{seed}", jitter="random.gauss(0, 0.1)", splits=splits)
+    gain = project.search("sed -i s/50/60/ src/value", **DEFAULTS)["gain"]
+    assert gain["scope"] == "searched" and "AUTORESEARCH_DATA" in gain["remedy"]
+
+
+def test_other_cases_may_have_the_same_ids(project):
+    numbered = "cases = {str(n): passed for n, passed in enumerate(cases.values())}\n"
+    grade(project, noise=0.05, report=numbered + MEAN, sizes={"dev": 200, "holdout": 200})
+    gain = search(project, "0.9 first")["gain"]
+    assert gain["scope"] == "held_out" and gain["proven"]
+
+
+def test_a_metric_that_is_a_mean_only_at_the_baseline_is_measured_in_parts(project):
+    grade(project, start="0 first", report=SQUARED, sizes=SPLITS)
+    gain = search(project, "0.8 first")["gain"]
+    assert gain["proven"] and holds(gain, 0.64) and "10 parts" in gain["rests_on"]
+
+
+def test_but_not_if_the_gate_may_have_seen_their_cases(project):
+    numbered = "cases = {str(n): passed for n, passed in enumerate(cases.values())}\n"
+    grade(project, start="0 first", report=numbered + SQUARED, sizes=SPLITS)
+    assert search(project, "0.8 first")["gain"]["scope"] == "searched"
+
+
+@pytest.mark.parametrize(
+    ("score", "scope"), [("score + 50 / len(ids)", "searched"), ("score * len(ids)", "held_out")]
+)
+def test_a_score_that_depends_on_the_size_of_its_data_is_not_taken_from_parts(project, score, scope):
+    """The first is like that of a command that trains on its data, and the second is a sum."""
+    grade(project, report=f'result = {{"score": {score}}}', sizes=SPLITS)
+    project.plan(graders.becomes("0.8 first"), **DEFAULTS)
+    assert project.json("check")["scope"] == scope
+    gain = project.json("run")["gain"]
+    assert (gain["scope"], gain["proven"]) == (scope, scope == "held_out")
+    assert gain["proven"] or (gain["split"] == "dev" and "AUTORESEARCH_DEV_DATA" in gain["remedy"])
+
+
+@pytest.mark.parametrize("families", [12, 30])
+def test_a_family_stays_on_one_side_and_in_one_part(families):
+    ids = {f"doc{family}/{row}" for family in range(families) for row in range(40)}
+    gate, *cut = (
+        parts.members(ids, "holdout", part) for part in (parts.GATE, *(f"{n}/10" for n in range(1, 11)))
+    )
+    assert all(cut) and sorted([*gate, *(id for part in cut for id in part)]) == sorted(ids)
+    at_gate, *in_parts = ({id.partition("/")[0] for id in part} for part in (gate, *cut))
+    assert not at_gate & set().union(*in_parts)
+    assert sum(map(len, in_parts)) == max(families - len(at_gate), 10)
+
+
+def test_a_crash_on_the_holdout_is_not_excused_by_the_sealed_split(project):
+    crash = 'assert name != "frail" or split != "holdout" or len(ids) > 100 or "holdout0" not in ids\n'
+    assert not parts.is_for_gate("holdout0")
+    grade(project, report=crash + graders.SCORE_ALONE, sizes=SPLITS)
+    assert search(project, "0.9 frail")["gain"]["failures"] == 1
+    gain = project.json("unseal")["gain"]
+    assert gain["low"] > 0 and gain["failures"] == 1 and not gain["proven"]
 
 
 def test_check_says_how_small_a_gain_the_holdout_can_show(project):

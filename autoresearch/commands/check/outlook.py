@@ -14,7 +14,6 @@ from autoresearch.spec import parts, timing
 from autoresearch.spec.text import counted
 
 _POWER = 0.85  # standard errors beyond the interval's edge, at which a gain is proven four times in five
-_SEEDS = 10  # that show whether each brings new cases
 
 
 @dataclass(frozen=True)
@@ -32,7 +31,7 @@ def findings(trial: Trial, baseline: Result, repeats: Repeats, show_held_out: bo
         in_parts = (
             rows
             and trial.state.start.reserved
-            and held_out.needs_parts(Scored(baseline.score, baseline.cases))
+            and held_out.needs_parts([Scored(baseline.score, baseline.cases)])
         )
         result = trial.evaluate(
             split="holdout", at_hand=baseline.artifacts, part=parts.GATE if in_parts else ""
@@ -45,7 +44,9 @@ def findings(trial: Trial, baseline: Result, repeats: Repeats, show_held_out: bo
             return
         yield Finding("held-out", "ok", "The baseline scores on the holdout too.")
         outlook = (
-            _by_parts(trial, baseline, rows) if rows and in_parts else _by_cases(trial, baseline, result)
+            _by_parts(trial, baseline, rows, result.score)
+            if rows and in_parts
+            else _by_cases(trial, baseline, result)
         )
         if outlook is None and on_dev.obstacle:
             outlook = _unprovable(trial, "undivided")
@@ -58,14 +59,8 @@ def findings(trial: Trial, baseline: Result, repeats: Repeats, show_held_out: bo
 def _on_dev(trial: Trial, baseline: Result, repeats: Repeats) -> scope.Scope:
     varies = scope.varies([*repeats.same_seed, *repeats.other_seeds])
     is_time = timing.is_likely(trial.evaluator.metric, baseline.unit)
-    seen = scope.Evidence(varies, is_time, repeats.follows_seed, bool(baseline.cases), False)
-    found = scope.expected(trial.state, seen)
-    if not (found.obstacle == "fixed_cases" and varies and baseline.cases):
-        return found
-    by_seed = [baseline.cases, *repeats.other_cases]
-    while len(by_seed) < _SEEDS and trial.affords(repeats.measuring):
-        by_seed.append(trial.evaluate(index=len(by_seed), rebuild=False).cases)
-    return scope.expected(trial.state, seen._replace(cases_drawn_again=sampling.drawn_again(by_seed)))
+    anew = sampling.drawn_again([baseline.cases, *repeats.other_cases])
+    return scope.expected(trial.state, scope.Evidence(varies, is_time, bool(baseline.cases), anew))
 
 
 def _by_repeats(trial: Trial, found: scope.Scope, repeats: Repeats) -> Outlook:
@@ -84,16 +79,17 @@ def _by_repeats(trial: Trial, found: scope.Scope, repeats: Repeats) -> Outlook:
 
 def _by_cases(trial: Trial, baseline: Result, result: Result) -> Outlook | None:
     assert result.score is not None
-    if held_out.is_dev_again(trial.state, baseline.cases, [result.cases]):
+    alike = len(set(baseline.cases.values())) == 1  # then only the best's cases can tell
+    if held_out.is_dev_again(trial.state, ({} if alike else baseline.cases, [result.cases])):
         return _unprovable(trial, "same_data")
     average, division = (
         sampling.average_of([Scored(result.score, result.cases)]),
-        sampling.divide(result.cases),
+        parts.divide(result.cases),
     )
     if not (average and division):
         return None
     # The spread of the holdout's own pass/fail cases would give its score away.
-    like_it = baseline.cases if len(baseline.cases) >= sampling.FEWEST else result.cases
+    like_it = baseline.cases if len(baseline.cases) >= parts.FEWEST else result.cases
     spread = statistics.sd(list(map(average.term, like_it.values())))
     spread = max(spread, 0.3) if sampling.is_pass_fail(like_it) else spread
     scale = (baseline.score or 0) if average.geometric else abs(average.scale)
@@ -101,7 +97,7 @@ def _by_cases(trial: Trial, baseline: Result, result: Result) -> Outlook | None:
     return _provable("held_out", basis, _smallest(spread * scale, len(division.reserved)) or None)
 
 
-def _by_parts(trial: Trial, baseline: Result, rows: int) -> Outlook:
+def _by_parts(trial: Trial, baseline: Result, rows: int, at_gate: float) -> Outlook:
     total, scores, seconds = parts.count(rows, "holdout"), list[float](), 0.0
     for number in range(1, total + 1):
         if number > 1 and not trial.affords(seconds):
@@ -118,6 +114,9 @@ def _by_parts(trial: Trial, baseline: Result, rows: int) -> Outlook:
         scores, seconds = [*scores, result.score], result.seconds
     if len(scores) == total and not scope.varies(scores):
         return _unprovable(trial, "same_data")
+    comparable = len(scores) >= parts.FEWEST and not timing.is_likely(trial.evaluator.metric, baseline.unit)
+    if comparable and held_out.depends_on_size(at_gate, scores, parts.share(rows, "holdout")):
+        return _unprovable(trial, "small_parts")
     basis = f"{total} parts of the holdout that the gate never sees"
     return _provable("held_out", basis, _smallest(statistics.sd(scores), total) if len(scores) > 2 else None)
 
@@ -138,5 +137,6 @@ def _provable(name: str, basis: str, smallest: float | None) -> Outlook:
 def _unprovable(trial: Trial, obstacle: scope.Obstacle) -> Outlook:
     why, remedy = obstacles.explain(trial.state, obstacle)
     sealed = " Or `unseal` it afterwards." if "sealed" in trial.state.start.held_out else ""
+    sealed *= obstacle not in ("same_data", "small_parts")
     message = f"The gain will have the scope `searched`, and cannot be proven: {why}. To prove it, {remedy}.{sealed}"
     return Outlook("proof", "warning", message, "searched")

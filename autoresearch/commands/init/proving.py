@@ -1,7 +1,7 @@
 """Settle what would make a gain provable: a holdout, the evaluation's seed, or `exact`."""
 
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from pathlib import PurePosixPath
 from typing import NamedTuple
@@ -13,11 +13,14 @@ from autoresearch.commands.init.survey import Survey
 from autoresearch.errors import InputError
 from autoresearch.search.preflight import clues, seeds
 from autoresearch.spec import case_rows, cases, limits, parts, timing
-from autoresearch.spec.text import counted, one_line
+from autoresearch.spec.text import counted, listing, one_line
 
 _FRACTION = 0.4
 _LARGEST = 64 * limits.MIB
 _READS_THE_SPLIT = re.compile(r"AUTORESEARCH_DATA|\b(ae|autoresearch_eval)\.data\(")
+_TRAINING = re.compile(r"(?i)(?<![a-z])train[^/]*$")
+_TESTING = re.compile(r"(?i)(?<![a-z])(test|val|valid|validation|eval|dev)s?(?![a-z])")
+_SPLITS_ITSELF = re.compile(r"\b(train_test_split|cross_val\w+|\w*KFold|random_split)\b")
 
 
 class _Data(NamedTuple):
@@ -65,7 +68,7 @@ def settle(
 def _holdout(
     survey: Survey, table: Table, texts: Mapping[str, str], answers: Answers, dialogue: Dialogue
 ) -> Table:
-    found = _read(survey, answers.holdout) if answers.holdout else next(_named(survey, texts), None)
+    found = _read(survey, answers.holdout) if answers.holdout else _scored_on(_named(survey, texts), dialogue)
     if found is None:
         return {}
     splits = {"dev": found.path, "holdout_fraction": _FRACTION} | ({"id": found.id} if found.id else {})
@@ -83,7 +86,7 @@ def _holdout(
         return {"suggested_splits": splits}
     text = (
         f"Hold out {_FRACTION:.0%} of the {counted(found.rows, 'case')} in {found.path}? "
-        "A gain is proven only on cases that the search never used."
+        "A gain is proven only on cases that the search never used. The command must score on them, and not train."
     )
     if answers.holdout or (
         (dialogue.prompt or dialogue.agreed) and dialogue.ask(Question(text, "--holdout", "yes"), yes_or_no)
@@ -96,9 +99,30 @@ def _holdout(
     return {} if dialogue.prompt else {"suggested_splits": splits}
 
 
+def _scored_on(named: Iterable[_Data], dialogue: Dialogue) -> _Data | None:
+    """Holding out the file that is trained on would leave the score on the searched one."""
+    every = list({each.path: each for each in named}.values())
+    found = [each for each in every if not _TRAINING.search(each.path)]
+    found = [each for each in found if _TESTING.search(each.path)] or found
+    if every and len(found) != 1:
+        dialogue.tell(
+            f"It reads {listing(each.path for each in every)}. A gain is proven only on cases that the search never "
+            "used, so name the file that it is scored on with --holdout."
+        )
+    return found[0] if len(found) == 1 else None
+
+
 def _obstacle(data: _Data, texts: Mapping[str, str], in_command: bool, linked: bool) -> str | None:
     if linked:
         return "The file lies in a linked folder, which proposers can read. First move it out of there."
+    code = "\n".join(texts.values())
+    if (splitting := _SPLITS_ITSELF.search(code)) and not re.search(
+        r"AUTORESEARCH_DEV_DATA|dev_data\(", code
+    ):
+        return (
+            f"The command divides its data itself, with {splitting[0]}. On a held-out split, first have it train "
+            "on the file that $AUTORESEARCH_DEV_DATA names, and only score on $AUTORESEARCH_DATA."
+        )
     if in_command or any(map(_READS_THE_SPLIT.search, texts.values())):
         return None
     name = PurePosixPath(data.path).name

@@ -45,6 +45,12 @@ _MENTION = re.compile("seed|rand|rng|pcg|philox|mt19937|newsource", re.IGNORECAS
 _LITERAL = re.compile(
     r"""\s*(?:\w+ ?= ?)?["']?(0x[\da-f]+|\d[\d_]*)(?:u?l*|u\d+)["']?(?=\s|$)""", re.IGNORECASE
 )
+_CONSTANT = re.compile(
+    r"(?:\s*(?:const|static|final|int|long) )*([A-Z_][A-Z_0-9]*) *(?:: *\w+ *)?= *(\d[\d_]*) *;? *$"
+)
+_DECLARES = re.compile(
+    r"(?i)\b(def|fn|func|function) |(argument|option|field|dict|config|namespace|defaults)$"
+)
 
 
 class HardCoded(NamedTuple):
@@ -52,6 +58,7 @@ class HardCoded(NamedTuple):
     number: int  # of its line
     line: str
     span: tuple[int, int]  # of its value
+    firm: bool  # it is used as it stands, and is no default or setting that something may replace
 
     @property
     def value(self) -> str:
@@ -62,17 +69,45 @@ class HardCoded(NamedTuple):
 
 
 def hard_coded(path: str, text: str) -> Iterator[HardCoded]:
-    """The seeds that are plain numbers. Python's hash seed only makes a program repeat itself."""
-    for number, line in enumerate(uncommented(path, text, docstrings=False).split("\n"), 1):
-        if len(line) < 2000 and _MENTION.search(line):
-            places = (place for pattern in _PLACES for place in pattern.finditer(line))
-            spans = {
-                literal.span(1)
-                for place in places
-                if "hashseed" not in place[0].lower()
-                and (literal := _LITERAL.match(line, *place.span("value")))
-            }
-            yield from (HardCoded(path, number, line, span) for span in sorted(spans))
+    """The seeds that are plain numbers or constants. Python's hash seed only makes a program repeat itself."""
+    lines = uncommented(path, text, docstrings=False).split("\n")
+    places = {
+        number: [
+            place
+            for pattern in _PLACES
+            for place in pattern.finditer(line)
+            if "hashseed" not in place[0].lower()
+        ]
+        for number, line in enumerate(lines)
+        if len(line) < 2000 and _MENTION.search(line)
+    }
+    used = {
+        place["value"].strip()
+        for number, found in places.items()
+        for place in found
+        if _is_argument(lines, number, place.start("value"))
+    }
+    assigned = Counter(re.findall(r"\b([A-Z_][A-Z_0-9]*) *=(?!=)", "\n".join(lines))) if used else Counter()
+    for number, line in enumerate(lines):
+        spans = {
+            literal.span(1): _is_argument(lines, number, literal.start(1))
+            for place in places.get(number, ())
+            if (literal := _LITERAL.match(line, *place.span("value")))
+        }
+        if used and (constant := _CONSTANT.match(line)) and constant[1] in used and assigned[constant[1]] < 2:
+            spans[constant.span(2)] = True
+        yield from (HardCoded(path, number + 1, line, span, firm) for span, firm in sorted(spans.items()))
+
+
+def _is_argument(lines: list[str], number: int, column: int) -> bool:
+    """Whether that place is inside a call, and the call sets no default."""
+    before, depth = "\n".join([*lines[max(number - 20, 0) : number], lines[number][:column]]), 0
+    for bracket in reversed(list(re.finditer(r"[][(){}]", before))):
+        depth += 1 if bracket[0] in ")]}" else -1
+        if depth < 0:
+            opening = before[: bracket.start()].rpartition("\n")[2]
+            return bracket[0] == "(" and not _DECLARES.search(opening)
+    return False
 
 
 def new_seed(edits: Mapping[str, tuple[str, str]], *, noisy: bool) -> Suspicion | None:

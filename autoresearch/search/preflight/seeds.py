@@ -22,27 +22,33 @@ _SETTINGS = (".yaml", ".yml", ".toml", ".json", ".ini", ".cfg")
 _READS_IT = re.compile(
     r"AUTORESEARCH_SEED|\b(ae|autoresearch_eval)\.seed\(|autoresearch_eval import .*\bseed\b"
 )
+_READS_THE_SPLIT = re.compile(
+    r"(?<!\$)\{data\}|AUTORESEARCH_(DATA|SPLIT)|\b(ae|autoresearch_eval)\.(data|split)\("
+    r"|autoresearch_eval import .*\b(data|split)\b"
+)
 
 
 class Seeding(NamedTuple):
-    hard_coded: list[HardCoded]
-    reads_the_seed: bool  # that the evaluation is given
+    hard_coded: list[HardCoded]  # that the evaluation's seed does not replace
+    reads_the_split: bool = True
 
     @classmethod
     def of(cls, texts: Mapping[str, str]) -> "Seeding":
-        code = (source.uncommented(path, text, docstrings=False) for path, text in texts.items())
+        code = [source.uncommented(path, text, docstrings=False) for path, text in texts.items()]
         reads = bool(re.search(r"(?<!\$)\{seed\}", texts[COMMAND])) or any(map(_READS_IT.search, code))
-        return cls([each for path, text in texts.items() for each in seeds.hard_coded(path, text)], reads)
+        found = [each for path, text in texts.items() for each in seeds.hard_coded(path, text)]
+        firm = [each for each in found if each.firm or not reads]
+        return cls(firm, any(map(_READS_THE_SPLIT.search, code)))
 
     @property
     def fixed(self) -> str | None:
-        """The place of the first, if nothing takes the evaluation's seed."""
-        return None if self.reads_the_seed else next(map(_place, self.hard_coded), None)
+        """The place of the first."""
+        return next(map(_place, self.hard_coded), None)
 
     def findings(self, evaluator: Evaluator) -> Iterator[Finding]:
         if not self.hard_coded or evaluator.exact or timing.is_likely(evaluator.metric):
             return
-        if self.fixed and not evaluator.splits.source("holdout"):
+        if not evaluator.splits.source("holdout"):
             opening = (
                 "The seed is hard-coded, so a run would keep the luck of that one seed, and prove no gain."
             )
@@ -57,7 +63,7 @@ class Seeding(NamedTuple):
 def look(registration: Registration, store: Store, tree: str) -> Seeding:
     """A timing's luck is not in its seed, so its code is not read."""
     if timing.is_certain(registration.spec):
-        return Seeding([], False)
+        return Seeding([])
     evaluator, judge = registration.evaluator, clues.judge_texts(registration)
     own = {name: text for name, text in judge.items() if f"dir/{name}" in registration.pins}
     variables = [f"{name}={value}" for name, value in evaluator.env.items()]

@@ -58,13 +58,15 @@ def unsealing(found: Document) -> str:
     model = "the kept ones were at hand, and came through unchanged" if found["artifacts"] else None
     if found["remade"]:
         model = f"the evaluator replaced {listing(found['remade'])}, so this is NOT the score of what ships"
+    several = found["gain"] and found["gain"]["pairs"] > 1
+    where = "on the sealed split" + ", in one evaluation of all of it" * bool(several)
     return fields(
         [
             ("Result", gain(found["gain"], False)),
             *about_gain(found["gain"]),
-            ("Score", f"{found['metric']} is {show_score(found['score'])} on the sealed split"),
+            ("Score", f"{found['metric']} is {show_score(found['score'])} {where}"),
             ("Attempt", f"{found['attempt']}, which scored {show_score(found['dev_score'])} on dev"),
-            ("Baseline", f"{show_score(found['baseline'])} on the sealed split"),
+            ("Baseline", f"{show_score(found['baseline'])} {where}"),
             ("Artifacts", model),
             *held_out(found["held_out"], found["attempt"]),
         ]
