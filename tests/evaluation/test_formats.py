@@ -213,3 +213,37 @@ def test_each_recipe_is_an_evaluator():
     page = (Path(__file__).parents[2] / "docs/recipes.md").read_text("utf-8")
     recipes = [Evaluator(**tomllib.loads(block)) for block in re.findall(r"```toml\n(.*?)```", page, re.S)]
     assert {recipe.format for recipe in recipes} == {*FORMATS.values(), None}
+
+
+@pytest.mark.parametrize("gap", ["\t\t  ", " ", "    ", " \t \t"])
+def test_go_columns_may_have_any_white_space(gap):
+    lines = [
+        ["BenchmarkEncode-8", "500000", "2000 ns/op"],
+        ["BenchmarkDecode-8", "10", "3 MB/s", "8000", "ns/op"],
+    ]
+    source = "BenchmarkPlain-8\t5\t7 ns/op\n" + "\n".join(map(gap.join, lines))
+    assert nanoseconds("go-bench", source) == {
+        "BenchmarkPlain": 7,
+        "BenchmarkEncode": 2000,
+        "BenchmarkDecode": 8000,
+    }
+
+
+@pytest.mark.parametrize("name", [name for name in EXPECTED if name.endswith(".txt")])
+@pytest.mark.parametrize(
+    "respace",
+    [
+        str.expandtabs,
+        lambda text: re.sub(r"[ \t]{2,}|\t", "\t\t", text),
+        lambda text: text.replace("\n", " \n"),
+    ],
+    ids=["spaces", "tabs", "trailing"],
+)
+def test_white_space_drops_no_benchmark(name, respace):
+    format, source = sample(name)
+    assert EXPECTED[name] == nanoseconds(format, respace(source))
+
+
+def test_a_go_failure_is_seen_without_tabs():
+    assert "build failed" in refusal("go-bench", "BenchmarkA-8  5  2 ns/op\nFAIL    demo/b [build failed]")
+    assert "no ns/op" in refusal("go-bench", "BenchmarkA-8  5  3 hits/op\nBenchmarkB-8  5  2 ns/op")

@@ -34,6 +34,11 @@ def quoted(name: object) -> str:
     return f"`{one_line(str(name), 120)}`"
 
 
+def single_spaced(source: str) -> str:
+    """A terminal, a log or an editor may change the white space between columns, and around a line."""
+    return "\n".join(" ".join(line.split()) for line in source.split("\n"))
+
+
 def objects(source: str) -> list[Table]:
     """Every JSON object that starts a line. A broken one is an error, since it may hold benchmarks."""
     decoder, found, position = json.JSONDecoder(object_pairs_hook=_table), [], 0

@@ -6,7 +6,16 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from autoresearch.evaluation import documents
-from autoresearch.evaluation.formats.common import Case, Table, Unreadable, field, objects, quoted, seconds
+from autoresearch.evaluation.formats.common import (
+    Case,
+    Table,
+    Unreadable,
+    field,
+    objects,
+    quoted,
+    seconds,
+    single_spaced,
+)
 from autoresearch.spec import limits
 from autoresearch.spec.values import Failure
 
@@ -43,7 +52,7 @@ def _messages(source: str) -> Iterator[Case]:
 
 def _printed(source: str) -> Iterator[Case]:
     above = started = ""
-    for line in source.split("\n"):
+    for line in single_spaced(source).split("\n"):
         if line.startswith("test result: FAILED"):
             raise Failure(
                 "bad_result", f"A benchmark failed: {quoted(line)}. Run `cargo bench` to see which."
@@ -51,7 +60,7 @@ def _printed(source: str) -> Iterator[Case]:
         # In the bencher format, whatever the benchmark prints comes between its name and its time.
         if line.startswith("test ") and " ..." in line:
             started = line.removeprefix("test ").rpartition(" ... " if " ... " in line else " ...")[0].strip()
-        name, timed, interval = line.rpartition(" time:   [")
+        name, timed, interval = f" {line}".rpartition(" time: [")
         if started and (bench := _BENCHER.search(line)):
             time = bench[1].replace(",", "") if _THOUSANDS.fullmatch(bench[1]) else bench[1]
             yield started, seconds(started, time, bench[2], "--output-format bencher rounds; remove it.")
@@ -62,7 +71,7 @@ def _printed(source: str) -> Iterator[Case]:
             if not name or len(words) != 6 or "]" not in interval:
                 raise Unreadable(f"{quoted(line)} is not a name and three times")
             yield name, seconds(name, words[2], words[3])
-        above = line.strip() or above
+        above = line or above
 
 
 def _latest(root: Path) -> list[Path]:

@@ -8,9 +8,10 @@ from collections.abc import Iterator
 from autoresearch.evaluation.formats.common import Case, Unreadable, field, objects, quoted, seconds
 from autoresearch.spec.values import Failure
 
-_TIME = re.compile(r"\d\t *+(\S++) ns/op(?!\S)")
-_ITERATIONS = re.compile(r"[ \d]{8,}+(\t|$)")
-_FAILED = re.compile(r"--- FAIL: .*|^FAIL(\t.*)?$", re.MULTILINE)
+# The format has any white space between fields: a name, the iterations, and pairs of a value and a unit.
+_TIME = re.compile(r"(?<!\d)\d++(\s++)(?:[\d.e+-]++\s++[^\s\d]\S*+\s++){0,20}?(\S++)\s++ns/op(?!\S)")
+_ITERATIONS = re.compile(r"[ \d]{8,}+(\t|$)|\s*+\d++\s++[\d.e+-]++\s++\S+/\S")
+_FAILED = re.compile(r"--- FAIL: .*|^FAIL(\t.*| +\S+ +[\d\[].*| *)$", re.MULTILINE)
 _RAN = re.compile(r"^(PASS$|ok\s|\?\s|goos: )", re.MULTILINE)
 
 
@@ -53,29 +54,31 @@ def _results(output: str, package: str) -> Iterator[tuple[str, str, float]]:
     """What a benchmark prints comes between its name and its time, or with -v just before its name."""
     name = above = ""
     for line in output.split("\n"):
-        if line.startswith("pkg: ") and above.startswith("goarch: "):
-            package = line.removeprefix("pkg: ").strip()
+        if line.lstrip().startswith("pkg:") and above.startswith("goarch:"):
+            package = line.partition(":")[2].strip()
         above = line.strip() or above
-        head, tab, rest = line.partition("\t")
-        time = _TIME.search(line)
-        # With a time on the line, the name is in the cell before the iterations, whatever came earlier.
-        if time and len(cells := line[: time.start()].split("\t")) > 1 and _name(cells[-2]):
-            name = _name(cells[-2])
-        elif tab and not head.startswith(" ") and _name(head):
+        head, *rest = line.split("\t" if "\t" in line else "  ", 1)
+        time = _TIME.search(line) if "ns/op" in line else None
+        before = line[: time.start()].strip() if time else ""
+        # With a time on the line, the name is the field before the iterations, whatever came earlier.
+        if _name(before):
+            name, before = _name(before), ""
+        elif rest and not head.startswith(" ") and _name(head):
             name = _name(head)
-            if not time and _ITERATIONS.match(rest):
+            if not time and _ITERATIONS.match(rest[0]):
                 raise _untimed(name)
-        if name and time:
-            yield package, name, seconds(name, time[1], "ns")
+        # After other text, only a column's gap tells a result from what the benchmark printed.
+        if name and time and (not before or time[1] != " "):
+            yield package, name, seconds(name, time[2], "ns")
             name = ""
-        elif name and line == "PASS":
+        elif name and line.strip() == "PASS":
             raise _untimed(name)
     if name:
         raise _untimed(name)
 
 
 def _name(cell: str) -> str:
-    _, prefix, rest = cell.rstrip().rpartition(" ")[2].partition("Benchmark")
+    _, prefix, rest = "".join(cell.split()[-1:]).partition("Benchmark")
     return "" if rest[:1].islower() else prefix + rest
 
 

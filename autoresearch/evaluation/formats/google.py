@@ -4,12 +4,21 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from autoresearch.evaluation.formats.common import Case, Table, Unreadable, field, listings, quoted, seconds
+from autoresearch.evaluation.formats.common import (
+    Case,
+    Table,
+    Unreadable,
+    field,
+    listings,
+    quoted,
+    seconds,
+    single_spaced,
+)
 from autoresearch.spec.values import Failure
 
-_HEADER = re.compile(r"^Benchmark ++Time ++CPU ++Iterations\b.*", re.MULTILINE)
+_HEADER = re.compile(r"^Benchmark Time CPU Iterations\b.*", re.MULTILINE)
 # Names may hold spaces. BigO, RMS and skipped rows have no iterations, so they do not match.
-_ROW = re.compile(r"^(.*?\S) ++(\S++) ([num]?s|%) ++\S++ \3 ++(\d++)(?!\S)", re.MULTILINE)
+_ROW = re.compile(r"^(.*?\S) (\S++) ([num]?s|%) \S++ \3 (\d++)(?!\S)", re.MULTILINE)
 _ERROR = re.compile(r"^(.*?) ERROR OCCURRED: '(.*)", re.MULTILINE)
 _TOO_SHORT = "The table rounds, so pass --benchmark_out=FILE and set `result`; or give it more work to do."
 
@@ -22,7 +31,7 @@ class _Row(NamedTuple):
 
 
 def cases(source: str) -> Iterator[Case]:
-    if tables := _HEADER.split(source)[1:]:
+    if tables := _HEADER.split(single_spaced(source))[1:]:
         for table in tables:
             if error := _ERROR.search(table):
                 raise _errored(error[1], error[2].removesuffix("'"))
