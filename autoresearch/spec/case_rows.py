@@ -66,7 +66,7 @@ def _lines(text: str) -> Iterator[tuple[int, str]]:
     return ((number, line) for number, line in enumerate(io.StringIO(text, newline=""), 1) if line.strip())
 
 
-def _records(text: str, delimiter: str, quoted: bool) -> Iterator[tuple[int, str, list[str]]]:
+def records(text: str, delimiter: str, quoted: bool) -> Iterator[tuple[int, str, list[str]]]:
     """Each record's first line, its text and its cells."""
     csv.field_size_limit(max(csv.field_size_limit(), len(text)))
     stream, line, start = io.StringIO(text, newline=""), 1, 0
@@ -92,7 +92,7 @@ def _table(text: str, delimiters: str, id_key: str | None, tolerant: bool) -> La
     for delimiter in delimiters:
         titled = False
         with suppress(ValueError):
-            for line, source, cells in itertools.islice(_records(text, delimiter, True), _TITLE_ROWS):
+            for line, source, cells in itertools.islice(records(text, delimiter, True), _TITLE_ROWS):
                 width, named = sum(map(bool, cells)), id_column(cells, id_key) is not None
                 if source.startswith(("#", "sep=")) and not named:
                     continue
@@ -102,14 +102,12 @@ def _table(text: str, delimiters: str, id_key: str | None, tolerant: bool) -> La
                     break
                 titled |= bool(width)
     if not headers:
-        return Layout(
-            Row(line, source, {}) for line, source, _ in _records(text, ",", True) if source.strip()
-        )
+        return Layout(Row(line, source, {}) for line, source, _ in records(text, ",", True) if source.strip())
     _, first, delimiter, columns = max(headers, key=lambda header: header[0])
     quoted = True
     if delimiter == "\t":  # most writers of TSV quote nothing
         try:
-            all(_records(text, delimiter, True))
+            all(records(text, delimiter, True))
         except ValueError:
             quoted = False
     key = id_column(columns, id_key)
@@ -117,7 +115,7 @@ def _table(text: str, delimiters: str, id_key: str | None, tolerant: bool) -> La
         raise ValueError(f"two columns are named {key}. Rename one.")
 
     def rows() -> Iterator[Row]:
-        for line, source, cells in _records(text, delimiter, quoted):
+        for line, source, cells in records(text, delimiter, quoted):
             if line > first and any(cells) and cells != columns:
                 if any(cells[len(columns) :]) and key not in (None, columns[0]) and not tolerant:
                     raise ValueError(
@@ -126,7 +124,7 @@ def _table(text: str, delimiters: str, id_key: str | None, tolerant: bool) -> La
                     )
                 yield Row(line, source, dict(zip(columns, cells + [""] * len(columns), strict=False)))
 
-    head = itertools.takewhile(lambda record: record[0] <= first, _records(text, delimiter, quoted))
+    head = itertools.takewhile(lambda record: record[0] <= first, records(text, delimiter, quoted))
     return Layout(rows(), "".join(source for _, source, _ in head))
 
 

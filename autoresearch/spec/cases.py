@@ -7,7 +7,7 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 
 from autoresearch.errors import InputError
-from autoresearch.spec import parts
+from autoresearch.spec import parts, totals
 from autoresearch.spec.case_rows import BY_HAND, Row, clean, id_column, take_apart
 from autoresearch.spec.text import counted, decode, listing, one_line, sniff
 
@@ -27,7 +27,7 @@ def split(data: bytes, name: str, fractions: Mapping[str, float], id_key: str | 
             "`holdout_fraction` and `sealed_fraction` must each be above 0, and together below 1, "
             "so that cases are left for dev. Try 0.2."
         )
-    file = _File(data, name, id_key)
+    file = _File(data, name, id_key, check_totals=True)
     if not file.ids:
         raise InputError(f"{name} has no cases. Add some, or name another file under [splits].")
     sides: dict[str, set[str]] = {side: set() for side in ("dev", *fractions)}
@@ -61,7 +61,7 @@ def count(data: bytes, name: str, id_key: str | None, *, named_only: bool) -> in
 class _File:
     """A file of cases that can be written again with fewer of them."""
 
-    def __init__(self, data: bytes, name: str, id_key: str | None) -> None:
+    def __init__(self, data: bytes, name: str, id_key: str | None, check_totals: bool = False) -> None:
         self._mark, self._encoding = sniff(data)
         # Every byte comes back.
         self._errors = "surrogateescape" if self._encoding == "utf-8" else "surrogatepass"
@@ -69,7 +69,10 @@ class _File:
             self._layout = take_apart(
                 data[len(self._mark) :].decode(self._encoding, self._errors), name, id_key
             )
-            self._rows = [(_id(row, id_key), row) for row in self._layout.rows]
+            rows = list(self._layout.rows)
+            if check_totals:
+                totals.refuse(rows)
+            self._rows = [(_id(row, id_key), row) for row in rows]
         except UnicodeError:
             raise InputError(
                 f"{name} is not valid {self._encoding.upper()}. Save it again, as UTF-8."

@@ -125,3 +125,40 @@ def test_nothing_crashes(data, suffix):
     except InputError:
         return
     assert parts.keys() == {"dev", "holdout"}
+
+
+SHEET = "id,question,answer\nq1,2+2,4\nq2,3+3,6\n,,\nq3,4+4,8\nq4,5+5,10\n"
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (SHEET + "Total,,28\n", "'Total' at line 7"),
+        (SHEET + "AVERAGE:,,7.0\nMax,,10\n", "'AVERAGE:' at line 7"),
+        (SHEET + "Grand Total,4,=SUM(C2:C6)\n", "'Grand Total' at line 7"),
+        (SHEET + "10,Summe,28\n", "'Summe' at line 7"),
+        (SHEET + ",Total (4 cases),28\n", "'Total (4 cases)' at line 7"),
+        (SHEET.replace(",,\n", "Subtotal,,10\n"), "'Subtotal' at line 4"),
+        (SHEET + "Exported on Monday,,\n", "'Exported on Monday' at line 7"),
+        (f"```csv\n{SHEET}```\n", "'```' at line 8"),
+    ],
+    ids=lambda value: value[-20:],
+)
+def test_a_row_about_the_cases_is_refused(content, message):
+    with pytest.raises(InputError) as error:
+        sides(content, "a.csv", {"holdout": 0.5})
+    assert message in str(error.value) and "Delete it" in str(error.value)
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        SHEET + "sum,add a list,3\n",
+        SHEET.replace(",,\n", "mean,1+1,2\n"),
+        SHEET + "total-3,,1\n",
+        SHEET + "q5,,\n",
+    ],
+    ids=range(4),
+)
+def test_a_case_may_look_like_one(content):
+    assert sum(map(len, sides(content, "a.csv", {"holdout": 0.5}).values())) == 5
