@@ -1,76 +1,88 @@
-"""Find named values in what a program printed."""
+"""Find values in the lines that a program printed."""
 
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterable
-from contextlib import suppress
+from collections.abc import Collection, Iterator
 from typing import Any
 
-from autoresearch.evaluation import documents, numbers
-from autoresearch.spec.values import Failure
+from autoresearch.evaluation import numbers, structures, units
 
 _LONGEST_LINE = 4096
 # A name starts the line, or follows a separator, a number or another field. A word before it is part of
 # some other name: "baseline seconds: 9" and "p99 seconds: 9" do not give `seconds`.
 _BEFORE = re.compile(
-    r"""(?: ^(?:METRIC\s+|[-*>]\s+)? | [|,;:\]\[]\s* | =\S+\s+
+    r"""(?: ^(?:METRIC\s+|[-*>]\s+)? | [|,;:\]\[]\s* | =\S+\s+ | (?P<dash>\s-\s+)
         | (?:^|[\s:(])(?:[-+]?(?:\d\S*|nan|inf)|\d\S*\s(?:[mun\u00b5]?s|[KMG]i?B|%))\s+ )$""",
     re.VERBOSE | re.IGNORECASE,
 )
 _ANY_NAME = r"[A-Za-z_][\w./@-]{0,99}"
-
-
-def json_documents(output: str) -> list[Any]:
-    """The whole output if that is JSON, or else each line that is."""
-    for pieces in ([output.strip()], [line.strip() for line in output.split("\n")]):
-        found = []
-        for piece in pieces:
-            if piece.startswith(("{", "[")) and piece.endswith(("}", "]")):
-                try:
-                    found.append(documents.parse(piece, "The output"))
-                except Failure as failure:
-                    if failure.reason != "bad_result":
-                        raise
-        if found:
-            return found
-    return []
+_LABELLED = re.compile(rf"""(?<![\w./@-])({_ANY_NAME})["')\]]?\s*[:=]\s*\[?(?=([^,}}]{{1,200}}))""")
+_AFTER_A_WORD = re.compile(
+    r"(?<![\w./@-])[a-z][\w/@-]{1,99}\s+-?\d+\.\d++(?:e[-+]?\d+)?(?!\.\d)(?=(.{0,40}))"
+)
 
 
 def named_values(output: str, wanted: Collection[str]) -> dict[str, list[Any]]:
     """Each name's values, in the order printed. Names in `wanted` may have any spelling, spaces too."""
-    values = defaultdict(list)
-    names = "|".join([*(re.escape(name) for name in sorted(wanted, key=len, reverse=True)), _ANY_NAME])
-    field = re.compile(rf"(?<![\w./@-])({names})\s*[:=]\s*(?=(\S.{{0,200}}))", re.IGNORECASE)
-    whole = output.strip()
-    one_document = whole.startswith("{") and whole.endswith("\n}")
-    for line in [whole] if one_document and len(json_documents(whole)) == 1 else whole.split("\n"):
-        line = line.strip()
-        if line.startswith("{"):
-            for document in json_documents(line):
-                for name, value in document.items() if isinstance(document, dict) else ():
-                    values[name].append(value)
-        elif len(line) <= _LONGEST_LINE and (":" in line or "=" in line):
-            for match in field.finditer(line):
-                if _BEFORE.search(line, max(match.start() - 100, 0), match.start()):
-                    values[match[1]].append(match[2])
+    values: dict[str, list[Any]] = defaultdict(list)
+    progress: dict[str, list[Any]] = defaultdict(list)
+    for name, value, is_progress in _fields(output, wanted):
+        if is_progress:
+            progress[name].append(value)
+        else:  # a script's own report outranks what its trainer logged on the way
+            progress.pop(name, None)
+            values[name].append(value)
+    for name, logged in progress.items():
+        values[name] += logged
     for name in set(wanted) - values.keys():
         if other := next((other for other in values if other.lower() == name.lower()), None):
             values[name] = values.pop(other)
     return dict(values)
 
 
-def lone_numbers(output: str, metric: str, others: Iterable[Any]) -> list[str]:
-    """None where numbers do have names: then the metric's is misspelled, and a stray number is not it."""
-    if re.search(rf"{re.escape(metric)}\s*[:=]", output, re.IGNORECASE) or any(map(_is_number, others)):
-        return []
-    lines = [line for line in map(str.strip, output.split("\n")) if line]
-    if len(lines) == 1 and len(lines[0].split()) <= 2 and _is_number(lines[0]):
-        return lines
-    return [line for line in lines if len(line) <= 200 and numbers.is_bare(line)]
+def _fields(output: str, wanted: Collection[str]) -> Iterator[tuple[str, Any, bool]]:
+    """With whether it has the form of a trainer's log: a Python dict, or fields between dashes."""
+    names = "|".join([*(re.escape(name) for name in sorted(wanted, key=len, reverse=True)), _ANY_NAME])
+    field = re.compile(rf"(?<![\w./@-])({names})\s*[:=]\s*(?=(\S.{{0,200}}))", re.IGNORECASE)
+    for line, document, is_json in structures.pieces(output.replace("\b", "")):
+        if isinstance(document, dict):
+            yield from ((name, value, not is_json) for name, value in document.items())
+        elif document is None and line[0] != "{" and len(line) <= _LONGEST_LINE:
+            for match in field.finditer(line) if ":" in line or "=" in line else ():
+                if before := _BEFORE.search(line, max(match.start() - 100, 0), match.start()):
+                    yield match[1], match[2], bool(before["dash"])
 
 
-def _is_number(value: Any) -> bool:
-    with suppress(Failure):
-        numbers.read(value, "")
-        return True
-    return False
+def lone_numbers(output: str, metric: str, constraints: Collection[str]) -> list[str]:
+    """None where numbers have names or are part of something: then a stray number is not the metric."""
+    pieces = list(structures.pieces(output))
+    if len(pieces) == 1 and len(pieces[0].text.split("\n")) == 1:
+        (line, document, _) = pieces[0]
+        if len(line.split()) <= 2 and not isinstance(document, dict) and numbers.is_number(line):
+            return [line]
+    words = r"[\W_]*".join(map(re.escape, re.findall(r"[^\W_]+", metric)))
+    mention = re.compile(rf"{re.escape(metric)}\W?\s*[:=]|\b{words}[^\w\n]{{1,9}}\d", re.IGNORECASE)
+    known = tuple(name.lower() for name in constraints)
+    lone = []
+    for line, document, _ in pieces:
+        if len(line) <= 200 and "\n" not in line and numbers.is_bare(line):
+            # Among other lines, `2,512.75` may be a row of two cells, and `3,` an item of a list.
+            if "," in line and "(" not in line and len(pieces) > 1:
+                return []
+            lone.append(line)
+        elif document is None:
+            if mention.search(line) or _names_a_number(line[:_LONGEST_LINE], known):
+                return []
+        elif isinstance(document, dict) and structures.likely_keys(
+            {name: value for name, value in document.items() if name.lower() not in known}, metric
+        ):
+            return []
+    return lone
+
+
+def _names_a_number(line: str, known: tuple[str, ...]) -> bool:
+    for each in _LABELLED.finditer(line):
+        if numbers.is_number(each[2]) and not line[: each.end(1)].lower().endswith(known):
+            return True
+    # "val loss 3.52" does, and "loaded in 0.3 s" does not.
+    return any(not units.beside(each[1]) for each in _AFTER_A_WORD.finditer(line))

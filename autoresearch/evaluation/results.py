@@ -1,22 +1,22 @@
 """From what an evaluator's command left behind to a score."""
 
 import math
-import re
 from collections.abc import Callable, Container, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from autoresearch.evaluation import documents, numbers, printed
+from autoresearch.evaluation import columns, documents, numbers, patterns, printed, structures
 from autoresearch.evaluation.numbers import Reading
 from autoresearch.process.job import Outcome
-from autoresearch.spec import limits, text
+from autoresearch.spec import case_rows, limits, text
 from autoresearch.spec.evaluator import HOST_METRICS, Evaluator
 from autoresearch.spec.units import show_score
 from autoresearch.spec.values import Failure
 
 _RESERVED = ("feedback", *documents.USAGE)
+_NULL = math.nan
 
 
 @dataclass
@@ -70,6 +70,8 @@ def read_score(
     if evaluator.result and isinstance(source, str):
         values.pop(metric, None)
         values |= printed.named_values(source, wanted)
+    if isinstance(source, str) and not from_report:
+        values |= _columns(evaluator, source, values, where)
     measured = (outcome.wall, outcome.cpu, outcome.rss)
     values |= {name: [value] for name, value in zip(HOST_METRICS, measured, strict=True)}
     if "@rss" in wanted and not outcome.rss:
@@ -83,13 +85,15 @@ def read_score(
         values = {name: values[name] for name in evaluator.constraints if name in values}
         values[metric] = [math.exp(math.fsum(map(math.log, cases.values())) / len(cases))]
     elif evaluator.key:
-        found = [report] if from_report else printed.json_documents(source)
+        found = [report] if from_report else structures.found_in(source)
         values[metric] = _search(evaluator.key, found or [documents.parse(source, where)], where)
     elif evaluator.pattern and not (from_report and metric in values):
-        values[metric] = re.findall(evaluator.pattern, source, re.MULTILINE)
-    elif metric not in values and not from_report:
-        others = (each[-1] for name, each in values.items() if name not in (*wanted, *HOST_METRICS))
-        values[metric] = printed.lone_numbers(source, metric, others)
+        values[metric] = patterns.matches(evaluator.pattern, source)
+    elif metric not in values:
+        found = [] if from_report else _lone_numbers(evaluator, source)
+        if not found:
+            raise Failure("no_metric", _unnamed(evaluator, report if from_report else source, values, where))
+        values[metric] = found
 
     reading = _pick(evaluator, metric, values, where)
     result.metrics = {name: _pick(evaluator, name, values, where).value for name in evaluator.constraints}
@@ -102,6 +106,19 @@ def read_score(
     result.score, result.unit = reading
 
 
+def unit_in_log(evaluator: Evaluator, log: str) -> str | None:
+    """For a stored baseline without a unit: release 0.1.0 saw none outside a pattern's group, or past a spread.
+
+    None if there may have been one, and the log cannot tell.
+    """
+    result, printed_once = Result(), evaluator.model_copy(update={"constraints": {}, "pick": "last"})
+    if not evaluator.result:
+        with suppress(Failure):
+            read_score(printed_once, Outcome("exited", stdout=log.encode()), None, Path(), result)
+            return result.unit
+    return None if evaluator.pattern else ""
+
+
 def _result_file(evaluator: Evaluator, worktree: Path) -> str | Path:
     """Its text; or its path, for a tool that writes a folder."""
     assert evaluator.result
@@ -112,17 +129,62 @@ def _result_file(evaluator: Evaluator, worktree: Path) -> str | Path:
         return path
     content = documents.read_text(path, evaluator.result, limits.RESULT_BYTES)
     if content is None:
-        raise Failure("no_metric", f"The command did not write {evaluator.result}, which `result` names.")
+        raise Failure(
+            "no_metric",
+            f"The command did not write {evaluator.result}, which `result` names, or left it empty.",
+        )
     return text.plain(content)
+
+
+def _is_table(evaluator: Evaluator) -> bool:
+    return (evaluator.result or "").lower().endswith(case_rows.TABLES)
+
+
+def _columns(evaluator: Evaluator, source: str, named: Container[str], where: str) -> dict[str, list[Any]]:
+    """Outside a file that is named as a table, a column gives only what no line has named."""
+    is_table = _is_table(evaluator)
+    by_name = not (evaluator.format or evaluator.key or evaluator.pattern)
+    names = [*[evaluator.metric] * by_name, *evaluator.constraints]
+    wanted = [name for name in names if name not in HOST_METRICS and (is_table or name not in named)]
+    found = columns.named_values(source, wanted, where, is_table) if wanted else {}
+    return {name: cells for name, cells in found.items() if name in wanted or name not in named}
+
+
+def _lone_numbers(evaluator: Evaluator, source: str) -> list[str]:
+    if _is_table(evaluator) and ("," in source or "\n" in source):
+        return []
+    lone = printed.lone_numbers(source, evaluator.metric, evaluator.constraints)
+    # `pick` is not advised here: nothing says that the last of them is the metric.
+    if evaluator.pick != "last" and len({numbers.read(each, evaluator.metric) for each in lone}) > 1:
+        raise Failure(
+            "ambiguous_metric",
+            f"The evaluator reported several numbers without a name: {text.listing(lone, 3)}. "
+            f"Have it print a line such as `{evaluator.metric}: 1.5`.",
+        )
+    return lone
 
 
 def _search(key: str, found: list[Any], where: str) -> list[Any]:
     import jmespath
 
     try:
-        return [value for document in found if (value := jmespath.search(key, document)) is not None]
+        values = [jmespath.search(key, document) for document in found]
+        # A null, as JavaScript writes NaN, must not let the value before it pass for the last.
+        return [
+            value
+            for value, document in zip(values, found, strict=True)
+            if value is not None or jmespath.search(key, _nulls_marked(document)) is _NULL
+        ]
     except (ValueError, TypeError, ArithmeticError) as error:
         raise Failure("no_metric", f"`key` does not fit {where}: {text.one_line(str(error))}") from None
+
+
+def _nulls_marked(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {name: _nulls_marked(inner) for name, inner in value.items()}
+    if isinstance(value, list):
+        return [*map(_nulls_marked, value)]
+    return _NULL if value is None else value
 
 
 def _pick(evaluator: Evaluator, name: str, values: dict[str, list[Any]], where: str) -> Reading:
@@ -151,6 +213,31 @@ def _absence(evaluator: Evaluator, name: str, values: dict[str, list[Any]], wher
         + (f", only {text.one_line(text.listing(others))}. " if others else ". ")
         + f"Have it print a line such as `{name}: 1.5` on standard output, or set `pattern` or `key`."
     )
+
+
+def _unnamed(evaluator: Evaluator, source: object, values: dict[str, list[Any]], where: str) -> str:
+    """Why nothing has the metric's name, with the step that suits what was there."""
+    metric, found = evaluator.metric, [source]
+    if isinstance(source, str):
+        if _is_table(evaluator):
+            names = columns.header(source)
+            if metric in names:
+                return f"The column {metric} of {where} has no value. Have the command write one."
+            return (
+                f"{where} has no column {metric}"
+                + (f", only {text.one_line(text.listing(names, 12))}. " if names else ". ")
+                + "Set `metric` to the name in a column's header."
+            )
+        found = structures.found_in(source)
+        if where.lower().endswith(".json") and source.startswith(("{", "[")):
+            found = found or [documents.parse(source, where)]
+    keys = structures.likely_keys(found[-1], metric) if found else []
+    if nested := [key for key in keys if key not in values and key.strip('"') not in values]:
+        return (
+            f"The evaluator reported no {metric} at the top of the JSON in {where}. "
+            f"Set `key` to where it is, such as {text.one_line(' or '.join(f'`{key}`' for key in nested))}."
+        )
+    return _absence(evaluator, metric, values, where)
 
 
 def _cases(cases: object) -> dict[str, float]:

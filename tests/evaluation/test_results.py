@@ -1,3 +1,4 @@
+import json
 import os
 
 import pytest
@@ -19,7 +20,7 @@ def read(tmp_path_factory):
         evaluator = Evaluator(
             **{"name": "e", "command": ["x"], "metric": "seconds", "direction": "min"} | keys
         )
-        for name, content in (("report", report), ("file", file)):
+        for name, content in (("report", report), (keys.get("result", "file"), file)):
             (folder / name).unlink(missing_ok=True)
             if callable(content):
                 content(folder / name)
@@ -183,3 +184,187 @@ def test_every_float_that_python_prints_reads_back(read, number):
 def test_any_output_gives_a_score_or_a_reason(read, stdout):
     result = read(b"seconds" + stdout)
     assert (result.score is None) != (result.reason is None)
+
+
+def test_a_pattern_keeps_the_unit_that_changed_beside_its_group(read):
+    fast, slow = (
+        read(f"[ 50.00%] suite.time_parse    {time}", pattern=r"([\d.]+)±")
+        for time in ("32.9±0.01\u03bcs", "20.1±0.01ms")
+    )
+    assert [(each.score, each.unit) for each in (fast, slow)] == [(32.9, "\u03bcs"), (20.1, "ms")]
+
+
+@pytest.mark.parametrize(
+    ("after", "unit"),
+    [("ms", "ms"), (" ms", "ms"), ("   ms", "ms"), (" [ms]", "ms"), ("k", "k"), (" GiB", "GiB"), ("±0.1ms", "ms"),
+     (" ± 0.1 s", "s"), (" +/- 0.1 ms", "ms"), ("+/-0.1ms", "ms"), (" ms ± 3 us", "ms"), (" it/s", "it/s"),
+     (" ms/step", "ms/step"), (" seconds", "second"), (" ± 0.1", ""), (" (best)", ""), (" s=3", ""), ("\nms", "")],
+)  # fmt: skip
+def test_a_unit_is_seen_wherever_it_stands(read, after, unit):
+    for result in (read(f"seconds: 1.2{after}"), read(f"took 1.2{after}", pattern=r"took ([\d.]+)")):
+        assert (result.score, result.unit) == (1.2, unit)
+
+
+@pytest.mark.parametrize("after", [" saved", " lr 0.1", " val/acc 0.9", " | ms 4"])
+def test_a_remark_after_a_pattern_is_no_unit(read, after):
+    result = read(f"loss 1.2{after}", pattern=r"loss (\S+)")
+    assert (result.score, result.unit) == (1.2, "")
+
+
+@pytest.mark.parametrize(
+    ("line", "pattern"),
+    [("took 9.1e-05", r"took ([\d.]+)"), ("took 12,146", r"took ([\d.]+)"), ("took 3.7 ms", r"(\d+) ms"),
+     ("took 3.7", r"took (\d+)"), ("took -0.5 s", r"([\d.]+) s"), ("took 12.5 s", r".*([\d.]+) s"),
+     ("took 1e-05 s", r"([\d.]+) s"), ("took 1:30", r"took (\d+)"), ("took 1m30s", r"took ([\d.]+)"),
+     ("took 1m30s", r"([\d.]+)s")],
+)  # fmt: skip
+def test_a_part_of_a_number_is_no_score(read, line, pattern):
+    result = read(line, pattern=pattern)
+    assert (result.score, result.reason) == (None, "ambiguous_metric")
+    assert line.split()[1] in result.detail
+
+
+def test_a_pattern_may_take_a_cell_or_leave_out_a_dash(read):
+    assert read("2,512.75", pattern=r"^\d+,(\S+)").score == 512.75
+    assert read("2,512.75", pattern=r"^(\d+),").score == 2
+    assert read("run-7 -3.5", pattern=r" -([\d.]+)").score == 3.5
+
+
+def test_a_pattern_for_digits_does_not_pass_over_nan(read):
+    keys = {"pattern": r"loss ([\d.]+)", "pick": "last"}
+    assert "is nan" in read("loss 0.5\nloss nan", **keys).detail
+    assert read("loss inf\nloss 0.5 norm nan", **keys).score == 0.5
+
+
+def test_a_line_can_show_what_its_comma_means(read):
+    keys = {"pattern": r"x (\S+) ops/sec"}
+    assert read("parse x 12,146 ops/sec ±0.84% (91 runs sampled)", **keys).score == 12146
+    for rest in ("", "±0,84%", "v1.2", "of 1.234", "0.5 or 0,5"):
+        assert read(f"parse x 12,146 ops/sec {rest}", **keys).reason == "ambiguous_metric"
+
+
+def test_the_unit_of_a_baseline_is_found_again_in_its_log():
+    def unit(log, **keys):
+        evaluator = Evaluator(name="e", command=["x"], metric="seconds", direction="min", **keys)
+        return results.unit_in_log(evaluator, log)
+
+    assert unit("took 3±1ms", pattern=r"(\d+)±") == unit("seconds: 3±1ms") == "ms"
+    assert unit("took 3", pattern=r"(\d+)") == unit("") == ""
+    assert unit("took 3 ms", pattern=r"(\d+)", result="file") is None
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        "epoch,seconds\n2,512.75\n", "epoch\tseconds\r\n2\t512.75", "sep=;\nepoch;Seconds\n2;512.75",
+        "My run, today\n\n    epoch,    seconds\n        1,      9\n        2,     512.75",
+        'note,seconds\n"a, b\nc",512.75', "| epoch | seconds |\n|---|--:|\n| 2 | 512.75 |",
+        "name,value\nseconds,512.75\nloss,3", "epoch,seconds\n1,9\nseconds,epoch\n512.75,2",
+        "step,train,seconds\n49,0.9,\n99,,9\n149,0.4,\n199,,512.75\n199,0.4,",
+        "step,train,seconds\n1,0.9,\n2,0.8,512.75\n3,0.7,", "step,seconds,test\n1,512.75,\n1,,0.4",
+    ],
+)  # fmt: skip
+def test_a_table_is_read_by_its_columns(read, table):
+    assert read(file=table, result="file.csv", pick="last").score == 512.75
+    assert read(f"starting\n{table}\ndone", pick="last").score == 512.75
+
+
+def test_a_table_gives_constraints_and_names_of_any_spelling(read):
+    keys = {"metric": "metrics/mAP50(B)", "constraints": {"mb": {"max": 9}}, "result": "file.csv"}
+    result = read(file="  epoch,  mb,  metrics/mAP50(B)\n  2,  7,  0.64815", **keys)
+    assert (result.score, result.metrics) == (0.64815, {"mb": 7, "epoch": 2})
+    assert read(file="seconds\n3", result="file.csv").score == read(file="3", result="file.csv").score == 3
+
+
+@pytest.mark.parametrize(
+    ("table", "message"),
+    [
+        ("epoch,loss\n2,512.75", "no column seconds, only epoch, loss"),
+        ("2,512.75", "no column seconds"),
+        ("epoch,seconds", "has no value"),
+        ("epoch,seconds\n1,0.5\n2,", "seconds is empty"),
+        ("epoch,seconds\n1,0.5\n2,nan", "seconds is nan"),
+        ("epoch,seconds\n1,0.5\n2,0,4", "Line 3 of file.csv has more cells"),
+        ("epoch;seconds\n2;0,4", "decimal point"),
+        ("seconds,seconds\n1,2", "two columns"),
+        ('note,seconds\n"a,1', "do not pair up"),
+    ],
+)
+def test_a_table_without_one_value_says_why(read, table, message):
+    result = read(file=table, result="file.csv", pick="last")
+    assert result.score is None and message in result.detail
+
+
+TIMING = {"results": [{"command": "./app", "mean": 0.412, "times": [0.409, 0.415], "exit_codes": [0, 0]}]}
+
+
+@pytest.mark.parametrize("pick", [{}, {"pick": "last"}])
+@pytest.mark.parametrize(
+    ("document", "key", "score"),
+    [
+        (TIMING, "results[0].mean", 0.412),
+        ([0.4, 0.5], "[-1]", 0.5),
+        ({"all runs": [{"n": 1, "seconds": 3}, {"n": 2, "seconds": 2}]}, '"all runs"[-1].seconds', 2),
+    ],
+)
+def test_a_number_inside_json_needs_the_key_that_the_message_gives(read, pick, document, key, score):
+    source = json.dumps(document, indent=2)
+    for place in ({"file": source, "result": "file"}, {"stdout": f"start\n{source}\nend"}):
+        result = read(**place, **pick)
+        assert result.score is None and f"`{key}`" in result.detail and "pick" not in result.detail
+        assert read(**place, key=key).score == score
+
+
+def test_json_that_was_cut_short_gives_no_lone_number(read):
+    assert read('{\n"mean": 0.4,\n"codes": [\n0', pick="last").reason == "no_metric"
+    assert read("[\n0.4,\n0.5", pick="last").reason == "no_metric"
+
+
+def test_a_last_null_is_not_passed_over(read):
+    keys = {"key": "val.loss", "pick": "last"}
+    assert "is null" in read('{"val": {"loss": 1}}\n{"val": {"loss": null}}', **keys).detail
+    assert read('{"val": {"loss": 1}}\n{"train": null}', **keys).score == 1
+
+
+def test_pick_is_not_advised_for_numbers_without_a_name(read):
+    assert "`seconds: 1.5`" in read("1\n2").detail and "pick" not in read("1\n2").detail
+    assert read("1\n2", pick="last").score == 2
+
+
+@pytest.mark.parametrize(
+    "log",
+    [
+        "25000\n{'loss': 0.69, 'epoch': 0.5}\n{'eval_loss': 0.3125, 'epoch': 1.0}",
+        "{'eval_loss': np.float64(0.3125), 'norm': nan, 'done': True}\n25000",
+        "{'eval_loss': tensor(0.3125, device='cuda:0'),\n 'epoch': 1}",
+        "Epoch 1/1\n422/422 ---- 4s 8ms/step - loss: 0.3642 - eval_loss: 0.3125\b\b\n25000",
+        "4s - eval_loss: 0.9\n{'eval_loss': 0.5}\neval_loss: 0.3125",
+    ],
+)
+def test_a_trainers_log_is_read_by_name(read, log):
+    assert read(log, metric="eval_loss").score == 0.3125
+
+
+def test_a_trainers_last_word_counts(read):
+    assert read("seconds: 9\n{'seconds': 2}", pick="last").score == 2
+    assert read("4s - seconds: 9\n4s - seconds: 2", pick="last").score == 2
+    assert read("{'seconds': 2}\n{'seconds': nan}", pick="last").reason == "no_metric"
+
+
+@pytest.mark.parametrize(
+    "line",
+    ["{'loss': 0.69}", "INFO {'loss': 0.69}", '{"eval": {"loss": 0.69}}', "Final loss: 0.69", "took seconds 3",
+     "step 100 | val loss 3.520", "Namespace(lr=0.1)", "OrderedDict({'loss': 0.69})", "2,512.75"],
+)  # fmt: skip
+def test_a_stray_number_beside_named_ones_is_no_score(read, line):
+    assert read(f"25000\n{line}", pick="last").reason == read(f"{line}\n25000").reason == "no_metric"
+
+
+def test_a_lone_number_may_follow_remarks(read):
+    assert read("[info] loaded 500 rows in 0.3 s\nPython 3.11.2\n0.93").score == 0.93
+
+
+@given(st.lists(st.sampled_from([*"{}[]'\",:;|\t\n\n 1-\0", "seconds", "0.5", "nan", "'a': "])).map("".join))
+def test_any_structure_gives_a_score_or_a_reason(read, source):
+    for result in (read(source), read(file=source, result="file.csv"), read(source, pattern=r"(\d*)")):
+        assert (result.score is None) != (result.reason is None)

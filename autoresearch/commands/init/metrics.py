@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import Any
 
 from autoresearch.errors import InputError
-from autoresearch.evaluation import documents, printed, results
+from autoresearch.evaluation import columns, documents, printed, results
 from autoresearch.process.job import Outcome
-from autoresearch.spec import limits, text
+from autoresearch.spec import case_rows, limits, text
 from autoresearch.spec.evaluator import FORMATS, HOST_METRICS, Evaluator
 from autoresearch.spec.load import validate
 from autoresearch.spec.units import show_bytes, show_score, show_seconds
@@ -95,7 +95,10 @@ def _candidates(
     for path in made:
         with suppress(Failure):
             content = documents.read_text(worktree / path, path, limits.RESULT_BYTES) or ""
-            for name in [*printed.named_values(content, ())][:_MOST]:
+            is_table = path.lower().endswith(case_rows.TABLES)
+            for name in [*(columns.header(content) if is_table else printed.named_values(content, ()))][
+                :_MOST
+            ]:
                 yield {"metric": name, "result": path}, f"in {path}"
     yield from (({"metric": name}, source) for name, source in _HOST.items())
 
