@@ -44,7 +44,7 @@ else:
         return __all__
 
 
-__version__ = "0.1.0"
+__version__ = "0.2.0.dev0"
 __all__ = [
     "Assignment",
     "Attempt",

@@ -134,7 +134,7 @@ class Simulation:
         self.state.apply(events.Entry(self.state.last.seq + 1, event, elapsed=self._elapsed))
 
     def _measure(self, wanted: Wanted) -> None:
-        (score, cases), tree = self.score(wanted), str(self.state.attempts[wanted.attempt].tree)
+        (score, cases, _), tree = self.score(wanted), str(self.state.attempts[wanted.attempt].tree)
         sample: events.Event
         if wanted.split == "dev":
             sample = events.Measured(tree=tree, evaluator="", score=score, seconds=1, **wanted.position)

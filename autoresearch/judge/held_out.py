@@ -1,7 +1,7 @@
 """Pairs of evaluations on a held-out split, and how that split is divided."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, Protocol
 
 from autoresearch.judge import protection, samples, sampling, statistics
@@ -14,6 +14,7 @@ from autoresearch.tracker.events import MeasuredHeldOut
 from autoresearch.tracker.state import State
 
 Results = Callable[[MeasuredHeldOut], dict[str, Any]]
+Side = list[Scored | None]
 Cased = Mapping[str, float]
 _MANY_CASES = 20  # fewer are likely to be folds or categories, and not the rows of the file
 
@@ -30,7 +31,19 @@ class Notes(Protocol):
 
 def read(notes: Notes, sample: MeasuredHeldOut) -> Scored | None:
     result = notes.held_out(sample)
-    return None if result["score"] is None else Scored(result["score"], result.get("cases", {}))
+    return (
+        None
+        if result["score"] is None
+        else Scored(result["score"], result.get("cases", {}), result.get("unit", ""))
+    )
+
+
+def in_one_unit(new: Iterable[Scored | None], old: Iterable[Scored | None]) -> tuple[Side, Side]:
+    """A score in another unit than the older tree's first is no score."""
+    sides = list(new), list(old)
+    unit = next((each.unit for each in sides[1] if each), None)
+    one, other = ([each if each and unit in (None, each.unit) else None for each in side] for side in sides)
+    return one, other
 
 
 class HeldOutPairs:
@@ -40,8 +53,8 @@ class HeldOutPairs:
         self, state: State, notes: Notes, split: str, purpose: str, new: Attempt, old: Attempt
     ) -> None:
         self._state, self._split, self._purpose, self._sides = state, split, purpose, (new, old)
-        self.new, self.old = (
-            [read(notes, each) for each in side.held_out_for(purpose, new.number)] for side in self._sides
+        self.new, self.old = in_one_unit(
+            *([read(notes, each) for each in side.held_out_for(purpose, new.number)] for side in self._sides)
         )
         self.scored = [(one, other) for one, other in zip(self.new, self.old, strict=False) if one and other]
 

@@ -49,7 +49,7 @@ def first_sealed_pair(state: State, attempt: Attempt, notes: Notes) -> list[tupl
         filter(None, (held_out.read(notes, each) for each in side.held_out_for("sealed", attempt.number)))
         for side in (attempt, state.attempts[0])
     )
-    return list(zip(new, old, strict=False))[:1]
+    return [(one, other) for one, other in zip(new, old, strict=False) if one.unit == other.unit][:1]
 
 
 def figures(state: State, attempt: Attempt, split: str, notes: Notes) -> GainMeasured:

@@ -18,6 +18,7 @@ _FEWEST_STRETCHES = 20  # of neighbours that are alike; fewer are categories tha
 class Scored(NamedTuple):
     score: float
     cases: Mapping[str, float]
+    unit: str = ""
 
 
 class Average(NamedTuple):

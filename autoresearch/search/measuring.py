@@ -8,7 +8,7 @@ from autoresearch.evaluation import mishaps
 from autoresearch.evaluation.bench import Evaluation
 from autoresearch.evaluation.benches import Holder
 from autoresearch.evaluation.executor import Order, PlaceLost
-from autoresearch.evaluation.results import Result
+from autoresearch.evaluation.results import Result, unit_in_log
 from autoresearch.judge import samples
 from autoresearch.judge.samples import Wanted
 from autoresearch.judge.selection import broken_constraint
@@ -230,7 +230,7 @@ class Measuring:
             "" if wanted.purpose == wanted.split else wanted.purpose,
             wanted.part,
         )
-        shown = ("score", "reason", "detail", "metrics", "cases", "feedback", "remade")
+        shown = ("score", "unit", "reason", "detail", "metrics", "cases", "feedback", "remade")
         self._tracker.append(
             event, result=files.canonical({key: getattr(result, key) for key in shown}), log=result.log
         )
@@ -240,10 +240,16 @@ class Measuring:
         baseline = self._state.attempts[0].sample
         if baseline is None:
             return None
-        if result.unit != baseline.unit:
+        unit: str | None = baseline.unit
+        if (
+            not unit and self._state.start.version == "0.1.0"
+        ):  # which stored none from outside a pattern's group
+            entry = next(each for each in self._state.attempts[0].entries if each.event is baseline)
+            unit = unit_in_log(self._shop.evaluator, self._tracker.text(entry, "log") or "")
+        if unit not in (None, result.unit):
             return "unit_changed", (
                 f"The metric came in {result.unit or 'no unit'}, and the baseline's in "
-                f"{baseline.unit or 'no unit'}. Have the evaluator always print the same unit."
+                f"{unit or 'no unit'}. Have the evaluator always print the same unit."
             )
         if self._shop.evaluator.format and (
             odd := self._tracker.cases(baseline).keys() ^ result.cases.keys()

@@ -45,7 +45,8 @@ def without_claims(answer):
 
 
 def test_this_release_has_a_fixture_and_every_kind_of_event_is_in_one(tmp_path):
-    assert autoresearch.__version__ in RELEASES, "run `python -m tests.releases.make`"
+    version = autoresearch.__version__
+    assert ".dev" in version or version in RELEASES, "run `python -m tests.releases.make`"
     for release in RELEASES:
         fixture.unpack(fixture.archive_of(release), tmp_path / release)
     assert fixture.kinds_in(tmp_path) == fixture.KINDS

@@ -164,6 +164,13 @@ def test_a_unit_that_changes_is_no_score(project):
     assert project.verdicts() == ["unit_changed", "kept"]
 
 
+def test_a_unit_outside_the_patterns_group_may_not_change_either(project):
+    project.judge("cat src/value", pattern=r"([\d.]+)±")
+    project.commit({"src/value": "32.9±0.01us"})
+    project.search(value("20.1±0.01ms"), value("30.5±0.01us"))
+    assert project.verdicts() == ["unit_changed", "kept"]
+
+
 def test_seeds_follow_the_objective_and_not_the_run(project):
     project.judge('echo "score: $AUTORESEARCH_SEED"')
     first = project.search(value(1))

@@ -366,6 +366,14 @@ def test_a_crash_on_the_holdout_is_not_excused_by_the_sealed_split(project):
     assert gain["low"] > 0 and gain["failures"] == 1 and not gain["proven"]
 
 
+def test_a_unit_that_changes_on_the_holdout_is_no_score(project):
+    project.write({"holdout": "settings\n"}, project.root)
+    line = 'test "$AUTORESEARCH_SPLIT$(cat src/value)" = holdout7 && unit=s || unit=ms; echo score: $(cat src/value)$unit'
+    project.judge(line, splits={"holdout": str(project.root / "holdout")})
+    project.search(value(7), value(8))
+    assert project.verdicts() == ["holdout_failed", "kept"]
+
+
 def test_check_says_how_small_a_gain_the_holdout_can_show(project):
     grade(project, sizes=SPLITS)
     project.plan(graders.becomes("0.7 first"), **DEFAULTS)
