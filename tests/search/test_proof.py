@@ -358,8 +358,8 @@ def test_a_family_stays_on_one_side_and_in_one_part(families):
 
 
 def test_a_crash_on_the_holdout_is_not_excused_by_the_sealed_split(project):
-    crash = 'assert name != "frail" or split != "holdout" or len(ids) > 100 or "holdout0" not in ids\n'
-    assert not parts.is_for_gate("holdout0")
+    reserved = next(id for id in graders.ids("holdout", 400) if not parts.is_for_gate(id))
+    crash = f'assert name != "frail" or "{reserved}" not in ids\n'
     grade(project, report=crash + graders.SCORE_ALONE, sizes=SPLITS)
     assert search(project, "0.9 frail")["gain"]["failures"] == 1
     gain = project.json("unseal")["gain"]
