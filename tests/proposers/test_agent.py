@@ -142,13 +142,17 @@ def test_a_brief_survives_yaml(desk):
     assert YAML(typ="safe").load(desk.scratch / "task.yml")[0]["config"]["task"] == brief
 
 
+def grant(number):
+    return json.dumps({"claudeAiOauth": {"accessToken": f"a{number}", "refreshToken": f"r{number}"}})
+
+
 @pytest.mark.parametrize(
     "new, since, expected",
-    [('{"t": 2}', None, '{"t": 2}'), ('{"t": 2}', '{"t": 3}', '{"t": 3}'), ('{"t', None, '{"t": 1}'), ("{}", None, '{"t": 1}')],
+    [(grant(2), None, grant(2)), (grant(2), grant(3), grant(3)), ('{"t', None, grant(1)), ("{}", None, grant(1))],
 )  # fmt: skip
 def test_a_login_saved_by_renaming_comes_back_even_from_a_stopped_job(desk, new, since, expected):
     login = desk.user / "moved/.credentials.json"
-    write(desk.user, {"moved/.credentials.json": '{"t": 1}'})
+    write(desk.user, {"moved/.credentials.json": grant(1)})
     desk.env["CLAUDE_CONFIG_DIR"] = str(login.parent)
 
     def work(job):
@@ -166,20 +170,20 @@ def test_a_login_saved_by_renaming_comes_back_even_from_a_stopped_job(desk, new,
 
 
 def test_a_login_is_kept_in_step_during_the_job_and_never_through_a_link(desk):
-    login = desk.user / ".codex/auth.json"
-    write(desk.user, {".codex/auth.json": "[1]", "other": "[9]"})
+    login = desk.user / ".claude/.credentials.json"
+    write(desk.user, {".claude/.credentials.json": grant(1), "other": grant(9)})
 
     def work(job):
-        copy = Path(job.env["CODEX_HOME"], "auth.json")
-        copy.write_text("[2]")
-        until(lambda: login.read_text() == "[2]")
-        login.write_text("[3]")
-        until(lambda: copy.read_text() == "[3]")
+        copy = Path(job.env["CLAUDE_CONFIG_DIR"], login.name)
+        copy.write_text(grant(2))
+        until(lambda: login.read_text() == grant(2))
+        login.write_text(grant(3))
+        until(lambda: copy.read_text() == grant(3))
         copy.unlink()
         copy.symlink_to(desk.user / "other")
 
-    desk.ask("codex", work)
-    assert login.read_text() == "[3]" and login.stat().st_mode & 0o777 == 0o600
+    desk.ask("claude", work)
+    assert login.read_text() == grant(3) and login.stat().st_mode & 0o777 == 0o600
 
 
 def test_litter_goes_and_nothing_else(desk):
@@ -199,7 +203,7 @@ def test_litter_goes_and_nothing_else(desk):
 def test_under_the_sandbox_only_the_login_lasts(project):
     user, saw = project.root / "user", project.outside / "saw"
     home = {
-        ".credentials.json": "[1]",
+        ".credentials.json": grant(1),
         "settings.json": "mine",
         "skills/a.md": "skill",
         "projects/a.jsonl": "past",
@@ -209,19 +213,19 @@ def test_under_the_sandbox_only_the_login_lasts(project):
         echo 7 > src/value; cd "$CLAUDE_CONFIG_DIR"
         cat .credentials.json settings.json skills/a.md ~/.claude/projects/a.jsonl > {saw}
         for file in settings.json CLAUDE.md skills/b.md; do echo x > $file; echo x > ~/.claude/$file; done
-        printf [2] > .credentials.json"""
+        printf '{grant(2)}' > .credentials.json"""
     write(project.outside, {"claude": script})
     (project.outside / "claude").chmod(0o755)
     project.env["PATH"] = f"{project.outside}:{project.env['PATH']}"
     project.env.pop("CLAUDE_CONFIG_DIR", None)
-    write(project.root / "expected", home | {".credentials.json": "[2]"})
+    write(project.root / "expected", home | {".credentials.json": grant(2)})
     (project.root / "expected/.credentials.json").chmod(0o600)
     if (
         project.search(proposer={"kind": "agent", "agent": "claude"}, budget={"attempts": 1})["sandbox"]
         == "none"
     ):
         pytest.skip("no sandbox here")
-    assert project.verdicts() == ["kept"] and saw.read_text() == "[1]mineskill"
+    assert project.verdicts() == ["kept"] and saw.read_text() == f"{grant(1)}mineskill"
     assert fingerprint(user / ".claude") == fingerprint(project.root / "expected")
 
 

@@ -3,12 +3,12 @@
 import dataclasses
 import os
 import shutil
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 from autoresearch.errors import InputError
 from autoresearch.process.job import Job, Outcome
 from autoresearch.proposers import replies
-from autoresearch.proposers.agent import homes, launch, litter, presets, reading, troubles
+from autoresearch.proposers.agent import accounts, homes, launch, litter, presets, reading, troubles
 from autoresearch.proposers.protocol import Assignment, Proposal, no_tokens, reason_for
 from autoresearch.spec import objective, text
 
@@ -28,6 +28,22 @@ class Agent:
         if getattr(self._settings, "tries", None) and not self._preset.runs_commands:
             raise InputError(f"{self._name} runs no commands, so `tries` has no use; remove it.")
 
+    def account(self, env: Mapping[str, str]) -> tuple[str, bool]:
+        """Who pays, and whether a variable overrides a login."""
+        found = self._account(env)
+        return found.words, found.warns
+
+    def credentials(self, env: Mapping[str, str]) -> list[str]:
+        """Patterns for the names of the variables that it needs."""
+        return self._account(env).credentials
+
+    def readable(self, env: Mapping[str, str]) -> list[str]:
+        """The real paths of the credential stores that it needs, and has no copy of."""
+        return self._account(env).readable
+
+    def _account(self, env: Mapping[str, str]) -> accounts.Account:
+        return accounts.find(self._name, self._preset, self._settings, env)
+
     def _lack(self, env: dict[str, str], paths: Sequence[str]) -> str | None:
         preset = self._preset
         if not shutil.which(self._name, path=env.get("PATH")):
@@ -46,19 +62,24 @@ class Agent:
             return Proposal("blocked", detail=lack, usage=no_tokens())
         job = launch.prepare(self._name, self._preset, self._settings, assignment)
         self._assignment = assignment
-        with homes.lend(self._preset.home, assignment) as (env, access):
+        entry = self._account(assignment.env).entry
+        with homes.lend(self._preset.home, assignment, entry) as (env, access, login):
             job = dataclasses.replace(job, env=job.env | env, access=access)
             outcome = assignment.supervise(job)
         self.tidy()
         self._assignment = None
-        return self._conclude(job, outcome, reading.read(self._preset.output, outcome, assignment.scratch))
+        said = reading.read(self._preset.output, outcome, assignment.scratch)
+        if trouble := login.trouble:
+            detail = f"The login of the {self._role} {self._name} {trouble}. If it has lapsed: {self._preset.login}"
+            return Proposal("blocked", detail=detail, usage=said.usage, log=outcome.log)
+        return self._conclude(job, outcome, said, login.hindered)
 
     def tidy(self) -> None:
         """The host calls it before a try, too."""
         if self._assignment:
             litter.clear(self._preset.litter, self._assignment)
 
-    def _conclude(self, job: Job, outcome: Outcome, said: reading.Report) -> Proposal:
+    def _conclude(self, job: Job, outcome: Outcome, said: reading.Report, hindered: bool) -> Proposal:
         proposal = Proposal(usage=said.usage, log=outcome.log)
         if outcome.succeeded and not said.error:
             proposal.reply = said.reply
@@ -76,6 +97,9 @@ class Agent:
         if trouble == "busy":
             proposal.outcome, proposal.detail = "unavailable", f"{who} cannot use its model now. {quoted}"
             proposal.retry_after = troubles.wait(error, said.resets_at)
+        elif trouble == "login" and hindered:
+            proposal.outcome, proposal.retry_after = "unavailable", 1.0
+            proposal.detail = f"{who} needs a token that another job or session renews. {quoted}"
         elif trouble:
             remedy = {
                 "login": f"is not logged in, or its key was rejected. {self._preset.login}",

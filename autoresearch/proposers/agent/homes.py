@@ -9,11 +9,13 @@ import os
 import shutil
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
+from itertools import product
 from pathlib import Path
 
 from autoresearch import files
 from autoresearch.process.sandbox.access import Access
 from autoresearch.proposers.agent import logins, presets
+from autoresearch.proposers.agent.keeper import Order
 from autoresearch.proposers.agent.presets import Home
 from autoresearch.proposers.protocol import Assignment
 
@@ -30,24 +32,63 @@ def _root(home: Home, env: Mapping[str, str]) -> Path:
     return Path(moved).absolute() if moved and moved[0] != "~" else expand(moved or home.default, env)
 
 
+def _login_folder(home: Home, env: Mapping[str, str]) -> Path:
+    if home.login_variable in env:  # even if it is empty
+        return expand(env[home.login_variable] or home.default, env)
+    return _root(home, env) / home.inner
+
+
+def locate(path: str, homes: Sequence[Home], env: Mapping[str, str]) -> Path:
+    """The user's own file for a path that starts with ~/, or with the $VARIABLE/ of one of `homes`."""
+    start, _, name = path.partition("/")
+    for home in homes:
+        if start == f"${home.variable}":
+            for beside in home.beside:
+                if Path(beside).name == name and not env.get(home.variable):
+                    return expand(beside, env)
+            return (_login_folder(home, env) if name in home.login else _root(home, env) / home.inner) / name
+    return expand(path, env)
+
+
+def stores(env: Mapping[str, str]) -> list[str]:
+    """Every agent's files that hold a login or can hold a key: where `env` moves them, and in the usual place."""
+    found: set[Path] = set()
+    for preset in presets.every().values():
+        found |= {expand(path, env) for path in preset.billing.readable}
+        for home, each in product(preset.home, (env, {"HOME": env.get("HOME", "")})):
+            found |= {_login_folder(home, each) / name for name in home.login}
+            for pattern in home.secrets:
+                found |= set((_root(home, each) / home.inner).glob(pattern))
+            for path in (expand(beside, each) for beside in home.beside):
+                found |= {path, *path.parent.glob(f"{path.name}.backup*")}
+    return sorted({os.path.realpath(path) for path in found if os.path.exists(path)})
+
+
 @contextmanager
-def lend(homes: Sequence[Home], assignment: Assignment) -> Iterator[tuple[dict[str, str], Access]]:
-    """The variables that name the stand-ins, and what the job needs of the sandbox."""
-    if not assignment.sandboxed:
-        yield {}, Access()
-        return
-    env, moved = assignment.env, {}
+def lend(
+    homes: Sequence[Home], assignment: Assignment, entry: str | None
+) -> Iterator[tuple[dict[str, str], Access, logins.Ending]]:
+    """The variables that name the stand-ins, what the job needs of the sandbox, and how its login fared.
+
+    `entry` is the account in the login file that the job will use.
+    """
+    env, moved, orders = assignment.env, {}, []
     with ExitStack() as afterwards:
         for home in homes:
             stand_in = assignment.scratch / home.variable.lower()
-            afterwards.callback(files.remove, stand_in)  # settings can hold keys
-            _furnish(home, env, stand_in)
-            moved[home.variable] = str(stand_in)
+            if assignment.sandboxed:
+                afterwards.callback(files.remove, stand_in)  # settings can hold keys
+                _furnish(home, env, stand_in)
+                moved[home.variable] = str(stand_in)
+                if home.login_variable in env:
+                    moved[home.login_variable] = str(stand_in / home.inner)
             for name in home.login:
-                with suppress(OSError):
-                    if (real := _root(home, env) / home.inner / name).is_file():
-                        afterwards.enter_context(logins.shared(real, stand_in / home.inner / name))
-        yield moved, Access(hidden=list(_transcripts(env)))
+                if os.path.isfile(real := _login_folder(home, env) / name):
+                    copy = str(stand_in / home.inner / name) if assignment.sandboxed else None
+                    used = entry if name == home.login[0] else None
+                    orders.append(Order(str(real), copy, used, home.reusable, home.lock))
+        ending = afterwards.enter_context(logins.kept(orders, assignment.poll))
+        yield moved, Access(hidden=list(_transcripts(env)) if assignment.sandboxed else []), ending
 
 
 def _furnish(home: Home, env: Mapping[str, str], stand_in: Path) -> None:

@@ -3,7 +3,7 @@
 import tomllib
 from functools import cache
 from importlib.resources import files
-from typing import Literal
+from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
@@ -35,7 +35,11 @@ class Home(_Table):
     variable: str  # that moves it
     default: str
     inner: str = ""  # its own folder, if the variable names the one above
-    login: list[str] = Field(default_factory=list)
+    login: list[str] = Field(default_factory=list)  # files; the accounts are in the first
+    login_variable: str = ""  # that moves those alone
+    reusable: list[str] = Field(default_factory=list)  # patterns for file/key, whose token works many times
+    lock: str = ""  # the folder that it makes beside its login while it renews
+    secrets: list[str] = Field(default_factory=list)  # globs: other files that can hold keys
     settings: list[str] = Field(default_factory=list)  # globs
     beside: list[str] = Field(default_factory=list)  # settings that lie elsewhere unless the variable is set
     transcripts: list[str] = Field(default_factory=list)  # globs
@@ -54,6 +58,42 @@ class Output(_Table):
     cost: str = "`null`"
 
 
+class Source(_Table):
+    """One way in which an agent can be paid for."""
+
+    when: str  # a query: whether it is there
+    pays: str  # may use {provider}, and {variable} with the place where it is set
+    variable: str = ""  # that chooses it
+    chosen: bool = False  # by the user's settings, so it is no surprise that it wins
+    login: bool = False  # one which the user would not expect a variable to override
+    entry: str = ""  # its key in the login file
+    cloud: str = ""  # a provider, whose variables and folders are needed if this one wins
+    credentials: list[str] = Field(default_factory=list)  # likewise
+    readable: list[str] = Field(default_factory=list)  # likewise
+
+
+class Billing(_Table):
+    """accounts.py says what a query sees."""
+
+    files: dict[str, str] = Field(default_factory=dict)  # from ~/, or from a home's $VARIABLE/
+    variables: list[str] = ["env"]  # queries for where it takes them from; the later wins
+    credentials: list[str] = Field(default_factory=list)  # patterns for its own variables
+    named: str = "`null`"  # a query for the variables that the user's settings name
+    readable: list[str] = Field(default_factory=list)  # its own files, if it has no stand-in for them
+    many: bool = False  # providers, of which the model picks one
+    model: str = "`null`"  # a query for the one that it takes if none is given
+    sources: list[Source]  # the first that is there wins
+
+
+class Provider(_Table):
+    aliases: list[str] = Field(default_factory=list)  # other names before the slash
+    models: str = ""  # a regular expression for those that need none
+    keys: list[str] = Field(default_factory=list)  # variables
+    pays: str = ""  # of a cloud, which needs no key
+    credentials: list[str] = Field(default_factory=list)  # patterns for its other variables
+    readable: list[str] = Field(default_factory=list)  # paths, or $VARIABLES that name them
+
+
 class Preset(_Table):
     tried: str
     install: str
@@ -67,13 +107,23 @@ class Preset(_Table):
     last_args: list[str] = Field(default_factory=list)  # after the user's
     when: dict[When, Part]
     home: list[Home] = Field(default_factory=list)
+    billing: Billing
     output: Output
 
 
 @cache
+def _tables() -> dict[str, Any]:
+    return tomllib.loads(files(__package__).joinpath("presets.toml").read_text(encoding="utf-8"))
+
+
+@cache
 def every() -> dict[str, Preset]:
-    tables = tomllib.loads(files(__package__).joinpath("presets.toml").read_text(encoding="utf-8"))
-    return {name: Preset.model_validate(table) for name, table in tables.items()}
+    return {name: Preset.model_validate(table) for name, table in _tables().items() if name != "providers"}
+
+
+@cache
+def providers() -> dict[str, Provider]:
+    return {name: Provider.model_validate(table) for name, table in _tables()["providers"].items()}
 
 
 def named(name: str, role: str) -> Preset:

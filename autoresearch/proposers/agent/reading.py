@@ -46,9 +46,7 @@ def read(output: Output, outcome: Outcome, scratch: Path) -> Report:
     }
 
     def ask(query: str) -> Any:
-        with suppress(JMESPathTypeError):  # the part is missing, or another version has changed its form
-            return jmespath.search(query, document, _OPTIONS)
-        return None
+        return search(query, document)
 
     usage = {name: _amount(ask(getattr(output, name))) for name in USAGE}
     return Report(
@@ -59,6 +57,12 @@ def read(output: Output, outcome: Outcome, scratch: Path) -> Report:
         # Agents give 0 as the cost of a model that they have no price for, and as the tokens of a silent server.
         usage={name: amount for name, amount in usage.items() if amount},
     )
+
+
+def search(query: str, document: dict[str, Any]) -> Any:
+    with suppress(JMESPathTypeError):  # the part is missing, or another version has changed its form
+        return jmespath.search(query, document, _OPTIONS)
+    return None
 
 
 def _text(scratch: Path, pattern: str) -> str:
@@ -103,6 +107,14 @@ class _Functions(Functions):
     @_takes("string")
     def _func_objects(self, text: str) -> list[Any]:
         return _objects(text)
+
+    @signature({"types": []}, {"types": []})
+    def _func_get(self, table: Any, key: Any) -> Any:
+        return table.get(key) if isinstance(table, dict) and isinstance(key, str) else None
+
+    @signature({"types": []})
+    def _func_on(self, switch: Any) -> bool:
+        return str(switch).strip().lower() in ("1", "true", "yes", "on")
 
     @_takes("array")
     def _func_total(self, values: list[Any]) -> float:
