@@ -10,6 +10,7 @@ import argparse
 import json
 import os
 import sqlite3
+import ssl
 import subprocess
 import sys
 import tempfile
@@ -25,9 +26,10 @@ import tomlkit
 import mock_models
 from autoresearch import files
 from autoresearch.home import RunFolder
-from autoresearch.proposers.agent import presets
+from autoresearch.proposers.agent import Agent, presets
+from autoresearch.spec.objective import Proposer
 from mock_models import Model, Turn
-from mock_setups import KEY, QUOTAS, REFUSALS, SETUPS
+from mock_setups import KEY, QUOTAS, REFUSALS, SETUPS, logins
 
 TOOLS = Path(__file__).resolve().parents[1] / ".venv/tools/agents"
 # Only quoted, so none of it may be taken for an error.
@@ -88,7 +90,9 @@ class Trial:
             self.setup.key: KEY,
         }
         self.env |= dict.fromkeys(("HTTP_PROXY", "HTTPS_PROXY"), model.url)
-        self.env |= {name: os.environ[name] for name in ("AUTORESEARCH_SANDBOX",) if name in os.environ}
+        self.env |= {
+            name: os.environ[name] for name in ("AUTORESEARCH_SANDBOX", "PYTHONPATH") if name in os.environ
+        }
         self.env |= {name: value.replace("@MOCK@", model.url) for name, value in self.setup.env.items()}
         self.write(self.user, {".gitconfig": "[user]\nname = Trial\nemail = trial@example.invalid\n"})
         self.write(self.user, self.setup.files)
@@ -103,6 +107,18 @@ class Trial:
             (folder / name).parent.mkdir(parents=True, exist_ok=True)
             (folder / name).write_text(content.replace("@MOCK@", self.model.url))
 
+    def log_in(self) -> None:
+        """In place of the key. Only this trial's processes trust the mock's certificate."""
+        del self.env[self.setup.key]
+        self.write(self.user, self.setup.login)
+        key, certificate, host = self.root / "mock.key", self.root / "mock.pem", mock_models.TOKEN_HOST
+        request = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=mock"
+        more = ["-addext", f"subjectAltName=DNS:{host}", "-keyout", str(key), "-out", str(certificate)]
+        subprocess.run([*request.split(), *more], check=True, capture_output=True)
+        self.model.tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+        self.model.tls.load_cert_chain(certificate, key)
+        self.env["NODE_EXTRA_CA_CERTS"] = str(certificate)
+
     def call(self, *arguments: str) -> subprocess.CompletedProcess[str]:
         command = [sys.executable, "-P", "-m", "autoresearch", *arguments]
         return subprocess.run(command, cwd=self.repo, env=self.env, capture_output=True, text=True)
@@ -113,6 +129,7 @@ class Trial:
         objective: dict[str, Any] = {"goal": goal, "evaluator": "judge", "mutable": ["src/**"]}
         objective |= {"budget": {"attempts": 1}, "selection": {"rule": "greedy", "final_pairs": 0}}
         objective["proposer"] = agent | {"tries": 0} | tables.get("proposer", {})
+        objective |= {name: tables[name] for name in ("search", "budget") if name in tables}
         if "verifier" in tables:
             objective |= {"verifier": agent, "proposer": {"command": ["sh", "-c", "echo 7 > src/value"]}}
         self.write(self.root, {"objective.toml": tomlkit.dumps(objective)})
@@ -201,26 +218,42 @@ def review(trial: Trial) -> str:
     return str(usage)
 
 
-def login(trial: Trial) -> str:
+def login(trial: Trial, workers: int = 1, **proposer: Any) -> str:
     """With a subscription's file in place of a key. Where the mock can renew a token, the new one must last."""
     if not trial.setup.login:
         return "not tried"
-    del trial.env[trial.setup.key]
-    trial.write(trial.user, trial.setup.login)
+    trial.log_in()
+    trial.plan(
+        trial.setup.edit(WORDS), proposer=proposer, search={"workers": workers}, budget={"attempts": workers}
+    )
+    trial.run()
+    tokens = trial.model.tokens
+    assert not tokens.reused, "a refresh token was used twice"
+    assert not trial.events("cause"), trial.events("cause")
+    assert "kept" in [each["verdict"] for each in json.loads(trial.call("history", "--json").stdout)[1:]]
+    saved = any(tokens.refresh in (trial.user / name).read_text() for name in trial.setup.login)
+    assert saved == tokens.renewals == (trial.name in logins(tokens))
+    return "renewed and saved" if saved else "read"
+
+
+def account(trial: Trial) -> str:
+    """With a login and a key, the one that it says is the one that pays."""
+    if trial.name not in logins(trial.model.tokens):
+        return "not tried"
+    trial.log_in()
+    trial.env[trial.setup.key] = KEY
+    words, warns = Agent(Proposer(kind="agent", agent=trial.name)).account(trial.env)
     trial.plan(trial.setup.edit(WORDS))
     trial.run()
-    assert trial.attempt()["verdict"] == "kept", trial.attempt()
-    saved = any(mock_models.RENEWED in (trial.user / name).read_text() for name in trial.setup.login)
-    assert saved == trial.model.renewed == (trial.name == "codex")
-    return "renewed and saved" if saved else "read"
+    assert warns and trial.setup.key in words and trial.model.paid_by == {KEY}, (words, trial.model.paid_by)
+    return words
 
 
 def refused(case: str, cause: str | None, trial: Trial) -> str:
     if case == "quota" and trial.name not in QUOTAS:
         return "not tried"
     if case in ("no-login", "quota"):
-        del trial.env[trial.setup.key]
-        trial.write(trial.user, trial.setup.login if case == "quota" else {})
+        trial.log_in() if case == "quota" else trial.env.pop(trial.setup.key)
     turn = QUOTAS[trial.name]() if case == "quota" else REFUSALS.get(case, REFUSALS["401"])
     trial.plan([turn], proposer={"timeout": 50 if case == "long-429" else 240})
     event = trial.run()
@@ -245,6 +278,9 @@ CASES: dict[str, Callable[[Trial], str]] = {
     "unconfined": lambda trial: (edit if trial.name in ("aider", "dsh") else tries)(trial, sandbox="off"),
     "review": review,
     "login": login,
+    "workers": partial(login, workers=3),
+    "workers-unconfined": partial(login, workers=3, sandbox="off"),
+    "account": account,
     **{case: partial(refused, case, "blocked") for case in ("no-login", "401", "404")},
     **{case: partial(refused, case, "try_later") for case in ("429", "long-429", "503", "quota")},
     "400": partial(refused, "400", None),
@@ -274,7 +310,7 @@ def main() -> int:
         install(name, options.tools.resolve())
         for case in options.cases.split(",") * (options.cases != "none"):
             with started(name, options.tools.resolve()) as trial:
-                if options.record and case not in ("used", "try", "unconfined", "review", "login"):
+                if options.record and case in ("edit", "no-login", "quota", "silence", *REFUSALS):
                     sample = options.record.resolve() / f"{name}-{case}.json"
                     trial.launcher = [
                         str(Path(__file__).resolve().with_name("mock_recorder.py")),

@@ -1,7 +1,10 @@
 """A scripted model on loopback, which speaks the four APIs that coding agents use."""
 
+import base64
 import json
+import ssl
 import threading
+import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -11,7 +14,7 @@ Json = dict[str, Any]
 
 # Of every reply. The input includes what is cached.
 INPUT, CACHED, OUTPUT = 1000, 400, 50
-RENEWED = "a-made-up-renewed-token"
+TOKEN_HOST = "platform.claude.com"  # no setting moves it, so the mock answers for it as a proxy
 
 
 class Call(NamedTuple):
@@ -29,13 +32,50 @@ Turn = Call | Refusal | str | None  # None never answers
 
 
 @dataclass
+class Tokens:
+    """The strictest of providers: a refresh token works once, and a second use ends the whole login."""
+
+    expires: int = 1_000_000_000
+    renewals: int = 0
+    reused: int = 0
+    meanwhile: Callable[[], object] = lambda: time.sleep(0.5)  # between a renewal and its answer
+    _lock: threading.Lock = field(default_factory=threading.Lock)
+
+    @property
+    def refresh(self) -> str:
+        return f"made-up-refresh-{self.renewals}"
+
+    @property
+    def access(self) -> str:
+        claims = base64.urlsafe_b64encode(json.dumps({"exp": self.expires, "n": self.renewals}).encode())
+        return f"e30.{claims.decode().rstrip('=')}.e30"
+
+    def accepts(self, header: str) -> bool:
+        """Keys pass, since only tokens are its business."""
+        good = header == f"Bearer {self.access}" and self.expires > time.time() and not self.reused
+        return good or not header.startswith("Bearer e30.")
+
+    def renew(self, token: str) -> Json | None:
+        with self._lock:
+            if token != self.refresh or self.reused:
+                self.reused += token.startswith("made-up-refresh-")
+                return None
+            self.renewals, self.expires = self.renewals + 1, int(time.time()) + 28800
+            answer = {"access_token": self.access, "refresh_token": self.refresh, "expires_in": 28800}
+        self.meanwhile()
+        return answer | {"scope": "user:inference user:profile"}
+
+
+@dataclass
 class Model:
     """Takes the turn that follows the tool results in a request, so a new conversation starts over."""
 
     turns: list[Turn] = field(default_factory=list)
     requests: list[Json] = field(default_factory=list)
     answered: int = 0
-    renewed: bool = False
+    tokens: Tokens = field(default_factory=Tokens)
+    paid_by: set[str] = field(default_factory=set)  # the keys and tokens of the requests that it answered
+    tls: ssl.SSLContext | None = None  # for TOKEN_HOST
     try_command: Callable[[], str] = str  # what @TRY@ in a call stands for
     strays: set[str] = field(default_factory=set)  # hosts that were asked of it as a proxy, and refused
 
@@ -86,6 +126,12 @@ class _Handler(BaseHTTPRequestHandler):
         self._send(404, "{}")
 
     def do_CONNECT(self) -> None:
+        if self._model.tls and self.path == f"{TOKEN_HOST}:443":
+            self.send_response(200)
+            self.end_headers()
+            with self._model.tls.wrap_socket(self.connection, server_side=True) as inside:
+                _Handler(self._model, inside, self.client_address, self.server)
+            return
         self._model.strays.add(self.path)
         self._send(403, "{}")
 
@@ -93,14 +139,16 @@ class _Handler(BaseHTTPRequestHandler):
         request = json.loads(self.rfile.read(int(self.headers.get("content-length", 0))) or "{}")
         path = self.path.split("?")[0]
         dialect = next((each for end, each in _DIALECTS.items() if path.endswith(end)), None)
-        if path == "/token":
-            self._model.renewed = True
-            self._send(200, json.dumps({"access_token": RENEWED, "refresh_token": RENEWED}))
+        if path.endswith("/token"):
+            answer = self._model.tokens.renew(request.get("refresh_token") or "")
+            self._send(200 if answer else 400, json.dumps(answer or {"error": "invalid_grant"}))
             return
         if dialect is None:
             self._send(404, "{}")
             return
-        turn = self._model.turn(request)
+        bearer = self.headers.get("authorization", "")
+        expired = Refusal(401, {"type": "authentication_error", "message": "The token has expired."})
+        turn = self._model.turn(request) if self._model.tokens.accepts(bearer) else expired
         if turn is None:
             self._model.closed.wait()
         elif isinstance(turn, Refusal):
@@ -108,6 +156,7 @@ class _Handler(BaseHTTPRequestHandler):
             self._send(turn.status, json.dumps({"type": "error", "error": error}), turn.headers)
         else:
             self._model.answered += 1
+            self._model.paid_by.add(bearer.removeprefix("Bearer ") or self.headers.get("x-api-key", ""))
             streams = bool(request.get("stream")) or "stream" in path
             events = list(dialect(turn, f"{len(self._model.requests)}", request.get("model", ""), streams))
             if streams:

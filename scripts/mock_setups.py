@@ -1,12 +1,11 @@
 """How to install each coding agent, point it at the mock, and make it edit src/value."""
 
-import base64
 import json
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from mock_models import Call, Refusal, Turn
+from mock_models import Call, Refusal, Tokens, Turn
 
 KEY = "made-up-key-0123456789"
 
@@ -66,18 +65,25 @@ _GEMINI = {
     "privacy": {"usageStatisticsEnabled": False},
     "general": {"enableAutoUpdate": False, "enableAutoUpdateNotification": False, "maxAttempts": 2},
 }
-_CLAUDE_LOGIN = {
-    "accessToken": KEY,
-    "refreshToken": KEY,
-    "expiresAt": 4 * 10**12,
-    "scopes": ["user:inference"],
-    "subscriptionType": "max",
-}
-_EXPIRED = "e30.{}.e30".format(base64.urlsafe_b64encode(b'{"exp": 1000000000 }').decode().rstrip("="))
-_CODEX_LOGIN = {
-    "tokens": {"id_token": _EXPIRED, "access_token": _EXPIRED, "refresh_token": KEY, "account_id": "made-up"},
-    "last_refresh": "2020-01-01T00:00:00Z",
-}
+
+
+def logins(tokens: Tokens) -> dict[str, dict[str, str]]:
+    """The files below HOME that hold these tokens, for each agent that the mock can renew."""
+    claude = {
+        "accessToken": tokens.access,
+        "refreshToken": tokens.refresh,
+        "expiresAt": tokens.expires * 1000,
+    }
+    claude |= {"scopes": ["user:inference"], "subscriptionType": "max"}
+    codex = {"id_token": tokens.access, "access_token": tokens.access, "refresh_token": tokens.refresh}
+    auth = {"tokens": codex | {"account_id": "made-up"}, "last_refresh": "2020-01-01T00:00:00Z"}
+    return {
+        "claude": {".claude/.credentials.json": json.dumps({"claudeAiOauth": claude})},
+        "codex": {".codex/auth.json": json.dumps(auth)},
+    }
+
+
+_LOGINS = logins(Tokens())
 _DSH_FRAMEWORK = [  # with later ones it does not start
     f"@deepseek-ai/cordis{name}"
     for name in (
@@ -118,7 +124,7 @@ SETUPS = {
             "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
             "CLAUDE_CODE_MAX_RETRIES": "1",
         },
-        login={".claude/.credentials.json": json.dumps({"claudeAiOauth": _CLAUDE_LOGIN})},
+        login=_LOGINS["claude"],
     ),
     "codex": Setup(
         "@openai/codex@0.177.3",
@@ -128,7 +134,7 @@ SETUPS = {
         lambda words: [Call("exec_command", {"cmd": _PATCH}), words],
         {"CODEX_REFRESH_TOKEN_URL_OVERRIDE": "@MOCK@/token"},
         {".codex/config.toml": _CODEX},
-        login={".codex/auth.json": json.dumps(_CODEX_LOGIN)},
+        login=_LOGINS["codex"],
     ),
     "opencode": Setup(
         "opencode-ai@1.19.5",

@@ -8,7 +8,8 @@ from autoresearch.testing import ProposerContract
 
 @pytest.mark.parametrize(
     "name, case",
-    [("claude", "edit"), ("claude", "try"), ("codex", "edit"), ("codex", "login"), ("codex", "review")],
+    [("claude", "edit"), ("claude", "try"), ("codex", "edit"), ("codex", "login"), ("codex", "review")]
+    + [(name, case) for name in ("claude", "codex") for case in ("workers", "account")],
 )
 def test_real_agent(name, case):
     if not (agent_trial.programs(name, agent_trial.TOOLS) / name).exists():
