@@ -5,6 +5,10 @@ from collections.abc import Callable
 Warn = Callable[[str], None]
 
 
+class Notice(str):
+    """Goes where warnings go, though nothing is wrong."""
+
+
 class Error(Exception):
     exit_status = 1
 

@@ -9,7 +9,6 @@ from autoresearch.api.common import OnProgress, Place, Warn, drive, ignore, log,
 from autoresearch.api.looking import logs, show
 from autoresearch.api.results import Attempt, Status
 from autoresearch.errors import InputError
-from autoresearch.home import RunFolder
 from autoresearch.search import runs as finder
 from autoresearch.search.adjusting import Adjustments
 from autoresearch.tracker.record import Record
@@ -91,23 +90,25 @@ def resume(
 
     `finish` asks for no more proposals, and measures the gain.
     """
+    from autoresearch.search import preflight
     from autoresearch.search.controller import Controller
+    from autoresearch.search.preflight import accounts
+    from autoresearch.spec.objective import Objective
 
     if finish and (limits or background):
         raise InputError("--finish ends the search here and now. Leave out the other options.")
     folder = to_measure(run, scheduler)
-    if proposer and _proposer_of(folder) != "function":
+    with Record(folder) as record:
+        objective = Objective.model_validate(record.state.objective)
+    if proposer and objective.proposer.kind != "function":
         raise InputError(
             "The run did not start with a function, and keeps its proposer. Leave out `proposer`."
         )
+    for said in () if finish else preflight.warnings(accounts.findings(objective)):
+        warn(said)
     controller = Controller(folder, True, limits or {}, warn, on_progress=on_progress, function=proposer)
     controller.purpose = "finish" if finish else "search"
     return drive(controller, background)
-
-
-def _proposer_of(folder: RunFolder) -> str:
-    with Record(folder) as record:
-        return str(record.state.objective["proposer"]["kind"])
 
 
 def demo(

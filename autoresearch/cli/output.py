@@ -12,6 +12,7 @@ from typing import Any, TextIO
 
 import click
 
+from autoresearch.errors import Notice
 from autoresearch.spec.text import printable
 from autoresearch.views.terminal import layout
 
@@ -65,7 +66,7 @@ def complain(text: str) -> None:
 
 
 def warn(text: str) -> None:
-    complain(f"Warning: {text}")
+    complain(text if isinstance(text, Notice) else f"Warning: {text}")
 
 
 def show(document: Any, as_json: bool, render: Callable[[Any], str]) -> None:

@@ -25,7 +25,7 @@ from autoresearch.proposers import brief, kinds, money
 from autoresearch.proposers.protocol import Propose
 from autoresearch.search import on_finish, runs, sandboxing
 from autoresearch.search.adjusting import load_objective
-from autoresearch.search.preflight import Finding, advice, refusals, seeds, surfaces
+from autoresearch.search.preflight import Finding, accounts, advice, refusals, seeds, surfaces
 from autoresearch.spec import globs, limits
 from autoresearch.spec.objective import Objective
 from autoresearch.tracker import events, lock
@@ -149,6 +149,7 @@ def fill(
         *advice.findings(state, store, repository, uncommitted.result()),
         *seeding.findings(evaluator),
         *keys,
+        *accounts.findings(objective),
         *protection,
         *on_finish.findings(state, store),
     ]

@@ -341,3 +341,12 @@ def test_a_keeper_that_is_killed_halts_the_run(user, project):
     os.kill(keeper, signal.SIGKILL)
     project.open()
     assert run.wait() != 0 and "lost the process that kept it" in project.call("status").stdout
+
+
+def test_check_run_and_resume_say_which_account_pays(user, project):
+    user.plan("claude")
+    assert "bills the Claude subscription" in project.call("check", "--time", "0.01").stdout
+    assert project.call("run").stderr.startswith("The proposer claude bills the Claude subscription")
+    project.env["ANTHROPIC_API_KEY"] = "made-up-key"
+    said = project.call("resume", "--attempts", 2).stderr
+    assert said.startswith("Warning: The proposer claude bills") and "`unset ANTHROPIC_API_KEY`" in said

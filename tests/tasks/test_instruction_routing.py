@@ -114,7 +114,7 @@ def test_memorised_dev_answers_are_not_kept_and_a_real_improvement_is(blank):
     blank.search(
         f"cat {blank.outside}/memory >> router.py",
         f"cat {blank.outside}/insight >> extractors.py",
-        selection=objective["selection"] | {"rule": None, "final_pairs": 0},
+        selection={"rule": None, "final_pairs": 0},
         **{key: objective[key] for key in ("evaluator", "mutable")},
     )
     assert blank.verdicts() == ["holdout_not_better", "kept"]

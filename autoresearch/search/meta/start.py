@@ -158,5 +158,5 @@ def _try_tasks(state: State, draft: RunFolder) -> list[str]:
                 findings = inner.fill(researcher.order(task, 0, 0, draft.path), RunFolder(scratch), "check")
             except InputError as error:
                 raise InputError(f"{subject}{error}") from None
-        said += [subject + warning for warning in preflight.warnings(findings)]
+        said += [type(warning)(subject + warning) for warning in preflight.warnings(findings)]
     return said

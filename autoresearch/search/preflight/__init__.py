@@ -4,6 +4,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
 
+from autoresearch.errors import Notice
+
 
 @dataclass(frozen=True)
 class Finding:
@@ -14,4 +16,8 @@ class Finding:
 
 def warnings(findings: Iterable[Finding]) -> list[str]:
     """What is said even where nobody asked for a check."""
-    return [each.message for each in findings if each.level in ("warning", "problem")]
+    return [
+        each.message if serious else Notice(each.message)
+        for each in findings
+        if (serious := each.level in ("warning", "problem")) or each.topic == "account"
+    ]
