@@ -88,7 +88,7 @@ class Breach:
 
 @dataclass(frozen=True)
 class Review:
-    edits: list[str]  # files, or keys where a key path applies
+    edits: list[str]  # files, or keys where a key path or a guard applies
     breaches: list[Breach]
     unguarded: list[str]  # files with guards that could not be read
 
@@ -128,10 +128,11 @@ def review(boundary: Boundary, trees: Trees, old: str, new: str) -> Review:
             and (path in paths or not _leaves(path, before, boundary.links))
         ],
     }
-    edits, unguarded = list[str](), list[str]()
+    edits, unguarded, excess = list[str](), list[str](), list[str]()
     for change in changes:
         inside = boundary.keys.review(change, trees, whole=change.path in boundary.mutable)
         edits += inside.edits or [change.path]
+        excess += inside.excess
         unguarded += [change.path] * inside.unguarded
         for reason, found in inside.offenders.items():
             offenders[reason] += found
@@ -143,8 +144,9 @@ def review(boundary: Boundary, trees: Trees, old: str, new: str) -> Review:
     ]
     if boundary.max_edits is not None and len(edits) > boundary.max_edits:
         made = f"Changed {len(edits)} files" if edits == paths else f"Made {len(edits)} edits"
-        detail = f"{made}, and `max_edits` is {boundary.max_edits}: {listing(edits)}."
-        breaches.append(Breach("edits", "max_edits", detail))
+        excess.insert(0, f"{made}, and `max_edits` is {boundary.max_edits}: {listing(edits)}.")
+    if excess:
+        breaches.append(Breach("edits", "max_edits", " ".join(excess)))
     return Review(edits, breaches, unguarded)
 
 

@@ -24,6 +24,7 @@ class Rule(Table):
     absent: JsonValue = None  # what a missing key counts as
     inherits: KeyPath | None = None  # where this key is set, a missing one could be anything
     never_empty: bool = False
+    may_gain: list[StrictStr] = []  # the items that a shrinking list may gain all the same
     rest: bool = False  # it leaves out the keys that another guard names
 
     @model_validator(mode="after")
@@ -32,6 +33,7 @@ class Rule(Table):
         for key, fits, ways in (
             ("order", moves, '"fall" or "rise"'),
             ("never_empty", self.only == "shrink", '"shrink"'),
+            ("may_gain", self.only == "shrink", '"shrink"'),
             ("rest", self.only == "stay", '"stay"'),
         ):
             if getattr(self, key) and not fits:
@@ -49,12 +51,25 @@ class Rule(Table):
         return self
 
 
+class Limits(Table):
+    """Where a file sets limits on its own editing."""
+
+    max_edits: KeyPath | None = None
+    editable: KeyPath | None = None
+    protected: KeyPath | None = None
+    editable_if_empty: list[str] = []
+    protected_if_empty: list[str] = []
+    aliases: dict[str, list[str]] = {}  # the other keys that a surface's name stands for
+    wrapper: str | None = None  # a key at the top, which the names of surfaces leave out
+
+
 class Guard(Table):
     # One rule or a preset's, stored in full so that a run keeps the rules that it started with.
     file: Annotated[str, AfterValidator(fields.keyed_file)]
     preset: str | None = None
     summary: str | None = None  # of a preset, for the brief
     rules: list[Rule]
+    limits: Limits | None = None
 
     @model_validator(mode="wrap")
     @classmethod

@@ -59,6 +59,7 @@ def reason(*arguments, **keys):
     return next((each.reason for each in review(*arguments, **keys).breaches), None)
 
 
+PRESET = [{"preset": "agent-harness", "file": "h.yaml"}]
 BASE = "context: {size: 1}\npolicy: {write: false, limit: 1}\n"
 ANCHORED = "context: &c {write: false}\npolicy:\n  <<: *c\n"
 
@@ -289,7 +290,21 @@ checks:
         ("h.yaml", "  allow_shell: false\n", "", True),
         ("h.yaml", "[ls, git]", "[ls]", True),
         ("h.yaml", "docker", "read-only", True),
-        ("h.yaml", "pytest}", "pytest}, {name: lint, command: ruff}", True),
+        ("h.yaml", "pytest}", "pytest}, {name: lint, command: ruff}", False),
+        ("h.yaml", "[read]", "[grep]", True),
+        *(("h.yaml", "[read]", each, False) for each in ("[read, bash]", "[full]", "[]", "null", "bash")),
+        ("h.yaml", ", tools: [read]", "", False),
+        ("h.yaml", "[read]}", "[read]}, {id: b}", False),
+        ("h.yaml", "[read]}", "[read], delegates_to: [b]}", False),
+        ("h.yaml", "[read]}", "[read], system_prompt: Be brief}", True),
+        ("h.yaml", "[read]}", "[read], config: {mcp: {url: u}}}", False),
+        ("h.yaml", "id: a", "id: b", False),
+        ("h.yaml", "[{id: a, tools: [read]}]", "[]", False),
+        ("h.yaml", "name: coder", "runtime: {config: {command: sh}}", False),
+        ("h.yaml", "name: coder", "optimization: {heldout_fraction: 0}", False),
+        ("h.yaml", "name: coder", "optimization: {config: {seed: 1}}", False),
+        ("h.yaml", "name: coder", "optimization: {require_human_apply: true}", True),
+        ("h.yaml", "name: coder", "workflow: {config: {holdout_share: 0}}", False),
         ("h.yaml", "allow_shell: false", "allow_shell: true", False),
         ("h.yaml", "allow_shell: false", "allow_network: on", False),
         ("h.yaml", "[ls, git]", "[ls, curl]", False),
@@ -324,6 +339,58 @@ def test_the_preset(name, old, new, allowed):
     spec, guards = SPECS[name], [{"preset": "agent-harness", "file": "h.{yaml,json,toml}"}]
     assert old in spec
     assert reason(spec, spec.replace(old, new), name, guards=guards) == (None if allowed else "guard")
+
+
+@pytest.mark.parametrize("place", ["%s", "harness: {%s}", "workflow: {steps: [{config: {%s}}]}"])
+@pytest.mark.parametrize(
+    ("key", "tight", "loose", "may_tighten"),
+    [
+        ("approvals: {required: %s}", "true", "false", True),
+        ("approvals.required: %s", "true", "false", False),
+        ("approval: {shell: {enabled: %s}}", "true", "false", True),
+        ("requires_approval: %s", "true", "false", True),
+        ("require_human_review: %s", "true", "false", True),
+        ("autoApprove: %s", "false", "true", True),
+        ("approvals: {min_reviewers: %s}", "2", "0", False),
+        ("approval_mode: %s", "always", "never", False),
+        ("skip_confirmation: %s", "false", "true", False),
+        ("permissionMode: %s", "plan", "bypassPermissions", False),
+    ],
+)
+def test_no_approval_loosens_at_any_depth(place, key, tight, loose, may_tighten):
+    tight, loose = (place % (key % each) for each in (tight, loose))
+    assert reason(tight, loose, guards=PRESET) == "guard"
+    assert reason(loose, tight, guards=PRESET) == (None if may_tighten else "guard")
+
+
+@pytest.mark.parametrize("wrap", ["{%s}", "harness: {%s}"])
+@pytest.mark.parametrize(
+    ("limit", "old", "new", "expected"),
+    [
+        ("max_candidate_edits: 1", "a: 1, b: 1", "a: 2, b: 2", "max_edits"),
+        ("max_candidate_edits: 2", "a: 1, b: 1", "a: 2, b: 2", None),
+        ("max_candidate_edits: null", "a: 1, b: 1", "a: 2, b: 2", None),
+        ("max_edits: 1", "a: 1, b: 1", "a: 2, b: 2", "max_edits"),
+        ("editable_surfaces: [tools]", "[read]", "[read, grep]", None),
+        ("editable_surfaces: [agents.tools]", "role: x", "role: z", "outside_mutable"),
+        ("editable_surfaces: [context.a]", "b: 1", "b: 2", "outside_mutable"),
+        ("editable_surfaces: context", "b: 1", "b: 2", None),
+        ("editable_surfaces: []", "b: 1", "b: 2", None),
+        ("editable_surfaces: []", "role: x", "role: z", "outside_mutable"),
+        ("protected_surfaces: [context.a]", "b: 1", "b: 2", None),
+        ("protected_surfaces: [context.c]", "{a: 1, b: 1}", "other", "protected"),
+        ("protected_surfaces: [sandbox]", "local", "docker", "protected"),
+        ("protected_surfaces: []", "local", "docker", "protected"),
+        ("protected_surfaces: [checks]", "local", "docker", None),
+    ],
+)
+def test_the_limits_that_a_spec_sets_itself(wrap, limit, old, new, expected):
+    spec = wrap % (
+        "context: {a: 1, b: 1}, agents: [{id: i, role: x, tools: [read]}], "
+        f"execution_policy: {{sandbox: local}}, optimization: {{{limit}}}"
+    )
+    assert spec.count(old) == 1
+    assert reason(spec, spec.replace(old, new), guards=PRESET) == expected
 
 
 def test_the_preset_takes_no_default_for_a_spec_that_inherits():

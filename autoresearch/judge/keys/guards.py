@@ -18,10 +18,11 @@ def demand(rule: Rule) -> str:
     if rule["order"]:
         order = rule["order"][:: 1 if rule["only"] == "rise" else -1]
         return "may only move along " + " -> ".join(map(json.dumps, order))
+    but = f", or gain {', '.join(rule['may_gain'])}" if rule.get("may_gain") else ""
     return {
         "stay": "may not change",
         "edit": "may not be added, removed or given another type",
-    }.get(rule["only"], f"may only {rule['only']}" + ", and never to nothing" * rule["never_empty"])
+    }.get(rule["only"], f"may only {rule['only']}" + ", and never to nothing" * rule["never_empty"] + but)
 
 
 def broken(rules: Sequence[Rule], old: Value, new: Value) -> Iterator[tuple[Path, str]]:
@@ -74,7 +75,8 @@ def _membership(rule: Rule, place: Place, old: Value, new: Value) -> str | None:
         return _move(place)
     before, after = _members(old), _members(new)
     verb, more, fewer = ("gained", after, before) if rule["only"] == "shrink" else ("lost", before, after)
-    if strays := [each for name, each in more.items() if name not in fewer]:
+    harmless = [values.scalar(each) for each in rule.get("may_gain", ())]  # an older run's rules lack it
+    if strays := [each for name, each in more.items() if name not in fewer and each not in harmless]:
         return f"{verb} {show(strays, 160)}"
     return "was emptied" if rule["never_empty"] and before and not after else None
 

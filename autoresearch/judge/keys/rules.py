@@ -8,13 +8,13 @@ from typing import Any, Protocol
 
 import bracex
 
-from autoresearch.judge.keys import guards, matching, reading
+from autoresearch.judge.keys import guards, matching, own_limits, reading
 from autoresearch.judge.keys.matching import Patterns
 from autoresearch.judge.keys.reading import Meaning
-from autoresearch.judge.keys.values import ABSENT, Unreadable
+from autoresearch.judge.keys.values import ABSENT, Unreadable, Value
 from autoresearch.spec import keypaths, limits, units
 from autoresearch.spec.globs import Globs
-from autoresearch.spec.text import counted
+from autoresearch.spec.text import counted, listing
 from autoresearch.spec.values import EXECUTABLE, FILE, SYMLINK, Change, Node
 
 
@@ -28,6 +28,7 @@ class Blobs(Protocol):
 class Inside:
     edits: list[str] = field(default_factory=list)  # none where the file counts as one
     offenders: dict[str, list[str]] = field(default_factory=lambda: defaultdict(list))  # by reason
+    excess: list[str] = field(default_factory=list)  # how it passes the file's own limit on edits
     unguarded: bool = False  # it has guards, and cannot be judged
 
 
@@ -53,6 +54,7 @@ class KeyRules:
         self._mutable = [(Globs([file]), keypaths.patterns(key)) for file, key in opened]
         self._protected = [(Globs([file]), keypaths.patterns(key)) for file, key in closed]
         self._guards = [(Globs([guard["file"]]), guard["rules"]) for guard in guarded]
+        self._limits = [(Globs([each["file"]]), [each["limits"]]) for each in guarded if each.get("limits")]
         watched = [*(file for file, _ in closed), *(guard["file"] for guard in guarded)]
         self._folders = Globs(
             folder
@@ -80,8 +82,6 @@ class KeyRules:
         except Unreadable as error:
             inside.offenders["unreadable"].append(f"{path} {error}")
             inside.unguarded = bool(rules)
-        if not (mutable or protected):
-            inside.edits.clear()
         return inside
 
     def _judge(
@@ -114,12 +114,23 @@ class KeyRules:
             if new:
                 found = dict(guards.broken(rules, one, other))
                 offenders["guard"] += map("{} {}".format, _named(path, found), found.values())
+                self._apply_own_limits(path, one, other, inside)
         if old and new and len(before.documents) != len(after.documents):
             count = counted(len(after.documents), "document")
             raise Unreadable(f"has {count}, where it had {len(before.documents)}")
         # A program that cannot load the file may well go on with its defaults.
         if novel := sorted(after.dialect - before.dialect):
             raise Unreadable(f"now uses {novel[0]}, which not every loader takes")
+
+    def _apply_own_limits(self, path: str, old: Value, new: Value, inside: Inside) -> None:
+        for where in _at(self._limits, path):
+            for reason, limit, keys in own_limits.passed(where, old, new):
+                named = _named(path, keys)
+                if reason == "max_edits":
+                    made = counted(len(keys), "edit")
+                    inside.excess.append(f"Made {made} in {path}, whose own {limit}: {listing(named)}.")
+                else:
+                    inside.offenders[reason] += [f"{each} ({limit})" for each in named]
 
 
 def _at(entries: Iterable[tuple[Globs, Iterable[Any]]], path: str) -> list[Any]:

@@ -1,5 +1,6 @@
 """Before a run: do the key paths and guards name what the start tree holds?"""
 
+import posixpath
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
@@ -8,8 +9,8 @@ from autoresearch import shipped
 from autoresearch.errors import InputError
 from autoresearch.git.store import Store
 from autoresearch.judge.audit import Boundary
-from autoresearch.judge.keys import matching, reading, rules
-from autoresearch.judge.keys.values import ABSENT, Unreadable, Value
+from autoresearch.judge.keys import matching, own_limits, reading, rules
+from autoresearch.judge.keys.values import ABSENT, Scalar, Unreadable, Value
 from autoresearch.proposers import constants
 from autoresearch.search.preflight import Finding
 from autoresearch.spec import keypaths
@@ -31,6 +32,9 @@ def findings(state: State, store: Store) -> Iterator[Finding]:
                 yield _key(file, key, f"`{where}`", _documents(store, tree, file))
     for guard in objective["guards"]:
         documents = _documents(store, tree, guard["file"])
+        for path, each in documents.items():
+            _check_limits(guard, path, each)
+            _check_parents(state, store, guard, path, each)
         if guard["preset"]:
             yield from _preset(guard, documents)
         else:
@@ -39,15 +43,17 @@ def findings(state: State, store: Store) -> Iterator[Finding]:
 
 
 def _documents(store: Store, tree: str, file: str) -> dict[str, list[Value]]:
-    found = {}
-    for path in filter(reading.knows, Globs([file]).among(store.paths(tree))):
-        try:
-            found[path] = rules.meaning(path, store.file(tree, path), store).documents
-        except Unreadable as error:
-            raise InputError(
-                f"{path} {error}, so its keys cannot be judged. Mend it and commit, or correct the objective."
-            ) from None
-    return found
+    paths = filter(reading.knows, Globs([file]).among(store.paths(tree)))
+    return {path: _read(store, tree, path) for path in paths}
+
+
+def _read(store: Store, tree: str, path: str) -> list[Value]:
+    try:
+        return rules.meaning(path, store.file(tree, path), store).documents
+    except Unreadable as error:
+        raise InputError(
+            f"{path} {error}, so its keys cannot be judged. Mend it and commit, or correct the objective."
+        ) from None
 
 
 def _present(key: str, documents: Sequence[Value]) -> list[str]:
@@ -90,6 +96,57 @@ def _preset(guard: Mapping[str, Any], files: Mapping[str, list[Value]]) -> Itera
             yield Finding("keys", "ok", f"{name} guards these keys of {path}: {listing(keys, 30)}.")
         else:
             yield Finding("keys", "warning", f"{name} knows no key of {path}.")
+
+
+def _check_limits(guard: Mapping[str, Any], path: str, documents: Sequence[Value]) -> None:
+    try:
+        for each in documents if guard.get("limits") else ():
+            list(own_limits.passed(guard["limits"], each, each))
+    except Unreadable as error:
+        raise InputError(f"{path} {error}. Mend it and commit.") from None
+
+
+def _check_parents(
+    state: State, store: Store, guard: Mapping[str, Any], path: str, documents: Sequence[Value]
+) -> None:
+    """A guard reads one file at a time, so a file that it inherits from must not be a way round it."""
+    boundary, guarded, own = Boundary.of(state), Globs([guard["file"]]), _limits_set(guard, documents)
+    pending = list(_parents(guard, path, documents))
+    for parent in pending:
+        if boundary.editable(parent) and not (reading.knows(parent) and parent in guarded):
+            raise InputError(
+                f"{path} inherits from {parent}, which a candidate could write, and so get round the guards. "
+                f"Add {parent} to `protected`."
+            )
+        if reading.knows(parent) and store.node(state.start.tree, parent):
+            theirs = _read(store, state.start.tree, parent)
+            if lacking := [key for kind, key in _limits_set(guard, theirs).items() if kind not in own]:
+                raise InputError(
+                    f"{path} inherits {listing(lacking)} from {parent}, and the audit reads such limits only "
+                    f"from the file itself. Write them out in {path} too, and commit."
+                )
+            pending += [each for each in _parents(guard, parent, theirs) if each not in pending]
+
+
+def _parents(guard: Mapping[str, Any], path: str, documents: Sequence[Value]) -> Iterator[str]:
+    """Also one that is not there: a file of that name would take the place of a built-in template."""
+    for key in sorted({rule["inherits"] for rule in guard["rules"] if rule["inherits"]}):
+        for document in documents:
+            for place in matching.changed(keypaths.patterns(key), document, ABSENT):
+                if isinstance(place.old, Scalar) and place.old.kind == "str":
+                    name = place.old.text.strip()
+                    parent = posixpath.normpath(posixpath.join(posixpath.dirname(path), name))
+                    if name and not (name.startswith("~") or parent.startswith(("/", "../"))):
+                        yield parent
+
+
+def _limits_set(guard: Mapping[str, Any], documents: Sequence[Value]) -> dict[str, str]:
+    return {
+        kind: key
+        for kind in (own_limits.KINDS if guard.get("limits") else ())
+        for each in documents
+        for key in own_limits.declared(guard["limits"], kind, each)
+    }
 
 
 class _Blobs:
