@@ -1,5 +1,6 @@
 """Taking a result to the user's branch, and back."""
 
+from contextlib import nullcontext
 from pathlib import Path
 
 from autoresearch.api import results
@@ -110,16 +111,19 @@ def export(
         export = Export(record, offer.attempt, owner, warn, offer.ablation)
         sample = export.check_artifacts(Path(artifacts)) if artifacts else None
         done = []
-        if apply:
-            done.append(export.to_checkout())
-        elif patch is not None:
-            done.append(export.to_patch(Path(patch)))
-        elif folder is not None:
+        # First, since the artifacts may go inside it.
+        if folder is not None:
             done.append(export.to_folder(Path(folder)))
-        elif branch is not None or not artifacts:
-            done.append(export.to_branch(branch))
-        if artifacts and sample:
-            done.append(export.artifacts_to(Path(artifacts), sample))
+        with (
+            export.artifacts_to(Path(artifacts), sample) if artifacts and sample else nullcontext() as beside
+        ):
+            if apply:
+                done.append(export.to_checkout())
+            elif patch is not None:
+                done.append(export.to_patch(Path(patch)))
+            elif branch is not None or not (done or beside):
+                done.append(export.to_branch(branch))
+        done += [beside] if beside else []
     try:
         for event in done if not record.damage else ():
             requests.record(record.folder, event)

@@ -53,19 +53,16 @@ def submit(
         why = reason(state, override, "--override")
         redactor = secrets.redactor(state.objective, state.evaluator)
         worktree = Worktree(Store(folder.store), scratch / "worktree")
-        repository = runs.repository_of(folder, state.checkout, prefer_current=True)
-        is_commit = source and repository and not source.startswith("-") and repository.resolve(source)
-        if source == "-" or (source and not is_commit and os.path.exists(source)):
+        if source and _is_patch(source):
             base = _apply(state, worktree, source)
-        elif repository and (is_commit or source is None):
-            base = _check_out(state, worktree, repository, source, warn)
         else:
-            raise InputError(
-                f"{source!r} is neither a commit of the run's repository nor a patch file. Name one, or nothing "
-                "for the working tree's changes."
-                if repository
-                else f"The run's repository is no longer at {state.checkout}. Submit from inside it, or a patch."
-            )
+            repository = runs.repository_to_act_on(folder, state.checkout)
+            if source is not None and not _is_commit(repository, source):
+                raise InputError(
+                    f"{source!r} is neither a commit of the run's repository nor a patch file. Name one, or "
+                    "nothing for the working tree's changes."
+                )
+            base = _check_out(state, worktree, repository, source, warn)
         ignore = IgnoreRules(
             worktree.store,
             state.start.tree,
@@ -89,6 +86,15 @@ def submit(
     with lock.submitting(folder), Record(folder) as record:
         _check_open(record.state)  # another may have taken the last attempt meanwhile
         return requests.record(folder, event, **notes, why=why)
+
+
+def _is_patch(source: str) -> bool:
+    repository = Repository.find(runs.current_folder())
+    return source == "-" or (os.path.exists(source) and not (repository and _is_commit(repository, source)))
+
+
+def _is_commit(repository: Repository, name: str) -> bool:
+    return bool(name and not name.startswith("-") and repository.resolve(name))
 
 
 def _check_open(state: State) -> None:

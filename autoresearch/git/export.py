@@ -1,15 +1,30 @@
 """Bring a replayed commit to a branch of the user's, or to their checkout, without touching their own work."""
 
+import fcntl
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
 
+from autoresearch import files
 from autoresearch.errors import Declined, InputError
-from autoresearch.git.command import GitError, line
+from autoresearch.git.command import GitError, fields, line
 from autoresearch.git.repository import Repository
+from autoresearch.git.savepoint import Savepoint
 from autoresearch.spec.text import listing
 
 _ADVICE = "Nothing was changed. {}, then {}."
-_UNDER_WAY = ("MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "rebase-merge", "rebase-apply")
+_UNDER_WAY = {
+    "BISECT_START": ("A bisect", "End it with `git bisect reset`"),
+    **dict.fromkeys(
+        ("MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "sequencer", "rebase-merge", "rebase-apply"),
+        ("A merge, rebase or the like", "Finish or abort it"),
+    ),
+}
+_PLAIN_MERGE = (
+    *("--ff-only", "--strategy=recursive", "--no-squash", "--quiet"),
+    *("--no-overwrite-ignore", "--no-autostash", "--no-verify-signatures"),
+)
 
 
 def check_branch_name(repository: Repository, name: str) -> None:
@@ -31,13 +46,26 @@ def create_branch(repository: Repository, name: str, commit: str) -> None:
         ) from None
 
 
+@contextmanager
+def holding(repository: Repository, retry: str) -> Iterator[None]:
+    """Have a checkout that git is not in the middle of, while our other commands wait for it.
+
+    `retry` says how to try again.
+    """
+    folder = os.open(repository.own, os.O_RDONLY)
+    try:
+        with suppress(OSError):  # not every file system can lock a folder
+            fcntl.flock(folder, fcntl.LOCK_EX)
+        for name, (what, remedy) in _UNDER_WAY.items():
+            if (repository.own / name).exists():
+                raise Declined(f"{what} is under way. " + _ADVICE.format(remedy, retry))
+        yield
+    finally:
+        os.close(folder)
+
+
 def check_checkout(repository: Repository, paths: Sequence[str], retry: str) -> None:
-    """Decline if changing `paths` would touch work that is not committed. `retry` says how to try again."""
-    for name in _UNDER_WAY:
-        if (repository.root / line(repository.git("rev-parse", "--git-path", name))).exists():
-            raise Declined(
-                "A merge, rebase or the like is under way. " + _ADVICE.format("Finish or abort it", retry)
-            )
+    """Decline if changing `paths` would touch work that is not committed."""
     for path in paths:
         folder = next(each for each in (repository.root / path).parents if each.exists())
         if not os.access(folder, os.W_OK):
@@ -53,22 +81,54 @@ def check_checkout(repository: Repository, paths: Sequence[str], retry: str) -> 
         )
 
 
-def fast_forward(repository: Repository, commit: str, retry: str) -> None:
-    """git checks again, for untracked and ignored files too, before it writes anything."""
-    careful = (
-        "--ff-only",
-        "--no-overwrite-ignore",
-        "--no-autostash",
-        "--no-verify-signatures",
-        "--no-squash",
-    )
-    before = set(repository.uncommitted())
+def fast_forward(repository: Repository, head: str, commit: str, scratch: Path, retry: str) -> None:
+    """Take the checkout from `head` to `commit`, or leave it as it was.
+
+    One git process does it all, and so finishes even if this one is killed. It checks again, for untracked
+    and ignored files too, before it writes anything.
+    """
+    paths = fields(repository.git("diff-tree", "-r", "-z", "--name-only", head, commit))
     try:
-        repository.git("merge", *careful, "--quiet", commit)
-    except GitError as error:
-        if written := sorted(set(repository.uncommitted()) - before):
+        checkout = Savepoint(repository.root, paths, scratch / "checkout")
+        marker = Savepoint(repository.own, ["ORIG_HEAD"], scratch / "marker")
+        index = (repository.own / "index").read_bytes()
+    except OSError as error:
+        raise Declined(f"{error}\n" + _ADVICE.format("Mend that", retry)) from None
+    if repository.head() != head:
+        raise Declined("Your branch has just moved. " + _ADVICE.format("Let that work end", retry))
+    try:
+        _merge(repository, commit)
+    except Declined as error:
+        cause = error.said if isinstance(error, GitError) else str(error)
+        try:
+            if repository.head() == commit:  # git goes on when a filter that is not `required` fails
+                repository.git("update-ref", "-m", "autoresearch: undo", "HEAD", head, commit)
+            if repository.head() == head:  # or else the files are those of someone's new commit
+                checkout.restore()
+                marker.restore()
+                if set(paths) & set(_staged(repository)):
+                    files.write_bytes(repository.own / "index", index)
+        except (Declined, OSError) as second:
             raise Declined(
-                f"{error.said}\ngit stopped half-way, after writing {listing(written)}. Undo that with "
-                f"`git restore`, mend the cause, then {retry}."
+                f"{cause}\ngit stopped half-way, and that could not be undone: {second}\nMend the cause, put "
+                f"{listing(paths)} back as in commit {head[:12]}, then {retry}."
             ) from None
-        raise Declined(f"{error.said}\n" + _ADVICE.format("Mend that", retry)) from None
+        raise Declined(f"{cause}\n" + _ADVICE.format("Mend that", retry)) from None
+
+
+def _merge(repository: Repository, commit: str) -> None:
+    # The branch's own options could make it a squash, or a merge that takes nothing.
+    # -c cannot spell a branch that has = in its name.
+    number = int(os.environ.get("GIT_CONFIG_COUNT") or 0)
+    plain = {
+        "GIT_CONFIG_COUNT": str(number + 1),
+        f"GIT_CONFIG_KEY_{number}": f"branch.{repository.branch() or 'HEAD'}.mergeoptions",
+        f"GIT_CONFIG_VALUE_{number}": "--ff-only",
+    }
+    repository.git("merge", *_PLAIN_MERGE, commit, env=plain)
+    if repository.head() != commit:
+        raise Declined("git did not fast-forward the branch. Look at its settings for merges.")
+
+
+def _staged(repository: Repository) -> list[str]:
+    return fields(repository.git("diff-index", "--cached", "-z", "--name-only", "HEAD", "--"))

@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from autoresearch.errors import InputError
+from autoresearch.errors import Declined, InputError
 from autoresearch.files import read_json
 from autoresearch.git.repository import Repository
 from autoresearch.home import RunFolder, home
@@ -130,6 +130,20 @@ def repository_of(folder: RunFolder, checkout: str, *, prefer_current: bool) -> 
         if (repository := Repository.find(place)) and belongs(folder, repository):
             return repository
     return None
+
+
+def repository_to_act_on(folder: RunFolder, checkout: str) -> Repository:
+    """The one around the current folder, and never another. It must be the run's, or share its start commit."""
+    repository, start = Repository.find(current_folder()), origin(folder).get("commit")
+    where = f"Go to the run's repository, last seen at {checkout}, or to a clone of it."
+    if repository is None:
+        raise InputError(f"This folder is in no git checkout, so nothing was changed. {where}")
+    if not (belongs(folder, repository) or (start and repository.resolve(start))):
+        raise Declined(
+            f"{repository.root} lacks the commit that run {folder.id} started from, so nothing was changed. "
+            f"{where} If this is one, fetch {start or 'that commit'}."
+        )
+    return repository
 
 
 def checkout_of(folder: RunFolder, checkout: str) -> Path:

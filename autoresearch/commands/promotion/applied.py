@@ -120,11 +120,10 @@ def traces(record: Record, attempt: int | None) -> list[Trace]:
             f"Run {record.folder.id} has no export{which}{undone}. "
             "Export with `autoresearch export`, or name an earlier run with --run; `autoresearch runs` lists them."
         )
-    repository = runs.repository_of(record.folder, state.checkout, prefer_current=True)
-    if not (repository and repository.resolve(state.start.commit)):
+    repository = runs.repository_to_act_on(record.folder, state.checkout)
+    if not repository.resolve(state.start.commit):
         raise Declined(
-            f"This needs the run's repository, last seen at {state.checkout}, with its start commit "
-            f"{state.start.commit}. Go there, or fetch that commit."
+            f"The run's start commit, {state.start.commit}, is no longer in {repository.root}. Fetch it back."
         )
     order = [each.attempt for each in exports.values()]
 

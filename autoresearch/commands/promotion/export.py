@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from autoresearch import files
-from autoresearch.errors import Declined, InputError, Warn
+from autoresearch.errors import Declined, Error, InputError, Warn
 from autoresearch.evaluation.artifacts import Artifacts
 from autoresearch.git import export as git
 from autoresearch.git.replay import Conflict, Replay, Step
@@ -101,6 +101,10 @@ class Export:
         )
         git.check_branch_name(repository, name)
         existing = repository.resolve(f"refs/heads/{name}")
+        if not existing and name == repository.branch():
+            raise Declined(
+                f"{name} is checked out, and has no commit yet. Choose another name with --branch."
+            )
         commit = self._replay(repository, self._state.start.commit, write=not existing).commit
         recorded = any((each.target, each.commit) == (name, commit) for each in self._state.exports)
         # The very branch that this would make, but unrecorded, is from an export that was killed.
@@ -114,6 +118,10 @@ class Export:
 
     def to_checkout(self) -> Exported:
         repository = self._repository()
+        with git.holding(repository, _RETRY):
+            return self._apply(repository)
+
+    def _apply(self, repository: Repository) -> Exported:
         head = repository.head()
         if head is None:
             raise Declined(
@@ -133,7 +141,10 @@ class Export:
         else:
             git.check_checkout(repository, rehearsed.paths, _RETRY)
             commit = self._replay(repository, head, write=True).commit
-            git.fast_forward(repository, commit, _RETRY)
+            with scratch_folder() as scratch:
+                git.fast_forward(repository, head, commit, scratch, _RETRY)
+            if not repository.branch():
+                self.warn("HEAD is detached, so no branch has the export. Keep it with `git switch -c NAME`.")
         if merged:
             self.warn(
                 "Your branch has moved on since the run started, so the changes were merged into it. "
@@ -145,7 +156,7 @@ class Export:
         if os.path.lexists(path):
             raise Declined(f"{path} already exists. Name a new file.")
         try:
-            repository = self._repository()
+            repository = self._repository(to_read=True)
         except _StartIsGone:
             patch = self._store.diff(self._state.start.tree, self._tree)
         else:
@@ -165,7 +176,7 @@ class Export:
         return self._exported("dir", str(path.resolve()))
 
     def check_artifacts(self, path: Path) -> Measured:
-        """The sample that they are from. Raises what `artifacts_to` would, without doing anything."""
+        """The sample that they are from. Declines if they cannot be exported."""
         sample = self.attempt.with_artifacts
         if sample is None:
             raise Declined(
@@ -179,15 +190,24 @@ class Export:
             )
         return sample
 
-    def artifacts_to(self, path: Path, sample: Measured) -> Exported:
+    @contextmanager
+    def artifacts_to(self, path: Path, sample: Measured) -> Iterator[Exported]:
+        """They are taken away again if the export that goes with them fails, which is harder to undo."""
+        existed = path.exists()
         about = {"run": self.record.folder.id, "metric": self._state.evaluator["metric"]}
         about |= {key: getattr(sample, key) for key in ("attempt", "tree", "seed", "score", "artifacts")}
         with _new_folder(path) as draft:
             Artifacts(self.record.folder.artifacts).copy_out(sample.artifacts, draft)
             (draft / "autoresearch-artifacts.json").write_text(json.dumps(about, indent=2) + "\n")
-        return self._exported("artifacts", str(path.resolve()))
+        try:
+            yield self._exported("artifacts", str(path.resolve()))
+        except Error:
+            files.remove(path.resolve())
+            if existed:
+                path.resolve().mkdir()
+            raise
 
-    def _repository(self) -> Repository:
+    def _repository(self, *, to_read: bool = False) -> Repository:
         if self.record.damage:
             raise Damaged(self.record.damage[1])
         if self._tree == self._state.start.tree:
@@ -195,12 +215,13 @@ class Export:
                 "There is nothing to export: the tree is the baseline's. `autoresearch history` shows what "
                 "was tried, and --attempt N exports an attempt that was not kept."
             )
-        repository = runs.repository_of(self.record.folder, self._state.checkout, prefer_current=True)
-        if repository is None:
-            raise _StartIsGone(
-                f"The run's repository is no longer at {self._state.checkout}. "
-                "Export from inside it, or with --patch or --dir."
-            )
+        folder, checkout = self.record.folder, self._state.checkout
+        if not to_read:
+            repository = runs.repository_to_act_on(folder, checkout)
+        elif found := runs.repository_of(folder, checkout, prefer_current=True):
+            repository = found
+        else:
+            raise _StartIsGone
         if not repository.resolve(self._state.start.commit):
             raise _StartIsGone(
                 f"The run's start commit, {self._state.start.commit}, is no longer in {repository.root}. "

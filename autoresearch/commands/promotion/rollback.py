@@ -5,6 +5,7 @@ from autoresearch.commands.promotion.export import commit_message
 from autoresearch.errors import Declined, Warn
 from autoresearch.git import export as git
 from autoresearch.git.replay import Conflict
+from autoresearch.home import scratch_folder
 from autoresearch.search import requests
 from autoresearch.search.person import person, reason
 from autoresearch.spec.text import listing, one_line
@@ -21,15 +22,16 @@ def rollback(
     owner, why = person("roll an export back"), reason(record.state, given, "--reason")
     candidates = applied.traces(record, attempt)
     repository = candidates[0].repository
-    head = repository.require_head()
-    for trace in candidates:  # a rollback that was killed has its commit, and lacks only its event
-        if commit := repository.find_commit(head, f"^Autoresearch-Reverts: {_name(trace)}$"):
-            warn(f"Commit {commit[:12]} has reverted it already, which is now recorded.")
-            paths: list[str] = []
-            break
-    else:
-        trace = applied.find(candidates, head, repository.branch() or "HEAD")
-        commit, paths = _revert(trace, head, why, warn)
+    with git.holding(repository, _RETRY):
+        head = repository.require_head()
+        for trace in candidates:  # a rollback that was killed has its commit, and lacks only its event
+            if commit := repository.find_commit(head, f"^Autoresearch-Reverts: {_name(trace)}$"):
+                warn(f"Commit {commit[:12]} has reverted it already, which is now recorded.")
+                paths: list[str] = []
+                break
+        else:
+            trace = applied.find(candidates, head, repository.branch() or "HEAD")
+            commit, paths = _revert(trace, head, why, warn)
     trace.notice(head, owner)
     event = events.RolledBack(trace.export.attempt, trace.seq, commit, owner)
     requests.record(record.folder, event, why=why)
@@ -63,7 +65,8 @@ def _revert(trace: applied.Trace, head: str, why: str, warn: Warn) -> tuple[str,
     git.check_checkout(repository, paths, _RETRY)
     with trace.change(write=True) as change:
         commit = change.replay.carry(change.after, change.before, head, message)
-    git.fast_forward(repository, commit, _RETRY)
+    with scratch_folder() as scratch:
+        git.fast_forward(repository, head, commit, scratch, _RETRY)
     if not repository.branch():
         warn(
             f"HEAD is detached, so no branch has the rollback. On yours, run `git cherry-pick {commit[:12]}`."
