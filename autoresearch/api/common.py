@@ -8,6 +8,7 @@ from autoresearch.api.results import Status
 from autoresearch.errors import Warn as Warn
 from autoresearch.home import RunFolder
 from autoresearch.search import runs as finder
+from autoresearch.tracker import inbox
 from autoresearch.tracker.record import Record
 from autoresearch.views import documents, terminal
 
@@ -60,5 +61,7 @@ def open_record(run: str | None, warn: Warn, on_result: Warn = ignore) -> Record
         warn(f"The run's record is damaged: {record.damage[1]}. Only what came before is used.")
     if exposure := documents.exposure(record.state):
         warn(f"{exposure}.")
+    for refusal in inbox.uncollected(record.folder):
+        warn(refusal)
     on_result(terminal.result(record))
     return record

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from autoresearch.api import results
 from autoresearch.api.common import Place, Warn, log, open_record
-from autoresearch.errors import Declined, InputError, StorageError
+from autoresearch.errors import Declined, InputError
 from autoresearch.search import runs as finder
 from autoresearch.tracker.attempt import Attempt
 from autoresearch.tracker.events import Ablated
@@ -124,11 +124,13 @@ def export(
             elif branch is not None or not (done or beside):
                 done.append(export.to_branch(branch))
         done += [beside] if beside else []
-    try:
-        for event in done if not record.damage else ():
-            requests.record(record.folder, event)
-    except (StorageError, OSError) as error:
-        warn(f"The export is done, but the run's record does not show it. {error}")
+    for event in done:
+        try:
+            if record.damage:
+                raise Declined("The record is damaged.")
+            requests.report(record.folder, event, warn)
+        except (Declined, OSError) as error:
+            warn(f"The export is done, but the run's record does not show it. {error}")
     document = {"run": record.folder.id, "score": offer.score, "gain": offer.gain, **vars(done[0])}
     document |= {"unconfirmed": offer.unconfirmed} | {event.form: event.target for event in done}
     return results.Export(document | ({"seed": sample.seed, "score": sample.score} if sample else {}))

@@ -148,12 +148,12 @@ def stop(run: str | None = None, *, after: bool = False, on_progress: OnProgress
 
 
 def steer(text: str, run: str | None = None) -> Status:
-    """Add guidance to every later brief."""
+    """Add guidance to every later brief. `queued` is true if the run has not answered, and so lacks it as yet."""
     from autoresearch.search import requests
 
     folder = finder.find(run)
-    requests.steer(folder, text)
-    return Status(documents.status(folder))
+    recorded = requests.steer(folder, text)
+    return Status(documents.status(folder) | {"queued": not recorded})
 
 
 def submit(

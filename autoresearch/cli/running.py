@@ -149,7 +149,10 @@ def steer(text: str, run: str | None, as_json: bool) -> None:
     """Add guidance to every later brief of a run."""
     document = api.steer(text, run)
     later = "" if document["state"] == "running" else f", once the run goes on: it is {document['state']}"
-    show(document, as_json, lambda _: f"Recorded. Every later brief will have it{later}.")
+    said = f"Recorded. Every later brief will have it{later}."
+    if document["queued"]:
+        said = "Queued: the run is busy or suspended, and has not answered. `status` lists it once it is recorded."
+    show(document, as_json, lambda _: said)
 
 
 @click.command()

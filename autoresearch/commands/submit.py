@@ -5,6 +5,7 @@ import os
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from pathlib import Path
 
 from autoresearch import files
 from autoresearch.errors import Declined, InputError, Warn
@@ -41,8 +42,8 @@ def submit(
     words: dict[str, str],
     warn: Warn,
     override: str | None = None,
-) -> str:
-    """Returns the request's id. `source` is a commit or a patch; None is the working tree."""
+) -> Path:
+    """Returns the request. `source` is a commit or a patch; None is the working tree."""
     # Whoever drives a manual run may submit, and only a person may override.
     owner = None if override is None and in_a_job() else person("override a gate")
     with Record(folder) as record, scratch_folder() as scratch:
@@ -85,7 +86,7 @@ def submit(
     notes = {name: redactor.prose(said) for name, said in words.items()}
     with lock.submitting(folder), Record(folder) as record:
         _check_open(record.state)  # another may have taken the last attempt meanwhile
-        return requests.record(folder, event, **notes, why=why)
+        return requests.send(folder, event, **notes, why=why)
 
 
 def _is_patch(source: str) -> bool:
@@ -179,17 +180,18 @@ def _check_out(
     return base
 
 
-def verdict(folder: RunFolder, request: str, warn: Warn, on_progress: Callable[[Record], None]) -> int:
+def verdict(folder: RunFolder, request: Path, warn: Warn, on_progress: Callable[[Record], None]) -> int:
     """Wait for a live controller to judge the submission, or else be that controller. Returns its attempt."""
     in_charge, seq = False, math.inf
     with Record(folder) as record:
         while True:
             alive = lock.controller_pid(folder)
+            recorded = seq != math.inf or requests.is_recorded(folder, request)
             record.refresh()
             on_progress(record)
             state = record.state
-            if seq == math.inf and request in state.requests:
-                seq = next(entry.seq for entry in reversed(record.entries) if entry.request == request)
+            if seq == math.inf and request.stem in state.requests:
+                seq = next(entry.seq for entry in reversed(record.entries) if entry.request == request.stem)
             for attempt in reversed(state.attempts):
                 if attempt.verdict and attempt.proposal and attempt.proposal.submission == seq:
                     return attempt.number
@@ -197,9 +199,8 @@ def verdict(folder: RunFolder, request: str, warn: Warn, on_progress: Callable[[
                 time.sleep(0.1)
             elif in_charge or _stopped_after(state, seq):
                 why = record.text(state.ending_entry, "detail") or "The run was stopped."
-                raise Declined(
-                    f"{why}\nThe submission is recorded, and `autoresearch resume` judges it first."
-                )
+                kept = "recorded" if recorded else "queued"
+                raise Declined(f"{why}\nThe submission is {kept}, and `autoresearch resume` judges it first.")
             else:
                 with suppress(lock.Busy):
                     controller = Controller(

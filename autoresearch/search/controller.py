@@ -21,9 +21,10 @@ from autoresearch.search.preflight.advice import missing_variables
 from autoresearch.search.workshop import Workshop, clear_work
 from autoresearch.spec.objective import Objective
 from autoresearch.tracker import events, lock
+from autoresearch.tracker.inbox import pending_requests
 from autoresearch.tracker.record import Record
 from autoresearch.tracker.state import State
-from autoresearch.tracker.writer import Tracker, pending_requests
+from autoresearch.tracker.writer import Tracker
 
 _REFS_AT_RISK = 500  # the latest, which a crash may have spoilt; `gc --prune` rebuilds them all
 
@@ -74,7 +75,7 @@ class Controller:
             tracker, checkout, lambda: self._poll(tracker), warn=self.warn, function=self.function
         ) as shop:
             if self.resuming:
-                tracker.answer_requests(earlier_requests)
+                tracker.answer_requests(earlier_requests, self.warn)
                 # A crash may have come between raising the budget and going on.
                 spent = not raised and (self.purpose == "finish" or stopping.ending(state, tracker.elapsed))
                 if (
@@ -137,7 +138,7 @@ class Controller:
                 )
 
     def _poll(self, tracker: Tracker) -> None:
-        tracker.answer_requests()
+        tracker.answer_requests(warn=self.warn)
         state = tracker.state
         if self.signalled and not state.ending:
             tracker.append(events.RunEnded("stopped", "signal"))

@@ -7,38 +7,100 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
-from autoresearch.errors import InputError
+from autoresearch.errors import Declined, Halt, InputError, StorageError, Warn
 from autoresearch.home import RunFolder
 from autoresearch.spec import limits
-from autoresearch.tracker import events, lock
+from autoresearch.tracker import events, inbox, lock
 from autoresearch.tracker.record import Record
-from autoresearch.tracker.writer import Tracker, leave_request
+from autoresearch.tracker.writer import Tracker
+
+_PATIENCE = 5  # seconds, for a controller that is busy or suspended
 
 
-def record(folder: RunFolder, event: events.Event, **notes: str) -> str:
-    """Have `event` recorded, by the live controller or else by this process.
+class Refused(Declined):
+    """The run has not recorded a request, and will not."""
 
-    A controller that is busy or suspended is not waited for long: the request is durable.
-    Returns the request's id.
-    """
-    request = leave_request(folder, event, **notes)
-    deadline = time.monotonic() + 5
+    def __init__(self, folder: RunFolder, why: str) -> None:
+        super().__init__(
+            f"Run {folder.id} did not record that: {why}. Look at `autoresearch status`, then try again."
+        )
+
+
+def send(folder: RunFolder, event: events.Event, **notes: str) -> Path:
+    """Offer `event` to the live controller, or else record it. `is_recorded` says what became of the request."""
+    request = inbox.leave_request(folder, event, **notes)
+    try:
+        _serve(folder, request)
+    except (Halt, OSError) as failure:
+        if request.exists():
+            error = failure if isinstance(failure, Halt) else StorageError(failure)
+            error.args = (
+                f"{error}\nThe request itself is kept, and will be recorded without being repeated.",
+            )
+            raise error from None
+    return request
+
+
+def is_recorded(folder: RunFolder, request: Path) -> bool:
+    """False while it is queued, where it survives a crash. Raises Refused."""
+    if request.exists():
+        return False
+    why = inbox.collect_refusal(request)
+    with Record(folder) as run:
+        if request.stem in run.state.requests:
+            return True
+    raise Refused(folder, why or "the request was removed without an answer")
+
+
+def report(folder: RunFolder, event: events.Event, warn: Warn, **notes: str) -> None:
+    """Have something recorded that has happened, and so cannot be taken back. Raises Refused."""
+    if not is_recorded(folder, send(folder, event, **notes)):
+        warn(f"Run {folder.id} has not answered, so `{event.kind}` is queued, and not in its record yet.")
+
+
+def insist(folder: RunFolder, event: events.Event, **notes: str) -> None:
+    """Have `event` recorded now, or else take the request back and raise."""
+    request = inbox.leave_request(folder, event, **notes)
+    try:
+        _serve(folder, request)
+    finally:
+        taken_back = _take_back(request)
+    try:
+        if not is_recorded(folder, request):
+            raise lock.Busy(
+                f"Run {folder.id} was held up while it recorded that. See `autoresearch status` once it goes on."
+            )
+    except Refused:
+        if not taken_back:
+            raise
+        raise lock.Busy(
+            f"Run {folder.id} did not answer, so nothing was recorded. Try again, or `autoresearch stop` it first."
+        ) from None
+
+
+def _serve(folder: RunFolder, request: Path) -> None:
+    deadline = time.monotonic() + _PATIENCE
     while request.exists() and time.monotonic() < deadline:
         with suppress(lock.Busy), lock.writing(folder), Tracker(folder) as tracker:
             tracker.answer_requests()
         if request.exists():
             time.sleep(0.05)
-    return request.stem
 
 
-def insist(folder: RunFolder, event: events.Event, **notes: str) -> bool:
-    """As `record`, but it waits for the answer: False if the event no longer applied."""
-    request = record(folder, event, **notes)
-    with suppress(FileNotFoundError):
-        (folder.requests / f"{request}.json").unlink()
-        raise lock.Busy(f"Run {folder.id} did not answer. Try again, or `autoresearch stop` it first.")
-    with Record(folder) as run:
-        return request in run.state.requests
+def _take_back(request: Path) -> bool:
+    with inbox.claim(request) as content:
+        if content is not None:
+            request.unlink()
+            return True
+    return False
+
+
+def _ask_to_stop(folder: RunFolder, event: events.Event) -> Path:
+    """A run that has stopped already records nothing, and that is no refusal."""
+    request = send(folder, event)
+    if why := inbox.collect_refusal(request):
+        raise Refused(folder, why)
+    return request
 
 
 def stop(folder: RunFolder) -> None:
@@ -50,7 +112,9 @@ def stop(folder: RunFolder) -> None:
     with suppress(OSError):
         if pid:
             os.kill(pid, signal.SIGCONT)  # after Ctrl-Z it could not read the request
-    record(folder, events.RunEnded("stopped", "stop"))
+    request = _ask_to_stop(folder, events.RunEnded("stopped", "stop"))
+    if request.exists():  # a controller may have started meanwhile
+        pid = pid or lock.controller_pid(folder)
     while pid and lock.controller_pid(folder) == pid:
         time.sleep(0.02)
     with suppress(lock.Busy), lock.writing(folder):
@@ -60,7 +124,7 @@ def stop(folder: RunFolder) -> None:
 def stop_after(folder: RunFolder, on_progress: Callable[[Record], None]) -> None:
     Record(folder).close()
     if lock.controller_pid(folder):
-        record(folder, events.StopRequested())
+        _ask_to_stop(folder, events.StopRequested())
         wait(folder, on_progress, None)
 
 
@@ -79,7 +143,8 @@ def relocate(folder: RunFolder, given: str) -> None:
             tracker.append(events.Relocated(scheduler))
 
 
-def steer(folder: RunFolder, text: str) -> None:
+def steer(folder: RunFolder, text: str) -> bool:
+    """Whether it is recorded, and not only queued."""
     from autoresearch.spec import secrets
 
     with Record(folder) as run:
@@ -90,7 +155,8 @@ def steer(folder: RunFolder, text: str) -> None:
         raise InputError(
             f"Give the guidance as 1 to {limits.GUIDANCE_CHARACTERS:,} characters. More belongs in a `context` file."
         )
-    record(folder, events.Steered(), text=secrets.redactor(objective, evaluator).hide_text(text.strip()))
+    hidden = secrets.redactor(objective, evaluator).hide_text(text.strip())
+    return is_recorded(folder, send(folder, events.Steered(), text=hidden))
 
 
 def wait(folder: RunFolder, on_progress: Callable[[Record], None], timeout: float | None) -> None:

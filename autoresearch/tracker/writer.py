@@ -1,15 +1,15 @@
 """Appending to a run's tracker. Only the holder of the run's lock may."""
 
 import json
-import os
 import time
 from contextlib import suppress
 from pathlib import Path
 
+import autoresearch
 from autoresearch import files
-from autoresearch.errors import Halt
+from autoresearch.errors import Halt, Warn
 from autoresearch.home import RunFolder
-from autoresearch.tracker import anchor, chain, checkpoint, events
+from autoresearch.tracker import anchor, chain, checkpoint, events, inbox
 from autoresearch.tracker.appending import Note, changed, insert, move_anchor, seal
 from autoresearch.tracker.database import Damaged, Database
 from autoresearch.tracker.events import Entry, Event
@@ -67,9 +67,17 @@ class Tracker(Record):
 
     def append(self, event: Event, *, request: str | None = None, **notes: Note) -> Entry:
         """Check the transition, then make it durable. Empty notes are left out."""
+        return self._store(*self._admit(event, request, notes))
+
+    def _admit(
+        self, event: Event, request: str | None, notes: dict[str, Note]
+    ) -> tuple[Entry, bytes, list[Row]]:
         self._check_unmoved()
         entry, body, rows = seal(len(self.entries) + 1, event, self.elapsed, notes, request)
         self.state.apply(entry)
+        return entry, body, rows
+
+    def _store(self, entry: Entry, body: bytes, rows: list[Row]) -> Entry:
         rows = [self._packer.pack(entry.seq, row, self.state.pruned_before) for row in rows]
         self._anchor_unsynced = True
         self.entries.append(entry, body, _write(self.folder, self._database, entry, body, rows, self.head))
@@ -91,18 +99,39 @@ class Tracker(Record):
         if replaced:
             raise changed(self._database, len(self.entries))
 
-    def answer_requests(self, paths: list[Path] | None = None) -> None:
-        """Turn what other processes have asked for into events, each at most once."""
-        for path in pending_requests(self.folder) if paths is None else paths:
-            try:
-                content = path.read_bytes()
-            except FileNotFoundError:  # whoever asked has given up
-                continue
-            # A request that no longer applies, such as to stop a run that has ended, is dropped.
-            with suppress(IllegalTransition, ValueError, KeyError, TypeError):
-                asked = json.loads(content)
-                self.append(chain.decode_event(asked), request=path.stem, **asked.get("notes", {}))
-            path.unlink(missing_ok=True)
+    def answer_requests(self, paths: list[Path] | None = None, warn: Warn = lambda message: None) -> None:
+        """Turn what other processes have asked for into events, each at most once, or into refusals."""
+        for path in inbox.pending_requests(self.folder) if paths is None else paths:
+            with inbox.claim(path) as content:
+                if content is None:  # whoever asked has given up
+                    continue
+                if why := self._answer(path.stem, content):
+                    warn(inbox.refuse(path, content, why))
+                else:
+                    path.unlink(missing_ok=True)
+
+    def _answer(self, request: str, content: bytes) -> str | None:
+        """Why it cannot be recorded, if it cannot."""
+        if request in self.state.requests:  # a crash came between its event and its removal
+            return None
+        try:
+            asked = json.loads(content)
+            event = chain.decode_event(asked)
+            if self._has_stopped(event):
+                return None
+            admitted = self._admit(event, request, asked.get("notes", {}))
+        except IllegalTransition as rule:
+            return f"`{event.kind}` breaks the rule that {rule}"
+        except (ValueError, KeyError, TypeError, AttributeError) as error:
+            return f"autoresearch {autoresearch.__version__} cannot read it ({type(error).__name__}: {error})"
+        self._store(*admitted)
+        return None
+
+    def _has_stopped(self, event: Event) -> bool:
+        """Whether `event` asks for a stop that has come about already."""
+        if isinstance(event, events.StopRequested):
+            return bool(self.state.ending or self.state.stopping)
+        return isinstance(event, events.RunEnded) and bool(self.state.ending)
 
     def drop_pruned_notes(self) -> None:
         marks = ", ".join("?" * len(events.BULKY_NOTES))
@@ -110,22 +139,6 @@ class Tracker(Record):
         self._database.query(sql, self.state.pruned_before, *events.BULKY_NOTES)
         with suppress(Halt):  # giving the space back takes space, and can wait
             self._database.query("VACUUM")
-
-
-def pending_requests(folder: RunFolder) -> list[Path]:
-    try:
-        names = os.listdir(folder.requests)
-    except FileNotFoundError:
-        return []
-    return [folder.requests / name for name in sorted(names) if name[0].isdigit() and name.endswith(".json")]
-
-
-def leave_request(folder: RunFolder, event: Event, **notes: str) -> Path:
-    """Ask the holder of the run's lock, now or later, to record `event`. The file goes once it has."""
-    path = folder.requests / f"{time.time_ns():020}-{os.urandom(4).hex()}.json"
-    folder.requests.mkdir(exist_ok=True)
-    files.write_json(path, chain.encode_event(event) | {"notes": notes})
-    return path
 
 
 def _write(

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
-from autoresearch.errors import Declined
+from autoresearch.errors import Declined, Warn
 from autoresearch.git.replay import Conflict, Replay, Step
 from autoresearch.git.repository import Repository
 from autoresearch.git.store import Store
@@ -87,10 +87,20 @@ class Trace:
             each.export == self.seq and self.repository.descends(commit, each.commit) for each in noticed
         )
 
-    def notice(self, commit: str, owner: str) -> None:
+    def notice(self, commit: str, owner: str, warn: Warn) -> None:
         """Record that it was applied, unless the record shows that already."""
         if not promotion.is_applied(self.record.state, self.seq):
-            requests.record(self.record.folder, events.Applied(self.export.attempt, self.seq, commit, owner))
+            self.report(events.Applied(self.export.attempt, self.seq, commit, owner), warn)
+
+    def report(self, event: events.Applied | events.RolledBack, warn: Warn, **notes: str) -> None:
+        """Each is recorded once, and the request of a command that was killed may have come first."""
+        try:
+            requests.report(self.record.folder, event, warn, **notes)
+        except requests.Refused:
+            self.record.refresh()
+            earlier = promotion.recorded(self.record.state, type(event)).values()
+            if not any(vars(each)["export"] == self.seq for each in earlier):
+                raise
 
 
 def _holds(replay: Replay, old: str, new: str, commit: str) -> bool:

@@ -24,10 +24,15 @@ def approve(
         raise Declined("There is nothing to approve: the tree is the baseline's.")
     seen = len(record.entries) if head is None else _since_the_news(record, head)
     event = events.Approval(attempt.number, tree, granted, owner, seen, record.entries.hash_at(seen))
-    if not requests.insist(record.folder, event, comment=reason(record.state, comment, "--comment")):
+    try:
+        requests.insist(record.folder, event, comment=reason(record.state, comment, "--comment"))
+    except requests.Refused:
+        record.refresh()
+        if record.state.news <= seen:
+            raise
         raise Declined(
             "The run has just found new evidence. Look at `autoresearch status`, and approve again."
-        )
+        ) from None
     return event
 
 

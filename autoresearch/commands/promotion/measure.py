@@ -37,7 +37,7 @@ def measure(
     others = trace.others(commit)
     if not revision and (dirty := repository.uncommitted()):
         warn(f"The last commit is measured, without your uncommitted changes to {listing(dirty)}.")
-    trace.notice(commit, owner)
+    trace.notice(commit, owner, warn)
     # Seeds that neither the search nor an earlier `measure` has seen.
     seed = samples.seed(state, "applied", len(state.promotions))
     objective = compare.for_comparing(
@@ -74,5 +74,5 @@ def measure(
     event = events.AppliedMeasured(
         trace.export.attempt, trace.seq, commit, owner, verdict, figures, taken, others
     )
-    requests.record(record.folder, event, detail=detail)
+    requests.report(record.folder, event, warn, detail=detail)
     return event, detail

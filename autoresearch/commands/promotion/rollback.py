@@ -6,7 +6,6 @@ from autoresearch.errors import Declined, Warn
 from autoresearch.git import export as git
 from autoresearch.git.replay import Conflict
 from autoresearch.home import scratch_folder
-from autoresearch.search import requests
 from autoresearch.search.person import person, reason
 from autoresearch.spec.text import listing, one_line
 from autoresearch.tracker import events
@@ -32,9 +31,13 @@ def rollback(
         else:
             trace = applied.find(candidates, head, repository.branch() or "HEAD")
             commit, paths = _revert(trace, head, why, warn)
-    trace.notice(head, owner)
     event = events.RolledBack(trace.export.attempt, trace.seq, commit, owner)
-    requests.record(record.folder, event, why=why)
+    try:
+        trace.notice(head, owner, warn)
+        trace.report(event, warn, why=why)
+    except Declined:
+        warn(f"The rollback is done, as commit {commit[:12]}, but the run's record does not show it.")
+        raise
     return event, paths
 
 
