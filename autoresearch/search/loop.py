@@ -6,7 +6,7 @@ workers: each is this loop, on the same state.
 
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 
 from autoresearch.judge import plan, schedule, stopping
 from autoresearch.judge.finding import Finding
@@ -42,16 +42,15 @@ class Search:
         make_room(2 * len(workers))
 
         def work(worker: Worker) -> None:
-            with suppress(BaseException), turns.turn():
+            with turns.collecting(), turns.turn():
                 self._work(worker)
 
-        threads = [threading.Thread(target=work, args=[worker]) for worker in workers[1:]]
-        with suppress(Cancelled), turns.aside():
-            for thread in threads:
+        with suppress(Cancelled), turns.aside(), ExitStack() as started, turns.collecting():
+            for worker in workers[1:]:
+                thread = threading.Thread(target=work, args=[worker])
                 thread.start()
+                started.callback(thread.join)
             work(workers[0])
-            for thread in threads:
-                thread.join()
         if turns.failure and not isinstance(turns.failure, Cancelled):
             raise turns.failure
 

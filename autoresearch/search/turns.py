@@ -29,7 +29,7 @@ class Turns:
     def __init__(self) -> None:
         self._lock = threading.RLock()
         self._changed = threading.Condition(self._lock)
-        self.failure: BaseException | None = None  # the first that any worker met
+        self.failure: BaseException | None = None  # the first of the gravest that any worker met
 
     @contextmanager
     def turn(self) -> Iterator[None]:
@@ -41,9 +41,22 @@ class Turns:
                 raise
             except BaseException as failure:
                 # Noted before the turn ends, since the state may now be ahead of the record.
-                self.failure = self.failure or failure
-                self.notify()
+                self._note(failure)
                 raise
+
+    @contextmanager
+    def collecting(self) -> Iterator[None]:
+        """Whatever ends a worker ends the others, and is kept in `failure` to be raised once they have."""
+        try:
+            yield
+        except BaseException as failure:
+            with self._lock:
+                self._note(failure)
+
+    def _note(self, failure: BaseException) -> None:
+        if self.failure is None or _rank(failure) > _rank(self.failure):
+            self.failure = failure
+        self.notify()
 
     @contextmanager
     def aside(self) -> Iterator[None]:
@@ -75,3 +88,8 @@ class Turns:
     def _check(self) -> None:
         if self.failure:
             raise Cancelled
+
+
+def _rank(failure: BaseException) -> int:
+    """An interrupt or an exit comes before an error, and an error before having been cancelled."""
+    return 0 if isinstance(failure, Cancelled) else 1 if isinstance(failure, Exception) else 2
