@@ -80,9 +80,9 @@ def submit(
                 f"{source or 'The working tree'} holds the same files as attempt "
                 f"{state.best.number if tree == state.best.tree else base.number}, so there is nothing to submit."
             )
-    event = events.Submitted(
-        tree, None if as_is else base.number, source or "the working tree", owner, bool(why)
-    )
+        event = events.Submitted(
+            tree, None if as_is else base.number, source or "the working tree", owner, bool(why)
+        )
     notes = {name: redactor.prose(said) for name, said in words.items()}
     with lock.submitting(folder), Record(folder) as record:
         _check_open(record.state)  # another may have taken the last attempt meanwhile

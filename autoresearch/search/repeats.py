@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from functools import cached_property, lru_cache
+from functools import cached_property
 from typing import Any
 
 from autoresearch import files
@@ -43,7 +43,6 @@ def fingerprint(store: Store, changes: Sequence[Change]) -> str:
 class Repeats:
     def __init__(self, record: Record) -> None:
         self._record, self._state = record, record.state
-        self._read = lru_cache(2)(_read)
 
     def refusal(self, attempt: Attempt) -> Decision | None:
         state = self._state
@@ -58,8 +57,7 @@ class Repeats:
             if found := _rejected(state, key):
                 return _refusal(self._record, found, f"attempt {found.number}")
             for folder in reversed(self._earlier.get(key, ())):
-                with suppress(Error):
-                    record = self._read(folder)
+                with suppress(Error), Record(folder) as record:
                     found = _rejected(record.state, key)
                     if found and self._counts(record.state, found, parent):
                         return _refusal(record, found, f"attempt {found.number} of run {folder.id}")
@@ -83,15 +81,10 @@ class Repeats:
                 origin.get("evaluator") == self._state.start.evaluator["digest"]
                 and origin.get("number", 0) < number
             ):
-                with suppress(Error):
-                    for key in self._read(folder).state.rejected:
+                with suppress(Error), Record(folder) as record:
+                    for key in record.state.rejected:
                         found.setdefault(key, []).append(folder)
         return found
-
-
-def _read(folder: RunFolder) -> Record:
-    with Record(folder) as record:
-        return record
 
 
 def _rejected(state: State, key: str) -> Attempt | None:

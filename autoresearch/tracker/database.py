@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -101,9 +101,8 @@ class Database:
 
     def query(self, sql: str, *values: Any) -> list[tuple[Any, ...]]:
         """Always reads to the end: an unfinished cursor keeps the WAL from being reused."""
-        if self._closed:  # a state outlives its record, and reads its earlier events only when it needs them
-            with closing(Database(self.path)) as reader:
-                return reader.query(sql, *values)
+        if self._closed:
+            raise RuntimeError(f"{self.path} is closed. Read a record, and its state, before closing it.")
         try:
             return self._connection.execute(sql, values).fetchall()
         except apsw.Error as error:

@@ -79,17 +79,17 @@ def test_a_checkpoint_at_any_event_and_the_rest_are_the_whole_fold(saved, seed):
                     assert any(each.event is sample for each in record.state.attempts[sample.about].entries)
 
 
-def test_opening_decodes_only_what_is_asked_for_and_can_do_so_after_closing(saved, monkeypatch):
+def test_opening_decodes_only_what_is_asked_for_and_checks_it_then(saved, monkeypatch):
     decoded, decode = [], checkpoint.Entries._read
     monkeypatch.setattr(
         checkpoint.Entries, "_read", lambda entries, seq: decoded.append(seq) or decode(entries, seq)
     )
     with Record(saved) as record:
         assert (record.state.used, record.state.best.verdict, decoded) == (0, "baseline", [])
-    assert (record.state.best.score, decoded) == (1.0, [3])
-    sql(saved, "UPDATE events SET body = replace(body, 't1', 't2') WHERE seq = 6")
-    with pytest.raises(Damaged, match="event 6"):
-        _ = record.state.attempts[1].proposal
+        assert (record.state.best.score, decoded) == (1.0, [3])
+        sql(saved, "UPDATE events SET body = replace(body, 't1', 't2') WHERE seq = 6")
+        with pytest.raises(Damaged, match="event 6"):
+            _ = record.state.attempts[1].proposal
 
 
 @pytest.mark.parametrize(
@@ -176,3 +176,18 @@ def test_a_tracker_of_the_first_schema_is_read_as_it_is_and_migrated_by_a_writer
             last = [tracker.append(events.Steered(), text="t", brief="Again.") for _ in range(2)][-1]
         reader.refresh()
         assert (reader.damage, reader.text(last, "brief")) == (None, "Again.")
+
+
+def test_a_closed_record_does_not_open_itself_again(saved):
+    with Record(saved) as record:
+        assert record.entries[0].seq == 1
+    with pytest.raises(RuntimeError, match="is closed"):
+        record.entries[0]
+
+
+def test_a_run_reads_what_a_checkpointed_earlier_one_rejected(project):
+    report = """echo '{"hypothesis": "More is less"}' > $AUTORESEARCH_REPORT"""
+    project.plan(f"{value(11)}; {report}", value(12), value(13), budget={"attempts": 3, "failures": 9})
+    for _ in range(2):
+        assert forked.call(["run"], project.repo, project.env, prelude=OFTEN)[0] == 0
+    assert project.verdicts() == ["repeat"] * 3 and "More is less" in project.json("show", 1)["detail"]
