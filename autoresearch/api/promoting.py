@@ -1,10 +1,11 @@
 """Taking a result to the user's branch, and back."""
 
+from contextlib import nullcontext
 from pathlib import Path
 
 from autoresearch.api import results
 from autoresearch.api.common import Place, Warn, log, open_record
-from autoresearch.errors import Declined, InputError, StorageError
+from autoresearch.errors import Declined, InputError
 from autoresearch.search import runs as finder
 from autoresearch.tracker.attempt import Attempt
 from autoresearch.tracker.events import Ablated
@@ -110,21 +111,26 @@ def export(
         export = Export(record, offer.attempt, owner, warn, offer.ablation)
         sample = export.check_artifacts(Path(artifacts)) if artifacts else None
         done = []
-        if apply:
-            done.append(export.to_checkout())
-        elif patch is not None:
-            done.append(export.to_patch(Path(patch)))
-        elif folder is not None:
+        # First, since the artifacts may go inside it.
+        if folder is not None:
             done.append(export.to_folder(Path(folder)))
-        elif branch is not None or not artifacts:
-            done.append(export.to_branch(branch))
-        if artifacts and sample:
-            done.append(export.artifacts_to(Path(artifacts), sample))
-    try:
-        for event in done if not record.damage else ():
-            requests.record(record.folder, event)
-    except (StorageError, OSError) as error:
-        warn(f"The export is done, but the run's record does not show it. {error}")
+        with (
+            export.artifacts_to(Path(artifacts), sample) if artifacts and sample else nullcontext() as beside
+        ):
+            if apply:
+                done.append(export.to_checkout())
+            elif patch is not None:
+                done.append(export.to_patch(Path(patch)))
+            elif branch is not None or not (done or beside):
+                done.append(export.to_branch(branch))
+        done += [beside] if beside else []
+    for event in done:
+        try:
+            if record.damage:
+                raise Declined("The record is damaged.")
+            requests.report(record.folder, event, warn)
+        except (Declined, OSError) as error:
+            warn(f"The export is done, but the run's record does not show it. {error}")
     document = {"run": record.folder.id, "score": offer.score, "gain": offer.gain, **vars(done[0])}
     document |= {"unconfirmed": offer.unconfirmed} | {event.form: event.target for event in done}
     return results.Export(document | ({"seed": sample.seed, "score": sample.score} if sample else {}))
