@@ -22,10 +22,10 @@ from autoresearch.evaluation.pins import Pinned
 from autoresearch.evaluation.registry import Registration
 from autoresearch.evaluation.results import Result
 from autoresearch.git.worktree import Worktree
-from autoresearch.process.job import Job, Outcome
+from autoresearch.process.job import Disk, Job, Outcome
 from autoresearch.process.supervisor import Supervisor
 from autoresearch.spec import cases
-from autoresearch.spec.evaluator import Stage
+from autoresearch.spec.evaluator import HOST_METRICS, Stage
 from autoresearch.spec.secrets import Redactor
 from autoresearch.spec.text import listing
 from autoresearch.spec.values import Failure
@@ -93,6 +93,8 @@ class Bench:
         except Failure as failure:
             result.score, result.reason, result.detail = None, failure.reason, failure.detail
             self.built = None
+            if failure.reason == "disk":
+                self.worktree.discard()
         except _TryLater:
             pass
         finally:
@@ -162,6 +164,9 @@ class Bench:
         """`step` is the reason if the command fails. Also returns what $AUTORESEARCH_RESULT held."""
         temp.renew_folder(self._report.parent)
         job = self._job(command, evaluation, live_log, network=step == "setup" or self.evaluator.network)
+        if step == "crash":
+            wanted = {self.evaluator.metric, *(() if self._stage(evaluation) else self.evaluator.constraints)}
+            job = dataclasses.replace(job, measured=not wanted.isdisjoint(HOST_METRICS))
         if self.on_command:
             self.on_command(command)
         heading = os.fsencode(f"$ {shlex.join(command)}\n")
@@ -180,7 +185,7 @@ class Bench:
         except Failure as failure:
             report = failure
         subject = "The evaluator" if step == "crash" else f"The {step} `{shlex.join(command)}`"
-        if altered := self.worktree.altered():
+        if outcome.ending != "disk" and (altered := self.worktree.altered()):
             raise Failure(
                 "altered_tree",
                 f"{subject} changed the tracked {listing(altered)}, so the score would not be this "
@@ -230,6 +235,9 @@ class Bench:
             env=env,
             timeout=(stage and stage.timeout) or self.evaluator.timeout,
             memory=self.evaluator.memory,
+            disk=Disk(
+                self.evaluator.disk, str(self.worktree.folder), self.evaluator.writable, "the evaluator"
+            ),
             live_log=str(live_log) if live_log else None,
             secrets=self.secrets,
         )

@@ -66,10 +66,10 @@ class Station:
         self.supervisor.start()  # it loads while the worktree is made
         bench = self.benches.take(order.holder, order.needed)
         result = bench.evaluate(order.evaluation, live_log)
-        if result.reason:
+        if result.reason and result.reason != "disk":  # which has removed the worktree itself
             result.worktree_lost = not bench.worktree.path.exists()
             blame_the_disk_if_full(bench.worktree)
-        elif order.accepted:
+        elif order.accepted and not result.reason:
             self.save_cache(order.holder)
         return result
 

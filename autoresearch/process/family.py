@@ -30,6 +30,8 @@ class Family:
         self._session: int | None = None
         self._mark: tuple[str, str] | None = None
         self._since = 0.0
+        self._cpu: dict[tuple[int, str], float] = {}  # of each member there has been, when it was last seen
+        self.parents: dict[int, int] = {}  # of the members, at the last refresh
 
     @classmethod
     def from_roster(cls, roster: Path) -> "Family":
@@ -54,7 +56,8 @@ class Family:
     def refresh(self) -> list[int]:
         children = defaultdict(list)
         roots = {pid for pid, birth in self._members.items() if system.birth(pid) == birth}
-        for pid, parent in system.parents().items():
+        parents = system.parents()
+        for pid, parent in parents.items():
             children[parent].append(pid)
             with suppress(OSError):
                 if self._is_stray(pid, roots):
@@ -67,6 +70,7 @@ class Family:
                 alive.add(pid)
                 pending += children[pid]
         self._note(alive)
+        self.parents = {pid: parents.get(pid, 0) for pid in self._members}
         return list(self._members)
 
     def _is_stray(self, pid: int, roots: set[int]) -> bool:
@@ -98,6 +102,12 @@ class Family:
 
     def fair_memory(self) -> int:
         return sum(map(system.fair_memory, self._members))
+
+    def cpu(self) -> float:
+        """The seconds that all were seen to use. The kernel forgets those of a child that nobody waits for."""
+        for member in self._members.items():
+            self._cpu[member] = max(self._cpu.get(member, 0.0), system.cpu(member[0]))
+        return sum(self._cpu.values())
 
     def end(self, pause: Callable[[float], object] = time.sleep, grace: float = GRACE) -> bool:
         """TERM, then KILL. False if something would not end."""

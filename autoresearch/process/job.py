@@ -13,6 +13,8 @@ Ending = Literal[
     "exited",
     "timeout",
     "memory",
+    "disk",
+    "unfinished",
     "output_limit",
     "cancelled",
     "not_started",
@@ -20,6 +22,16 @@ Ending = Literal[
     "disk_fault",
     "supervisor_lost",
 ]
+
+
+@dataclass(frozen=True)
+class Disk:
+    """How much a job may add to the disk, and where to look for that."""
+
+    limit: int
+    own: str  # a folder that only this job writes to
+    shared: list[str]  # as in `writable`
+    settings: str  # where a person would allow more, as in "the evaluator"
 
 
 @dataclass(frozen=True)
@@ -34,6 +46,8 @@ class Job:
     secrets: dict[str, str] = field(default_factory=dict)
     sandbox: Sandbox = field(default_factory=Sandbox)
     access: Access = field(default_factory=Access)  # enforced only by a sandbox
+    disk: Disk | None = None
+    measured: bool = False  # its time or memory is a result, so what it leaves running counts too
 
 
 @dataclass(frozen=True)
@@ -47,6 +61,7 @@ class Outcome:
     log: bytes = b""
     paused: float = 0.0  # seconds for which the machine slept, or by which its clock was set
     denied: str = ""  # what the sandbox seems to have denied it, and the setting that allows that
+    cause: str = ""  # of the endings `disk` and `unfinished`, as `explain` gives it
 
     @property
     def succeeded(self) -> bool:
@@ -63,6 +78,8 @@ class Outcome:
                 return f"ran past its `timeout` of {units.show_seconds(job.timeout)}"
             case "memory":
                 return f"used more than its `memory` of {units.show_bytes(job.memory or 0)}"
+            case "disk" | "unfinished":
+                return self.cause
             case "output_limit":
                 return f"printed more than {units.show_bytes(limits.OUTPUT_BYTES)}"
             case "supervisor_lost":

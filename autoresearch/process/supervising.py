@@ -4,6 +4,7 @@ Standard input is also its lifeline: when the controller dies, however it dies, 
 the job's whole family is ended. Closing it is also how the controller cancels a job.
 """
 
+import math
 import os
 import pickle
 import resource
@@ -17,8 +18,10 @@ from pathlib import Path
 
 from autoresearch.process import system
 from autoresearch.process.capture import Capture
+from autoresearch.process.disk import DiskWatch, Excess
 from autoresearch.process.family import GRACE, Family
 from autoresearch.process.job import Ending, Job, Outcome
+from autoresearch.process.leftovers import QUIET, Leftovers
 from autoresearch.process.sandbox import denials
 from autoresearch.process.sandbox.forks import NotConfined
 from autoresearch.process.sandbox.spawn import Spawned, Spawner
@@ -31,8 +34,13 @@ _FROZEN = 1.0  # seconds between two turns of the loop, which never waits that l
 class _Watch:
     """One job, from its start until nothing of it is left."""
 
-    def __init__(self, job: Job, child: Spawned, family: Family, adopts: bool, wakeups: int) -> None:
+    def __init__(
+        self, job: Job, child: Spawned, family: Family, disk: DiskWatch | None, adopts: bool, wakeups: int
+    ) -> None:
         self.job, self.family, self.adopts, self.wakeups = job, family, adopts, wakeups
+        self.disk = disk
+        self.excess: Excess | None = None
+        self.cause = ""
         self.capture = Capture(job)
         self.status: int | None = None
         self.rss = 0
@@ -41,12 +49,16 @@ class _Watch:
         self.cancelled = self.childless = False
         self.child, self.start = child, child.start  # whose clock stands still while the machine sleeps
         self.wall, self.cpu = 0.0, -child.cpu
+        self.cpu_seen = 0.0
+        self.last_reaped = self.start
         self.streams = {child.stdout: True, child.stderr: False}
         family.found(self.child.pid, job.env)
 
     def run(self) -> Outcome:
         try:
             ending = self.until_ending()
+            if ending == "exited" and self.job.measured and self.status == 0:
+                ending = self.until_at_rest()
         finally:
             self.end_family()
         deadline = time.monotonic() + 1  # a pipe that was handed to a stranger may never close
@@ -56,22 +68,30 @@ class _Watch:
         os.close(self.child.stderr)
         if ending == "exited" and self.job.memory and self.rss > self.job.memory:
             ending = "memory"
-        log = self.capture.log.value()
+        if self.disk and not self.excess and not self.cancelled:
+            self.excess = self.disk.check([], last=True)
+        if self.disk and self.excess:
+            left = self.disk.free_elsewhere() if self.excess.blamed else ""
+            ending = "disk" if self.excess.blamed else "disk_fault"
+            self.cause = f"{self.excess.message}. {left}".rstrip(". ")
+        log = self.cause.encode(errors="replace") if ending == "disk_fault" else self.capture.log.value()
         return Outcome(
             ending,
             self.status or 0,
             self.wall,
-            max(self.cpu, 0.0),
+            max(self.cpu, self.cpu_seen, 0.0),
             self.rss,
             self.capture.stdout.value(),
             log,
             self.frozen + abs(time.time() - time.monotonic() - self.clock_offset),
             denials.explain(log, self.job.access, self.job.cwd) if self.job.sandbox else "",
+            self.cause,
         )
 
     def until_ending(self) -> Ending:
         # A look at every process takes milliseconds, and a program that is still loading weighs nothing.
         next_look, last_turn = self.start + 0.02, self.start
+        next_check = self.start + self.disk.patience if self.disk else math.inf
         while True:
             now = time.monotonic()
             # A paused VM or a stopped process sees the clock jump. That is not the job's time either.
@@ -92,11 +112,67 @@ class _Watch:
                     return "memory"
                 cost = time.monotonic() - now
                 next_look = now + max(min((now - self.start) / 2, 0.1), cost * 20)
-            self.pump(min(next_look, deadline, now + _FROZEN / 4) - time.monotonic())
+                next_check = now
+            if now >= next_check:
+                if self.overflows():
+                    return "disk"
+                next_check = time.monotonic() + self.disk.patience if self.disk else math.inf
+            self.pump(min(next_look, next_check, deadline, now + _FROZEN / 4) - time.monotonic())
+
+    def until_at_rest(self) -> Ending:
+        """The command has exited. The clock runs on for as long as something that it started is at work."""
+        leftovers, exited = Leftovers(), self.start + self.wall
+        worked = self.last_reaped
+        if not self.adopts and not self.survivors():
+            return "exited"
+        while not (self.adopts and self.childless):
+            self.pump_for(0.01)
+            now = time.monotonic()
+            alive = self.survivors()
+            if self.cancelled:
+                return "cancelled"
+            if self.weigh():
+                return "memory"
+            if self.overflows():
+                return "disk"
+            # Without adoption we are not told when a process ends.
+            if leftovers.working(self.family.parents if alive else {}) or not (alive or self.adopts):
+                worked = now
+            worked = max(worked, self.last_reaped)
+            if worked - exited > limits.LEFTOVER_SECONDS:
+                self.cause = (
+                    f"exited while {leftovers.names} was still running, so its work cannot be measured. "
+                    "Have the command wait for what it starts, or stop it before it exits"
+                )
+                return "unfinished"
+            if now - worked > QUIET or not (alive or self.adopts):
+                break
+        self.wall = worked - self.start
+        return "exited"
+
+    def survivors(self) -> list[int]:
+        if self.adopts:
+            return [] if self.childless else self.family.refresh()
+        # A process that forks and exits during one search is missed by it, and a daemon does that twice.
+        return self.family.refresh() or self.family.refresh() or self.family.refresh()
+
+    def overflows(self) -> bool:
+        if self.disk:
+            self.excess = self.disk.check(list(self.family.parents))
+        return self.excess is not None
+
+    def pump_for(self, seconds: float) -> None:
+        end = time.monotonic() + seconds
+        while (left := end - time.monotonic()) > 0 and not (
+            self.cancelled or (self.adopts and self.childless)
+        ):
+            self.pump(left)
 
     def end_family(self) -> None:
         # With no one left to read its result, a job gets little time to tidy up.
         grace = GRACE / 4 if self.cancelled else GRACE
+        if self.excess:  # it could fill the disk meanwhile
+            grace = 0
         # A process that forks and exits can dodge one search, but the kernel knows if a child is left.
         while not (self.adopts and self.childless):
             ended = self.family.end(self.pump, grace)
@@ -105,6 +181,8 @@ class _Watch:
                 break
 
     def weigh(self) -> bool:
+        if self.job.measured:
+            self.cpu_seen = self.family.cpu() - self.child.cpu
         total, highest = self.family.memory()
         if total > max(self.rss, highest):
             total = self.family.fair_memory()
@@ -129,8 +207,9 @@ class _Watch:
         try:
             while (ended := os.wait4(-1, os.WNOHANG))[0]:
                 pid, status, usage = ended
+                self.last_reaped = time.monotonic()
                 if pid == self.child.pid:
-                    self.wall = time.monotonic() - self.start
+                    self.wall = self.last_reaped - self.start
                     self.status = os.waitstatus_to_exitcode(status)
                 self.cpu += usage.ru_utime + usage.ru_stime
                 # A child's figure starts at this process's own peak, so only a higher one is the child's.
@@ -170,6 +249,7 @@ def main() -> None:
     with suppress(EOFError, BrokenPipeError, pickle.UnpicklingError):
         while True:
             job = pickle.load(sys.stdin.buffer)
+            disk = DiskWatch(job) if job.disk else None
             try:
                 child = spawner.spawn(job)
             except (OSError, ValueError, NotConfined) as error:
@@ -178,7 +258,7 @@ def main() -> None:
                     ending = "disk_fault" if error.on_disk else "not_confined"
                 outcome = Outcome(ending, log=f"{error}\n".encode(errors="backslashreplace"))
             else:
-                outcome = _Watch(job, child, family, adopts, wakeups).run()
+                outcome = _Watch(job, child, family, disk, adopts, wakeups).run()
             pickle.dump(outcome, sys.stdout.buffer)
             sys.stdout.buffer.flush()
             # Now, while the controller is at work and nothing is being timed.

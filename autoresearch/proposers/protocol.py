@@ -61,7 +61,7 @@ class Proposer(Protocol):
 
 
 def reason_for(failed: Outcome) -> str:
-    reasons = {"timeout": "proposer_timeout", "supervisor_lost": "supervisor_lost"}
+    reasons = {"timeout": "proposer_timeout", "supervisor_lost": "supervisor_lost", "disk": "disk"}
     return reasons.get(failed.ending, "proposer_error")
 
 

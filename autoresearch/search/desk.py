@@ -13,7 +13,7 @@ from autoresearch.evaluation import mishaps, python, temp
 from autoresearch.evaluation.confinement import Confinement
 from autoresearch.home import RESEARCHER_VARIABLE, numbered
 from autoresearch.judge import samples
-from autoresearch.process.job import Job, Outcome
+from autoresearch.process.job import Disk, Job, Outcome
 from autoresearch.process.supervisor import Supervisor
 from autoresearch.proposers import kinds, money
 from autoresearch.proposers.projection import Projection
@@ -31,6 +31,7 @@ class Desk:
         self.worktree = shop.worktree(numbered(role, number))
         self.scratch = self.worktree.folder / "scratch"
         self._settings: Program = getattr(Objective.model_validate(shop.tracker.state.objective), role)
+        self._overflowed = False
 
     @cached_property
     def _program(self) -> Proposer:
@@ -62,11 +63,14 @@ class Desk:
 
         def supervise(job: Job) -> Outcome:
             shop.pins.check()
-            tmpdir = {"TMPDIR": str(temp.short(worktree))} if sandboxed else {}
+            tmpdir = {"TMPDIR": str(temp.short(worktree))}
+            disk = Disk(self._settings.disk, str(worktree.folder), self._settings.writable, f"[{self._role}]")
             job = dataclasses.replace(job, env=job.env | tmpdir, live_log=str(live_log), secrets=shop.secrets)
             job = self._confinement.confine(job, worktree, write=[self.scratch, worktree.git], read=read)
             try:
-                return self._supervisor.run(job, meanwhile)
+                outcome = self._supervisor.run(dataclasses.replace(job, disk=disk), meanwhile)
+                self._overflowed = outcome.ending == "disk"
+                return outcome
             finally:
                 temp.forget_link(worktree.folder)
                 worktree.reclaim()
@@ -101,6 +105,11 @@ class Desk:
         cause = causes.get(proposal.outcome) or mishaps.taken_away(
             attempt, proposal.reason, not self.worktree.path.exists()
         )
+        if (
+            self._overflowed and proposal.outcome != "proposed"
+        ):  # only now, since an agent's login was in there
+            self._overflowed = False
+            self.worktree.discard()
         if cause is None:
             return proposal
         why = redactor.prose(proposal.detail)

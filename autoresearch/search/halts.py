@@ -2,8 +2,29 @@
 
 from autoresearch.judge import stopping
 from autoresearch.search.preflight.advice import left_out
+from autoresearch.spec.units import show_seconds
+from autoresearch.spec.values import HELD_OUT
 from autoresearch.tracker import events
 from autoresearch.tracker.writer import Tracker
+
+_ROLES = {"proposal": "proposer", "review": "verifier"}
+
+
+def waiting(deferred: events.Deferred, longest: float) -> str:
+    return (
+        f"The {_ROLES.get(deferred.stage, 'evaluator')} is not available. The run halts if that lasts for "
+        f"{show_seconds(longest)} (`max_wait` under [policy]), beyond any wait that it asks for."
+    )
+
+
+def waited(deferred: events.Deferred, seconds: float, why: str | None, *, resumable: bool) -> str:
+    said = why or 'It kept exiting with status 75, which means "try later".'
+    held_out = " --held-out" if deferred.stage in HELD_OUT else ""
+    again = "`autoresearch resume` goes on" if resumable else "give this command again"
+    return (
+        f"The {_ROLES.get(deferred.stage, 'evaluator')} was not available for {show_seconds(seconds)}. {said}\n"
+        f"No attempt was used. Look with `autoresearch logs {deferred.attempt}{held_out}`; once it works, {again}."
+    )
 
 
 def explain(ending: events.RunEnded, tracker: Tracker) -> str | None:

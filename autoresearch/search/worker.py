@@ -1,17 +1,18 @@
 """Does the work that the loop asks for, one attempt at a time, and records what came of it."""
 
+import math
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import TypeVar
 
-from autoresearch.errors import Warn
+from autoresearch.errors import Halt, Warn
 from autoresearch.git import merge
 from autoresearch.home import RunFolder
-from autoresearch.judge import audit, confirm, final, proof, selection
+from autoresearch.judge import audit, confirm, final, patience, proof, selection
 from autoresearch.judge.samples import Wanted
 from autoresearch.process.supervisor import Supervisor, settle
-from autoresearch.search import runs
+from autoresearch.search import halts, runs
 from autoresearch.search.measuring import Measuring
 from autoresearch.search.proposing import Proposing
 from autoresearch.search.turns import OutOfBudget
@@ -32,6 +33,7 @@ class Worker:
         self.measuring = Measuring(shop)
         self.propose = Proposing(shop, supervisor, number, self.measuring).propose
         self.check = Verifying(shop, supervisor, number).check
+        self._waiting_since = (0, 0.0)  # the event with which the latest wait began, and the time then
 
     def audit(self, attempt: Attempt) -> Decision | None:
         shop, rival = self.shop, self.state.rival(attempt)
@@ -104,8 +106,9 @@ class Worker:
     def back_off(self, attempt: Attempt) -> bool:
         """Wait, if the last job was put off. False if the run is to stop, and need not wait for a proposal."""
         state, shop = self.state, self.shop
+        pause = min(attempt.backoff, self._patience_left(attempt))
         # A quota resets by the wall clock, also while the machine sleeps.
-        until, by_the_wall = time.monotonic() + attempt.backoff, time.time() + attempt.backoff
+        until, by_the_wall = time.monotonic() + pause, time.time() + pause
         while attempt.deferrals and time.monotonic() < until and time.time() < by_the_wall:
             if attempt.tree is None and (state.submissions or state.stopping):
                 return bool(state.submissions)
@@ -114,6 +117,23 @@ class Worker:
             shop.poll()
             shop.turns.wait()
         return True
+
+    def _patience_left(self, attempt: Attempt) -> float:
+        """Seconds until a job that says "try later" is asked for the last time. Raises Halt after that."""
+        shop = self.shop
+        longest = patience.longest_wait(self.state, attempt, searching=shop.searching)
+        if longest is None or not (refusals := patience.refusals(attempt)):
+            return math.inf
+        (first, _), (last, event) = refusals[0], refusals[-1]
+        if self._waiting_since[0] != first.seq:
+            self._waiting_since = first.seq, time.monotonic()
+            shop.warn(halts.waiting(event, longest))
+        waited = time.monotonic() - self._waiting_since[1]
+        left = longest + patience.announced(attempt) - waited
+        if left <= 0:
+            why = self.tracker.text(last, "why")
+            raise Halt("unavailable", halts.waited(event, waited, why, resumable=shop.searching))
+        return left
 
     def merge(self, attempt: Attempt, trees: bool) -> None:
         shop, best = self.shop, self.state.best

@@ -63,7 +63,7 @@ class Workshop:
     ) -> None:
         """Making one changes nothing and starts no job. The budget binds only one that is `searching`."""
         self.tracker, self.state, self.checkout, self.poll = tracker, tracker.state, checkout, poll
-        self._searching, self._warn, self.function = searching, warn, function
+        self.searching, self.warn, self.function = searching, warn, function
         self._waiting: str | None = None
         self.turns, self.at_hand = Turns(), _AtHand()
         self.store = Store(tracker.folder.store)
@@ -108,7 +108,7 @@ class Workshop:
         if protection.is_news(history, enforced) if self.cluster else enforced not in history[-1:]:
             self.tracker.append(enforced)
             if worker and not worker.sandbox and self.state.start.sandbox.get("evaluator", "off") != "off":
-                self._warn(
+                self.warn(
                     f"No sandbox works on {worker.host}, so candidates run there with all the worker's rights."
                 )
 
@@ -139,7 +139,7 @@ class Workshop:
             return None
         from autoresearch.search.connecting import connect
 
-        cluster = connect(self.state, self._site, self.sandboxing, self.poll_in_job, self._warn)
+        cluster = connect(self.state, self._site, self.sandboxing, self.poll_in_job, self.warn)
         self.closing.enter_context(closing(cluster)).settle(self.poll)
         return cluster
 
@@ -156,7 +156,7 @@ class Workshop:
             self._waiting = waiting
             lock.amend_card(self.tracker.folder, waiting=waiting and waiting[:600])
             if waiting:
-                self._warn(f"Waiting {waiting}.")
+                self.warn(f"Waiting {waiting}.")
 
     @cached_property
     def slots(self) -> Slots:
@@ -166,7 +166,7 @@ class Workshop:
         return Worktree(self.store, self.tracker.folder.work / name, self._linked, self.tracker.folder.work)
 
     def watch_the_budget(self, *, time_only: bool = False) -> None:
-        bound = self._searching and not (self.at_hand.attempt and self.at_hand.attempt.submitted)
+        bound = self.searching and not (self.at_hand.attempt and self.at_hand.attempt.submitted)
         limit = stopping.spent(self.state, self.tracker.elapsed) if bound else None
         if limit == "time" or (limit and not time_only):
             raise OutOfBudget(limit)

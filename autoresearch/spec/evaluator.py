@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import ConfigDict, Field, field_validator, model_validator
 
 from autoresearch.files import within
-from autoresearch.spec import fields, limits, units
+from autoresearch.spec import fields, limits
 from autoresearch.spec.fields import Table
 from autoresearch.spec.spellings import Also, OrOne, optional
 from autoresearch.spec.values import HELD_OUT
@@ -102,7 +102,8 @@ class Evaluator(Table):
     files: fields.InnerPaths = []
     workdir: fields.InnerPath | None = None
     timeout: fields.Seconds = 900.0
-    memory: fields.Bytes | None = None
+    memory: fields.Room | None = None
+    disk: fields.Room = limits.DISK_BYTES
     pick: Annotated[Literal["only", "last"], fields.one_of("only", "last")] = "only"
     pattern: str | None = None
     result: fields.InnerPath | None = None
@@ -159,13 +160,6 @@ class Evaluator(Table):
         if not metric or not metric.isprintable() or (metric[0] == "@" and metric not in HOST_METRICS):
             raise ValueError(f"give the name that the command reports, or one of {', '.join(HOST_METRICS)}")
         return metric
-
-    @field_validator("memory")
-    @classmethod
-    def _memory(cls, memory: int | None) -> int | None:
-        if memory is not None and memory < limits.MIB:
-            raise ValueError(f'{units.show_bytes(memory)} is too little to run in; add a unit, as in "8GiB"')
-        return memory
 
     @field_validator("pattern")
     @classmethod

@@ -18,7 +18,7 @@ from pydantic import (
     model_validator,
 )
 
-from autoresearch.spec import keypaths, spellings, units
+from autoresearch.spec import keypaths, limits, spellings, units
 from autoresearch.spec.spellings import Also, OrOne, Schema
 
 
@@ -240,6 +240,15 @@ Integer = Annotated[int, BeforeValidator(_not_boolean)]
 Count = Annotated[Integer, Field(ge=1)]
 Seconds = Annotated[float, BeforeValidator(units.seconds), WithJsonSchema(units.SECONDS_SCHEMA)]
 Bytes = Annotated[int, BeforeValidator(units.byte_count), WithJsonSchema(units.BYTES_SCHEMA)]
+
+
+def _enough_to_run_in(size: int) -> int:
+    if size < limits.MIB:
+        raise ValueError(f'{units.show_bytes(size)} is too little to run in; add a unit, as in "8GiB"')
+    return size
+
+
+Room = Annotated[Bytes, AfterValidator(_enough_to_run_in)]
 Margin = Annotated[
     float | str,
     BeforeValidator(lambda value: units.Margin.parse(value).stored()),

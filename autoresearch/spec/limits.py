@@ -30,4 +30,13 @@ OUTPUT_BYTES = GIB  # printed by one process, before it is ended
 STDOUT_BYTES = 8 * MIB  # read for a metric: half from each end
 LOG_BYTES = 256 * KIB  # stored for one process: half from each end
 
+DISK_BYTES = 100 * GIB  # that one job may add, unless `disk` is set
+DISK_RESERVE_BYTES = GIB  # that no job may take; on a disk with little room, a quarter of that room
+
+LEFTOVER_SECONDS = (
+    2.0  # for which a measured command's processes are waited for, and counted, once it has exited
+)
+WAIT_SECONDS = 6 * 3600.0  # for a job that says "try later"; longer than a subscription's five-hour window
+ANNOUNCED_WAIT_SECONDS = 24 * 3600.0  # at most this much more, where the job says when to come back
+
 WORKERS = 1024  # and slots

@@ -68,6 +68,7 @@ class Program(Table):
 
     kind: str | None = None
     timeout: fields.Seconds = 900.0
+    disk: fields.Room = limits.DISK_BYTES
     sandbox: fields.SandboxSetting | None = None
     writable: fields.AbsolutePaths = []
     readable: fields.AbsolutePaths = []
@@ -253,6 +254,7 @@ class Policy(Table):
     max_edits: fields.Count | None = None
     allow_repeats: bool = False
     require_approval: bool = False
+    max_wait: fields.Seconds | None = None  # None follows the budget
 
 
 class OnFinish(Table):

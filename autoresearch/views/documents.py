@@ -7,7 +7,7 @@ from typing import Any
 
 from autoresearch.errors import InputError
 from autoresearch.home import RunFolder
-from autoresearch.judge import cases, confirm, headline, plan, protection, samples
+from autoresearch.judge import cases, confirm, headline, patience, plan, protection, samples
 from autoresearch.tracker import events, ledger, lock
 from autoresearch.tracker.attempt import Attempt
 from autoresearch.tracker.database import Damaged
@@ -118,8 +118,12 @@ def dated(steps: list[Document]) -> list[Document]:
 def _waiting(record: Record, attempt: Attempt) -> Document:
     last = attempt.entries[-1]
     if not attempt.deferrals or not isinstance(last.event, events.Deferred):
-        return {"why": None, "until": None}
-    return {"why": record.text(last, "why"), "until": attempt.wait and timestamp(last.time + attempt.wait)}
+        return {"why": None, "until": None, "max_wait": None}
+    return {
+        "why": record.text(last, "why"),
+        "until": attempt.wait and timestamp(last.time + attempt.wait),
+        "max_wait": patience.longest_wait(record.state, attempt) if last.event.cause == "try_later" else None,
+    }
 
 
 def spending(state: State) -> Document:

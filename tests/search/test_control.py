@@ -112,7 +112,7 @@ def test_one_controller_a_run_and_every_view_works_meanwhile(project):
     assert "already running" in project.error("gc", status=1)
     assert project.json("wait", "--timeout", "0.1", status=1)["state"] == "running"
     assert project.json("status")["in_flight"] == [
-        {"attempt": 2, "stage": "evaluation", "deferrals": 0, "why": None, "until": None}
+        {"attempt": 2, "stage": "evaluation", "deferrals": 0, "why": None, "until": None, "max_wait": None}
     ]
     assert [run["state"] for run in project.json("runs")] == ["running"]
     assert project.json("show", 2)["paths"] == ["src/value"]

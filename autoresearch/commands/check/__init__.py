@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from autoresearch.commands.check import lacking, liveness, noise, outlook
+from autoresearch.commands.check import lacking, liveness, noise, outlook, servers
 from autoresearch.commands.check.trial import Trial
 from autoresearch.errors import Halt
 from autoresearch.evaluation.executor import PlaceLost
@@ -21,7 +21,8 @@ from autoresearch.spec.globs import Globs
 from autoresearch.spec.units import show_score, show_seconds
 from autoresearch.tracker.writer import Tracker
 
-_PLAIN = (None, "timeout", "memory", "output_limit", "altered_tree", "secret")  # need no explaining
+# These need no explaining.
+_PLAIN = (None, "timeout", "memory", "disk", "unfinished", "output_limit", "altered_tree", "secret")
 
 
 def check(
@@ -31,6 +32,7 @@ def check(
     with scratch_folder() as path:
         folder = RunFolder(path)
         yield from freeze.freeze(objective, objective_path, repository, folder, "check", scheduler=scheduler)
+        yield from servers.findings(objective)
         with Tracker(folder) as tracker, Workshop(tracker, repository.root) as shop:
             try:
                 if tracker.state.scheduler:

@@ -73,6 +73,8 @@ class Spawner:
             prefix = bubblewrap.prefix(job.sandbox, job.access, job.cwd) if job.sandbox else []
         except OSError as error:
             raise NotConfined.because(error) from None
+        if job.measured:  # it would end what the command leaves running, before the supervisor could see that
+            prefix = [word for word in prefix if word != "--die-with-parent"]
         start = time.monotonic()
         process = subprocess.Popen(
             [*prefix, *job.argv],

@@ -69,40 +69,18 @@ async def _post(
 ) -> Response:
     import openai
 
-    async def note(event: str, _: object) -> None:
-        if event.endswith("send_request_body.started"):
-            sent.set()
-
-    async def trace(outgoing: Any) -> None:
-        outgoing.extensions["trace"] = note
-
     # The client fills these from the environment, where they are meant for OpenAI alone.
     custom = [line.partition(":")[0].strip() for line in os.getenv("OPENAI_CUSTOM_HEADERS", "").splitlines()]
     ambient = [] if endpoint.is_openai else ["OpenAI-Organization", "OpenAI-Project", *filter(None, custom)]
     headers: dict[str, Any] = {name: openai.Omit() for name in ambient if name.lower() != "authorization"}
     headers["Authorization"] = f"Bearer {endpoint.key}" if endpoint.key else openai.Omit()
-    # Such a server needs no proxy, and no certificates, which are slow to load.
-    plain_and_local = endpoint.is_loopback and endpoint.url.startswith("http:")
-    try:
-        # A redirect could take the code to a host that the objective does not name.
-        connection = openai.DefaultAsyncHttpxClient(
-            follow_redirects=False,
-            event_hooks={"request": [trace]},
-            trust_env=not plain_and_local,
-            verify=ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT) if plain_and_local else True,
-        )
-    except (ImportError, ValueError, OSError) as error:
-        detail = (
-            f"The proxy or certificate settings of the environment cannot be used: {one_line(str(error))}"
-        )
-        raise NoAnswer("blocked", detail) from error
     async with openai.AsyncOpenAI(
         api_key=endpoint.key or "none",
         base_url=endpoint.url,
         default_query=endpoint.query,
         max_retries=0,
         timeout=openai.Timeout(None, connect=connect),
-        http_client=connection,
+        http_client=_connection(endpoint, sent),
     ) as client:
         try:
             # Raw, since few servers keep to the schema. `stream` rides in the body, which is read whole.
@@ -115,6 +93,51 @@ async def _post(
         except openai.APIConnectionError as error:
             raise _unreachable(endpoint, error) from error
     return Response(response.status_code, response.text, dict(response.headers))
+
+
+def probe(endpoint: Endpoint) -> NoAnswer | None:
+    """Why nothing can be sent there, if so. It takes a request's route, with no key and no query."""
+    sent = threading.Event()
+
+    async def knock() -> None:
+        async with _connection(endpoint, sent) as connection:
+            await asyncio.wait_for(connection.head(f"{endpoint.url}/models"), _CONNECT_SECONDS)
+
+    try:
+        asyncio.run(knock())
+    except NoAnswer as problem:
+        return problem
+    except Exception as error:  # which ones depends on the HTTP library that `openai` uses
+        # A server that takes the request and is slow to answer may only be busy.
+        return None if sent.is_set() and isinstance(error, TimeoutError) else _unreachable(endpoint, error)
+    return None
+
+
+def _connection(endpoint: Endpoint, sent: threading.Event) -> Any:
+    import openai
+
+    async def note(event: str, _: object) -> None:
+        if event.endswith("send_request_body.started"):
+            sent.set()
+
+    async def trace(outgoing: Any) -> None:
+        outgoing.extensions["trace"] = note
+
+    # Such a server needs no proxy, and no certificates, which are slow to load.
+    plain_and_local = endpoint.is_loopback and endpoint.url.startswith("http:")
+    try:
+        # A redirect could take the code to a host that the objective does not name.
+        return openai.DefaultAsyncHttpxClient(
+            follow_redirects=False,
+            event_hooks={"request": [trace]},
+            trust_env=not plain_and_local,
+            verify=ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT) if plain_and_local else True,
+        )
+    except (ImportError, ValueError, OSError) as error:
+        detail = (
+            f"The proxy or certificate settings of the environment cannot be used: {one_line(str(error))}"
+        )
+        raise NoAnswer("blocked", detail) from error
 
 
 def _unreachable(endpoint: Endpoint, error: BaseException) -> NoAnswer:

@@ -117,6 +117,7 @@ def _used(used: str, limit: object) -> str:
 def _in_flight(attempt: Document) -> str:
     waiting = f", put off {counted(attempt['deferrals'], 'time')}" if attempt["deferrals"] else ""
     waiting += f" until {attempt['until']}" if attempt["until"] else ""
+    waiting += f" (`max_wait` is {show_seconds(attempt['max_wait'])})" if attempt["max_wait"] else ""
     waiting += f": {one_line(attempt['why'])}" if attempt["why"] else ""
     return f"the {attempt['stage']} of attempt {attempt['attempt']}{waiting}"
 
