@@ -39,7 +39,7 @@ class Leftovers:
     @property
     def names(self) -> str:
         """Of those that were last seen at work."""
-        return listing(self._names) if self._names else "a process that keeps forking"
+        return listing(self._names) if self._names else "a series of short processes"
 
 
 def _line(pid: int, parents: dict[int, int]) -> Iterator[int]:

@@ -121,40 +121,52 @@ class _Watch:
 
     def until_at_rest(self) -> Ending:
         """The command has exited. The clock runs on for as long as something that it started is at work."""
-        leftovers, exited = Leftovers(), self.start + self.wall
-        worked = self.last_reaped
-        if not self.adopts and not self.survivors():
-            return "exited"
-        while not (self.adopts and self.childless):
-            self.pump_for(0.01)
-            now = time.monotonic()
-            alive = self.survivors()
+        leftovers, exited, alive = Leftovers(), self.start + self.wall, self.survivors()
+        worked = self.last_reaped if self.reaps_all else exited
+        while alive:
             if self.cancelled:
                 return "cancelled"
             if self.weigh():
                 return "memory"
             if self.overflows():
                 return "disk"
-            # Without adoption we are not told when a process ends.
-            if leftovers.working(self.family.parents if alive else {}) or not (alive or self.adopts):
+            now = time.monotonic()
+            if leftovers.working(alive):
                 worked = now
-            worked = max(worked, self.last_reaped)
             if worked - exited > limits.LEFTOVER_SECONDS:
                 self.cause = (
                     f"exited while {leftovers.names} was still running, so its work cannot be measured. "
                     "Have the command wait for what it starts, or stop it before it exits"
                 )
                 return "unfinished"
-            if now - worked > QUIET or not (alive or self.adopts):
+            if now - worked > QUIET:
                 break
+            self.pump_for(0.01)
+            before, alive = alive, self.survivors()
+            if self.reaps_all:
+                worked = max(worked, self.last_reaped)
+            elif before.keys() - alive.keys():
+                worked = time.monotonic()
         self.wall = worked - self.start
         return "exited"
 
-    def survivors(self) -> list[int]:
-        if self.adopts:
-            return [] if self.childless else self.family.refresh()
+    @property
+    def reaps_all(self) -> bool:
+        """Whether we are told when an orphan ends. Under bubblewrap its own init process is told."""
+        return self.adopts and self.job.sandbox.kind != "bubblewrap"
+
+    def survivors(self) -> dict[int, int]:
+        """Each with its parent. bubblewrap's init is left out: taking the sandbox down is not the job's work."""
         # A process that forks and exits during one search is missed by it, and a daemon does that twice.
-        return self.family.refresh() or self.family.refresh() or self.family.refresh()
+        for _ in range(3):
+            if self.adopts and self.childless:
+                break
+            self.family.refresh()
+            found = self.family.parents.items()
+            if alive := {pid: parent for pid, parent in found if self.reaps_all or parent != os.getpid()}:
+                return alive
+            self.pump(0)
+        return {}
 
     def overflows(self) -> bool:
         if self.disk:
