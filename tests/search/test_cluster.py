@@ -445,3 +445,9 @@ def test_what_cannot_work_is_refused_at_the_start(project, monkeypatch):
         require_consent("tcp://scheduler.invalid:8786", held_out=False)
     monkeypatch.setenv("DASK_SCHEDULER_ADDRESS", "tcp://scheduler.invalid:8786")
     require_consent("tcp://scheduler.invalid:8786", held_out=True)
+
+
+def test_a_worker_limits_what_a_job_writes(project, shared):
+    project.judge(f"[ $(cat src/value) != 5 ] || head -c 12M /dev/zero > large.log; {SCORE}", disk="8MiB")
+    project.search(value(5), value(6), search={"scheduler": shared.address})
+    assert project.verdicts() == ["disk", "kept"]

@@ -113,14 +113,17 @@ def test_a_disk_that_is_really_full(project):
         ["unshare", "-rm", "mount", "-t", "tmpfs", "none", project.outside], capture_output=True
     ).returncode:
         pytest.skip("needs a mount namespace")
-    fill = f"test -e {project.outside}/filled || {{ touch {project.outside}/filled; cat /dev/zero > {project.home}/filler; exit 1; }}"
+    fill = f"test -e {project.outside}/filled || {{ {project.gate('filled')}; exit 1; }}"
     project.judge(f'if [ "$(cat src/value)" = 5 ]; then {fill}; fi; {SCORE}', sandbox="off")
     project.plan(value(8), "cat /dev/zero > src/greedy", value(5))
     script = f"""
         a() {{ {sys.executable} -m autoresearch "$@"; }}
         mount -t tmpfs -o size=150m none {project.home}
         a evaluator add {project.outside}/judge.toml
-        a run --background; a wait; a status; rm {project.home}/filler; a resume; a history; a verify
+        a run --background
+        while [ ! -e {project.outside}/filled.pid ]; do sleep 0.02; done
+        cat /dev/zero > {project.home}/filler; touch {project.outside}/filled
+        a wait; a status; rm {project.home}/filler; a resume; a history; a verify
     """
     done = subprocess.run(
         ["unshare", "-rm", "sh", "-c", script],
