@@ -10,7 +10,7 @@ from pathlib import Path
 from autoresearch import files
 from autoresearch.errors import InputError
 
-FOLDERS = ("evaluators", "runs", "scratch", "held-out", "cluster", "journals")
+FOLDERS = ("evaluators", "runs", "scratch", "held-out", "cluster", "journals", "consent")
 RESEARCHER_VARIABLE = "AUTORESEARCH_RESEARCHER"  # for the proposer of an inner run: the researcher's folder
 
 

@@ -71,6 +71,7 @@ class _Task:
             git(self._repository, *command, env=ISOLATED)
         judge = ("--metric", "distance", "--minimize", "--json", "--", sys.executable, "-c", _JUDGE)
         self.call("evaluator", "add", "distance", *judge)
+        self.call("trust", "--yes")  # the settings are the test's own
 
     def call(self, *arguments: str) -> Any:
         words = arguments if "--json" in arguments else (*arguments, "--json")

@@ -119,7 +119,7 @@ class Trial:
 
     def run(self) -> dict[str, Any]:
         """Until it ends or first waits. Returns the event that the agent's work led to."""
-        command = [sys.executable, *self.launcher, "run", str(self.root / "objective.toml")]
+        command = [sys.executable, *self.launcher, "run", "--trust", str(self.root / "objective.toml")]
         with (self.root / "printed").open("w") as printed:
             controller = subprocess.Popen(
                 command, cwd=self.repo, env=self.env, stdout=printed, stderr=printed

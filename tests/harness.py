@@ -18,6 +18,7 @@ import tomlkit
 from tests import forked
 
 SCORE = 'echo "score: $(cat src/value)"'
+ASKING = (("run",), ("check",), ("compare",), ("meta", "run"), ("meta", "step"))  # for consent
 
 
 def long(*cases):
@@ -81,6 +82,7 @@ class Project:
         self.env["PATH"] = f"{Path(sys.executable).parent}:{self.env['PATH']}"
         self.started = []
         self.launcher = []
+        self.trusting = True  # as a user who agrees to every setting
 
     def drop_privileges(self):
         """Make permissions count for root too."""
@@ -139,6 +141,18 @@ class Project:
         self.write({"autoresearch.toml": tomlkit.dumps(table)})
         self.git("add", "autoresearch.toml")
         self.git("commit", "-qm", "Objective", "--allow-empty")
+        self.trust()
+
+    def trust(self, file="autoresearch.toml"):
+        """For a run that is not started by `call`, `start` or `spawn`. A file that is wrong fails there."""
+        if self.trusting:
+            forked.call(["trust", "--yes", file], self.repo, self.env)
+
+    def _agreeing(self, arguments):
+        for command in ASKING if self.trusting else ():
+            if arguments[: len(command)] == command:
+                return (*command, "--trust", *arguments[len(command) :])
+        return arguments
 
     def search(self, *steps, status=0, **keys):
         self.plan(*steps, **keys)
@@ -148,7 +162,7 @@ class Project:
         """The command, under way."""
         if self.launcher or not forked.serves(self.env):
             return self.spawn(*arguments)
-        self.started.append(forked.Started(arguments, self.repo, self.env))
+        self.started.append(forked.Started(self._agreeing(arguments), self.repo, self.env))
         return self.started[-1]
 
     def spawn(self, *arguments, cwd=None, **options):
@@ -158,7 +172,14 @@ class Project:
             "stderr": subprocess.PIPE,
             "stdin": subprocess.DEVNULL,
         } | options
-        command = [*self.launcher, sys.executable, "-P", "-m", "autoresearch", *map(str, arguments)]
+        command = [
+            *self.launcher,
+            sys.executable,
+            "-P",
+            "-m",
+            "autoresearch",
+            *map(str, self._agreeing(arguments)),
+        ]
         self.started.append(
             subprocess.Popen(command, cwd=cwd or self.repo, env=self.env, text=True, **options)
         )
@@ -170,7 +191,7 @@ class Project:
             out, err = process.communicate(timeout=180)
             ended = process.returncode
         else:
-            ended, out, err = forked.call(arguments, cwd or self.repo, self.env)
+            ended, out, err = forked.call(self._agreeing(arguments), cwd or self.repo, self.env)
         assert ended == status and "Traceback" not in err, (ended, out, err)
         return subprocess.CompletedProcess(arguments, status, out, err)
 

@@ -59,6 +59,13 @@ def bundle(project, block):
     type_in(project, block, HASH=searched(project)["head"])
 
 
+def consent(project, block):
+    project.trusting = False
+    project.plan(value(9))
+    type_in(project, block)
+    assert project.verdicts() == ["kept"] and "consent" in project.error("run")
+
+
 def evaluator(project, block):
     table = 'name = "parser-bench"\ncommand = "true"\nmetric = "@wall"\ndirection = "minimize"\n'
     project.write({"parser-bench.toml": table})
@@ -155,6 +162,7 @@ RUN_BY = {
     "docs/tasks.md": tasks,
     "docs/audit.md": audit,
     "docs/bundle.md": bundle,
+    "docs/consent.md": consent,
     "docs/evaluator.md": evaluator,
     "docs/evidence.md": evidence,
     "docs/held-out.md": held_out,

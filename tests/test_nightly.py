@@ -21,6 +21,7 @@ goal = "Lower the score."
 evaluator = "judge"
 mutable = ["src/**"]
 proposer.command = ["sh", "propose.sh"]
+proposer.pass_env = "LANG"  # which needs consent
 budget.attempts = 1
 selection = { max_pairs = 2, final_pairs = 2 }
 """

@@ -35,6 +35,7 @@ from autoresearch.api.remembering import (
 from autoresearch.api.reporting import report, verify, verify_bundle, verify_journal
 from autoresearch.api.running import check, demo, resume, run, start, steer, stop, submit, wait
 from autoresearch.api.starting import init, schema
+from autoresearch.api.trusting import revoke_trust, trust
 
 __all__ = [
     "OnProgress",
@@ -75,6 +76,7 @@ __all__ = [
     "remove_evaluator",
     "report",
     "resume",
+    "revoke_trust",
     "rollback",
     "run",
     "runs",
@@ -85,6 +87,7 @@ __all__ = [
     "steer",
     "stop",
     "submit",
+    "trust",
     "unseal",
     "update_logbook",
     "verify",

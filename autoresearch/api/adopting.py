@@ -6,6 +6,7 @@ from autoresearch.api.common import Warn, ignore, log, to_measure
 from autoresearch.errors import Declined, InputError
 from autoresearch.home import RunFolder, scratch_folder
 from autoresearch.search import runs as finder
+from autoresearch.search.consent import Trust
 from autoresearch.tracker.record import Record
 from autoresearch.views import documents
 from autoresearch.views.documents import Document
@@ -19,13 +20,14 @@ def compare(
     evaluator: str | None = None,
     held_out: bool = False,
     scheduler: str | None = None,
+    trust: Trust = False,
     warn: Warn = log,
 ) -> Document:
     """`new`, or the working tree, against `old`. With `evaluator`, no objective file is read."""
     from autoresearch.commands.compare import compare
 
     with scratch_folder() as path:
-        compare(old, new, objective, evaluator, RunFolder(path), warn, scheduler, held_out)
+        compare(old, new, objective, evaluator, RunFolder(path), warn, scheduler, held_out, trust)
         with Record(RunFolder(path)) as record:
             return {"old": old, "new": new} | documents.comparison(record)
 

@@ -7,6 +7,7 @@ from autoresearch.api.common import Warn, log
 from autoresearch.git.repository import Repository
 from autoresearch.search import runs as finder
 from autoresearch.search.adjusting import Adjustments
+from autoresearch.search.consent import Trust
 from autoresearch.views import audits as view
 from autoresearch.views.documents import Document
 
@@ -22,13 +23,14 @@ def audit(
     require_holdout: bool = False,
     record: bool = False,
     override: str | None = None,
+    trust: Trust = False,
     warn: Warn = log,
 ) -> Document:
     """A commit, or the working tree. `override` is a person's reason to pass it anyway, and is always recorded."""
     from autoresearch.commands.audit import Request, audit
 
     adjustments = Adjustments(mutable, protected, max_edits)
-    request = Request(revision, base, objective, adjustments, require_holdout, record, override)
+    request = Request(revision, base, objective, adjustments, require_holdout, record, override, trust)
     event, notes, seq = audit(request, warn)
     return view.document(event, notes.get, seq)
 

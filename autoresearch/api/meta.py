@@ -5,6 +5,7 @@ from pathlib import Path
 
 from autoresearch.api.common import OnProgress, Warn, drive, ignore, log
 from autoresearch.search import runs as finder
+from autoresearch.search.consent import Trust
 from autoresearch.tracker.record import Record
 from autoresearch.views import documents, gain
 from autoresearch.views.documents import Document
@@ -32,6 +33,7 @@ def meta_run(
     bounds: Mapping[str, float | None] = {},
     seeds: int | None = None,
     new: bool = False,
+    trust: Trust = False,
     background: bool = False,
     warn: Warn = log,
     on_progress: OnProgress = ignore,
@@ -40,7 +42,7 @@ def meta_run(
     from autoresearch.search.controller import Controller
     from autoresearch.search.meta.onward import prepare
 
-    folder, resuming = prepare(battery, bounds, seeds, new, warn)
+    folder, resuming = prepare(battery, bounds, seeds, new, warn, trust)
     drive(Controller(folder, resuming, warn=warn, on_progress=on_progress), background)
     return meta_report(folder.id)
 

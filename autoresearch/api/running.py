@@ -12,6 +12,7 @@ from autoresearch.errors import InputError
 from autoresearch.home import RunFolder
 from autoresearch.search import runs as finder
 from autoresearch.search.adjusting import Adjustments
+from autoresearch.search.consent import Trust
 from autoresearch.tracker.record import Record
 from autoresearch.views import documents
 from autoresearch.views.documents import Document
@@ -26,13 +27,14 @@ def check(
     time: float = 60,
     held_out: bool = False,
     scheduler: str | None = None,
+    trust: Trust = False,
     on_finding: Callable[[Document], None] = ignore,
 ) -> Document:
     """`time` bounds, in seconds, the evaluations that are not essential."""
     from autoresearch.commands.check import check
 
     findings = []
-    for finding in check(Path(objective), time, held_out, scheduler):
+    for finding in check(Path(objective), time, held_out, scheduler, trust):
         findings.append(dataclasses.asdict(finding))
         on_finding(findings[-1])
     outlook = next((each for each in findings if "scope" in each), {})
@@ -52,6 +54,7 @@ def run(
     protected: Sequence[str] = (),
     max_edits: int | None = None,
     scheduler: str | None = None,
+    trust: Trust = False,
     background: bool = False,
     warn: Warn = log,
     on_progress: OnProgress = ignore,
@@ -59,21 +62,27 @@ def run(
     """Search from the last commit, until the run ends or, with `background`, until it is safely started.
 
     For this run `proposer`, `mutable` and `max_edits` replace the objective's, and `protected` adds to its.
+    `trust=True` agrees to the settings that reach outside the sandbox.
     """
     from autoresearch.search.start import start
 
     # First, since git works while the rest is imported.
-    started = start(Path(objective), warn, scheduler, Adjustments(mutable, protected, max_edits), proposer)
+    adjustments = Adjustments(mutable, protected, max_edits)
+    started = start(Path(objective), warn, scheduler, adjustments, proposer, trust)
     from autoresearch.search.controller import Controller
 
     return drive(Controller(started, warn=warn, on_progress=on_progress, function=proposer), background)
 
 
 def start(
-    objective: Place = "autoresearch.toml", *, proposer: "Propose | None" = None, warn: Warn = log
+    objective: Place = "autoresearch.toml",
+    *,
+    proposer: "Propose | None" = None,
+    trust: Trust = False,
+    warn: Warn = log,
 ) -> Status:
     """`run`, in the background. That is a process of its own, or with a `proposer` a thread of this one."""
-    return run(objective, proposer=proposer, background=True, warn=warn)
+    return run(objective, proposer=proposer, trust=trust, background=True, warn=warn)
 
 
 def resume(
@@ -123,7 +132,7 @@ def demo(
     from autoresearch.search.controller import Controller
     from autoresearch.search.start import start
 
-    started = start(demo.set_up(name, folder, seed, attempts), warn)
+    started = start(demo.set_up(name, folder, seed, attempts), warn, trust=True)
     return drive(Controller(started, warn=warn, on_progress=on_progress), background=False)
 
 

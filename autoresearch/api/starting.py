@@ -9,6 +9,7 @@ from autoresearch.api.common import Warn, ignore, log
 from autoresearch.api.running import check
 from autoresearch.errors import InputError
 from autoresearch.search import runs as finder
+from autoresearch.search.consent import Trust
 from autoresearch.views.documents import Document
 
 if TYPE_CHECKING:
@@ -22,6 +23,7 @@ def init(
     draft: bool = False,
     only_skill: bool = False,
     yes: bool = False,
+    trust: Trust = False,
     prompt: "Callable[[Question], str] | None" = None,
     tell: Warn = ignore,
     warn: Warn = log,
@@ -47,6 +49,7 @@ def init(
     made = starter.draft(folder, Answers(**answers), Dialogue(None if yes else prompt, tell, warn, yes))
     with starter.writing(made.contents):
         registration = None if draft else starter.register(made.evaluator, folder)
+        starter.trust(made.evaluator, folder)
     document = {
         "written": [os.path.relpath(path, folder) for path in made.contents],
         "objective": made.objective.model_dump(exclude_unset=True),
@@ -63,14 +66,14 @@ def init(
     for finding in made.seeding.findings(made.evaluator) if draft else ():  # or `check` shows them
         warn(finding.message)
     if registration:
-        document["check"] = _check(folder / drafts.OBJECTIVE, on_finding)
+        document["check"] = _check(folder / drafts.OBJECTIVE, trust is True if yes else trust, on_finding)
     return document
 
 
-def _check(objective: Path, on_finding: Callable[[Document], None]) -> Document:
+def _check(objective: Path, trust: Trust, on_finding: Callable[[Document], None]) -> Document:
     """The files stand by now, so what keeps a run from starting is one more thing to mend in them."""
     try:
-        return check(objective, time=_CHECK_SECONDS, on_finding=on_finding)
+        return check(objective, time=_CHECK_SECONDS, trust=trust, on_finding=on_finding)
     except InputError as error:
         on_finding(problem := {"topic": "objective", "level": "problem", "message": str(error)})
         return {"ok": False, "scope": None, "smallest_gain": None, "findings": [problem]}

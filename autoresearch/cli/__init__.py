@@ -24,6 +24,7 @@ from autoresearch.cli import (
     reporting,
     running,
     starting,
+    trusting,
 )
 from autoresearch.cli.output import complain, reader_left
 from autoresearch.errors import Error, StorageError
@@ -41,6 +42,7 @@ for _command in (
     running.demo,
     starting.init,
     evaluators.evaluator,
+    trusting.trust,
     *running.COMMANDS,
     *looking.COMMANDS,
     *reporting.COMMANDS,

@@ -14,6 +14,8 @@ from autoresearch.cli.output import (
     show,
     warn,
 )
+from autoresearch.cli.trusting import trust_option
+from autoresearch.search.consent import Trust
 from autoresearch.spec.text import counted
 from autoresearch.spec.units import show_bytes
 from autoresearch.views import ablation, terminal
@@ -50,6 +52,7 @@ def gc(run: str | None, everywhere: bool, prune: bool, as_json: bool) -> None:
     "--held-out", is_flag=True, help="Measure the gain on the holdout. This counts as a query of it."
 )
 @scheduler_option
+@trust_option
 @json_option
 def compare(
     old: str,
@@ -59,6 +62,7 @@ def compare(
     not_worse: bool,
     held_out: bool,
     scheduler: str | None,
+    trust: Trust,
     as_json: bool,
 ) -> int:
     """Is the second commit, or the working tree, better than the first?
@@ -66,7 +70,14 @@ def compare(
     Measures them in pairs, as a run would, and exits 0 if its gain is proven.
     """
     found = api.compare(
-        old, new, objective=objective, evaluator=evaluator, held_out=held_out, scheduler=scheduler, warn=warn
+        old,
+        new,
+        objective=objective,
+        evaluator=evaluator,
+        held_out=held_out,
+        scheduler=scheduler,
+        trust=trust,
+        warn=warn,
     )
     show(found, as_json, terminal.comparison)
     return int(found["verdict"] == "worse" if not_worse else found["verdict"] != "better")

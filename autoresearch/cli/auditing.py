@@ -8,6 +8,7 @@ from click.core import ParameterSource
 
 from autoresearch import api
 from autoresearch.cli.output import boundary_options, json_option, show, warn
+from autoresearch.cli.trusting import trust_option
 from autoresearch.views import audits
 
 
@@ -21,6 +22,7 @@ from autoresearch.views import audits
 @click.option("--require-holdout", is_flag=True, help="Measure it against the base on the holdout too.")
 @click.option("--record", is_flag=True, help="Put the decision in the repository's journal.")
 @click.option("--override", metavar="REASON", help="Pass it although a gate fails. This is recorded.")
+@trust_option
 @click.option("--list", "listed", is_flag=True, help="Show the recorded decisions instead.")
 @json_option
 @click.pass_context

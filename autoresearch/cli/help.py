@@ -16,6 +16,7 @@ GROUPS = {
         "evaluator list": "",
         "evaluator show": "parser-bench@2",
         "evaluator remove": "parser-bench",
+        "trust": "battery.toml",
         "check": "--time 5m",
         "schema": "objective",
         "completion": "zsh",

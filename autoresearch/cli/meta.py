@@ -9,6 +9,8 @@ import click
 from autoresearch import api
 from autoresearch.cli import running
 from autoresearch.cli.output import json_option, own_command, run_option, show, warn
+from autoresearch.cli.trusting import trust_option
+from autoresearch.search.consent import Trust
 from autoresearch.views.documents import Document
 
 _battery = click.argument("battery", type=Path, default="battery.toml")
@@ -51,6 +53,7 @@ def init(folder: Path, as_json: bool, **options: Any) -> None:
 @_battery
 @_seeds
 @_new
+@trust_option
 @json_option
 def step(battery: Path, as_json: bool, **options: Any) -> int:
     """Propose one change to the researcher, and judge it."""
@@ -68,16 +71,19 @@ def step(battery: Path, as_json: bool, **options: Any) -> int:
 )
 @_seeds
 @_new
+@trust_option
 @running.background_option
 @json_option
-def run(battery: Path, seeds: int | None, new: bool, background: bool, as_json: bool, **bounds: Any) -> int:
+def run(
+    battery: Path, seeds: int | None, new: bool, trust: Trust, background: bool, as_json: bool, **bounds: Any
+) -> int:
     """Make steps until a bound is reached.
 
     It goes on with this repository's outer run, unless the battery or the commit has changed. The bounds
     count from now. BATTERY is battery.toml by default.
     """
     given = {name: bound for name, bound in bounds.items() if bound is not None}
-    return _go(battery, given, as_json, seeds=seeds, new=new, background=background)
+    return _go(battery, given, as_json, seeds=seeds, new=new, trust=trust, background=background)
 
 
 @meta.command()

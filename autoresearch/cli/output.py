@@ -60,8 +60,8 @@ def say(text: str, end: str = "\n") -> bool:
     return _write(sys.stdout, text + end)
 
 
-def complain(text: str) -> None:
-    _write(sys.stderr, text + "\n")
+def complain(text: str, end: str = "\n") -> None:
+    _write(sys.stderr, text + end)
 
 
 def warn(text: str) -> None:

@@ -19,6 +19,8 @@ from autoresearch.cli.output import (
     show,
     warn,
 )
+from autoresearch.cli.trusting import trust_option
+from autoresearch.search.consent import Trust
 from autoresearch.spec import units
 from autoresearch.views import terminal
 from autoresearch.views.documents import Document
@@ -85,8 +87,11 @@ def demo(name: str, folder: Path | None, seed: int | None, attempts: int | None,
 @click.option("--time", callback=duration, default="1m", metavar="TIME", help="For repeats. Default: 1m")
 @click.option("--held-out", is_flag=True, help="Show the output of a failure on the holdout.")
 @scheduler_option
+@trust_option
 @json_option
-def check(objective: Path, time: float, held_out: bool, scheduler: str | None, as_json: bool) -> int:
+def check(
+    objective: Path, time: float, held_out: bool, scheduler: str | None, trust: Trust, as_json: bool
+) -> int:
     """Find out whether a run would work, without starting one.
 
     Measures the baseline in a scratch worktree, breaks the mutable files to see that the evaluator
@@ -97,7 +102,9 @@ def check(objective: Path, time: float, held_out: bool, scheduler: str | None, a
         if not as_json:
             show(finding, False, terminal.finding)
 
-    checked = api.check(objective, time=time, held_out=held_out, scheduler=scheduler, on_finding=tell)
+    checked = api.check(
+        objective, time=time, held_out=held_out, scheduler=scheduler, trust=trust, on_finding=tell
+    )
     conclusion = terminal.readiness(checked, f"Start with `{own_command()} run`.")
     show(checked, as_json, lambda _: f"\n{conclusion}")
     return int(not checked["ok"])
@@ -107,6 +114,7 @@ def check(objective: Path, time: float, held_out: bool, scheduler: str | None, a
 @click.argument("objective", type=Path, default="autoresearch.toml")
 @boundary_options
 @scheduler_option
+@trust_option
 @background_option
 @json_option
 def run(objective: Path, as_json: bool, **options: Any) -> int:

@@ -10,6 +10,7 @@ import click
 
 from autoresearch import api
 from autoresearch.cli.output import complain, json_option, own_command, say, show, warn
+from autoresearch.cli.trusting import trust_option
 from autoresearch.views import terminal
 from autoresearch.views.documents import Document
 
@@ -47,8 +48,9 @@ _several = partial(click.option, multiple=True)
 )
 @click.option("--skill/--no-skill", default=None, help="Add the skill for coding agents too.")
 @click.option("--only-skill", is_flag=True, help="Add that skill, and do nothing else.")
-@click.option("--yes", "-y", is_flag=True, help="Ask nothing, and take every guess.")
+@click.option("--yes", "-y", is_flag=True, help="Ask nothing, and take every guess but the tests.")
 @click.option("--draft", is_flag=True, help="Write the files, but register and check nothing.")
+@trust_option
 @json_option
 def init(as_json: bool, **options: Any) -> int:
     """Set this repository up for a run.

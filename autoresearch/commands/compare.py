@@ -12,7 +12,8 @@ from autoresearch.git import intake
 from autoresearch.git.checkout import Checkout
 from autoresearch.git.repository import Repository
 from autoresearch.home import RunFolder
-from autoresearch.search import freeze, runs
+from autoresearch.search import consent, freeze, runs
+from autoresearch.search.consent import Trust, permissions
 from autoresearch.search.worker import Worker
 from autoresearch.search.workshop import Workshop
 from autoresearch.spec.objective import Objective
@@ -32,6 +33,7 @@ def compare(
     warn: Warn,
     scheduler: str | None = None,
     held_out: bool = False,
+    trust: Trust = False,
 ) -> None:
     """Leave in `folder` a run whose baseline is `old`, and whose one attempt is `new` or the working tree."""
     if evaluator:
@@ -41,9 +43,13 @@ def compare(
         objective = for_comparing(
             given.evaluator, given.selection.model_dump(), given.seed, given.search.scheduler
         )
-    if held_out and "holdout" not in registry.find(objective.evaluator).held_out:
+    judge = registry.find(objective.evaluator)
+    if held_out and "holdout" not in judge.held_out:
         raise InputError("The evaluator has no holdout. Add one under its [splits], or leave out --held-out.")
-    in_pairs(repository, old, new, objective, objective_path, folder, warn, scheduler, held_out=held_out)
+    consent.require(repository, permissions.of_evaluator(judge), trust)  # nothing else of the files runs
+    in_pairs(
+        repository, old, new, objective, objective_path, folder, warn, scheduler, judge, held_out=held_out
+    )
     with Record(folder) as record:
         if (second := record.state.attempts[1]).verdict == "failed":
             raise Declined(

@@ -11,6 +11,15 @@ GROUP = "autoresearch.proposers"
 _OURS = {"command": "Command", "tune": "Tune", "agent": "Agent", "llm": "Llm", "manual": "Manual"}
 
 
+def is_plugin(kind: str | None) -> bool:
+    """Whether it names one that is installed."""
+    if kind is None or kind.strip().lower() in _OURS or kind == "function":
+        return False
+    from importlib.metadata import entry_points
+
+    return kind in entry_points(group=GROUP).names
+
+
 def create(settings: objective.Program, function: Propose | None = None) -> Proposer:
     assert settings.kind
     if settings.kind in _OURS:

@@ -8,7 +8,7 @@ from autoresearch import files
 from autoresearch.errors import Error, InputError, Warn
 from autoresearch.git.checkout import Checkout
 from autoresearch.home import RunFolder, private_folder
-from autoresearch.search import preflight, runs
+from autoresearch.search import consent, preflight, runs
 from autoresearch.search.adjusting import NONE, Adjustments, adjust, load_objective
 
 if TYPE_CHECKING:
@@ -21,6 +21,7 @@ def start(
     scheduler: str | None = None,
     adjustments: Adjustments = NONE,
     function: "Propose | None" = None,
+    trust: consent.Trust = False,
 ) -> RunFolder:
     """The run's folder appears whole or not at all. No job is started."""
     name = _name(function)
@@ -34,8 +35,11 @@ def start(
         draft = RunFolder(path)
         with Checkout(repository, commit, draft.intake) as checkout:
             from autoresearch.search import freeze
+            from autoresearch.search.consent import permissions
 
             objective, adjusted = adjust(load_objective(objective_path, name), adjustments)
+            needed = permissions.of_objective(objective, objective_path, repository, commit)
+            consent.require(repository, needed, trust)
             findings = freeze.fill(
                 objective,
                 objective_path,

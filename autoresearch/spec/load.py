@@ -19,20 +19,28 @@ Amend = Callable[[dict[str, Any]], dict[str, Any]]
 
 def load(model: type[T], path: Path, advice: str = "", amend: Amend = dict) -> T:
     """`advice` is for when there is no such file. `amend` may change its table before that is checked."""
+    kind = model.__name__.lower()
+    table = read(path, advice or f"Name an {kind} file; {shipped.page(kind)} shows one.")
+    return validate(model, amend(table), str(path))
+
+
+def read(path: Path, advice: str) -> dict[str, Any]:
+    """The file's table, not yet checked."""
     try:
         with path.open("rb") as file:
-            data = file.read(limits.SPEC_BYTES + 1)
+            return _table(file.read(limits.SPEC_BYTES + 1), path)
     except OSError as error:
-        kind = model.__name__.lower()
-        advice = advice or f"Name an {kind} file; {shipped.page(kind)} shows one."
         raise InputError(f"Cannot read {path}: {error.strerror}. {advice}") from None
-    return parse(model, data, path, amend)
 
 
-def parse(model: type[T], data: bytes, path: Path, amend: Amend = dict) -> T:
+def parse(model: type[T], data: bytes, path: Path) -> T:
+    return validate(model, _table(data, path), str(path))
+
+
+def _table(data: bytes, path: Path) -> dict[str, Any]:
     if len(data) > limits.SPEC_BYTES:
         raise InputError(f"{path} is over {units.show_bytes(limits.SPEC_BYTES)}. Is it the right file?")
-    return validate(model, amend(_parse(text.decode(data), path)), str(path))
+    return _parse(text.decode(data), path)
 
 
 def validate(model: type[T], table: dict[str, Any], source: str) -> T:

@@ -18,7 +18,8 @@ search() {
     fi
 
     ended=0
-    autoresearch run "$objective" || ended=$?
+    # Whoever can change the objective on this branch can change this script too.
+    autoresearch run --trust "$objective" || ended=$?
     [ "$ended" -le 1 ] || exit "$ended" # 1 is a halt, whose failures are worth remembering
     autoresearch logbook update
     autoresearch logbook export "$out/logbook.yaml"

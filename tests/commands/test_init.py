@@ -4,6 +4,7 @@ import fcntl
 import os
 import pty
 import select
+import shutil
 import signal
 import termios
 import tomllib
@@ -198,3 +199,35 @@ def test_it_needs_a_commit(blank):
 def test_it_is_not_for_a_proposer(project):
     project.search("autoresearch init --only-skill")
     assert "Only a person" in project.json("show", 1)["detail"]
+
+
+@pytest.fixture
+def guessable(project):
+    """Its build and its tests fail aloud, which shows whether they were run."""
+    rules = "all:\n\t@echo BUILD RAN; false\ntest:\n\t@echo TESTS RAN; false\n"
+    project.commit({"Makefile": rules, "src/a.c": ""})
+    return project
+
+
+def test_with_nobody_to_ask_guessed_tests_are_left_out_and_the_way_to_add_them_is_shown(guessable):
+    for more in (["--yes"], ["--", "sh", "bench.sh"]):
+        done = guessable.call("init", "--draft", "--setup", "", *FLAGS, *more)
+        assert "give --check 'make test'" in done.stderr and "RAN" not in done.stdout + done.stderr
+        written = (guessable.repo / FILES[1]).read_text()
+        assert '\n# checks = [["make", "test"]]' in written and "checks" not in tomllib.loads(written)
+        guessable.git("clean", "-qfd")
+
+
+def test_a_guessed_build_needs_a_yes(guessable):
+    said = guessable.error("init", *FLAGS, "--", "sh", "bench.sh")
+    assert "--setup" in said and "(make) with --yes" in said and "RAN" not in said
+    assert nothing_is_left(guessable)
+
+
+@pytest.mark.skipif(not shutil.which("make"), reason="needs make")
+def test_a_person_is_asked_before_a_guessed_build_or_test_runs(guessable):
+    terminal = Terminal(guessable, "init", *FLAGS, "--", "sh", "bench.sh")
+    said = terminal.answer("[make]", "none\n") + terminal.answer("[make test]", "\n")
+    assert "Trying it" not in said
+    said = terminal.answer("TESTS RAN", "none\n") + terminal.answer("[minimize]", "\x03")
+    assert "BUILD RAN" not in said and "Nothing was written" in terminal.read()

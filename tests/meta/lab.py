@@ -69,6 +69,7 @@ class Lab:
                 "propose.sh": first + "\n",
             }
         )
+        project.trust("battery.toml")
         return project
 
     def inner_events(self, run):

@@ -8,12 +8,14 @@ from autoresearch import files
 from autoresearch.commands.audit import footing
 from autoresearch.commands.audit.gates import Candidate, Gate
 from autoresearch.errors import InputError, Warn
+from autoresearch.evaluation import registry
 from autoresearch.evidence.journals import open_journal
 from autoresearch.git.checkout import Checkout
 from autoresearch.git.repository import Repository
 from autoresearch.home import RunFolder, scratch_folder
-from autoresearch.search import adjusting, freeze, preflight, runs
+from autoresearch.search import adjusting, consent, freeze, preflight, runs
 from autoresearch.search.adjusting import Adjustments
+from autoresearch.search.consent import Trust, permissions
 from autoresearch.search.person import person, reason
 from autoresearch.search.workshop import Workshop
 from autoresearch.spec.objective import Budget, Objective, Proposer, Verifier
@@ -30,6 +32,7 @@ class Request:
     require_holdout: bool
     record: bool
     override: str | None
+    trust: Trust
 
 
 def audit(request: Request, warn: Warn) -> tuple[Audited, dict[str, str], int | None]:
@@ -41,6 +44,9 @@ def audit(request: Request, warn: Warn) -> tuple[Audited, dict[str, str], int | 
     commit = repository.require_commit("HEAD" if request.name is None else request.name)
     found = footing.find(repository, request.name and commit, request.base, request.objective, warn)
     objective, adjusted = adjusting.adjust(found.objective, request.adjustments)
+    if request.require_holdout:  # the one gate that runs anything, and that is the evaluator
+        needed = permissions.of_evaluator(registry.find(objective.evaluator))
+        consent.require(repository, needed, request.trust)
     with scratch_folder() as path:
         folder = RunFolder(path)
         _freeze(objective, request, repository, found.base, folder, warn)

@@ -13,7 +13,8 @@ from autoresearch.home import RunFolder, scratch_folder
 from autoresearch.judge import cases
 from autoresearch.judge.samples import gain
 from autoresearch.judge.selection import broken_constraint
-from autoresearch.search import freeze
+from autoresearch.search import consent, freeze
+from autoresearch.search.consent import Trust, permissions
 from autoresearch.search.preflight import Finding
 from autoresearch.search.preflight.advice import left_out
 from autoresearch.search.workshop import Workshop
@@ -25,12 +26,20 @@ _PLAIN = (None, "timeout", "memory", "output_limit", "altered_tree", "secret")  
 
 
 def check(
-    objective_path: Path, time: float, held_out: bool = False, scheduler: str | None = None
+    objective_path: Path,
+    time: float,
+    held_out: bool = False,
+    scheduler: str | None = None,
+    trust: Trust = False,
 ) -> Iterator[Finding]:
     objective, repository = freeze.read(objective_path)
+    commit = repository.require_head()
+    consent.require(
+        repository, permissions.of_objective(objective, objective_path, repository, commit), trust
+    )
     with scratch_folder() as path:
         folder = RunFolder(path)
-        yield from freeze.freeze(objective, objective_path, repository, folder, "check", scheduler=scheduler)
+        yield from freeze.freeze(objective, objective_path, repository, folder, "check", commit, scheduler)
         with Tracker(folder) as tracker, Workshop(tracker, repository.root) as shop:
             try:
                 if tracker.state.scheduler:

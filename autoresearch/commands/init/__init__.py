@@ -16,6 +16,8 @@ from autoresearch.commands.init.survey import Survey
 from autoresearch.errors import Declined, InputError, Warn
 from autoresearch.evaluation import registry
 from autoresearch.git.repository import Repository
+from autoresearch.search import consent
+from autoresearch.search.consent import permissions
 from autoresearch.search.preflight import seeds
 from autoresearch.spec.evaluator import Evaluator
 from autoresearch.spec.load import parse
@@ -97,6 +99,12 @@ def _wants_skill(answers: Answers, dialogue: Dialogue) -> bool:
 def register(evaluator: Evaluator, folder: Path) -> registry.Registration:
     _name(folder, evaluator.name)  # it may have been taken while the command ran
     return registry.add(evaluator, folder, folder / drafts.EVALUATOR, refresh=True)[0]
+
+
+def trust(evaluator: Evaluator, folder: Path) -> None:
+    """The user has typed what it opens. The objective that `init` writes opens nothing."""
+    written = registry.Registration(evaluator.model_dump(), {}, "", 0, {}, str(folder / drafts.EVALUATOR), 0)
+    consent.grant(Repository.around(folder), permissions.of_evaluator(written))
 
 
 @contextmanager

@@ -42,7 +42,8 @@ def evaluator(table: Table) -> str:
         *_lines({"name": table["name"]} | {key: table.get(key) for key in _REMARKS}, _REMARKS),
     ]
     if not table["checks"]:
-        lines += ["", "# Without tests, a wrong answer can win. Name yours:", '# checks = [["make", "test"]]']
+        checks = _toml(table.get("suggested_checks") or [["make", "test"]])
+        lines += ["", "# Without tests, a wrong answer can win. Name yours:", f"# checks = {checks}"]
     if splits := table.get("splits"):
         lines += ["", "# The gain is proven on held-out cases, which the search never sees.", "[splits]"]
         lines += _lines(splits, {"dev": "the command gets each split as {data}, or in $AUTORESEARCH_DATA"})

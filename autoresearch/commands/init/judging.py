@@ -5,12 +5,12 @@ import os
 import re
 import shlex
 from collections.abc import Sequence
-from functools import partial
+from functools import lru_cache, partial
 from pathlib import Path
 
 from autoresearch.commands.init import probe, proving, toolchains
 from autoresearch.commands.init.dialogue import Answers, Dialogue, Question, menu
-from autoresearch.commands.init.drafts import Table
+from autoresearch.commands.init.drafts import EVALUATOR, Table
 from autoresearch.commands.init.metrics import Offer
 from autoresearch.commands.init.survey import Survey
 from autoresearch.errors import Declined, InputError
@@ -61,6 +61,8 @@ def settle(
         again = _try(survey, probed, objective_path, offer.name, dialogue, index=1)
         return any((each.name, each.value) == (offer.name, offer.value) for each in again.offers)
 
+    if not table["checks"]:
+        table["suggested_checks"] = list(map(words, toolchains.guess(survey, probed["command"]).checks))
     return table | proving.settle(survey, table, answers, dialogue, offer.has_cases, repeats), seen.offers
 
 
@@ -101,10 +103,18 @@ def _working(
     given = typed[0] if len(typed) == 1 and not os.path.exists(typed[0]) else shlex.join(typed) or None
     default = toolchains.guess(survey).benchmark
     mended: Table = {}
+    agreed = lru_cache(partial(_agreed, dialogue))  # so that one guess is asked about once
     while True:
         question = Question("Which command measures this project?", "`-- COMMAND`", default, weighty=True)
         command = dialogue.ask(question, lambda line: _committed(survey, words(line)), given)
-        table = {"name": name} | _around(survey, command, answers) | mended
+        toolchain = toolchains.guess(survey, command)
+        table = {"name": name} | _around(survey, toolchain, command, answers)
+        for step, (key, *_) in _STEPS.items():
+            named, guess = getattr(answers, key), getattr(toolchain, key)
+            if key in mended:
+                table[key] = mended[key]
+            else:
+                table[key] = [words(line) for line in filter(None, named)] if named else agreed(step, *guess)
         dialogue.tell(_plan(table))
         evaluator, seen = _timed(table), _try(survey, table, objective_path, answers.metric, dialogue)
         if seen.offers:
@@ -115,15 +125,42 @@ def _working(
         dialogue.tell(f"\n{trouble}\n")
         default = given = command[2] if command[:2] == ["sh", "-c"] and command[2:] else shlex.join(command)
         if seen.result.reason in _STEPS:
-            key, flag, purpose = _STEPS[seen.result.reason]
-            question = Question(f"Which command {purpose}? Say `none` to go without.", flag)
-            mended[key] = dialogue.ask(question, lambda line: [] if line == "none" else [words(line)])
+            mended[_STEPS[seen.result.reason][0]] = _ask_step(dialogue, seen.result.reason)
         else:
             given = None
             if _unbuilt(evaluator, seen.result):
                 build = " && ".join(map(shlex.join, evaluator.setup))
                 answer = dialogue.ask(Question("Which command builds it?", "--setup", build), words)
                 mended["setup"] = evaluator.setup if answer == words(build) else [answer]
+
+
+def _agreed(dialogue: Dialogue, step: str, *guess: str) -> list[list[str]]:
+    """A guessed build or test suite is the repository's code, and runs only if someone agrees to it.
+
+    --yes agrees to the build, without which nothing can be measured. Tests can wait until a person has looked.
+    """
+    if not guess:
+        return []
+    if step == "check" and dialogue.prompt is None:
+        flags = " ".join(f"--check {shlex.quote(line)}" for line in guess)
+        dialogue.warn(
+            f"The tests were left out, since nobody agreed to run them, so a wrong answer can win. To add them, "
+            f"give {flags}; or take the comment mark off `checks` in {EVALUATOR}, and register that again."
+        )
+        return []
+    return _ask_step(dialogue, step, guess)
+
+
+def _ask_step(dialogue: Dialogue, step: str, guess: Sequence[str] = ()) -> list[list[str]]:
+    _, flag, purpose = _STEPS[step]
+    default = " && ".join(guess) or None
+
+    def read(line: str) -> list[list[str]]:
+        return [] if line == "none" else [words(each) for each in (guess if line == default else [line])]
+
+    how = " It is run now, in the sandbox. Say `none` to go without." if dialogue.prompt else ""
+    answer = f"{flag} COMMAND ('' for none)"
+    return dialogue.ask(Question(f"Which command {purpose}?{how}", answer, default, weighty=True), read)
 
 
 def _committed(survey: Survey, command: list[str]) -> list[str]:
@@ -135,8 +172,7 @@ def _committed(survey: Survey, command: list[str]) -> list[str]:
     return command
 
 
-def _around(survey: Survey, command: list[str], answers: Answers) -> Table:
-    toolchain = toolchains.guess(survey, command)
+def _around(survey: Survey, toolchain: toolchains.Toolchain, command: list[str], answers: Answers) -> Table:
     command, result = probe.exporting(command, toolchain.benchmark or "")
     cache = _given(answers.cache, toolchain.cache)
     guessed = survey.links(command, [*cache, *filter(None, [result])])
@@ -145,8 +181,6 @@ def _around(survey: Survey, command: list[str], answers: Answers) -> Table:
         "command": command,
         "workdir": survey.workdir,
         "result": result and survey.rooted([result])[0],
-        "setup": [words(line) for line in _given(answers.setup, toolchain.setup)],
-        "checks": [words(line) for line in _given(answers.checks, toolchain.checks)],
         "link": list(dict.fromkeys(survey.rooted(filter(None, links)))),
         "cache": survey.rooted(cache),
         "env": toolchain.env,

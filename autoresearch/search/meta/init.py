@@ -9,7 +9,8 @@ from pathlib import Path
 
 from autoresearch import shipped
 from autoresearch.errors import InputError
-from autoresearch.search import adjusting, demo
+from autoresearch.search import adjusting, consent, demo, runs
+from autoresearch.search.consent import permissions
 from autoresearch.spec.battery import RESEARCHER, Battery
 from autoresearch.spec.load import parse
 
@@ -48,6 +49,9 @@ def init(
     for name, content in contents.items():
         (folder / name).write_bytes(content)
     demo.commit_all(folder)
+    # The tasks' own files are not ours, and are asked about when they are to run.
+    repository, commit = runs.start_for(folder / BATTERY)
+    consent.grant(repository, permissions.of_battery(battery, folder / BATTERY, repository, commit))
     return battery
 
 

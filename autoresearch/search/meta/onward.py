@@ -10,6 +10,7 @@ from autoresearch.home import RunFolder, private_folder
 from autoresearch.judge import plan
 from autoresearch.process.supervisor import settle
 from autoresearch.search import runs
+from autoresearch.search.consent import Trust
 from autoresearch.search.meta import account, start
 from autoresearch.search.meta.researcher import is_tuner
 from autoresearch.spec.battery import Battery
@@ -20,7 +21,7 @@ from autoresearch.tracker.writer import Tracker
 
 
 def prepare(
-    path: Path, bounds: Mapping[str, float | None], seeds: int | None, new: bool, warn: Warn
+    path: Path, bounds: Mapping[str, float | None], seeds: int | None, new: bool, warn: Warn, trust: Trust
 ) -> tuple[RunFolder, bool]:
     """The run, and whether it was there before. `bounds` win over the battery's [budget], and count from now."""
     private_folder("runs")  # which refuses a researcher
@@ -44,7 +45,7 @@ def prepare(
                     _allow(tracker, budget)
                 return folder, True
         warn(f"{changed} has changed, so this is a new run. The last one stays, as --run {folder.id}.")
-    return start.start(battery, path, seeds or battery.inner.seeds, budget, warn), False
+    return start.start(battery, path, seeds or battery.inner.seeds, budget, warn, trust), False
 
 
 def _changed(repository: Repository, old: str, new: str, battery: str) -> bool:

@@ -17,7 +17,8 @@ from autoresearch.git.store import Store
 from autoresearch.home import RunFolder, private_folder, scratch_folder
 from autoresearch.judge.battery import PRIVATE
 from autoresearch.proposers import kinds, money
-from autoresearch.search import adjusting, demo, freeze, preflight, runs
+from autoresearch.search import adjusting, consent, demo, freeze, preflight, runs
+from autoresearch.search.consent import Trust, permissions
 from autoresearch.search.meta import inner
 from autoresearch.search.meta.researcher import Researcher, is_tuner
 from autoresearch.spec import timing
@@ -34,8 +35,15 @@ def identity(battery: Battery) -> str:
     return files.digest(battery.model_dump(exclude={"budget"}, exclude_defaults=True))
 
 
-def start(battery: Battery, path: Path, seeds: int, budget: dict[str, Any], warn: Warn) -> RunFolder:
+def start(
+    battery: Battery, path: Path, seeds: int, budget: dict[str, Any], warn: Warn, trust: Trust
+) -> RunFolder:
     repository, commit = runs.start_for(path)
+    needed = [
+        *permissions.of_battery(battery, path, repository, commit),
+        *permissions.of_tasks(battery, path),
+    ]
+    consent.require(repository, needed, trust)
     folder = RunFolder(private_folder("runs") / os.urandom(6).hex())
     with files.staged(folder.path, unsynced=frozenset({folder.work.name})) as drafted:
         draft = RunFolder(drafted)

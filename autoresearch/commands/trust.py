@@ -1,0 +1,28 @@
+"""Agree to a file's settings without running anything."""
+
+from pathlib import Path
+
+from autoresearch.git.repository import Repository
+from autoresearch.search import consent, runs
+from autoresearch.search.consent import Permission, Trust, permissions
+from autoresearch.spec.battery import Battery
+from autoresearch.spec.load import read, validate
+from autoresearch.spec.objective import Objective
+
+
+def trust(path: Path, given: Trust) -> tuple[Repository, list[Permission]]:
+    """Returns all that an objective or a battery needs, which is allowed by then."""
+    table = read(path, "Name an objective or a battery file.")
+    repository, commit = runs.start_for(path)
+    if "tasks" in table:
+        battery = validate(Battery, table, str(path))
+        needed = [
+            *permissions.of_battery(battery, path, repository, commit),
+            *permissions.of_tasks(battery, path),
+        ]
+    else:
+        needed = list(
+            permissions.of_objective(validate(Objective, table, str(path)), path, repository, commit)
+        )
+    consent.require(repository, needed, given)
+    return repository, needed
