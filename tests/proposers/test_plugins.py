@@ -49,7 +49,7 @@ def install(folder, name, source):
 class TestTheDocumentedExample(ProposerContract):
     @pytest.fixture(autouse=True)
     def installed(self, tmp_path, monkeypatch):
-        monkeypatch.setenv("PYTHONPATH", install(tmp_path / "site", "nudge", EXAMPLE))
+        monkeypatch.setenv("PYTHONPATH", install(tmp_path / "site", "nudge", EXAMPLE), prepend=":")
         monkeypatch.syspath_prepend(tmp_path / "site")
 
     def settings(self):
