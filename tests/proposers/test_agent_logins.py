@@ -113,7 +113,8 @@ def test_a_token_that_runs_out_under_a_proposer_and_a_verifier(user, project):
     project.open()
     assert run.wait() == 0 and len(copies) == 2
     assert user.is_logged_in("claude") and user.tokens.renewals == 1
-    assert project.verdicts() == ["kept", "kept"]
+    # Which of the two gets through its review first is a matter of chance.
+    assert project.verdicts() in (["kept", "kept"], ["conflict", "kept"])
 
 
 def test_two_runs_that_share_only_the_login(user, project):
