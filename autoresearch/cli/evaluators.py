@@ -45,6 +45,7 @@ def evaluator() -> None:
 @click.option("--sandbox", metavar="MODE", help="off, auto or required. Default: auto")
 @click.option("--network", is_flag=True, help="Give the command and the checks the network.")
 @click.option("--writable", multiple=True, metavar="PATH", help="Let it write there too.")
+@click.option("--readable", multiple=True, metavar="PATH", help="Let it read the credentials there.")
 @click.option("--bound", metavar="SCORE", help="A better score than this is too good to be true.")
 @click.option("--exact", is_flag=True, help="Its inputs are the job itself, and not a sample of it.")
 @click.option(

@@ -4,18 +4,21 @@ import dataclasses
 import os
 import re
 import shutil
-from collections.abc import Sequence
+from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
 from autoresearch import files
+from autoresearch.errors import InputError
 from autoresearch.evaluation import temp
+from autoresearch.evaluation.credentials import Credentials, Found, place
 from autoresearch.git.worktree import Worktree
 from autoresearch.process.job import Job
 from autoresearch.process.sandbox import tools
-from autoresearch.process.sandbox.access import Access, Sandbox
+from autoresearch.process.sandbox.access import Access, Sandbox, above
+from autoresearch.spec.credentials import in_variable
 
 
 class _Loan(NamedTuple):
@@ -38,6 +41,8 @@ class Confinement:
     settings: str = ""  # where the role's are
     lent: list[str] = field(default_factory=list)  # copies that `check` links, and watches for writes
     shown: list[str] = field(default_factory=list)  # read-only even inside what is `hidden`
+    credentials: Credentials | None = None
+    readable: list[str] = field(default_factory=list)  # from `opened`
     _loans: dict[object, _Loan] = field(default_factory=dict, init=False, repr=False, compare=False)
 
     def confine(
@@ -52,37 +57,65 @@ class Confinement:
         secret: bool = False,
     ) -> Job:
         """`below` are earlier jobs' layers over the tool caches. A `secret` job leaves nothing in `writable`."""
+        withheld = sorted(
+            name
+            for name, value in os.environ.items()
+            if job.env.get(name) != value and in_variable(name, value)
+        )
         if not self.sandbox:
-            return job
+            access = dataclasses.replace(job.access, withheld=withheld, settings=self.settings)
+            return dataclasses.replace(job, access=access)
         for path in self.writable:
             _create(path)
         # A device or a socket stores nothing.
         closed = [path for path in self.writable if secret and (os.path.isdir(path) or os.path.isfile(path))]
         copies = self._copies(list(filter(os.path.isfile, closed)), worktree.folder / "copies")
         shared = [path for path in self.writable if path not in closed]
-        env, private = self._lend_caches(job.env, worktree, shared, network)
+        found = self.hidden_credentials()
+        stores = [each.path for each in found]
+        env, private = self._lend_caches(job.env, worktree, shared, network, stores)
+        replaced = _replacements(found, worktree.folder / "settings")
+        if not self.sandbox.namespaces:  # nothing can be mounted in their place
+            env, replaced = env | _redirections(found, replaced, env), {}
         private += filter(os.path.isdir, closed if self.sandbox.overlays else ())
         read_only = [path for path in closed if path not in copies and path not in private]
         linked = [os.path.realpath(path) for path in worktree.links.values()]
+        linked = [path for path in linked if not files.within_any(path, stores)]
+        inside_stores = [
+            path for path in self.readable if files.within_any(path, stores) and path not in self.writable
+        ]
         own = map(str, (worktree.path, temp.path(worktree), temp.stand_ins(worktree), *write))
         access = Access(
             write=[*own, *shared, *copies, *self.lent],
             private=self._visible(private),
             read=[
                 *map(str, (*read, *self.shown, worktree.packs)),
-                *self._visible([*self.guarded, *linked, *read_only]),
+                *self._visible([*self.guarded, *linked, *read_only, *inside_stores, *replaced]),
             ],
             hidden=[*self.hidden, *job.access.hidden],
+            credentials=stores,
+            withheld=withheld,
             layers=list(map(str, (top_layer(worktree), *below))),
-            copies=copies,
+            copies=copies | replaced,
             area=str(worktree.folder),
             network=network,
             settings=self.settings,
         )
         return dataclasses.replace(job, env=env, sandbox=self.sandbox, access=access)
 
+    def hidden_credentials(self) -> list[Found]:
+        """`writable` opens a store only by naming it. A folder around it, such as ~/, does not."""
+        found = self.credentials.find(self.readable) if self.credentials else []
+        named = set(self.writable)
+        found = [each for each in found if named.isdisjoint((each.path, *each.names))]
+        paths = {*self.hidden, *(each.path for each in found)}
+        return [each for each in found if each.path not in self.hidden and paths.isdisjoint(above(each.path))]
+
+    def unreadable(self) -> list[str]:
+        return [*self.hidden, *(each.path for each in self.hidden_credentials())]
+
     def _lend_caches(
-        self, env: dict[str, str], worktree: Worktree, shared: list[str], network: bool
+        self, env: dict[str, str], worktree: Worktree, shared: list[str], network: bool, stores: list[str]
     ) -> tuple[dict[str, str], list[str]]:
         """The job's environment, and the caches to overlay."""
         folder = temp.stand_ins(worktree)
@@ -96,8 +129,8 @@ class Confinement:
         if loan.mirrors and not os.listdir(folder):  # what a job has left there could lead anywhere
             for target, source in loan.mirrors.items():
                 if not files.within_any(source, self.hidden):
-                    tools.mirror(Path(source), target, self.hidden)
-        offline = loan.offline if not network and self.sandbox.namespaces else {}
+                    tools.mirror(Path(source), target, [*self.hidden, *stores])
+        offline = loan.offline if not network and self.sandbox.cuts_network else {}
         return offline | env | loan.moved, list(loan.overlaid)
 
     def _copies(self, paths: list[str], folder: Path) -> dict[str, str]:
@@ -109,6 +142,53 @@ class Confinement:
 
     def _visible(self, paths: Sequence[str]) -> list[str]:
         return [path for path in paths if not files.within_any(path, self.hidden)]
+
+
+def expand(path: str, home: str | None = None) -> str:
+    return (home or str(Path.home())) + path[1:] if path[0] == "~" else path
+
+
+def opened(readable: Iterable[str], hidden: Collection[str], settings: str) -> list[str]:
+    """Both ends of each symlink, since either may be in a store. Raises InputError if one must stay hidden."""
+    paths = list(dict.fromkeys(each for path in readable for each in (place(path), os.path.realpath(path))))
+    for path in paths:
+        if files.within_any(path, hidden):
+            raise InputError(
+                f"`readable` in {settings} names {path}, which is part of autoresearch's records or held-out data. "
+                "Remove it."
+            )
+    return paths
+
+
+def _replacements(found: list[Found], folder: Path) -> dict[str, str]:
+    """Write the copies without secrets, where a job can only read them. Returns the copy for each file."""
+    copies = {
+        each.path: (folder / f"{number}-{os.path.basename(each.path)}", each.replacement)
+        for number, each in enumerate(found)
+        if each.replacement is not None
+    }
+    try:  # a new file would have the supervisor make its mounts again
+        current = all(copy.read_bytes() == content for copy, content in copies.values())
+    except OSError:
+        current = False
+    if not current:
+        files.remove(folder)
+        folder.mkdir()
+        for copy, content in copies.values():
+            files.create(copy, [content], 0o600)
+    return {path: str(copy) for path, (copy, _) in copies.items()}
+
+
+def _redirections(found: list[Found], copies: dict[str, str], env: dict[str, str]) -> dict[str, str]:
+    """Variables that send a tool to its copy, unless `env` sends it to a file that is not hidden."""
+    moved: dict[str, str] = {}
+    for each in found:
+        if each.variable and each.path in copies:
+            names = [name for name in env if name.upper() == each.variable] or [each.variable]
+            for name in names:
+                if os.path.realpath(env.get(name) or each.path) == each.path:
+                    moved.setdefault(name, copies[each.path])
+    return moved
 
 
 def _create(path: str) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from autoresearch.tracker.events import Confined
 
 _GAPS = {
-    "network": "the evaluator's network is not cut off",
+    "network": "the evaluator's network is not cut off, for want of both namespaces and seccomp",
     "no_namespaces": "/dev/shm is shared, and hidden files' names and modes are not protected",
     "sockets": "other programs' Unix sockets can be reached",
     "signals": "your other processes can be signalled",
@@ -50,9 +50,9 @@ def is_news(history: Sequence[Confined], now: Confined) -> bool:
     return not (history and known.issuperset(now.sandbox.items()) and set(now.gaps) <= set(gaps(history)))
 
 
-def describe(history: Sequence[Confined]) -> str:
+def describe(history: Sequence[Confined], each_role: bool = False) -> str:
     kinds = by_role(history)
-    alike = len(set(kinds.values())) <= 1
+    alike = not each_role and len(set(kinds.values())) <= 1
     said = _first(kinds) if alike else ", ".join(f"{kind} for the {role}" for role, kind in kinds.items())
     lacks = [_GAPS[gap] for gap in gaps(history) if gap in _GAPS]
     return said + (f", but {'; '.join(lacks)}" if lacks else "")

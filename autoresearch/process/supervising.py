@@ -66,7 +66,7 @@ class _Watch:
             self.capture.stdout.value(),
             log,
             self.frozen + abs(time.time() - time.monotonic() - self.clock_offset),
-            denials.explain(log, self.job.access, self.job.cwd) if self.job.sandbox else "",
+            denials.explain(log, self.job),
         )
 
     def until_ending(self) -> Ending:

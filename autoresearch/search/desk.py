@@ -2,8 +2,10 @@
 
 import dataclasses
 import os
+import re
 from collections.abc import Callable
 from contextlib import nullcontext
+from fnmatch import fnmatchcase
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -20,9 +22,13 @@ from autoresearch.proposers.projection import Projection
 from autoresearch.proposers.protocol import Assignment, Proposal, Proposer
 from autoresearch.search.turns import Turns
 from autoresearch.search.workshop import Workshop
+from autoresearch.spec import credentials
 from autoresearch.spec.objective import Objective, Program
 from autoresearch.tracker import events
 from autoresearch.tracker.attempt import Attempt
+
+# These lose only their login. Without them, a tool would fetch a private package's name from a public index.
+_ROUTE = re.compile(r"PROXY|INDEX|REGISTRY|MIRROR", re.I)
 
 
 class Desk:
@@ -38,7 +44,26 @@ class Desk:
 
     @cached_property
     def _confinement(self) -> Confinement:
-        return self._shop.sandboxing.confinement(self._role)
+        own = getattr(self._program, "readable", lambda _: ())(os.environ)
+        return self._shop.sandboxing.confinement(self._role, own)
+
+    def _environment(self) -> dict[str, str]:
+        """The host's, without the credentials that are not this role's."""
+        settings = self._settings
+        own = [*settings.pass_env, *getattr(self._program, "credentials", lambda _: ())(os.environ)]
+        if key := settings.api_key_env or ("OPENAI_API_KEY" if settings.kind == "llm" else None):
+            own.append(key)
+        env = {}
+        for name, value in os.environ.items():
+            if any(fnmatchcase(name, pattern) for pattern in own):
+                env[name] = value
+            elif name.startswith("GIT_"):
+                continue
+            elif not credentials.in_variable(name, value):
+                env[name] = value
+            elif _ROUTE.search(name) and "://" in value and not credentials.is_name(name):
+                env[name] = credentials.without_any(value)
+        return env
 
     def assign(
         self,
@@ -53,8 +78,7 @@ class Desk:
         worktree.restore(tree)
         temp.renew_folder(self.scratch)
         temp.renew(worktree)
-        env = {name: value for name, value in os.environ.items() if not name.startswith("GIT_")}
-        env = python.shield(env, worktree, shop.checkout, state.start.redirect_imports)
+        env = python.shield(self._environment(), worktree, shop.checkout, state.start.redirect_imports)
         if researcher := self._role == "proposer" and state.start.inner.get("researcher"):
             env[RESEARCHER_VARIABLE], read = researcher, (*read, Path(researcher))
         live_log = shop.tracker.folder.live_log(run.attempt, self._stage)

@@ -3,13 +3,15 @@
 import os
 import re
 from collections.abc import Callable, Iterable, Iterator
+from functools import cached_property
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 from autoresearch import files, shipped
 from autoresearch.errors import Halt, InputError
 from autoresearch.evaluation.cluster import address
-from autoresearch.evaluation.confinement import Confinement
+from autoresearch.evaluation.confinement import Confinement, expand, opened
+from autoresearch.evaluation.credentials import Credentials
 from autoresearch.evaluation.held_out import HeldOut
 from autoresearch.evaluation.registry import Registration
 from autoresearch.git.repository import Repository
@@ -117,7 +119,7 @@ class Sandboxing:
         used, evaluator = list(filter(None, sandboxes.values())), sandboxes.get("evaluator")
         if any(not sandbox.namespaces for sandbox in used):
             yield "no_namespaces"
-        if evaluator and not evaluator.namespaces and not self._state.evaluator["network"]:
+        if evaluator and not evaluator.cuts_network and not self._state.evaluator["network"]:
             yield "network"
         if any(sandbox.abi < 9 for sandbox in used):
             yield "sockets"
@@ -135,17 +137,22 @@ class Sandboxing:
     def _of(self, role: str) -> Sandbox:
         return Sandbox() if self._settings.get(role, "off") == "off" else self._sandbox
 
-    def confinement(self, role: str) -> Confinement:
+    @cached_property
+    def _credentials(self) -> Credentials:
+        evaluators = self._state.start.evaluator["environment"] | self._state.evaluator["env"]
+        return Credentials([os.environ, evaluators], self._checkout)
+
+    def confinement(self, role: str, own: Iterable[str] = ()) -> Confinement:
+        """`own` are the credentials that the role's program needs, beside its `readable`."""
         state = self._state
         for_workers = role == "evaluator" and state.scheduler and self._settings[role] != "off"
         if not (self._of(role) or for_workers):
-            return Confinement()
+            return Confinement(settings=WHERE[role])
         table: dict[str, Any] = state.evaluator if role == "evaluator" else state.objective[role]
         home = state.start.evaluator["environment"].get("HOME") if role == "evaluator" else None
-        writable = [
-            os.path.realpath((home or str(Path.home())) + path[1:] if path[0] == "~" else path)
-            for path in table["writable"]
-        ]
+        writable = [os.path.realpath(expand(path, home)) for path in table["writable"]]
+        asked = [expand(path, home) for path in table.get("readable", ())]  # release 0.1.0 stored none
+        readable = opened([*asked, *own], self._hidden, WHERE[role])
         # The evaluator's file is the host's own word. An objective is not, since a repository can bring one.
         for path in writable:
             for closed in (*self._hidden, *(self._users if role != "evaluator" else ())):
@@ -164,7 +171,27 @@ class Sandboxing:
             script += " ".join(["", *judge_texts(Registration(**state.start.evaluator)).values()])
         words = sorted(set(re.findall(r"\w+", script)))
         guarded = [path for path in self._users if path not in writable]
-        return Confinement(self._sandbox, self._hidden, guarded, writable, words, WHERE[role])
+        return Confinement(
+            self._sandbox,
+            self._hidden,
+            guarded,
+            writable,
+            words,
+            WHERE[role],
+            credentials=self._credentials,
+            readable=readable,
+        )
+
+
+def _summary(enforced: events.Confined, chosen: dict[str, str]) -> Finding:
+    said = f"Sandbox: {protection.describe([enforced], each_role=True)}."
+    off = [role for role in enforced.sandbox if chosen[role] == "off"]
+    if off:
+        said += (
+            f' With sandbox = "off" in {" and ".join(WHERE[role] for role in off)}, '
+            "a job has all your rights, and can read your credentials."
+        )
+    return Finding("sandbox", "warning" if off or "network" in enforced.gaps else "ok", said)
 
 
 def findings(state: State, folder: RunFolder, repository: Repository) -> Iterator[Finding]:
@@ -177,7 +204,8 @@ def findings(state: State, folder: RunFolder, repository: Repository) -> Iterato
         raise InputError(str(halt)) from None
     _frozen.clear()
     _frozen[state.start.run] = sandboxing
-    writable = {role: sandboxing.confinement(role).writable for role in state.start.sandbox}
+    confinements = {role: sandboxing.confinement(role) for role in state.start.sandbox}
+    writable = {role: each.writable for role, each in confinements.items()}
     enforced, start = sandboxing.enforced(), state.start
     if missing := [
         role for role, kind in enforced.sandbox.items() if kind == "none" and start.sandbox[role] != "off"
@@ -189,8 +217,16 @@ def findings(state: State, folder: RunFolder, repository: Repository) -> Iterato
             "with all your rights. To confine them, install bubblewrap or use Linux 5.19 or later.",
         )
     elif enforced.sandbox:
-        level: Literal["ok", "warning"] = "warning" if "network" in enforced.gaps else "ok"
-        yield Finding("sandbox", level, f"Sandbox: {protection.describe([enforced])}.")
+        yield _summary(enforced, start.sandbox)
+    stores = [each.path for each in confinements["evaluator"].hidden_credentials()]
+    for link in start.links:
+        if files.within_any(path := os.path.realpath(repository.root / link), stores):
+            yield Finding(
+                "sandbox",
+                "warning",
+                f"The `link` {link} may hold credentials, so no job can read it. If the evaluator needs it, "
+                f"list {path} under `readable` there, and register it again.",
+            )
     for path in writable.get("proposer", ()):
         if any(files.within(path, each) or files.within(each, path) for each in writable["evaluator"]):
             message = f"The proposer and the evaluator can both write to {path}, a way around the audit."

@@ -1,32 +1,62 @@
 """Keep the values of credentials out of everything that is recorded."""
 
+import glob
 import os
 import re
 from collections.abc import Iterable
+from contextlib import suppress
 from typing import Any
 
-from autoresearch.spec import limits
+from autoresearch.spec import credentials, limits
 
-_LOOKS_SECRET = re.compile(r"(^|_)(API_?KEY|KEY|TOKEN|SECRET|PASSWORD|PASSWD|CREDENTIALS?)(_|$)", re.I)
 _PREFIX = 12
+_SHORTEST = 8
 
 
 def looks_secret(name: str, value: str) -> bool:
-    return bool(_LOOKS_SECRET.search(name)) and len(value) >= 8 and not os.path.exists(value)
+    return credentials.is_name(name) and len(value) >= _SHORTEST and not os.path.exists(value)
 
 
 def from_environment(declared: Iterable[str]) -> dict[str, str]:
-    """Name the values to hide: those of `pass_env`, and of variables named like a credential.
+    """Name the values to hide: those of `pass_env`, and the credentials in other variables.
 
     Hiding a very short value would shred the logs, and show the value by what is missing.
     """
-    guessed = {name: value for name, value in os.environ.items() if looks_secret(name, value)}
+    guessed: dict[str, str] = {}
+    for name, value in os.environ.items():
+        whole = [value] if looks_secret(name, value) else []
+        guessed |= _numbered(name, [*whole, *credentials.values(value)])
     return guessed | {name: os.environ[name] for name in declared if len(os.environ.get(name, "")) >= 4}
 
 
 def of_run(objective: dict[str, Any], evaluator: dict[str, Any]) -> dict[str, str]:
-    keys = (objective.get(role, {}).get("api_key_env") for role in ("proposer", "verifier"))
-    return from_environment([*evaluator["pass_env"], *filter(None, keys)])
+    tables = [evaluator, *(objective.get(role, {}) for role in ("proposer", "verifier"))]
+    declared = [name for table in tables for name in (*table.get("pass_env", ()), table.get("api_key_env"))]
+    readable = [path for table in tables for path in table.get("readable", ())]
+    return from_files(readable) | from_environment(filter(None, declared))
+
+
+def from_files(readable: Iterable[str]) -> dict[str, str]:
+    """The credentials that a job can read since `readable` opens them, by the names of their files."""
+    found: dict[str, list[str]] = {}
+    for root in map(os.path.expanduser, readable):
+        for path in filter(os.path.isfile, (root, *sorted(glob.glob(f"{glob.escape(root)}/*")))):
+            scan = credentials.values_in_store if path == root else credentials.values
+            found.setdefault(os.path.basename(path), []).extend(scan(read_settings(path)))
+    return {
+        label: value for name, values in found.items() for label, value in _numbered(name, values).items()
+    }
+
+
+def read_settings(path: str) -> str:
+    with suppress(OSError), open(path, "rb") as file:
+        return file.read(256 * limits.KIB).decode(errors="surrogateescape")
+    return ""
+
+
+def _numbered(name: str, values: Iterable[str]) -> dict[str, str]:
+    kept = dict.fromkeys(value for value in values if len(value) >= _SHORTEST and value.isprintable())
+    return {f"{name} {number}" if number > 1 else name: value for number, value in enumerate(kept, 1)}
 
 
 class Redactor:

@@ -129,9 +129,9 @@ if __name__ == "__main__":
 
 @pytest.mark.parametrize("mechanism", MECHANISMS)
 def test_ordinary_work_runs(project, mechanism):
-    use(project, mechanism)
+    loopback = use(project, mechanism).namespaces
     project.commit({"bench.py": ORDINARY, "pyproject.toml": '[project]\nname = "x"\nversion = "1"\n'})
-    project.judge(f"uv run --quiet --python {sys.executable} bench.py", writable=[])
+    project.judge(f"uv run --quiet --python {sys.executable} bench.py", writable=[], network=not loopback)
     assert project.search()["baseline"] == {"score": 10}
 
 
@@ -168,7 +168,7 @@ def test_setup_can_add_to_a_cache_that_exists_with_overlays_or_without(project, 
     assert project.search()["baseline"]["score"] == 10_006 and fingerprint(hub) == before
 
 
-@pytest.mark.parametrize("mechanism", MECHANISMS[:2])
+@pytest.mark.parametrize("mechanism", MECHANISMS)
 def test_only_setup_has_the_network_unless_the_file_asks(project, mechanism):
     use(project, mechanism)
     with socket.create_server(("127.0.0.1", 0)) as server:
@@ -230,13 +230,22 @@ def test_auto_says_what_it_got_and_required_refuses(project):
     assert "AUTORESEARCH_SANDBOX" in project.error("run")
 
 
-def test_without_namespaces_the_open_network_is_reported_or_refused(project):
+def test_without_namespaces_the_network_is_cut_and_a_server_of_its_own_names_the_setting(project):
     use(project, "landlock-alone")
-    project.plan(value(8))
-    done = project.call("run")
-    assert "network is not cut off" in done.stderr and "network is not cut off" in done.stdout
-    project.judge(sandbox="required")
-    assert "cannot cut off the network" in project.error("run")
+    (project.root / "user/.cache/uv").mkdir(parents=True)
+    serve = """python -c 'import socket; socket.create_server(("127.0.0.1", 0))'"""
+    project.judge(f"test $UV_OFFLINE && {{ test ! -e src/serve || {serve}; }} && {SCORE}", sandbox="required")
+    run = project.search("touch src/serve")
+    assert "network" not in run["sandboxes"]["gaps"]
+    assert "not even loopback. To allow it, set `network = true`" in project.json("history")[1]["detail"]
+
+
+def test_check_reports_the_sandbox_of_each_role(project):
+    use(project, "landlock")
+    project.plan(value(8), proposer={"sandbox": "off"}, verifier={"command": ["true"]})
+    (found,) = [each for each in project.json("check")["findings"] if "Sandbox:" in each["message"]]
+    assert "landlock for the evaluator, none for the proposer, landlock for the verifier" in found["message"]
+    assert found["level"] == "warning" and 'sandbox = "off" in [proposer]' in found["message"]
 
 
 def test_a_resume_without_the_sandbox_is_recorded_or_halts(project):

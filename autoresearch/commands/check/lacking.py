@@ -19,7 +19,7 @@ from autoresearch.evaluation.results import Result
 from autoresearch.git.ignore import LITTER
 from autoresearch.search.preflight import Finding
 from autoresearch.search.preflight.clues import judge_texts, names
-from autoresearch.spec import text
+from autoresearch.spec import credentials, text
 from autoresearch.spec.limits import MIB
 
 _COPY_BYTES, _COPY_FILES, _PATHS = 200 * MIB, 20_000, 200
@@ -35,11 +35,19 @@ class _Lack(NamedTuple):
 
 def explain(trial: Trial, failed: Result) -> Iterator[Finding]:
     clues = "\n".join([text.decode(failed.log), *judge_texts(trial.bench.registration).values()])
-    groups, cautious = _paths(trial), _may_install(trial)
+    stores = [each.path for each in trial.bench.confinement.hidden_credentials()]
+    groups, cautious = _paths(trial, stores), _may_install(trial)
     lacks = [*(_Lack(name, True) for name in groups), *_variables(trial, cautious)]
+    # A credential is given to no job unasked, not even to find out whether it helps.
+    keys = [
+        lack
+        for lack in lacks
+        if not lack.is_path and credentials.in_variable(lack.name, os.environ[lack.name])
+    ]
+    lacks = [lack for lack in lacks if lack not in keys]
     named = [lack for lack in lacks if names(clues, Path(lack.name).name)]
     paths = [lack.name for lack in sorted(lacks, key=lambda lack: lack not in named) if lack.is_path]
-    stand_ins = _stand_ins(trial, paths[:_PATHS], cautious)
+    stand_ins = _stand_ins(trial, paths[:_PATHS], cautious, stores)
     guards = {
         name: Pinned({name: copy}, pins.take({name: copy}, 0), "", "") for name, copy in stand_ins.items()
     }
@@ -65,12 +73,18 @@ def explain(trial: Trial, failed: Result) -> Iterator[Finding]:
 
     enough = next((some for some in (available(named), available(lacks)) if some and scores(some)), None)
     if enough is None:
-        if untried := [lack for lack in named if lack.is_path and lack.name not in stand_ins]:
+        if about_credentials := list(_advise_credentials(trial, clues, keys, stores)):
+            yield from about_credentials
+        elif untried := [lack for lack in named if lack.is_path and lack.name not in stand_ins]:
             yield from _advise(trial, untried, "may need")
         elif paths and (untried := [_Lack(path, True) for path in paths if path not in stand_ins]):
             yield from _advise(trial, untried[:10], "may need")
         else:
             message = "Your checkout's untracked files and your shell's variables do not mend it."
+            if keys:
+                message += (
+                    " Credentials were not tried; if it needs one, list it under `pass_env` or `readable`."
+                )
             yield Finding("baseline", "note", message)
         return
     # Drop what is not needed, in ever smaller pieces, while there is time.
@@ -96,12 +110,14 @@ def explain(trial: Trial, failed: Result) -> Iterator[Finding]:
     )
 
 
-def _paths(trial: Trial) -> dict[str, list[str]]:
+def _paths(trial: Trial, stores: list[str]) -> dict[str, list[str]]:
     """Each name that `link` could take, with the untracked paths that it stands for."""
     hidden = (os.path.relpath(path, trial.repository.root) for path in trial.hidden)
     own = [*trial.evaluator.untracked, *hidden]
     by_folder = defaultdict(list)
     for path in trial.repository.untracked():
+        if files.within_any(os.path.realpath(trial.repository.root / path), stores):
+            continue
         if LITTER.isdisjoint(path.split("/")) and not any(
             files.within(path, each) or files.within(each, path) for each in own
         ):
@@ -134,8 +150,12 @@ def _variables(trial: Trial, cautious: bool) -> list[_Lack]:
     ]
 
 
-def _stand_ins(trial: Trial, paths: list[str], cautious: bool) -> dict[str, Path]:
+def _stand_ins(trial: Trial, paths: list[str], cautious: bool, stores: list[str]) -> dict[str, Path]:
     """Copies, because the evaluator may write there. What is too large to copy is not tried."""
+
+    def hidden(folder: str, names: list[str]) -> list[str]:
+        return [name for name in names if os.path.realpath(os.path.join(folder, name)) in stores]
+
     stand_ins, room = {}, _COPY_BYTES
     for number, path in enumerate(paths):
         source, copy = trial.repository.root / path, trial.folder.path / f"lent{number}"
@@ -154,7 +174,7 @@ def _stand_ins(trial: Trial, paths: list[str], cautious: bool) -> dict[str, Path
                 if not keep_links and any(stat.S_ISLNK(status.st_mode) for status in found):
                     continue
                 if source.is_dir():
-                    shutil.copytree(source, copy, symlinks=True)
+                    shutil.copytree(source, copy, symlinks=True, ignore=hidden)
                 else:
                     shutil.copy2(source, copy)
                 stand_ins[path], room = copy, room - size
@@ -163,17 +183,39 @@ def _stand_ins(trial: Trial, paths: list[str], cautious: bool) -> dict[str, Path
     return stand_ins
 
 
-def _advise(trial: Trial, lacks: list[_Lack], verb: str) -> Iterator[Finding]:
-    def setting(key: str, more: list[str]) -> str:
-        line = json.dumps([*getattr(trial.evaluator, key), *more], ensure_ascii=False)
-        return f"put this in the evaluator, and register it again:\n  {key} = {line}"
+def _setting(trial: Trial, **added: list[str]) -> str:
+    lines = (
+        f"\n  {key} = {json.dumps([*getattr(trial.evaluator, key), *more], ensure_ascii=False)}"
+        for key, more in added.items()
+        if more
+    )
+    return f"put this in the evaluator, and register it again:{''.join(lines)}"
 
+
+def _advise_credentials(trial: Trial, clues: str, keys: list[_Lack], stores: list[str]) -> Iterator[Finding]:
+    if named := [lack for lack in keys if names(clues, lack.name)]:
+        yield from _advise(trial, named, "may need")
+    root = trial.repository.root
+    inside = [os.path.relpath(path, root) for path in stores if files.within(path, str(root))]
+    inside = [path for path in inside if not files.within(path, ".git")]
+    if paths := [path for path in inside if names(clues, Path(path).name)] or ([] if named else inside[:10]):
+        links = [path for path in paths if not files.within_any(path, [*trial.evaluator.link, *trial.nodes])]
+        yield Finding(
+            "link",
+            "problem",
+            f"It may need {text.listing(paths)}, which was not tried, since it may hold credentials. "
+            "Export the variables that it needs, and list them under `pass_env`. Or, to let every candidate "
+            f"read all of it, {_setting(trial, link=links, readable=[str(root / path) for path in paths])}",
+        )
+
+
+def _advise(trial: Trial, lacks: list[_Lack], verb: str) -> Iterator[Finding]:
     if paths := [lack.name for lack in lacks if lack.is_path]:
         yield Finding(
             "link",
             "problem",
             f"It {verb} {text.listing(paths)} from your checkout, which git does not track. "
-            f"Commit what is source; for the rest {setting('link', paths)}",
+            f"Commit what is source; for the rest {_setting(trial, link=paths)}",
         )
     variables = [lack.name for lack in lacks if not lack.is_path]
     if passed := [name for name in variables if name not in _REGISTERED]:
@@ -181,7 +223,7 @@ def _advise(trial: Trial, lacks: list[_Lack], verb: str) -> Iterator[Finding]:
             "environment",
             "problem",
             f"It {verb} {text.listing(passed)} from your shell, and its environment is closed. "
-            f"Set `env`, or {setting('pass_env', passed)}",
+            f"Set `env`, or {_setting(trial, pass_env=passed)}",
         )
     if stale := [name for name in variables if name in _REGISTERED]:
         yield Finding(

@@ -113,7 +113,7 @@ class Errand:
     def _links(self) -> Cargo:
         with self._holding(self._stock.hashing):
             stock, site = self._stock, self._site
-            stock.links = stock.links or cargo.links(site.linked, site.confinement.hidden, self._poll)
+            stock.links = stock.links or cargo.links(site.linked, site.confinement.unreadable(), self._poll)
             return stock.links
 
     def _send(self, load: Cargo) -> None:

@@ -6,10 +6,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from autoresearch import files
+from autoresearch.errors import InputError
 from autoresearch.evaluation import pins, python, sources
 from autoresearch.evaluation.cluster import probe
 from autoresearch.evaluation.cluster.messages import Plan, Trouble
-from autoresearch.evaluation.confinement import Confinement
+from autoresearch.evaluation.confinement import Confinement, expand, opened
+from autoresearch.evaluation.credentials import Credentials
 from autoresearch.evaluation.pins import Pinned
 from autoresearch.evaluation.registry import Registration, host_environment
 from autoresearch.evaluation.station import Site
@@ -32,13 +34,30 @@ class _Delivered(Registration):
 
 def confinement(plan: Plan, folder: RunFolder, secret_paths: list[str]) -> Confinement:
     if not plan.sandboxed or not (sandbox := probe.sandbox()):
-        return Confinement()
-    writable = [os.path.realpath(os.path.expanduser(path)) for path in plan.registration.evaluator.writable]
+        return Confinement(settings="the evaluator")
+    evaluator = plan.registration.evaluator
+    writable = [os.path.realpath(expand(path)) for path in evaluator.writable]
     for path in writable:
         if files.within_any(path, secret_paths):
             raise Trouble(f"`writable` names {path}, which is part of autoresearch's records there")
+    try:
+        readable = opened(map(expand, evaluator.readable), secret_paths, "the evaluator")
+    except InputError as error:
+        raise Trouble(str(error)) from None
+    # A shared disk may show it the controller's home and checkout too.
+    envs = [os.environ, plan.registration.environment, evaluator.env]
     shown = [str(folder.path / LINKS)]
-    return Confinement(sandbox, [], plan.guarded, writable, plan.words, "the evaluator", shown=shown)
+    return Confinement(
+        sandbox,
+        [],
+        plan.guarded,
+        writable,
+        plan.words,
+        "the evaluator",
+        shown=shown,
+        credentials=Credentials(envs, Path(plan.checkout)),
+        readable=readable,
+    )
 
 
 def pinned(plan: Plan, folder: RunFolder, *names: str) -> Pinned:
@@ -70,6 +89,6 @@ def site(plan: Plan, folder: RunFolder, confined: Confinement) -> Site:
         # The worker may see the checkout too, and have it installed.
         plan.redirect_imports
         or python.imports_checkout(evaluator, checkout, registration.environment | evaluator.env),
-        secrets.from_environment(evaluator.pass_env),
+        secrets.of_run({}, registration.spec),
         confined,
     )

@@ -23,6 +23,11 @@ class Sandbox:
     namespaces: bool = False
     overlays: bool = False
     program: str = ""  # bubblewrap's path
+    seccomp: bool = False  # whether a filter cuts the network, for want of namespaces
+
+    @property
+    def cuts_network(self) -> bool:
+        return self.namespaces or self.seccomp
 
     def __bool__(self) -> bool:
         return self.kind != "none"
@@ -43,8 +48,12 @@ class Access:
     private: list[str] = field(default_factory=list)  # only for a sandbox with `overlays`
     read: list[str] = field(default_factory=list)
     hidden: list[str] = field(default_factory=list)
+    credentials: list[str] = field(default_factory=list)  # hidden too, but `readable` could open them
+    withheld: list[str] = field(default_factory=list)  # the variables that `pass_env` could pass
     layers: list[str] = field(default_factory=list)  # over `private`, the top first; it takes the writes
-    copies: dict[str, str] = field(default_factory=dict)  # what is mounted in the place of some of `write`
+    copies: dict[str, str] = field(
+        default_factory=dict
+    )  # what is mounted in the place of some of `write` and `read`
     area: str | None = None  # a folder around some of `write`, within which files can be renamed
     network: bool = True
     settings: str = "its settings"  # where a person would allow more, as in "the evaluator"
@@ -58,6 +67,7 @@ class Access:
             (Level.PRIVATE, self.private),
             (Level.WRITE, self.write),
             (Level.READ, self.read),
+            (Level.HIDDEN, [path for path in self.credentials if path not in self.copies]),
             (Level.HIDDEN, self.hidden),
         ):
             rules |= dict.fromkeys(filter(os.path.exists, paths), level)

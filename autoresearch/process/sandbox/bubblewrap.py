@@ -44,5 +44,5 @@ def prefix(sandbox: Sandbox, access: Access, cwd: str) -> list[str]:
             words += [word for each in reversed(lower) for word in ("--overlay-src", each)]
             words += ["--overlay", upper, work, path]
         else:
-            words += ["--ro-bind", path, path]
+            words += ["--ro-bind", access.copies.get(path, path), path]
     return [*words, *masks, "--chdir", cwd, "--"]

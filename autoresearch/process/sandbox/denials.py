@@ -5,8 +5,9 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from autoresearch.files import within
-from autoresearch.process.sandbox.access import SHARED_MEMORY, Access, Level, level_of
+from autoresearch.files import within, within_any
+from autoresearch.process.job import Job
+from autoresearch.process.sandbox.access import SHARED_MEMORY, Level, level_of
 from autoresearch.spec import text
 
 _DENIED = re.compile(
@@ -20,26 +21,55 @@ _OFFLINE = re.compile(
     r"|network (was|connectivity is) disabled|outgoing traffic has been disabled",
     re.I,
 )
+_NO_LOGIN = re.compile(
+    r"\b(?:http|status|error|code)\W{0,3}E?40[137]\b|unauthori[sz]ed|authentication (?:failed|required)|\(publickey"
+    r"|could not read (?:username|password)|(?:no|locate|missing|invalid) (?:credentials|password|token|api.?key)"
+    r"|not logged in|access denied for|ENEEDAUTH|user for \S+:|gated repo",
+    re.I,
+)
 _HELPERS_OWN = "Candidate() denied that"  # autoresearch_eval has a sandbox of its own, with other settings
 _QUOTES = "'\"`\u2018\u2019"
 _PATH = re.compile(
     rf"(?<=[{_QUOTES}])(?![ ,:])[^{_QUOTES}\n]*/[^{_QUOTES}\n]*(?=[{_QUOTES}])"  # in quotes, perhaps with spaces
-    rf"|[^\s{_QUOTES}:(]*/[^\s{_QUOTES}:,)]+"
+    rf"|[^\s{_QUOTES}:(]*/[^\s{_QUOTES}:,)]+|(?<![\w./])\.env[\w.]*"
 )
 
 
-def explain(log: bytes, access: Access, cwd: str) -> str:
+def explain(log: bytes, job: Job) -> str:
     """A sentence or two, or nothing."""
-    lines, where = text.last_lines(log[-20_000:], 60).splitlines(), access.settings
-    if any(_HELPERS_OWN in line for line in lines):
+    tail, access = text.last_lines(log[-20_000:], 60), job.access
+    if _HELPERS_OWN in tail:
         return ""
+    said = _denials(tail.splitlines(), job) if job.sandbox else []
+    words = set(re.findall(r"\w+", tail)) if access.withheld else set()
+    if named := [name for name in access.withheld if name in words]:
+        said.append(
+            f"It was not given {text.listing(named)}. "
+            f"To pass a credential, list it under `pass_env` in {access.settings}."
+        )
+    elif (access.credentials or access.withheld) and _NO_LOGIN.search(tail):
+        said.append(
+            "Your credentials are kept from it. If it needs one, list the file under `readable`, "
+            f"or the variable under `pass_env`, in {access.settings}."
+        )
+    return " ".join(said)
+
+
+def _denials(lines: list[str], job: Job) -> list[str]:
     if not any(pattern.search(line) for pattern in (_DENIED, _MISSING, _OFFLINE) for line in lines):
-        return ""
+        return []
+    access, where = job.access, job.access.settings
     rules = {SHARED_MEMORY: Level.WRITE} | access.rules()
     said = []
-    for path, denied in _paths(lines, cwd):
+    for path, denied in _paths(lines, job.cwd):
         level = level_of(path, rules)
-        if level == Level.HIDDEN:
+        if level == Level.HIDDEN and within_any(path, access.credentials):
+            if os.path.exists(path):
+                said.append(
+                    f"The sandbox hides {path}, which may hold credentials. "
+                    f"To allow it, list it under `readable` in {where}."
+                )
+        elif level == Level.HIDDEN:
             said.append(
                 f"The sandbox hides {path}, with all held-out data and records; no setting allows it."
             )
@@ -56,11 +86,10 @@ def explain(log: bytes, access: Access, cwd: str) -> str:
             break
     if not said and any(map(_DENIED.search, lines)):
         said.append(f"The sandbox may have denied that. If so, list the path under `writable` in {where}.")
-    if not access.network and any(map(_OFFLINE.search, lines)):
-        said.append(
-            f"The sandbox has no network but its own loopback. To allow it, set `network = true` in {where}."
-        )
-    return " ".join(said)
+    if job.sandbox.cuts_network and not access.network and any(map(_OFFLINE.search, lines)):
+        lack = "but its own loopback" if job.sandbox.namespaces else "here, not even loopback"
+        said.append(f"The sandbox has no network {lack}. To allow it, set `network = true` in {where}.")
+    return said
 
 
 def _folder(path: str) -> str:

@@ -11,7 +11,7 @@ from autoresearch import files
 from autoresearch.errors import InputError, StorageError
 from autoresearch.process import system
 from autoresearch.process.job import Job
-from autoresearch.process.sandbox import landlock
+from autoresearch.process.sandbox import landlock, seccomp
 from autoresearch.process.sandbox.access import Access, Sandbox
 from autoresearch.process.sandbox.forks import NotConfined
 from autoresearch.process.sandbox.spawn import Spawner
@@ -43,6 +43,8 @@ def _candidates() -> Iterator[tuple[str, Sandbox]]:
         for overlays in (True, False):
             yield "bubblewrap", Sandbox("bubblewrap", 0, True, overlays, program)
     if alone.abi >= 3:  # before that, any file could be truncated
+        if seccomp.supported():
+            yield "landlock-alone", replace(alone, seccomp=True)
         yield "landlock-alone", alone
 
 

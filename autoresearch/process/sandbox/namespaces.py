@@ -90,6 +90,9 @@ def _attach(mounts: dict[str, int], rules: dict[str, Level]) -> None:
         _restrict(_CWD, "/", _READ_ONLY, _RECURSIVE)
     for path in sorted(mounts):
         if not os.path.lexists(path):  # under a mask
+            if rules.get(path) == Level.HIDDEN:  # or removed just now
+                folders.discard(path)
+                continue
             os.makedirs(path if path in folders else os.path.dirname(path), exist_ok=True)
             if path not in folders:
                 open(path, "xb").close()
@@ -165,7 +168,9 @@ def _handle(path: str) -> str:
 def _overlay(path: str, upper: str, work: str, lower: list[str], privileged: bool) -> int:
     options = f"lowerdir={':'.join(map(_handle, lower))},upperdir={_handle(upper)},workdir={_handle(work)}"
     # Without `volatile`, the end of each job would sync the whole disk.
-    return _new("overlay", path, f"{options},index=off,volatile" + ("" if privileged else ",userxattr"))
+    options += ",index=off,volatile"
+    # Either keeps a folder from being renamed, which would show a later job what is hidden in it.
+    return _new("overlay", path, options + (",redirect_dir=off" if privileged else ",userxattr"))
 
 
 def _opened(mount: int) -> int:

@@ -10,7 +10,7 @@ import time
 from contextlib import suppress
 
 from autoresearch.process.job import Job
-from autoresearch.process.sandbox import kernel, landlock, namespaces
+from autoresearch.process.sandbox import kernel, landlock, namespaces, seccomp
 from autoresearch.process.sandbox.forks import Fork
 from autoresearch.process.sandbox.view import View
 
@@ -61,8 +61,11 @@ class Standby:
         head, descriptors, _, _ = socket.recv_fds(channel, 8, 4)
         if not head:
             return
-        programs, argv, env, cwd = marshal.loads(channel.recv(int.from_bytes(head), socket.MSG_WAITALL))
+        order = channel.recv(int.from_bytes(head), socket.MSG_WAITALL)
+        programs, argv, env, cwd, filtered = marshal.loads(order)
         landlock.restrict(descriptors[3])
+        if filtered:
+            seccomp.cut_network()
         for number in range(3):
             os.dup2(descriptors[number], number)
         for descriptor in descriptors:
@@ -85,7 +88,7 @@ def _keep_only(channel: socket.socket) -> socket.socket:
     return socket.socket(socket.AF_UNIX, socket.SOCK_STREAM, 0, 3)
 
 
-def _order(job: Job) -> tuple[list[str], list[str], dict[str, str], str]:
+def _order(job: Job) -> tuple[list[str], list[str], dict[str, str], str, bool]:
     """Raises ValueError for what no program can be given."""
     argv, cwd = list(map(os.fsdecode, job.argv)), os.fsdecode(job.cwd)  # a plugin may give paths
     env = dict(zip(job.env, map(os.fsdecode, job.env.values()), strict=True))
@@ -95,7 +98,7 @@ def _order(job: Job) -> tuple[list[str], list[str], dict[str, str], str]:
         raise ValueError("a program or a variable has an illegal name")
     folders = env.get("PATH", os.defpath).split(os.pathsep)
     programs = argv[:1] if "/" in argv[0] else [f"{folder or '.'}/{argv[0]}" for folder in folders]
-    return programs, argv, env, cwd
+    return programs, argv, env, cwd, job.sandbox.seccomp and not job.access.network
 
 
 def _execute(fork: Fork, programs: list[str], argv: list[str], env: dict[str, str]) -> int:

@@ -1,0 +1,168 @@
+"""Find the credentials on this machine that a job must not read."""
+
+import fnmatch
+import glob
+import os
+import pwd
+import re
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from functools import cached_property
+from pathlib import Path
+from typing import NamedTuple
+
+from autoresearch import files
+from autoresearch.evaluation.credential_stores import FOLDERS, IN_CHECKOUT, STORES, Store
+from autoresearch.git.repository import Repository
+from autoresearch.spec import credentials, limits, secrets
+
+_IN_CHECKOUT = re.compile("|".join(fnmatch.translate(store.path) for store in IN_CHECKOUT))
+_NOT_ENTERED = (".git", "node_modules", "site-packages", "__pycache__")
+_LARGEST_KEY = 64 * limits.KIB
+_PUBLIC = ("/usr", "/etc/ssl/certs", "/etc/pki", "/nix/store", "/dev", "/proc")
+
+
+class Found(NamedTuple):
+    path: str  # without symlinks
+    names: tuple[str, ...]  # that lead to it
+    variable: str = ""  # that sends its tool to another file
+    replacement: bytes | None = None
+
+
+class Credentials:
+    def __init__(
+        self,
+        envs: Sequence[Mapping[str, str]],
+        checkout: Path,
+        more: Callable[[], Iterable[str]] = tuple,
+    ) -> None:
+        """`envs` are those in which a tool may run: the host's, and the evaluator's. `more` names other stores."""
+        self._envs, self._checkout, self._more = envs, checkout, more
+        self._homes = {env["HOME"] for env in envs if env.get("HOME")} or {os.path.expanduser("~")}
+        self._places = list(dict.fromkeys(self._usual_places()))
+
+    def find(self, opened: Collection[str] = ()) -> list[Found]:
+        """As they are now, since a person may log in during a run. Those within `opened` are left out."""
+        found: dict[str, Found] = {}
+        left_out = set()
+        for name, store in self._present():
+            for each in self._examine(name, store):
+                found.setdefault(each.path, each)
+                if any(files.within_any(path, opened) for path in (each.path, *each.names)):
+                    left_out.add(each.path)
+        return [each for path, each in found.items() if path not in left_out]
+
+    def _usual_places(self) -> Iterator[tuple[str, Store]]:
+        """Patterns. A file stays hidden in its usual place even if a variable names another."""
+        for store in STORES:
+            if store.path[0] == "/":
+                yield store.path.format(uid=os.getuid()), store
+                continue
+            for env in self._envs:
+                moved = env.get(store.variable) or env.get(store.variable.lower(), "")
+                for path in filter(None, moved.split(os.pathsep)):
+                    yield glob.escape(os.path.expanduser(path)), store
+                for folder, variable in FOLDERS.items():
+                    if env.get(variable) and files.within(store.path, folder):
+                        yield glob.escape(env[variable]) + store.path.removeprefix(folder), store
+            for home in sorted(self._homes):
+                yield f"{glob.escape(home)}/{store.path}", store
+        with suppress(KeyError):  # ssh uses the account's home, whatever HOME says
+            if (account := pwd.getpwuid(os.getuid()).pw_dir) not in self._homes:
+                for store in STORES:
+                    if store.path[0] != "/" and not store.mixed:
+                        yield f"{glob.escape(account)}/{store.path}", Store(store.path)
+        for env in self._envs:  # as GOOGLE_APPLICATION_CREDENTIALS does, a variable may name a key's file
+            for name, value in env.items():
+                if credentials.is_name(name) and _is_private_file(value):
+                    yield glob.escape(value), Store(value)
+
+    def _present(self) -> Iterator[tuple[str, Store]]:
+        for pattern, store in self._places:
+            yield from ((path, store) for path in glob.glob(pattern) if os.path.isabs(path))
+        yield from ((path, Store(path)) for path in self._more() if not path.endswith(".lock"))
+        folders, committed = self._in_checkout
+        for folder in folders:
+            for path in _named_in(folder):
+                if path not in committed:
+                    name = os.path.basename(path)
+                    yield path, next(each for each in IN_CHECKOUT if fnmatch.fnmatch(name, each.path))
+        for parent in self._checkout.parents:  # direnv and dotenv look there too
+            for path in filter(os.path.isfile, (f"{parent}/.env", f"{parent}/.envrc")):
+                yield path, Store(path)
+        if self._repository:  # a remote's URL, or the header that a CI job's checkout leaves
+            yield str(self._repository.common / "config"), Store("config", mixed=True, replaced=True)
+
+    @cached_property
+    def _repository(self) -> Repository | None:
+        return Repository.find(self._checkout) if self._checkout.is_dir() else None
+
+    @cached_property
+    def _in_checkout(self) -> tuple[list[str], set[str]]:
+        """The folders to look in, and the files there that are as they were committed."""
+        holding, pending = set(), [str(self._checkout)]
+        while pending:
+            folder = pending.pop()
+            with suppress(OSError), os.scandir(folder) as entries:
+                for entry in entries:
+                    if entry.is_dir(follow_symlinks=False):
+                        if entry.name not in _NOT_ENTERED:
+                            pending.append(entry.path)
+                    elif _IN_CHECKOUT.match(entry.name):
+                        holding.add(folder)
+        roots, committed, changed = {self._checkout}, set[str](), set[str]()
+        if repository := self._repository:
+            roots.add(repository.common.parent)  # the main checkout, if this one is a linked worktree
+            if holding:
+                patterns = [f":(glob)**/{store.path}" for store in IN_CHECKOUT]
+                listed = repository.git(
+                    "ls-files", "-zvcm", "--", *patterns, env={"GIT_LITERAL_PATHSPECS": "0"}
+                )
+                for line in filter(None, os.fsdecode(listed).split("\0")):
+                    (committed if line[0] == "H" else changed).add(str(repository.root / line[2:]))
+        return sorted({*holding, *map(str, roots)}), committed - changed
+
+    def _examine(self, name: str, store: Store) -> Iterator[Found]:
+        path, name = os.path.realpath(name), place(name)
+        if os.path.isfile(path) and os.access(path, os.R_OK):
+            text = secrets.read_settings(path) if store.mixed else ""
+            cleaned = credentials.without_any(text)
+            if cleaned != text or not store.mixed:
+                replacement = cleaned.encode(errors="surrogateescape") if store.replaced else None
+                yield Found(path, (name,), store.variable, replacement)
+        elif os.path.isdir(path) and os.access(path, os.X_OK) and not (store.mixed or self._needed(path)):
+            yield Found(path, (name,))
+            # Tools that manage dotfiles fill such a folder with symlinks.
+            for link in (*glob.glob(f"{glob.escape(path)}/*"), *glob.glob(f"{glob.escape(path)}/*/*")):
+                if os.path.islink(link) and _is_private_file(target := os.path.realpath(link)):
+                    yield Found(target, (link, name))
+
+    def _needed(self, folder: str) -> bool:
+        """A store may be moved to a folder that has other uses. A `.env` may be a virtual environment."""
+        around = map(os.path.realpath, (*self._homes, str(self._checkout), "/tmp"))
+        return (
+            folder == "/"
+            or any(files.within(each, folder) for each in around)
+            or os.path.exists(f"{folder}/bin/python")
+        )
+
+
+def place(path: str) -> str:
+    """Without symlinks on the way, though it may be one itself."""
+    folder, name = os.path.split(os.path.normpath(path))
+    return os.path.join(os.path.realpath(folder), name)
+
+
+def _named_in(folder: str) -> list[str]:
+    try:
+        paths = [os.path.join(folder, name) for name in os.listdir(folder) if _IN_CHECKOUT.match(name)]
+    except OSError:
+        return []
+    return sorted(filter(os.path.isfile, paths))
+
+
+def _is_private_file(path: str) -> bool:
+    """Not a program, a data set, or a part of the system such as its list of certificates."""
+    if not (os.path.isabs(path) and os.path.isfile(path)) or files.within_any(path, _PUBLIC):
+        return False
+    return not os.access(path, os.X_OK) and os.path.getsize(path) <= _LARGEST_KEY
