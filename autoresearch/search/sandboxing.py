@@ -183,9 +183,16 @@ class Sandboxing:
         )
 
 
-def _summary(enforced: events.Confined, chosen: dict[str, str]) -> Finding:
+def _summary(enforced: events.Confined, state: State) -> Finding:
     said = f"Sandbox: {protection.describe([enforced], each_role=True)}."
-    off = [role for role in enforced.sandbox if chosen[role] == "off"]
+    off = [role for role in enforced.sandbox if state.start.sandbox[role] == "off"]
+    for role in ("proposer", "verifier"):
+        if (kind := state.objective[role]["kind"]) == "manual":
+            said += f" The {role} works outside it."
+        elif kind in COMMANDLESS:
+            said += f" The {role} starts no program, and needs none."
+        elif kind not in (None, "command", "agent"):
+            said += f" The {role}'s own Python runs outside it, with your rights."
     if off:
         said += (
             f' With sandbox = "off" in {" and ".join(WHERE[role] for role in off)}, '
@@ -217,7 +224,7 @@ def findings(state: State, folder: RunFolder, repository: Repository) -> Iterato
             "with all your rights. To confine them, install bubblewrap or use Linux 5.19 or later.",
         )
     elif enforced.sandbox:
-        yield _summary(enforced, start.sandbox)
+        yield _summary(enforced, state)
     stores = [each.path for each in confinements["evaluator"].hidden_credentials()]
     for link in start.links:
         if files.within_any(path := os.path.realpath(repository.root / link), stores):

@@ -14,6 +14,7 @@ from typing import NamedTuple
 from autoresearch import files
 from autoresearch.commands.check.trial import Trial
 from autoresearch.evaluation import pins, python
+from autoresearch.evaluation.credentials import Credentials
 from autoresearch.evaluation.pins import Pinned
 from autoresearch.evaluation.results import Result
 from autoresearch.git.ignore import LITTER
@@ -35,7 +36,7 @@ class _Lack(NamedTuple):
 
 def explain(trial: Trial, failed: Result) -> Iterator[Finding]:
     clues = "\n".join([text.decode(failed.log), *judge_texts(trial.bench.registration).values()])
-    stores = [each.path for each in trial.bench.confinement.hidden_credentials()]
+    stores = _stores(trial)
     groups, cautious = _paths(trial, stores), _may_install(trial)
     lacks = [*(_Lack(name, True) for name in groups), *_variables(trial, cautious)]
     # A credential is given to no job unasked, not even to find out whether it helps.
@@ -73,18 +74,16 @@ def explain(trial: Trial, failed: Result) -> Iterator[Finding]:
 
     enough = next((some for some in (available(named), available(lacks)) if some and scores(some)), None)
     if enough is None:
-        if about_credentials := list(_advise_credentials(trial, clues, keys, stores)):
-            yield from about_credentials
-        elif untried := [lack for lack in named if lack.is_path and lack.name not in stand_ins]:
+        about_credentials = list(_advise_credentials(trial, clues, keys, stores))
+        yield from about_credentials
+        if untried := [lack for lack in named if lack.is_path and lack.name not in stand_ins]:
             yield from _advise(trial, untried, "may need")
         elif paths and (untried := [_Lack(path, True) for path in paths if path not in stand_ins]):
             yield from _advise(trial, untried[:10], "may need")
-        else:
+        elif not about_credentials:
             message = "Your checkout's untracked files and your shell's variables do not mend it."
-            if keys:
-                message += (
-                    " Credentials were not tried; if it needs one, list it under `pass_env` or `readable`."
-                )
+            if keys or stores:
+                message += " No credential or .env was tried; `pass_env` and `readable` give it one."
             yield Finding("baseline", "note", message)
         return
     # Drop what is not needed, in ever smaller pieces, while there is time.
@@ -108,6 +107,15 @@ def explain(trial: Trial, failed: Result) -> Iterator[Finding]:
     yield from _advise(
         trial, enough, "needs" if len(enough) == 1 or trial.affords(slowest) else "needs some of"
     )
+
+
+def _stores(trial: Trial) -> list[str]:
+    """Without a sandbox nothing is hidden, but a .env is still not to be linked in unasked."""
+    confinement, root = trial.bench.confinement, trial.repository.root
+    if confinement.credentials:
+        return [each.path for each in confinement.hidden_credentials()]
+    linked = [str(root / link) for link in trial.evaluator.link]
+    return [each.path for each in Credentials([os.environ], root).find(linked)]
 
 
 def _paths(trial: Trial, stores: list[str]) -> dict[str, list[str]]:
@@ -198,7 +206,7 @@ def _advise_credentials(trial: Trial, clues: str, keys: list[_Lack], stores: lis
     root = trial.repository.root
     inside = [os.path.relpath(path, root) for path in stores if files.within(path, str(root))]
     inside = [path for path in inside if not files.within(path, ".git")]
-    if paths := [path for path in inside if names(clues, Path(path).name)] or ([] if named else inside[:10]):
+    if paths := [path for path in inside if names(clues, Path(path).name) or "dotenv" in clues]:
         links = [path for path in paths if not files.within_any(path, [*trial.evaluator.link, *trial.nodes])]
         yield Finding(
             "link",
