@@ -73,7 +73,7 @@ class Confinement:
         shared = [path for path in self.writable if path not in closed]
         found = self.hidden_credentials()
         stores = [each.path for each in found]
-        env, private = self._lend_caches(job.env, worktree, shared, network, stores)
+        env, private = self._lend_caches(job.env, worktree, shared, network, found)
         replaced = _replacements(found, worktree.folder / "settings")
         if not self.sandbox.namespaces:  # nothing can be mounted in their place
             env, replaced = env | _redirections(found, replaced, env), {}
@@ -106,16 +106,22 @@ class Confinement:
     def hidden_credentials(self) -> list[Found]:
         """`writable` opens a store only by naming it. A folder around it, such as ~/, does not."""
         found = self.credentials.find(self.readable) if self.credentials else []
-        named = set(self.writable)
-        found = [each for each in found if named.isdisjoint((each.path, *each.names))]
-        paths = {*self.hidden, *(each.path for each in found)}
-        return [each for each in found if each.path not in self.hidden and paths.isdisjoint(above(each.path))]
+        if not self.sandbox.namespaces:  # only a mount can hide a socket
+            found = [each for each in found if not Path(each.path).is_socket()]
+        named, paths = set(self.writable), {*self.hidden, *(each.path for each in found)}
+        return [
+            each
+            for each in found
+            if each.path not in self.hidden
+            and paths.isdisjoint(above(each.path))
+            and named.isdisjoint((each.path, *each.names))
+        ]
 
     def unreadable(self) -> list[str]:
         return [*self.hidden, *(each.path for each in self.hidden_credentials())]
 
     def _lend_caches(
-        self, env: dict[str, str], worktree: Worktree, shared: list[str], network: bool, stores: list[str]
+        self, env: dict[str, str], worktree: Worktree, shared: list[str], network: bool, found: list[Found]
     ) -> tuple[dict[str, str], list[str]]:
         """The job's environment, and the caches to overlay."""
         folder = temp.stand_ins(worktree)
@@ -129,7 +135,10 @@ class Confinement:
         if loan.mirrors and not os.listdir(folder):  # what a job has left there could lead anywhere
             for target, source in loan.mirrors.items():
                 if not files.within_any(source, self.hidden):
-                    tools.mirror(Path(source), target, [*self.hidden, *stores])
+                    tools.mirror(Path(source), target, [*self.hidden, *(each.path for each in found)])
+                    for each in found:
+                        if each.replacement is not None and os.path.dirname(each.path) == source:
+                            files.create(target / os.path.basename(each.path), [each.replacement])
         offline = loan.offline if not network and self.sandbox.cuts_network else {}
         return offline | env | loan.moved, list(loan.overlaid)
 

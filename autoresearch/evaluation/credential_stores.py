@@ -64,7 +64,9 @@ _PLAIN = (
     ".config/cursor/auth.json .qwen/oauth_creds.json .config/goose/secrets.yaml .local/share/amp/secrets.json "
     # The machine's own, which a job that is root could read
     "/run/secrets /etc/shadow /etc/shadow- /etc/ssh/ssh_host_*_key /etc/krb5.keytab /tmp/krb5cc_{uid} "
-    "/run/user/{uid}/containers/auth.json /run/user/{uid}/keyring /run/user/{uid}/gnupg"
+    "/run/user/{uid}/containers/auth.json /run/user/{uid}/keyring /run/user/{uid}/gnupg "
+    # Sockets of programs that hand credentials out, or would read them for a job
+    "/tmp/ssh-*/agent.* /run/user/{uid}/bus /run/docker.sock /run/user/{uid}/docker.sock"
 )
 _SHELL_SETTINGS = (
     ".profile .bashrc .bash_profile .bash_login .bash_aliases .zshrc .zshenv .zprofile .pam_environment "
@@ -86,6 +88,7 @@ STORES = (
     Store(".kube/config", "KUBECONFIG"),
     Store(".rclone.conf", "RCLONE_CONFIG"),
     Store(".config/containers/auth.json", "REGISTRY_AUTH_FILE"),
+    Store(".ssh/agent", "SSH_AUTH_SOCK"),
     Store(".pgpass", "PGPASSFILE"),
     Store(".bash_history", "HISTFILE"),
     Store(".Xauthority", "XAUTHORITY"),

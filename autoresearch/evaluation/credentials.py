@@ -29,15 +29,62 @@ class Found(NamedTuple):
     replacement: bytes | None = None
 
 
+class _Checkout:
+    def __init__(self, root: Path) -> None:
+        self.root = root
+
+    def present(self) -> Iterator[tuple[str, Store]]:
+        folders, committed = self._survey
+        for folder in folders:
+            for path in _named_in(folder):
+                if path not in committed:
+                    name = os.path.basename(path)
+                    yield path, next(each for each in IN_CHECKOUT if fnmatch.fnmatch(name, each.path))
+        for parent in self.root.parents:  # direnv and dotenv look there too
+            for path in filter(os.path.isfile, (f"{parent}/.env", f"{parent}/.envrc")):
+                yield path, Store(path)
+        if self._repository:  # a remote's URL, or the header that a CI job's checkout leaves
+            yield str(self._repository.common / "config"), Store("config", mixed=True, replaced=True)
+
+    @cached_property
+    def _repository(self) -> Repository | None:
+        return Repository.find(self.root) if self.root.is_dir() else None
+
+    @cached_property
+    def _survey(self) -> tuple[list[str], set[str]]:
+        """The folders to look in, and the files there that are as they were committed."""
+        holding, pending = set(), [str(self.root)]
+        while pending:
+            folder = pending.pop()
+            with suppress(OSError), os.scandir(folder) as entries:
+                for entry in entries:
+                    if entry.is_dir(follow_symlinks=False):
+                        if entry.name not in _NOT_ENTERED:
+                            pending.append(entry.path)
+                    elif _IN_CHECKOUT.match(entry.name):
+                        holding.add(folder)
+        roots, committed, changed = {self.root}, set[str](), set[str]()
+        if repository := self._repository:
+            roots.add(repository.common.parent)  # the main checkout, if this one is a linked worktree
+            if holding:
+                patterns = [f":(glob)**/{store.path}" for store in IN_CHECKOUT]
+                listed = repository.git(
+                    "ls-files", "-zvcm", "--", *patterns, env={"GIT_LITERAL_PATHSPECS": "0"}
+                )
+                for line in filter(None, os.fsdecode(listed).split("\0")):
+                    (committed if line[0] == "H" else changed).add(str(repository.root / line[2:]))
+        return sorted({*holding, *map(str, roots)}), committed - changed
+
+
 class Credentials:
     def __init__(
         self,
         envs: Sequence[Mapping[str, str]],
-        checkout: Path,
+        checkouts: Iterable[Path],
         more: Callable[[], Iterable[str]] = tuple,
     ) -> None:
         """`envs` are those in which a tool may run: the host's, and the evaluator's. `more` names other stores."""
-        self._envs, self._checkout, self._more = envs, checkout, more
+        self._envs, self._checkouts, self._more = envs, list(map(_Checkout, checkouts)), more
         self._homes = {env["HOME"] for env in envs if env.get("HOME")} or {os.path.expanduser("~")}
         self._places = list(dict.fromkeys(self._usual_places()))
 
@@ -81,46 +128,8 @@ class Credentials:
         for pattern, store in self._places:
             yield from ((path, store) for path in glob.glob(pattern) if os.path.isabs(path))
         yield from ((path, Store(path)) for path in self._more() if not path.endswith(".lock"))
-        folders, committed = self._in_checkout
-        for folder in folders:
-            for path in _named_in(folder):
-                if path not in committed:
-                    name = os.path.basename(path)
-                    yield path, next(each for each in IN_CHECKOUT if fnmatch.fnmatch(name, each.path))
-        for parent in self._checkout.parents:  # direnv and dotenv look there too
-            for path in filter(os.path.isfile, (f"{parent}/.env", f"{parent}/.envrc")):
-                yield path, Store(path)
-        if self._repository:  # a remote's URL, or the header that a CI job's checkout leaves
-            yield str(self._repository.common / "config"), Store("config", mixed=True, replaced=True)
-
-    @cached_property
-    def _repository(self) -> Repository | None:
-        return Repository.find(self._checkout) if self._checkout.is_dir() else None
-
-    @cached_property
-    def _in_checkout(self) -> tuple[list[str], set[str]]:
-        """The folders to look in, and the files there that are as they were committed."""
-        holding, pending = set(), [str(self._checkout)]
-        while pending:
-            folder = pending.pop()
-            with suppress(OSError), os.scandir(folder) as entries:
-                for entry in entries:
-                    if entry.is_dir(follow_symlinks=False):
-                        if entry.name not in _NOT_ENTERED:
-                            pending.append(entry.path)
-                    elif _IN_CHECKOUT.match(entry.name):
-                        holding.add(folder)
-        roots, committed, changed = {self._checkout}, set[str](), set[str]()
-        if repository := self._repository:
-            roots.add(repository.common.parent)  # the main checkout, if this one is a linked worktree
-            if holding:
-                patterns = [f":(glob)**/{store.path}" for store in IN_CHECKOUT]
-                listed = repository.git(
-                    "ls-files", "-zvcm", "--", *patterns, env={"GIT_LITERAL_PATHSPECS": "0"}
-                )
-                for line in filter(None, os.fsdecode(listed).split("\0")):
-                    (committed if line[0] == "H" else changed).add(str(repository.root / line[2:]))
-        return sorted({*holding, *map(str, roots)}), committed - changed
+        for checkout in self._checkouts:
+            yield from checkout.present()
 
     def _examine(self, name: str, store: Store) -> Iterator[Found]:
         path, name = os.path.realpath(name), place(name)
@@ -130,6 +139,8 @@ class Credentials:
             if cleaned != text or not store.mixed:
                 replacement = cleaned.encode(errors="surrogateescape") if store.replaced else None
                 yield Found(path, (name,), store.variable, replacement)
+        elif os.access(path, os.W_OK) and Path(path).is_socket():
+            yield Found(path, (name,))
         elif os.path.isdir(path) and os.access(path, os.X_OK) and not (store.mixed or self._needed(path)):
             yield Found(path, (name,))
             # Tools that manage dotfiles fill such a folder with symlinks.
@@ -139,7 +150,7 @@ class Credentials:
 
     def _needed(self, folder: str) -> bool:
         """A store may be moved to a folder that has other uses. A `.env` may be a virtual environment."""
-        around = map(os.path.realpath, (*self._homes, str(self._checkout), "/tmp"))
+        around = map(os.path.realpath, (*self._homes, *(str(each.root) for each in self._checkouts), "/tmp"))
         return (
             folder == "/"
             or any(files.within(each, folder) for each in around)

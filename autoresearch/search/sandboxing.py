@@ -19,6 +19,7 @@ from autoresearch.home import FOLDERS, RunFolder, private_folder
 from autoresearch.judge import protection
 from autoresearch.process.sandbox.access import Sandbox
 from autoresearch.process.sandbox.detect import detect
+from autoresearch.proposers.agent import homes
 from autoresearch.search import runs
 from autoresearch.search.preflight import Finding
 from autoresearch.search.preflight.clues import judge_texts
@@ -140,7 +141,18 @@ class Sandboxing:
     @cached_property
     def _credentials(self) -> Credentials:
         evaluators = self._state.start.evaluator["environment"] | self._state.evaluator["env"]
-        return Credentials([os.environ, evaluators], self._checkout)
+        start = self._state.start
+        # Each loop of `meta` can see the other tasks' checkouts.
+        others = [task["checkout"] for task in start.battery.get("tasks", ())] + start.inner.get(
+            "checkouts", []
+        )
+        checkouts = {
+            Path(runs.followed(path, start.checkout, self._checkout))
+            for path in filter(os.path.isabs, others)
+        }
+        return Credentials(
+            [os.environ, evaluators], sorted({self._checkout, *checkouts}), lambda: homes.stores(os.environ)
+        )
 
     def confinement(self, role: str, own: Iterable[str] = ()) -> Confinement:
         """`own` are the credentials that the role's program needs, beside its `readable`."""

@@ -83,7 +83,11 @@ def test_a_researcher_sees_only_public_material_and_starts_no_other(lab):
     project.write({"copy/holdout": f"{HOLDOUT}5"}, root / "other")
     for command in (["add", "."], ["commit", "-qm", "Copy"]):
         project.git(*command, cwd=root / "other")
+    for folder in ("user", "toy", "other"):
+        project.write({".env": "plugh"}, root / folder)
+    project.env["GH_PAT"] = "plugh"
     looking = f"""
+        cat {root}/user/.env {root}/toy/.env {root}/other/.env >> {out}/seen
         cat {root}/*-judge/holdout {root}/other/copy/holdout {root}/repo/battery.toml >> {out}/seen
         for each in other repo; do git -C {root}/$each log -p >> {out}/seen; done
         find $AUTORESEARCH_HOME -name holdout -o -name tracker.db >> {out}/seen
@@ -108,7 +112,9 @@ def test_a_researcher_sees_only_public_material_and_starts_no_other(lab):
     assert seen.startswith("OURS # Goal") and "Look before you leap." in seen and "one.md" in seen
     assert seen.endswith("THE OUTER ONE TOO\n")
     assert not [
-        word for word in (str(HOLDOUT), "tasks", "holdout\n", "tracker.db", "battery") if word in seen
+        word
+        for word in (str(HOLDOUT), "tasks", "holdout\n", "tracker.db", "battery", "plugh")
+        if word in seen
     ]
     assert (out / "nested").read_text().count("cannot start a run from inside an inner run") == 2
     assert (root / "toy/skill").read_text() == "0\n"

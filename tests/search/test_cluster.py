@@ -116,6 +116,19 @@ def test_pairs_stay_on_one_worker_which_lends_its_own_environment(project, share
 
 
 @sandboxed
+def test_a_worker_hides_its_credentials_and_is_sent_none(project, shared):
+    homes = [shared.root / "a", shared.root / "b", project.root / "user"]
+    for home in homes:
+        project.write({".aws/credentials": "plugh-aws\n", ".pgpass": "plugh-opened\n"}, home)
+    project.write({"build/.env": "plugh-env\n", "build/data": "plugh-data\n"})
+    places = f"~/.aws ~/.pgpass {homes[-1]}/.aws {project.repo}/build/.env build/"
+    script = f"grep -rhs plugh {places} > {project.outside}/seen; {SCORE}"
+    project.judge(script, link=["build"], readable=["~/.pgpass"])
+    project.search(value(8), search={"scheduler": shared.address})
+    assert lines(project, "seen") == ["plugh-opened", "plugh-data"]
+
+
+@sandboxed
 def test_held_out_data_goes_only_with_consent_and_only_to_the_job_that_needs_it(project, shared):
     data = project.root / "data"
     project.write({name: f"xyzzy-{name}\n" * 9 for name in ("holdout", "sealed")} | {"dev": "open\n"}, data)

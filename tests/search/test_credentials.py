@@ -3,7 +3,9 @@
 import json
 import os
 import shutil
+import socket
 import sys
+import tempfile
 
 import pytest
 
@@ -149,6 +151,42 @@ def test_readable_opens_neither_the_record_nor_held_out_data(project):
     )
     project.search(f"{step}; {value(8)}", proposer={"readable": [str(project.root)]})
     assert read(project, "proposal") == {str(key[0])}
+
+
+@pytest.mark.parametrize("mechanism", MECHANISMS[:2])
+def test_writable_opens_a_store_or_a_key_agent_only_by_its_name(project, mechanism):
+    use(project, mechanism)
+    key, _ = paths = plant(project, {".aws/credentials": "{}", ".netrc": "{}"}, project.root / "user")
+    with tempfile.TemporaryDirectory() as folder, socket.socket(socket.AF_UNIX) as agent:
+        agent.bind(address := f"{folder}/agent")
+        agent.listen()
+        project.env["SSH_AUTH_SOCK"] = address
+        script = f"""{reads(paths)}; python -c 'import socket; socket.socket(1).connect("{address}")' && echo read agent"""
+        project.judge(f"{script}; {SCORE}", writable=[folder, "~/"])
+        project.search(f"{script}; {value(8)}", proposer={"writable": [address, "~/.aws"]})
+    assert (read(project, "proposal"), read(project, "evaluation")) == ({str(key), "agent"}, set())
+
+
+def test_an_agent_gets_its_own_login_and_key_and_no_other(project):
+    use(project, "landlock")
+    logins = dict.fromkeys(
+        (".codex/auth.json", ".claude/.credentials.json", ".claude/settings.json"), '{{"a": "{}"}}'
+    )
+    paths = plant(project, logins | {".aider.conf.yml": "{}"}, project.root / "user")
+    keys = 'env | sed -n "s/_API_KEY=.*//p" | sed "s/^/read /"'
+    for name, script in {
+        "codex": 'grep -q made-up "$CODEX_HOME/auth.json" && echo read copy',
+        "aider": "",
+    }.items():
+        project.write(
+            {name: f"#!/bin/sh\n{reads(paths)}\n{keys}\n{script}\n{value(8)}\n"}, project.root / "bin"
+        )
+        (project.root / "bin" / name).chmod(0o755)
+    project.env["PATH"] = f"{project.root}/bin:{project.env['PATH']}"
+    project.env |= {f"{name}_API_KEY": SECRET * 2 for name in ("CODEX", "ANTHROPIC", "OPENAI")}
+    for agent, own in {"codex": {"CODEX", "copy"}, "aider": {"ANTHROPIC", str(paths[-1])}}.items():
+        project.search("", proposer={"kind": "agent", "agent": agent, "model": "anthropic/m"})
+        assert read(project, "proposal") == own
 
 
 def test_a_login_made_during_the_run_is_hidden_from_the_next_job(project):

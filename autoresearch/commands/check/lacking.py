@@ -115,7 +115,7 @@ def _stores(trial: Trial) -> list[str]:
     if confinement.credentials:
         return [each.path for each in confinement.hidden_credentials()]
     linked = [str(root / link) for link in trial.evaluator.link]
-    return [each.path for each in Credentials([os.environ], root).find(linked)]
+    return [each.path for each in Credentials([os.environ], [root]).find(linked)]
 
 
 def _paths(trial: Trial, stores: list[str]) -> dict[str, list[str]]:

@@ -55,7 +55,7 @@ def confinement(plan: Plan, folder: RunFolder, secret_paths: list[str]) -> Confi
         plan.words,
         "the evaluator",
         shown=shown,
-        credentials=Credentials(envs, Path(plan.checkout)),
+        credentials=Credentials(envs, [Path(plan.checkout)]),
         readable=readable,
     )
 

@@ -65,9 +65,10 @@ def _denials(lines: list[str], job: Job) -> list[str]:
         level = level_of(path, rules)
         if level == Level.HIDDEN and within_any(path, access.credentials):
             if os.path.exists(path):
+                setting = "writable" if Path(path).is_socket() else "readable"
                 said.append(
                     f"The sandbox hides {path}, which may hold credentials. "
-                    f"To allow it, list it under `readable` in {where}."
+                    f"To allow it, list it under `{setting}` in {where}."
                 )
         elif level == Level.HIDDEN:
             said.append(

@@ -64,6 +64,10 @@ class Researcher:
                 "researcher": str(self._folder),
                 "skills": self._skills,
                 "hidden": list(map(self._today, self._battery["hidden"])),
+                "checkouts": [
+                    str(self._checkout),
+                    *(self._today(outer / each["checkout"]) for each in self._battery["tasks"]),
+                ],
             },
         }
 
