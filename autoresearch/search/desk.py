@@ -53,11 +53,13 @@ class Desk:
         own = [*settings.pass_env, *getattr(self._program, "credentials", lambda _: ())(os.environ)]
         if key := settings.api_key_env or ("OPENAI_API_KEY" if settings.kind == "llm" else None):
             own.append(key)
+        objective = self._shop.tracker.state.objective
+        keys = [objective[role].get("api_key_env") for role in ("proposer", "verifier")]  # of any name
         env = {}
         for name, value in os.environ.items():
             if any(fnmatchcase(name, pattern) for pattern in own):
                 env[name] = value
-            elif name.startswith("GIT_"):
+            elif name.startswith("GIT_") or name in keys:
                 continue
             elif not credentials.in_variable(name, value):
                 env[name] = value

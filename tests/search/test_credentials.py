@@ -235,6 +235,15 @@ def test_variables_are_withheld_unless_passed_and_are_never_recorded(project, me
     assert SECRET not in project.call("logs", 2).stdout and SECRET.encode() not in recorded(project)
 
 
+def test_the_key_of_the_verifiers_model_is_withheld_from_the_proposer_whatever_its_name(project):
+    project.env["REVIEWER"] = SECRET
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        url = f"http://127.0.0.1:{server.getsockname()[1]}/v1"
+        verifier = {"model": "m", "base_url": url, "api_key_env": "REVIEWER"}
+        project.search('test "$REVIEWER" && echo read key; echo tried', verifier=verifier)
+    assert read(project, "proposal") == set()
+
+
 @pytest.mark.parametrize("mechanism", MECHANISMS)
 def test_a_failure_for_want_of_a_credential_names_the_setting(project, mechanism):
     use(project, mechanism)

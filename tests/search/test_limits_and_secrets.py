@@ -62,6 +62,7 @@ def test_secrets_reach_no_log_event_brief_or_export(project):
         "touch src/crash; touch $PASSED.log",
         f"{value(1)}; touch src/leak",
         "echo $OPENAI_API_KEY >&2; exit 1",
+        proposer={"pass_env": ["OPENAI_API_KEY"]},
     )
     assert project.verdicts() == ["kept", "secret", "secret", "crash", "secret", "proposer_error"]
     assert "PASSED=[hidden PASSED]" in project.call("logs", 1).stdout
