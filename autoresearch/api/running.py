@@ -9,9 +9,9 @@ from autoresearch.api.common import OnProgress, Place, Warn, drive, ignore, log,
 from autoresearch.api.looking import logs, show
 from autoresearch.api.results import Attempt, Status
 from autoresearch.errors import InputError
-from autoresearch.home import RunFolder
 from autoresearch.search import runs as finder
 from autoresearch.search.adjusting import Adjustments
+from autoresearch.search.consent import Trust
 from autoresearch.tracker.record import Record
 from autoresearch.views import documents
 from autoresearch.views.documents import Document
@@ -26,13 +26,14 @@ def check(
     time: float = 60,
     held_out: bool = False,
     scheduler: str | None = None,
+    trust: Trust = False,
     on_finding: Callable[[Document], None] = ignore,
 ) -> Document:
     """`time` bounds, in seconds, the evaluations that are not essential."""
     from autoresearch.commands.check import check
 
     findings = []
-    for finding in check(Path(objective), time, held_out, scheduler):
+    for finding in check(Path(objective), time, held_out, scheduler, trust):
         findings.append(dataclasses.asdict(finding))
         on_finding(findings[-1])
     outlook = next((each for each in findings if "scope" in each), {})
@@ -52,6 +53,7 @@ def run(
     protected: Sequence[str] = (),
     max_edits: int | None = None,
     scheduler: str | None = None,
+    trust: Trust = False,
     background: bool = False,
     warn: Warn = log,
     on_progress: OnProgress = ignore,
@@ -59,21 +61,27 @@ def run(
     """Search from the last commit, until the run ends or, with `background`, until it is safely started.
 
     For this run `proposer`, `mutable` and `max_edits` replace the objective's, and `protected` adds to its.
+    `trust=True` agrees to the settings that reach outside the sandbox.
     """
     from autoresearch.search.start import start
 
     # First, since git works while the rest is imported.
-    started = start(Path(objective), warn, scheduler, Adjustments(mutable, protected, max_edits), proposer)
+    adjustments = Adjustments(mutable, protected, max_edits)
+    started = start(Path(objective), warn, scheduler, adjustments, proposer, trust)
     from autoresearch.search.controller import Controller
 
     return drive(Controller(started, warn=warn, on_progress=on_progress, function=proposer), background)
 
 
 def start(
-    objective: Place = "autoresearch.toml", *, proposer: "Propose | None" = None, warn: Warn = log
+    objective: Place = "autoresearch.toml",
+    *,
+    proposer: "Propose | None" = None,
+    trust: Trust = False,
+    warn: Warn = log,
 ) -> Status:
     """`run`, in the background. That is a process of its own, or with a `proposer` a thread of this one."""
-    return run(objective, proposer=proposer, background=True, warn=warn)
+    return run(objective, proposer=proposer, trust=trust, background=True, warn=warn)
 
 
 def resume(
@@ -91,23 +99,25 @@ def resume(
 
     `finish` asks for no more proposals, and measures the gain.
     """
+    from autoresearch.search import preflight
     from autoresearch.search.controller import Controller
+    from autoresearch.search.preflight import accounts
+    from autoresearch.spec.objective import Objective
 
     if finish and (limits or background):
         raise InputError("--finish ends the search here and now. Leave out the other options.")
     folder = to_measure(run, scheduler)
-    if proposer and _proposer_of(folder) != "function":
+    with Record(folder) as record:
+        objective = Objective.model_validate(record.state.objective)
+    if proposer and objective.proposer.kind != "function":
         raise InputError(
             "The run did not start with a function, and keeps its proposer. Leave out `proposer`."
         )
+    for said in () if finish else preflight.warnings(accounts.findings(objective)):
+        warn(said)
     controller = Controller(folder, True, limits or {}, warn, on_progress=on_progress, function=proposer)
     controller.purpose = "finish" if finish else "search"
     return drive(controller, background)
-
-
-def _proposer_of(folder: RunFolder) -> str:
-    with Record(folder) as record:
-        return str(record.state.objective["proposer"]["kind"])
 
 
 def demo(
@@ -123,7 +133,7 @@ def demo(
     from autoresearch.search.controller import Controller
     from autoresearch.search.start import start
 
-    started = start(demo.set_up(name, folder, seed, attempts), warn)
+    started = start(demo.set_up(name, folder, seed, attempts), warn, trust=True)
     return drive(Controller(started, warn=warn, on_progress=on_progress), background=False)
 
 
@@ -148,12 +158,12 @@ def stop(run: str | None = None, *, after: bool = False, on_progress: OnProgress
 
 
 def steer(text: str, run: str | None = None) -> Status:
-    """Add guidance to every later brief."""
+    """Add guidance to every later brief. `queued` is true if the run has not answered, and so lacks it as yet."""
     from autoresearch.search import requests
 
     folder = finder.find(run)
-    requests.steer(folder, text)
-    return Status(documents.status(folder))
+    recorded = requests.steer(folder, text)
+    return Status(documents.status(folder) | {"queued": not recorded})
 
 
 def submit(

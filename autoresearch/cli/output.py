@@ -12,6 +12,7 @@ from typing import Any, TextIO
 
 import click
 
+from autoresearch.errors import Notice
 from autoresearch.spec.text import printable
 from autoresearch.views.terminal import layout
 
@@ -60,12 +61,12 @@ def say(text: str, end: str = "\n") -> bool:
     return _write(sys.stdout, text + end)
 
 
-def complain(text: str) -> None:
-    _write(sys.stderr, text + "\n")
+def complain(text: str, end: str = "\n") -> None:
+    _write(sys.stderr, text + end)
 
 
 def warn(text: str) -> None:
-    complain(f"Warning: {text}")
+    complain(text if isinstance(text, Notice) else f"Warning: {text}")
 
 
 def show(document: Any, as_json: bool, render: Callable[[Any], str]) -> None:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from autoresearch.commands.check import lacking, liveness, noise, outlook
+from autoresearch.commands.check import lacking, liveness, noise, outlook, servers
 from autoresearch.commands.check.trial import Trial
 from autoresearch.errors import Halt
 from autoresearch.evaluation.executor import PlaceLost
@@ -13,7 +13,8 @@ from autoresearch.home import RunFolder, scratch_folder
 from autoresearch.judge import cases
 from autoresearch.judge.samples import gain
 from autoresearch.judge.selection import broken_constraint
-from autoresearch.search import freeze
+from autoresearch.search import consent, freeze
+from autoresearch.search.consent import Trust, permissions
 from autoresearch.search.preflight import Finding
 from autoresearch.search.preflight.advice import left_out
 from autoresearch.search.workshop import Workshop
@@ -21,16 +22,26 @@ from autoresearch.spec.globs import Globs
 from autoresearch.spec.units import show_score, show_seconds
 from autoresearch.tracker.writer import Tracker
 
-_PLAIN = (None, "timeout", "memory", "output_limit", "altered_tree", "secret")  # need no explaining
+# These need no explaining.
+_PLAIN = (None, "timeout", "memory", "disk", "unfinished", "output_limit", "altered_tree", "secret")
 
 
 def check(
-    objective_path: Path, time: float, held_out: bool = False, scheduler: str | None = None
+    objective_path: Path,
+    time: float,
+    held_out: bool = False,
+    scheduler: str | None = None,
+    trust: Trust = False,
 ) -> Iterator[Finding]:
     objective, repository = freeze.read(objective_path)
+    commit = repository.require_head()
+    consent.require(
+        repository, permissions.of_objective(objective, objective_path, repository, commit), trust
+    )
     with scratch_folder() as path:
         folder = RunFolder(path)
-        yield from freeze.freeze(objective, objective_path, repository, folder, "check", scheduler=scheduler)
+        yield from freeze.freeze(objective, objective_path, repository, folder, "check", commit, scheduler)
+        yield from servers.findings(objective)
         with Tracker(folder) as tracker, Workshop(tracker, repository.root) as shop:
             try:
                 if tracker.state.scheduler:
