@@ -12,18 +12,12 @@ from contextlib import closing, suppress
 from pathlib import Path
 
 import psutil
-import pytest
 import tomlkit
 
 from tests import forked
 
 SCORE = 'echo "score: $(cat src/value)"'
 ASKING = (("run",), ("check",), ("compare",), ("meta", "run"), ("meta", "step"))  # for consent
-
-
-def long(*cases):
-    """Parameters that only `scripts/test -m long` runs."""
-    return [pytest.param(case, marks=pytest.mark.long) for case in cases]
 
 
 def until(condition, what="the condition", patience=60):

@@ -21,7 +21,6 @@ C_PROJECT = {
 }
 
 
-@pytest.mark.long
 @pytest.mark.skipif(not (shutil.which("cc") and shutil.which("make")), reason="needs cc and make")
 def test_the_guide_for_a_compiled_program(blank):
     page = "docs/guide-compiled.md"
@@ -81,7 +80,6 @@ def follow_for_python(project, page, files, path, old, **ideas):
         parse(model, text.encode(), ROOT / page)
 
 
-@pytest.mark.long
 def test_the_guide_for_a_training_script(blank):
     uv = pytest.importorskip("uv").find_uv_bin()
     blank.env["PATH"] += f":{uv.rpartition('/')[0]}"
@@ -90,7 +88,6 @@ def test_the_guide_for_a_training_script(blank):
     assert blank.verdicts() == ["constraint", "kept"]
 
 
-@pytest.mark.long
 def test_the_guide_for_a_library(blank):
     ideas = {"bad": "0", "idea": "n * (n + 1) // 2"}
     follow_for_python(

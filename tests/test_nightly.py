@@ -14,6 +14,7 @@ EVALUATOR = """
 name = "judge"
 command = ["sh", "-c", "echo score: $(cat src/value)"]
 metric = "score"
+exact = true
 direction = "minimize"
 """
 OBJECTIVE = """
@@ -72,7 +73,6 @@ def branches(project, remote):
     return project.git("for-each-ref", "--format=%(refname:short)", cwd=remote).split()
 
 
-@pytest.mark.long
 def test_the_second_night_learns_from_the_first_and_only_its_gain_is_left(project, remote):
     start = project.git("rev-parse", "main", cwd=remote)
     assert night(project, remote, "first") == {"logbook.yaml"}
@@ -87,7 +87,6 @@ def test_the_second_night_learns_from_the_first_and_only_its_gain_is_left(projec
     assert not project.home.exists()
 
 
-@pytest.mark.long
 def test_a_night_that_halts_fails_and_is_remembered(project, remote):
     halting = OBJECTIVE.replace("budget.attempts = 1", "budget = { attempts = 3, failures = 1 }")
     project.write({"autoresearch.toml": halting, "propose.sh": "echo out of ideas; exit 3"})

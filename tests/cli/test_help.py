@@ -98,7 +98,6 @@ def test_completion_knows_what_is_stored_and_changes_nothing(project, monkeypatc
     assert stored(project) == before
 
 
-@pytest.mark.long
 @pytest.mark.parametrize(
     ("shell", "setup"),
     [

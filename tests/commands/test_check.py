@@ -148,7 +148,6 @@ def test_a_cache_that_hides_edits(project):
     assert "only with `cache`" in check(project, status=1)["candidate"]
 
 
-@pytest.mark.long
 def test_python_environments(project):
     install_editable(project, "hatchling", project.repo / ".venv")
     project.judge(command=[".venv/bin/python", "bench/run.py"])
@@ -195,7 +194,6 @@ def test_a_flaky_baseline(project):
     assert "failed in 1 of 8" in check(project, status=1)["noise"]
 
 
-@pytest.mark.long
 def test_a_slow_build_leaves_time_to_measure_the_noise(project):
     builds = project.outside / "builds"
     # The first build outlasts `--time`, so there is never room for a second of the baseline.

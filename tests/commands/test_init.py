@@ -100,7 +100,6 @@ def test_a_person_is_asked_mends_mistakes_and_is_left_ready_to_run(project):
     assert not project.json("evaluator", "add", FILES[1])["added"]
 
 
-@pytest.mark.long
 def test_ctrl_c_at_a_question_leaves_nothing(project):
     terminal = Terminal(project, "init", "--", "sh", "bench.sh")
     terminal.answer("Which number", "\x03")

@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from tests.crashes import KILLED, crash
-from tests.harness import SCORE, fingerprint, long, value
+from tests.harness import SCORE, fingerprint, value
 from tests.search.test_held_out import general, held  # noqa: F401
 
 LINES = "".join(f"{number}\n" for number in range(20))
@@ -141,7 +141,7 @@ def apply_by(project, way):
         project.git("gc", "-q", "--prune=now")
 
 
-@pytest.mark.parametrize("way", ["apply", "patch", "cherry-pick", *long("merge")])
+@pytest.mark.parametrize("way", ["apply", "patch", "cherry-pick", "merge"])
 def test_a_rollback_undoes_the_export_and_nothing_else(searched, way):
     assert "has no export" in declined(searched, "rollback")
     searched.commit({"src/lines": LINES.replace("10\n", "ten\n"), "before": "1\n"})

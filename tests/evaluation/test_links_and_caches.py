@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.harness import SCORE, fingerprint, long, value
+from tests.harness import SCORE, fingerprint, value
 
 
 def test_a_link_is_there_for_the_evaluator_and_never_in_a_candidate(project):
@@ -136,9 +136,7 @@ def install_editable(project, layout, environment):
     return folder
 
 
-@pytest.mark.parametrize(
-    "layout", [long(each)[0] if each.endswith(("strict", "flat")) else each for each in LAYOUTS]
-)
+@pytest.mark.parametrize("layout", LAYOUTS)
 def test_with_a_linked_environment_the_evaluator_imports_the_candidate(project, layout):
     folder = install_editable(project, layout, project.repo / ".venv")
     project.judge(command=["uv", "run", "bench/run.py"], link=[".venv"])

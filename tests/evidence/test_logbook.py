@@ -217,7 +217,6 @@ def test_a_model_says_what_it_addresses(here):
     assert [each["hypothesis"] for each in api.logbook()[0]["failed_attempts"]] == ["Go up."]
 
 
-@pytest.mark.long
 def test_inner_runs_get_no_logbook(here):
     lab = Lab(here).task()
     failures = report(here.outside / "a.xml", "CANARY")

@@ -81,13 +81,11 @@ def test_the_real_agents_success_is_recorded_without_the_conversation(claude):
     assert record["elapsed_seconds"] > 0 and not re.search("Seven|Lower", json.dumps(record))
 
 
-@pytest.mark.long
 def test_the_caller_records_the_real_agents_failure(claude):
     claude.model.turns = [REFUSALS["400"]]
     assert [record["observed"] for record in ask(claude, CALLER)] == ["harness_failure"]
 
 
-@pytest.mark.long
 def test_the_hook_records_a_failure_in_a_session_that_goes_on(claude):
     claude.model.turns = [REFUSALS["400"]]
     command = [claude.program, "-p", "--verbose", "--input-format=stream-json", "--output-format=stream-json"]

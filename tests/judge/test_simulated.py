@@ -8,7 +8,6 @@ import pytest
 import simulate_selection as study
 from autoresearch.judge import plan
 from simulation import Simulation
-from tests.harness import long
 
 
 def simulate(noise, effects, cases=lambda attempt: {}, seed=0, budget=None, target=None, **selection):
@@ -27,9 +26,7 @@ def gaussian(seed, sd=1):
     return lambda *_: chance.gauss(0, sd)
 
 
-@pytest.mark.parametrize(
-    "noise", ["Gaussian", "heavy-tailed", *long("skewed", "drifting", "pass/fail, 20 cases")]
-)
+@pytest.mark.parametrize("noise", ["Gaussian", "heavy-tailed", "skewed", "drifting", "pass/fail, 20 cases"])
 def test_few_useless_candidates_are_kept_and_at_little_cost(noise):
     false, evaluations, _ = study.useless(30, noise, "confirm")
     assert false <= (0.6 if noise == "Gaussian" else 1.0) and evaluations <= 3
@@ -41,13 +38,11 @@ def test_real_gains_are_kept_and_the_interval_holds_the_truth():
     assert two >= 75 and three >= 95 and statistics.fmean(some + more) >= 0.93
 
 
-@pytest.mark.long
 def test_strict_keeps_nothing_useless_and_still_keeps_large_gains():
     assert study.useless(25, "Gaussian", "strict")[2] <= 5
     assert study.real(10, "Gaussian", "strict", 4)[0] >= 95
 
 
-@pytest.mark.long
 def test_a_dear_night_goes_mostly_to_new_ideas_and_within_its_budget():
     effect = study.NIGHTS["large: 15% +5, 40% 0, 45% -5"]
     greedy = study.settings("greedy", time=90) | {"selection": {"rule": "greedy", "final_pairs": 0}}
@@ -113,7 +108,6 @@ def test_the_seed_matters_only_if_it_was_seen_to():
     )
 
 
-@pytest.mark.long
 def test_a_noisy_candidate_on_a_steady_baseline_is_seldom_proven():
     def run(seed):
         noise = gaussian(seed)
@@ -226,7 +220,6 @@ def test_the_holdout_gate_allows_for_noise(gate, change, least, most):
 
 
 @pytest.mark.parametrize("rule", ["confirm", "strict"])
-@pytest.mark.long
 def test_workers_keep_as_little_that_is_useless_and_their_gains_add_up(monkeypatch, rule):
     monkeypatch.setattr(study, "WORKERS", 8)
     assert study.useless(12, "Gaussian", rule)[0] <= (0.6 if rule == "confirm" else 0)

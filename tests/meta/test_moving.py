@@ -5,7 +5,6 @@ from tests.search.test_sandbox import abilities
 
 
 @pytest.mark.skipif(not abilities("landlock"), reason="needs Landlock and namespaces")
-@pytest.mark.long
 def test_tasks_that_move_with_the_researcher_are_found_and_stay_hidden(project):
     moved, seen = project.root / "moved", project.outside / "seen"
     peek = f"cat {moved}/toy-judge/holdout {moved}/toy/skill >> {seen}"

@@ -3,7 +3,7 @@ import shutil
 import pytest
 
 from tests.crashes import KILLED, MOMENTS, crash
-from tests.harness import alive, fingerprint, long, until
+from tests.harness import alive, fingerprint, until
 from tests.meta.lab import HOLDOUT, Lab, becoming, raising
 
 
@@ -188,7 +188,6 @@ def test_a_crash_in_a_step_keeps_the_inner_runs_that_finished(lab):
     assert run["usage"] == {"cost": 3}
 
 
-@pytest.mark.long
 def test_each_command_goes_on_with_the_run_within_its_own_bounds(lab):
     project = lab.task().battery(raising("skill", 10), *(f"echo oops{n} > researcher.toml" for n in range(9)))
     first = project.json("meta", "step")
@@ -210,7 +209,6 @@ def test_each_command_goes_on_with_the_run_within_its_own_bounds(lab):
     assert project.json("meta", "report")["baseline"]["score"] == pytest.approx(5 / (HOLDOUT - 50))
 
 
-@pytest.mark.long
 def test_inner_runs_draw_on_the_outer_budget_once(lab):
     spending = """echo '{"cost": 1, "input_tokens": 100}' > $AUTORESEARCH_REPORT"""
     project = lab.task().battery(f"{spending}; {raising('skill', 10)}", inner={"seeds": 3})
@@ -221,7 +219,6 @@ def test_inner_runs_draw_on_the_outer_budget_once(lab):
     assert project.json("show", 0)["samples"][0]["usage"] == {"cost": 3, "input_tokens": 300}
 
 
-@pytest.mark.long
 def test_a_task_that_does_not_work_halts_the_run_until_it_is_mended(lab):
     project = lab.project
     lab.task(
@@ -263,8 +260,7 @@ def test_a_battery_that_cannot_work_is_refused_with_the_cause(lab):
     assert not list(project.home.glob("runs/*"))
 
 
-@pytest.mark.parametrize("moment", [MOMENTS[0], *long(*MOMENTS[1:])])
-@pytest.mark.long
+@pytest.mark.parametrize("moment", MOMENTS)
 def test_a_crash_around_an_inner_runs_event_loses_and_doubles_nothing(lab, moment):
     project = lab.project
     spending = f"""echo >> {project.outside}/proposals; echo '{{"cost": 1}}' > $AUTORESEARCH_REPORT"""
@@ -281,7 +277,6 @@ def test_a_crash_around_an_inner_runs_event_loses_and_doubles_nothing(lab, momen
     assert project.json("verify")["ok"]
 
 
-@pytest.mark.long
 def test_workers_judge_researchers_side_by_side_and_any_step_can_be_compared(lab):
     project = lab.project
     out = project.outside
@@ -306,7 +301,6 @@ def test_workers_judge_researchers_side_by_side_and_any_step_can_be_compared(lab
     assert "no attempt 7" in project.error("meta", "compare", 7)
 
 
-@pytest.mark.long
 def test_what_a_stopped_inner_run_has_spent_counts_against_the_next_bound(lab):
     project = lab.project
     second_waits = f"""echo '{{"cost": 1}}' > $AUTORESEARCH_REPORT; [ $AUTORESEARCH_ATTEMPT = 1 ] || {{ {project.gate()}; }}"""
@@ -323,7 +317,6 @@ def test_what_a_stopped_inner_run_has_spent_counts_against_the_next_bound(lab):
     assert run["baseline"]["score"] == pytest.approx(20 / HOLDOUT)
 
 
-@pytest.mark.long
 def test_a_person_steers_an_outer_run_and_ablates_its_generations(lab):
     steps = (
         becoming(raising("skill", 30)),

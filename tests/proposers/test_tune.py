@@ -85,7 +85,6 @@ def test_a_long_study_is_fitted_on_its_best_and_its_latest_points(direction):
     ]
 
 
-@pytest.mark.long
 def test_the_strategy_sets_how_many_constants_move_and_when_the_model_takes_over(project):
     project.commit({"src/m.py": "A = 9.0\nB = 9.0\nC = 9.0\n"})
     project.judge("awk '{ sum += $3 } END { print sum }' src/m.py")

@@ -172,7 +172,6 @@ def test_held_out_data_goes_only_with_consent_and_only_to_the_job_that_needs_it(
     assert (project.root / "out/model").stat().st_size == 5_000_000
 
 
-@pytest.mark.long
 def test_workers_fetch_only_what_they_lack_and_gc_clears_it(project, own):
     own.scheduler().worker("a")
     project.commit({"big": os.urandom(5_000_000), ".gitignore": "data\n", os.fsdecode(b"caf\xe9"): "x"})
@@ -183,6 +182,7 @@ def test_workers_fetch_only_what_they_lack_and_gc_clears_it(project, own):
     project.judge(
         f"{checks} && {SCORE}",
         link=["data"],
+        exact=True,
         cache=["build"],
         setup=[["sh", "-c", "mkdir -p build; echo >> build/n; wc -l build/n"]],
     )
@@ -248,7 +248,6 @@ def test_a_machine_makes_one_timing_at_a_time(project, shared):
     assert not any(each["reason"] for each in samples)
 
 
-@pytest.mark.long
 def test_stages_tries_and_an_ablation_run_there_and_all_that_was_paid_is_counted(project, own):
     (own.root / "faulty.py").write_text(FAULTY)
     own.scheduler().worker("a", "--preload", own.root / "faulty.py")
@@ -274,7 +273,6 @@ def test_stages_tries_and_an_ablation_run_there_and_all_that_was_paid_is_counted
     assert set(lines(project, "seen")) == {"a", "a quick"}
 
 
-@pytest.mark.long
 def test_stop_the_time_budget_and_a_killed_controller_each_end_the_job(project, shared):
     def job():
         return project.at_gate(), int(*lines(project, "child"))
@@ -306,7 +304,6 @@ def test_stop_the_time_budget_and_a_killed_controller_each_end_the_job(project, 
     assert project.verdicts() == ["out_of_budget"] and not any(map(alive, job()))
 
 
-@pytest.mark.long
 def test_lost_workers_and_schedulers_use_no_attempt(project, own):
     def job_of(controller):
         until(lambda: (project.outside / "gate.pid").exists() or controller.poll() is not None, "a job")
@@ -384,7 +381,6 @@ def test_a_pair_whose_scheduler_restarts_is_measured_again_whole(project, own):
 
 
 @sandboxed
-@pytest.mark.long
 def test_workers_that_cannot_be_used_are_named_and_the_weakest_sandbox_is_reported(project, own):
     other = own.root / "other/autoresearch"
     shutil.copytree(Path(autoresearch.__file__).parent, other, ignore=shutil.ignore_patterns("__pycache__"))

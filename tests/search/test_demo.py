@@ -4,19 +4,16 @@ from pathlib import Path
 import pytest
 
 from autoresearch import shipped
-from tests.harness import long
 
 ROOT = Path(__file__).parents[2]
 each_task = pytest.mark.parametrize("name", shipped.tasks())
-QUICK = ("bin-packing", "instruction-routing")
 
 
 def evaluator(name):
     return tomllib.loads((ROOT / "evaluators" / name / "evaluator.toml").read_text())
 
 
-# The slow tasks' judges have tests of their own.
-@pytest.mark.parametrize("name", [name if name in QUICK else long(name)[0] for name in shipped.tasks()])
+@each_task
 def test_a_demo_scores_its_attempts_and_can_be_unsealed(blank, name):
     run = blank.json("demo", name, "--attempts", 2)
     folder = blank.repo / f"autoresearch-demo-{name}"
@@ -28,7 +25,6 @@ def test_a_demo_scores_its_attempts_and_can_be_unsealed(blank, name):
     assert "bound" in evaluator(name) and evaluator(name)["splits"].keys() >= {"dev", "holdout", "sealed"}
 
 
-@pytest.mark.long
 @each_task
 def test_a_whole_demo_gains_on_sealed_data_and_exports(blank, name):
     assert "autoresearch unseal" in blank.call("demo", name, "--dir", blank.repo).stdout

@@ -10,7 +10,7 @@ import time
 import psutil
 import pytest
 
-from tests.harness import SCORE, alive, long, until, value
+from tests.harness import SCORE, alive, until, value
 from tests.search.test_control import held_at_five
 
 
@@ -57,8 +57,7 @@ def test_a_reused_pid_is_neither_taken_for_the_controller_nor_signalled(project)
         bystander.kill()
 
 
-@pytest.mark.parametrize("jump", [-(10**8), *long(10**8)])
-@pytest.mark.long
+@pytest.mark.parametrize("jump", [-(10**8), 10**8])
 def test_a_changed_clock(project, jump):
     clock = f"import os, time; real = time.time; time.time = lambda: real() + {jump} * os.path.exists('{project.outside}/jumped')"
     project.write({"sitecustomize.py": clock}, project.outside)
@@ -94,7 +93,6 @@ def test_of_two_resumes_at_once_one_is_declined(project):
     assert [event["kind"] for event in project.events()].count("run_resumed") == 1
 
 
-@pytest.mark.long
 def test_two_runs_in_one_repository_with_readers_and_gc_throughout(project):
     # Or the second would refuse what the first has rejected already, whenever that gets ahead.
     project.plan(*(value(9 - n % 7 - n / 10) for n in range(40)), policy={"allow_repeats": True})

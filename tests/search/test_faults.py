@@ -9,7 +9,7 @@ import pytest
 
 from autoresearch.tracker.events import KINDS
 from tests.crashes import KILLED, MOMENTS, crash
-from tests.harness import SCORE, long, value
+from tests.harness import SCORE, value
 
 SCRIPTS = Path(__file__).parents[2] / "scripts"
 
@@ -20,19 +20,16 @@ def sweep(script, *arguments):
     return done.stdout
 
 
-@pytest.mark.long
 def test_kills_at_random_moments():
     assert int(sweep("kill_sweep.py", "--kills", "20").split()[0]) >= 20
 
 
-@pytest.mark.long
 def test_kills_at_random_moments_with_workers():
     assert int(sweep("kill_sweep.py", "--workers", "--kills", "5").split()[0]) >= 5
 
 
 @pytest.mark.skipif(not shutil.which("cc"), reason="needs a C compiler")
-@pytest.mark.parametrize("fault", ["full", *long("io", "read-only")])
-@pytest.mark.long
+@pytest.mark.parametrize("fault", ["full", "io", "read-only"])
 def test_failed_writes(fault):
     assert " halted" in sweep("write_sweep.py", fault, "--stride", "131", "--jobs", "1").replace(
         "interrupted", "halted"
@@ -49,7 +46,7 @@ OF_A_RUN = tuple(kind for kind in KINDS if kind not in STEERING + ELSEWHERE + PR
 
 def together_and_each_alone(*groups):
     """One run can take a crash at many kinds of event, and each kind alone takes many runs."""
-    alone = long(*([kind] for group in groups if len(group) > 1 for kind in group))
+    alone = [[kind] for group in groups if len(group) > 1 for kind in group]
     return pytest.mark.parametrize(
         "kinds", [*groups, *alone], ids=lambda kinds: f"{kinds[0]}+{len(kinds) - 1}"
     )

@@ -2,7 +2,6 @@ import json
 import stat
 from itertools import pairwise
 
-import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -23,7 +22,6 @@ def test_an_oversized_candidate_costs_one_attempt_and_is_not_stored(project):
     assert size(project.home) < 2**20 and project.count("evaluations") == 2
 
 
-@pytest.mark.long
 def test_a_large_tracked_file_may_be_touched(project):
     project.commit({"src/big": bytes(101 << 20)})
     assert project.search(f"touch src/big; {value(1)}")["best"]["attempt"] == 1

@@ -99,7 +99,6 @@ def test_every_answer_fits_the_goals_signatures_and_the_order_tells_nothing(file
     assert sum(one == other for one, other in itertools.pairwise(order)) < len(order) / 5
 
 
-@pytest.mark.long
 def test_memorised_dev_answers_are_not_kept_and_a_real_improvement_is(blank):
     shutil.copytree(START, blank.repo, dirs_exist_ok=True)
     blank.init()

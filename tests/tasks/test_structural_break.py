@@ -284,7 +284,6 @@ print(json.dumps(answers))
 """
 
 
-@pytest.mark.long
 def test_the_export_gives_the_runs_score_in_an_environment_with_only_its_requirements(blank):
     blank.call("demo", "structural-break", "--attempts", 0, "--dir", blank.repo)
     source = (START / "detector.py").read_text().replace("WHITENING = 0.0", "from tuned import WHITENING")

@@ -10,7 +10,6 @@ from autoresearch.tracker import chain, events
 from autoresearch.tracker.events import Entry
 from autoresearch.tracker.state import State
 from autoresearch.tracker.transitions.rules import IllegalTransition
-from tests.harness import long
 
 START = events.RunStarted(
     "run", "0", {"budget": {"attempts": 4, "time": None}}, "", "", {"digest": "judge"}, "", "", "", None, "t0", [], False,
@@ -126,7 +125,7 @@ def check_invariants(state, before, entries):
             assert (old.verdict, old.score, old.tree) == (new.verdict, new.score, new.tree)
 
 
-@pytest.mark.parametrize("seed", [0, *long(1, 2, 3)])
+@pytest.mark.parametrize("seed", range(4))
 def test_random_events_keep_the_folds_invariants(seed):
     pick = random.Random(seed).choice
     taken, refused = Counter(), Counter()
