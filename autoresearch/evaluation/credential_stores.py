@@ -112,4 +112,7 @@ STORES = (
 )
 
 # By name, in any folder of a checkout.
-IN_CHECKOUT = (*map(Store, (".env", ".env.*", ".envrc", ".netrc", ".pypirc")), Store(".npmrc", mixed=True))
+IN_CHECKOUT = (
+    *map(Store, (".env", ".env.*", "*.env", ".envrc", ".netrc", ".pypirc")),
+    Store(".npmrc", mixed=True),
+)

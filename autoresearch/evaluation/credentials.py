@@ -63,17 +63,13 @@ class _Checkout:
                             pending.append(entry.path)
                     elif _IN_CHECKOUT.match(entry.name):
                         holding.add(folder)
-        roots, committed, changed = {self.root}, set[str](), set[str]()
-        if repository := self._repository:
-            roots.add(repository.common.parent)  # the main checkout, if this one is a linked worktree
-            if holding:
-                patterns = [f":(glob)**/{store.path}" for store in IN_CHECKOUT]
-                listed = repository.git(
-                    "ls-files", "-zvcm", "--", *patterns, env={"GIT_LITERAL_PATHSPECS": "0"}
-                )
-                for line in filter(None, os.fsdecode(listed).split("\0")):
-                    (committed if line[0] == "H" else changed).add(str(repository.root / line[2:]))
-        return sorted({*holding, *map(str, roots)}), committed - changed
+        committed, changed = set[str](), set[str]()
+        if holding and (repository := self._repository):
+            patterns = [f":(glob)**/{store.path}" for store in IN_CHECKOUT]
+            listed = repository.git("ls-files", "-zvcm", "--", *patterns, env={"GIT_LITERAL_PATHSPECS": "0"})
+            for line in filter(None, os.fsdecode(listed).split("\0")):
+                (committed if line[0] == "H" else changed).add(str(repository.root / line[2:]))
+        return sorted({*holding, str(self.root)}), committed - changed
 
 
 class Credentials:
@@ -84,7 +80,9 @@ class Credentials:
         more: Callable[[], Iterable[str]] = tuple,
     ) -> None:
         """`envs` are those in which a tool may run: the host's, and the evaluator's. `more` names other stores."""
-        self._envs, self._checkouts, self._more = envs, list(map(_Checkout, checkouts)), more
+        self._envs, self._more = envs, more
+        roots = (each for checkout in checkouts for each in (checkout, *_worktrees(checkout)))
+        self._checkouts = list(map(_Checkout, dict.fromkeys(roots)))
         self._homes = {env["HOME"] for env in envs if env.get("HOME")} or {os.path.expanduser("~")}
         self._places = list(dict.fromkeys(self._usual_places()))
 
@@ -162,6 +160,12 @@ def place(path: str) -> str:
     """Without symlinks on the way, though it may be one itself."""
     folder, name = os.path.split(os.path.normpath(path))
     return os.path.join(os.path.realpath(folder), name)
+
+
+def _worktrees(checkout: Path) -> list[Path]:
+    """All those of its repository."""
+    repository = Repository.find(checkout) if checkout.is_dir() else None
+    return repository.worktrees() if repository else []
 
 
 def _named_in(folder: str) -> list[str]:

@@ -111,12 +111,13 @@ class Repository:
             nodes[path] = Node(int(mode, 8), id)
         return nodes
 
+    def worktrees(self) -> list[Path]:
+        entries = os.fsdecode(self.git("worktree", "list", "--porcelain")).split("\n")
+        return [Path(each.removeprefix("worktree ")) for each in entries if each.startswith("worktree ")]
+
     def relatives(self) -> tuple[set[Path], set[Path]]:
         """The git folders and the checkouts on this host that are known to hold this repository's files."""
-        git_folders, checkouts = {self.common}, {self.root}
-        for entry in os.fsdecode(self.git("worktree", "list", "--porcelain")).split("\n"):
-            if entry.startswith("worktree "):
-                checkouts.add(Path(entry.removeprefix("worktree ")))
+        git_folders, checkouts = {self.common}, {self.root, *self.worktrees()}
         urls = [entry.partition("\n")[2] for entry in self._settings(r"^remote\..*\.(url|pushurl)$")]
         others = [self.root / os.path.expanduser(url.removeprefix("file://")) for url in urls]
         with suppress(OSError):

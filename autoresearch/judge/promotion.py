@@ -1,6 +1,6 @@
 """What stands between an attempt and its export, and what has become of each export."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Literal, NamedTuple, TypeVar
 
 from autoresearch.spec.reasons import FAILED_HOLDOUT
@@ -62,9 +62,11 @@ def is_applied(state: State, export: int) -> bool:
     return recorded(state, events.Exported)[export].form == "apply" or export in found
 
 
-def open_exports(state: State) -> dict[int, events.Exported]:
-    """The exports of code since the attempt's last rollback, latest first."""
-    undone = {each.attempt: seq for seq, each in recorded(state, events.RolledBack).items()}
+def open_exports(state: State, counts: Callable[[str], object] = bool) -> dict[int, events.Exported]:
+    """The exports of code since the attempt's last rollback whose commit `counts`, latest first."""
+    undone = {
+        each.attempt: seq for seq, each in recorded(state, events.RolledBack).items() if counts(each.commit)
+    }
     return {
         seq: each
         for seq, each in reversed(recorded(state, events.Exported).items())

@@ -22,7 +22,7 @@ from autoresearch.proposers.projection import Projection
 from autoresearch.proposers.protocol import Assignment, Proposal, Proposer
 from autoresearch.search.turns import Turns
 from autoresearch.search.workshop import Workshop
-from autoresearch.spec import credentials
+from autoresearch.spec import credentials, secrets
 from autoresearch.spec.objective import Objective, Program
 from autoresearch.tracker import events
 from autoresearch.tracker.attempt import Attempt
@@ -68,6 +68,12 @@ class Desk:
                 env[name] = credentials.without_any(value)
         return env
 
+    def _hide_logins(self) -> None:
+        if tokens := getattr(self._program, "tokens", None):
+            shop = self._shop
+            shop.secrets = secrets.with_logins(shop.secrets, tokens(os.environ))
+            shop.redactor = secrets.Redactor(shop.secrets)
+
     def assign(
         self,
         run: Projection,
@@ -78,6 +84,7 @@ class Desk:
     ) -> Assignment:
         shop, worktree, state = self._shop, self.worktree, self._shop.tracker.state
         shop.sandboxing.follow_moves()
+        self._hide_logins()
         worktree.restore(tree)
         temp.renew_folder(self.scratch)
         temp.renew(worktree)
@@ -120,11 +127,13 @@ class Desk:
 
     def ask(self, assignment: Assignment, attempt: Attempt) -> Proposal | None:
         """None if it is to be asked again. Raises Halt if it needs a person first."""
-        shop, redactor, program = self._shop, self._shop.redactor, self._program
+        shop, program = self._shop, self._program
         # The tuner waits for nothing, and so each draw can know of every result before it.
         aside = nullcontext() if self._settings.kind == "tune" else shop.turns.aside()
         with shop.live_log(attempt.number, self._stage), aside:
             proposal = program.propose(assignment)
+        self._hide_logins()  # which the job may have renewed
+        redactor = shop.redactor
         proposal.usage = money.priced(proposal.usage, self._settings)
         proposal.log = redactor.hide(proposal.log)
         causes: dict[str, events.Cause] = {"unavailable": "try_later", "blocked": "blocked"}

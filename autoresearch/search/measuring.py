@@ -1,9 +1,12 @@
 """Make the measurement that a decision wants, and record it."""
 
+import os
+import re
 from collections.abc import Sequence
 from contextlib import nullcontext, suppress
 
 from autoresearch import files
+from autoresearch.errors import Halt
 from autoresearch.evaluation import mishaps
 from autoresearch.evaluation.bench import Evaluation
 from autoresearch.evaluation.benches import Holder
@@ -174,6 +177,18 @@ class Measuring:
             event = events.Deferred(about.number, stage, _total(result.usage, *paid), cause)
             self._tracker.append(event, log=result.log)
             return None
+        if (
+            result.reason
+            and about.number
+            and not shop.cluster
+            and (name := _unset(shop.evaluator.pass_env, result))
+        ):
+            self._tracker.append(events.Deferred(about.number, stage, _total(result.usage, *paid), "blocked"))
+            raise Halt(
+                "variable",
+                f"The evaluator failed and mentioned {name}, which is in its `pass_env` and is not set here. "
+                "No attempt was used. Export it, then `autoresearch resume`.",
+            )
         shop.artifacts.adopt(result.artifacts, shop.executor.outbox(place))
         return result
 
@@ -262,6 +277,17 @@ class Measuring:
 
 def _total(*usages: dict[str, float]) -> dict[str, float]:
     return {name: sum(each.get(name, 0) for each in usages) for usage in usages for name in usage}
+
+
+def _unset(names: Sequence[str], result: Result) -> str | None:
+    return next(
+        (name for name in names if name not in os.environ and os.fsencode(name) in _printed(result)), None
+    )
+
+
+def _printed(result: Result) -> bytes:
+    """Without the commands themselves, which the log has as headings."""
+    return re.sub(rb"(?m)^\$ .*", b"", result.log)
 
 
 def _cause_to_repeat(result: Result, about: Attempt) -> events.Cause | None:

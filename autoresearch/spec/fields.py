@@ -108,7 +108,9 @@ def _relative(text: str) -> str:
 def _absolute(text: str) -> str:
     path = posixpath.normpath(_slashes(text))
     if not re.match(r"/|~(/|$)", path):
-        raise ValueError(f"{text!r} must start with / or ~/. The worktree can be written to in any case")
+        raise ValueError(
+            f"{text!r} must start with / or ~/, since it names a place outside the job's own worktree"
+        )
     return path
 
 

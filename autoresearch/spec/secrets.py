@@ -48,6 +48,13 @@ def from_files(readable: Iterable[str]) -> dict[str, str]:
     }
 
 
+def with_logins(known: dict[str, str], tokens: Iterable[str]) -> dict[str, str]:
+    """A token that has been renewed stays hidden."""
+    return known | _numbered(
+        "login", [*(value for name, value in known.items() if name.startswith("login")), *tokens]
+    )
+
+
 def read_settings(path: str) -> str:
     with suppress(OSError), open(path, "rb") as file:
         return file.read(256 * limits.KIB).decode(errors="surrogateescape")

@@ -49,6 +49,18 @@ def test_in_a_clone_every_command_acts_on_the_clone(searched):
     assert fingerprint(searched.repo) == before
 
 
+def test_a_rollback_in_one_clone_leaves_the_other_to_roll_back(searched):
+    clones, run = [searched.root / name for name in "ab"], ("--run", searched.folder.name)
+    for clone in clones:
+        searched.git("clone", "-q", searched.repo, clone)
+        searched.call("export", "--apply", *run, cwd=clone)
+    for clone in clones:
+        assert searched.git("show", "HEAD:src/value", cwd=clone) == "5"
+        searched.call("rollback", "--reason", f"Not in {clone.name}.", *run, cwd=clone)
+        assert searched.git("show", "HEAD:src/value", cwd=clone) == "10"
+    assert searched.json("verify")["ok"]
+
+
 def test_elsewhere_nothing_is_changed(searched):
     other, run = searched.repo / "build/other", ("--run", searched.folder.name)
     searched.git("init", "-q", other)

@@ -351,3 +351,12 @@ def test_check_run_and_resume_say_which_account_pays(user, project):
     project.env["ANTHROPIC_API_KEY"] = "made-up-key"
     said = project.call("resume", "--attempts", 2).stderr
     assert said.startswith("Warning: The proposer claude bills") and "`unset ANTHROPIC_API_KEY`" in said
+
+
+def test_a_token_that_was_renewed_in_the_job_is_neither_recorded_nor_kept(user, project):
+    project.env["AFTER"] = f'{EDIT}; tee src/login < "$CLAUDE_CONFIG_DIR/.credentials.json" >&2'
+    user.plan("claude")
+    project.call("run")
+    assert user.tokens.renewals == 1 and project.verdicts() == ["secret"]
+    logs = project.call("logs", 1).stdout
+    assert "[hidden login" in logs and user.tokens.access not in logs and user.tokens.refresh not in logs

@@ -66,8 +66,10 @@ def test_no_job_reads_a_store_even_with_a_writable_home(project, mechanism):
     project.git("add", "-f", ".env.example", "changed/.env")
     project.commit()
     paths = plant(project, IN_HOME, home)
-    dotenvs = (".env", ".env.local", ".envrc", "build/deep/.env", "changed/.env")
+    dotenvs = (".env", ".env.local", ".envrc", "build/deep/.env", "changed/.env", "prod.env")
     paths += plant(project, dict.fromkeys(dotenvs, "{}"), project.repo)
+    project.git("worktree", "add", "-q", "--detach", project.root / "beside")
+    paths += plant(project, {"sub/.env.local": "{}"}, project.root / "beside")
     elsewhere = (
         "xdg/gh/hosts.yml",
         "aws",
@@ -306,3 +308,26 @@ def test_check_gives_the_baseline_no_credential_to_try(project):
 def test_evaluator_add_takes_readable(project):
     project.call("evaluator", "add", "a", "--metric=a", "--minimize", "--readable=~/.aws", "--", "true")
     assert project.json("evaluator", "show", "a")["readable"] == ["~/.aws"]
+
+
+def test_init_sets_up_a_command_that_needs_dotenv_only_when_told_to(project):
+    bench = "grep -q KEY .env || exit 1; echo score: $(cat src/value)"
+    project.commit({"bench.sh": bench, ".gitignore": ".env\n"})
+    project.write({".env": f"KEY={SECRET}\n"})
+    flags = ("--yes", "--metric", "score", "--minimize", "--mutable", "src/**", "--agent", "none")
+    said = project.error("init", *flags, "--", "sh", "bench.sh", status=1)
+    assert "add --link .env" in said and "Commit it" not in said
+    project.call("init", *flags, "--link", ".env", "--", "sh", "bench.sh")
+    assert project.json("check", "--time", "0.01")["ok"]
+
+
+def test_a_resumed_run_uses_no_attempt_on_a_variable_that_is_gone(project):
+    project.env["SERVICE_KEY"] = SECRET
+    project.judge(f': "${{SERVICE_KEY:?}}"; {SCORE}', pass_env=["SERVICE_KEY"])
+    project.search(value(9), value(8), budget={"attempts": 1})
+    del project.env["SERVICE_KEY"]
+    halted = project.json("resume", "--attempts", 2, status=1)
+    assert (halted["state"], halted["reason"]) == ("halted", "variable") and "`pass_env`" in halted["detail"]
+    project.env["SERVICE_KEY"] = SECRET
+    project.call("resume")
+    assert project.verdicts() == ["kept", "kept"]

@@ -22,6 +22,7 @@ _REMARKS = {
     "checks": "must pass, or the attempt fails",
     "frozen": "the judge's own files, which no candidate may change",
     "link": "untracked paths of your checkout, lent read-only",
+    "readable": "credential files that the commands may read",
     "cache": "build output, handed on from one candidate to the next",
     "env": "set for every command",
     "pass_env": "taken from your shell, and never recorded",

@@ -14,6 +14,7 @@ from autoresearch.commands.init.drafts import EVALUATOR, Table
 from autoresearch.commands.init.metrics import Offer
 from autoresearch.commands.init.survey import Survey
 from autoresearch.errors import Declined, InputError
+from autoresearch.evaluation.credentials import Credentials
 from autoresearch.evaluation.results import Result
 from autoresearch.search.preflight import clues
 from autoresearch.spec import text
@@ -177,8 +178,10 @@ def _around(survey: Survey, toolchain: toolchains.Toolchain, command: list[str],
     cache = _given(answers.cache, toolchain.cache)
     guessed = survey.links(command, [*cache, *filter(None, [result])])
     links = answers.link if "" in answers.link else [*guessed, *answers.link]
+    named = {str(survey.repository.root / path) for path in survey.rooted(filter(None, answers.link))}
     return {
         "command": command,
+        "readable": [path for path in _credential_files(survey) if path in named],
         "workdir": survey.workdir,
         "result": result and survey.rooted([result])[0],
         "link": list(dict.fromkeys(survey.rooted(filter(None, links)))),
@@ -188,6 +191,13 @@ def _around(survey: Survey, toolchain: toolchains.Toolchain, command: list[str],
         "timeout": answers.timeout,
         "network": answers.network,
     }
+
+
+def _credential_files(survey: Survey) -> list[str]:
+    """Those of the checkout, such as .env, which the sandbox hides even if they are linked."""
+    root = survey.repository.root
+    found = (name for each in Credentials([], [root]).find() for name in each.names)
+    return [name for name in found if Path(name).is_relative_to(root) and ".git" not in Path(name).parts]
 
 
 def _plan(table: Table) -> str:
@@ -212,6 +222,16 @@ def _trouble(survey: Survey, evaluator: Evaluator, result: Result) -> str:
     if _unbuilt(evaluator, result):
         lines.append("The build did not make it. Correct its path, or name the build with --setup COMMAND.")
     lacking = [path for path in survey.untracked if survey.rooted([path])[0] not in evaluator.untracked]
+    hidden = [
+        os.path.relpath(path, survey.folder)
+        for path in _credential_files(survey)
+        if path not in evaluator.readable
+    ]
+    if hidden:
+        lines.append(
+            f"Jobs cannot read {text.listing(hidden)}. If the command needs that, add --link {hidden[0]}."
+        )
+    lacking = [path for path in lacking if path not in hidden]
     if lacking := [path for path in lacking if mentioned(path) or mentioned(Path(path).stem)]:
         lines.append(f"The copy lacks {text.listing(lacking)}. Commit it, or add --link {lacking[0]}.")
     unset = (name for name in os.environ if len(name) > 4 and name not in evaluator.pass_env)

@@ -115,9 +115,10 @@ def traces(record: Record, attempt: int | None) -> list[Trace]:
     state = record.state
     if record.damage:
         raise Damaged(record.damage[1])
-    exports = {
-        seq: each for seq, each in promotion.open_exports(state).items() if attempt in (None, each.attempt)
-    }
+    repository = runs.repository_to_act_on(record.folder, state.checkout)
+    # A rollback in another clone has undone nothing in this one.
+    still = promotion.open_exports(state, repository.resolve)
+    exports = {seq: each for seq, each in still.items() if attempt in (None, each.attempt)}
     if not exports:
         which, undone = "" if attempt is None else f" of attempt {attempt}", ""
         for each in promotion.recorded(state, events.RolledBack).values():
@@ -130,7 +131,6 @@ def traces(record: Record, attempt: int | None) -> list[Trace]:
             f"Run {record.folder.id} has no export{which}{undone}. "
             "Export with `autoresearch export`, or name an earlier run with --run; `autoresearch runs` lists them."
         )
-    repository = runs.repository_to_act_on(record.folder, state.checkout)
     if not repository.resolve(state.start.commit):
         raise Declined(
             f"The run's start commit, {state.start.commit}, is no longer in {repository.root}. Fetch it back."

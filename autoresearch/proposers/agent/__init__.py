@@ -3,14 +3,14 @@
 import dataclasses
 import os
 import shutil
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from autoresearch.errors import InputError
 from autoresearch.process.job import Job, Outcome
 from autoresearch.proposers import replies
-from autoresearch.proposers.agent import accounts, homes, launch, litter, presets, reading, troubles
+from autoresearch.proposers.agent import accounts, grants, homes, launch, litter, presets, reading, troubles
 from autoresearch.proposers.protocol import Assignment, Proposal, no_tokens, reason_for
-from autoresearch.spec import objective, text
+from autoresearch.spec import credentials, objective, secrets, text
 
 
 class Agent:
@@ -40,6 +40,16 @@ class Agent:
     def readable(self, env: Mapping[str, str]) -> list[str]:
         """The real paths of the credential stores that it needs, and has no copy of."""
         return self._account(env).readable
+
+    def tokens(self, env: Mapping[str, str]) -> Iterator[str]:
+        """Those that the agents' logins hold now."""
+        for content in map(secrets.read_settings, homes.stores(env)):
+            renewable = (
+                each
+                for _, grant in grants.find(grants.parse(os.fsencode(content)))
+                for each in grants.both(grant)
+            )
+            yield from (*renewable, *credentials.values(content))
 
     def _account(self, env: Mapping[str, str]) -> accounts.Account:
         return accounts.find(self._name, self._preset, self._settings, env)

@@ -41,6 +41,10 @@ def token(grant: Json) -> str:
     return found if isinstance(found := _field(grant, _REFRESH), str) else ""
 
 
+def both(grant: Json) -> list[str]:
+    return [found for name in (_ACCESS, _REFRESH) if isinstance(found := _field(grant, name), str)]
+
+
 def withhold(grant: Json) -> None:
     grant.update({key: "" for key in grant if _REFRESH.fullmatch(key)})
 
