@@ -20,6 +20,10 @@ SCORE = 'echo "score: $(cat src/value)"'
 ASKING = (("run",), ("check",), ("compare",), ("meta", "run"), ("meta", "step"))  # for consent
 
 
+def long(case):
+    return pytest.param(case, marks=pytest.mark.long)
+
+
 def until(condition, what="the condition", patience=60):
     deadline = time.monotonic() + patience
     while not (value := condition()):

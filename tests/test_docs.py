@@ -8,7 +8,7 @@ import click
 import pytest
 
 from autoresearch.cli import cli
-from tests.harness import value
+from tests.harness import long, value
 from tests.pages import ROOT, blocks, paste
 
 PAGES = ["README.md", *sorted(f"docs/{path.name}" for path in ROOT.glob("docs/*.md"))]
@@ -198,7 +198,7 @@ def commands(page):
     ]
 
 
-@pytest.mark.parametrize("page", sorted(RUN_BY))
+@pytest.mark.parametrize("page", [*sorted(RUN_BY.keys() - {"docs/tasks.md"}), long("docs/tasks.md")])
 def test_the_commands_of_a_page_work(project, page):
     RUN_BY[page](project, *blocks(page))
 

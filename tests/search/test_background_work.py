@@ -76,7 +76,9 @@ def test_so_is_its_memory_also_for_a_constraint(project, platform):
 @pytest.mark.parametrize("platform", PLATFORMS)
 def test_an_idle_helper_may_stay(project, platform):
     tracker = f"{sys.executable} -c 'from multiprocessing import resource_tracker as t; t.ensure_running()'"
-    attempts = search(project, platform, serve("tcp"), serve("unix"), tracker)
+    attempts = search(
+        project, platform, serve("tcp"), serve("unix"), tracker, network=platform == "landlock-alone"
+    )
     assert [each["score"] is not None for each in attempts] == [True] * 3
 
 

@@ -4,6 +4,7 @@ from pathlib import Path
 import pytest
 
 from autoresearch import shipped
+from tests.harness import long
 
 ROOT = Path(__file__).parents[2]
 each_task = pytest.mark.parametrize("name", shipped.tasks())
@@ -25,7 +26,7 @@ def test_a_demo_scores_its_attempts_and_can_be_unsealed(blank, name):
     assert "bound" in evaluator(name) and evaluator(name)["splits"].keys() >= {"dev", "holdout", "sealed"}
 
 
-@each_task
+@pytest.mark.parametrize("name", [name if name == "bin-packing" else long(name) for name in shipped.tasks()])
 def test_a_whole_demo_gains_on_sealed_data_and_exports(blank, name):
     assert "autoresearch unseal" in blank.call("demo", name, "--dir", blank.repo).stdout
     # Routing's holdout has too few templates to show so small a gain.

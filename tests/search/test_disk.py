@@ -128,7 +128,9 @@ def test_by_default_a_job_is_stopped_before_the_disk_is_full(project, options, w
     full = project.outside / "full"
     judge_by_value(project, {1: f"i=0; while {write}; do i=$((i+1)); sleep 0.02; done; touch {full}"})
     project.plan(value(1), value(2))
-    history = json.loads(on_a_small_disk(project, options, "a run >&2; a history --json").communicate()[0])
+    history = json.loads(
+        on_a_small_disk(project, options, "a run --trust >&2; a history --json").communicate()[0]
+    )
     assert [each["reason"] or each["verdict"] for each in history] == ["baseline", "disk", "kept"]
     assert "left on the disk" in history[1]["detail"] and not full.exists()
 
@@ -140,7 +142,7 @@ def test_a_disk_that_another_program_fills_costs_no_attempt(project, writes):
     judge_by_value(project, {1: f"{project.gate()}; {more}"})
     project.plan(value(1))
     script = f"""
-        a run --background >&2
+        a run --background --trust >&2
         while [ ! -e {project.outside}/gate.pid ]; do sleep 0.02; done
         head -c 52M /dev/zero > {project.home}/filler; touch {project.outside}/gate
         a wait >&2; a status --json > {project.outside}/status

@@ -117,7 +117,7 @@ def test_a_disk_that_is_really_full(project):
         a() {{ {sys.executable} -m autoresearch "$@"; }}
         mount -t tmpfs -o size=150m none {project.home}
         a evaluator add {project.outside}/judge.toml
-        a run --background
+        a run --background --trust
         while [ ! -e {project.outside}/filled.pid ]; do sleep 0.02; done
         cat /dev/zero > {project.home}/filler; touch {project.outside}/filled
         a wait; a status; rm {project.home}/filler; a resume; a history; a verify

@@ -264,6 +264,7 @@ def test_in_a_browser(project, browser):
     assert still.locator(".labels.wide text").all_text_contents() == ["#4 · 5", "baseline · 10", "#1 · 8"]
 
 
+@pytest.mark.long
 def test_ten_thousand_attempts(tmp_path, browser):
     from report_trial import long_run, write
 
