@@ -12,6 +12,7 @@ from contextlib import closing, suppress
 from pathlib import Path
 
 import psutil
+import pytest
 import tomlkit
 
 from tests import forked
