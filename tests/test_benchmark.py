@@ -14,7 +14,7 @@ SCRIPT = Path(__file__).parents[1] / "scripts/benchmark.py"
     ("arguments", "last_row"),
     [
         ("candidate --files 60 --attempts 2 --keeps 50 --rounds 1", r"\| 60 \| .+ ms \| .+ ms \| [\d.]+x \|"),
-        pytest.param("disk --megabytes 1 --attempts 1", r"\| 1 \| .+ MB \| 1\.\d MB \|"),
+        ("disk --megabytes 1 --attempts 1", r"\| 1 \| .+ MB \| 1\.\d MB \|"),
     ],
 )
 def test_prints_its_table(arguments, last_row):

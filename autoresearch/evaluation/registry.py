@@ -16,15 +16,13 @@ from autoresearch.errors import Error, InputError, StorageError
 from autoresearch.evaluation import sources
 from autoresearch.evaluation.pins import Pinned, Pins
 from autoresearch.home import evaluator_names, home, private_folder
-from autoresearch.spec import cases, limits, parts
+from autoresearch.spec import cases, parts
 from autoresearch.spec.case_rows import SUFFIXES
 from autoresearch.spec.evaluator import Evaluator, Splits
 from autoresearch.spec.fields import nearest
 from autoresearch.spec.load import load
 from autoresearch.spec.values import HELD_OUT
 from autoresearch.tracker import ledger, lock
-
-_CUT_BYTES = 64 * limits.MIB  # a file is read again for each part
 
 
 @dataclass(frozen=True)
@@ -97,7 +95,7 @@ class Registration:
                 path
                 and path.is_file()
                 and path.suffix.lower() in SUFFIXES
-                and path.stat().st_size <= _CUT_BYTES
+                and path.stat().st_size <= parts.LARGEST_FILE
             ):
                 try:
                     named_only = split not in splits.fractions

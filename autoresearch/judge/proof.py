@@ -79,9 +79,10 @@ def _figures(state: State, attempt: Attempt, split: str, notes: Notes) -> GainMe
     ):
         return dataclasses.replace(found, basis="dev")
     if in_parts:
-        if not _gate_saw(state, scored, split, notes):
-            found = dataclasses.replace(found, basis="parts", size=len(gains))
-        if found.basis != "parts" or len(gains) < parts.FEWEST:
+        if _gate_saw(state, scored, split, notes):
+            return found
+        found = dataclasses.replace(found, basis="parts", size=len(gains))
+        if len(gains) < parts.FEWEST:
             return found
         if flaw := _flaw_of_parts(state, [old.score for _, old in scored], split, notes):
             return dataclasses.replace(found, basis=flaw)

@@ -140,9 +140,8 @@ class Desk:
         cause = causes.get(proposal.outcome) or mishaps.taken_away(
             attempt, proposal.reason, not self.worktree.path.exists()
         )
-        if (
-            self._overflowed and proposal.outcome != "proposed"
-        ):  # only now, since an agent's login was in there
+        # Only now, since an agent's login was in there.
+        if self._overflowed and proposal.outcome != "proposed":
             self._overflowed = False
             self.worktree.discard()
         if cause is None:

@@ -256,9 +256,8 @@ class Measuring:
         if baseline is None:
             return None
         unit: str | None = baseline.unit
-        if (
-            not unit and self._state.start.version == "0.1.0"
-        ):  # which stored none from outside a pattern's group
+        # That release stored no unit from outside a pattern's group.
+        if not unit and self._state.start.version == "0.1.0":
             entry = next(each for each in self._state.attempts[0].entries if each.event is baseline)
             unit = unit_in_log(self._shop.evaluator, self._tracker.text(entry, "log") or "")
         if unit not in (None, result.unit):

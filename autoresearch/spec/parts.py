@@ -7,9 +7,12 @@ from collections.abc import Collection, Iterable
 from functools import lru_cache
 from typing import NamedTuple
 
+from autoresearch.spec.limits import MIB
+
 GATE = "gate"  # any other part is named "N/COUNT", from 1
 GATE_SHARE = 0.4
 FEWEST_ROWS = 40
+LARGEST_FILE = 64 * MIB  # that is cut up, since it is read again for each part
 FEWEST = 5  # cases, families or parts that an interval can rest on
 FEWEST_FOR_GATE = 2
 _FEWEST_FAMILIES = 12  # fewer are categories that every sample would have, and not draws

@@ -181,7 +181,7 @@ def _around(survey: Survey, toolchain: toolchains.Toolchain, command: list[str],
     named = {str(survey.repository.root / path) for path in survey.rooted(filter(None, answers.link))}
     return {
         "command": command,
-        "readable": [path for path in _credential_files(survey) if path in named],
+        "readable": [path for path in _credential_files(survey) if path in named] if named else [],
         "workdir": survey.workdir,
         "result": result and survey.rooted([result])[0],
         "link": list(dict.fromkeys(survey.rooted(filter(None, links)))),

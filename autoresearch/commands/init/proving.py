@@ -12,11 +12,10 @@ from autoresearch.commands.init.drafts import Table
 from autoresearch.commands.init.survey import Survey
 from autoresearch.errors import InputError
 from autoresearch.search.preflight import clues, seeds
-from autoresearch.spec import case_rows, cases, limits, parts, timing
+from autoresearch.spec import case_rows, cases, parts, timing
 from autoresearch.spec.text import counted, listing, one_line
 
 _FRACTION = 0.4
-_LARGEST = 64 * limits.MIB
 _READS_THE_SPLIT = re.compile(r"AUTORESEARCH_DATA|\b(ae|autoresearch_eval)\.data\(")
 _TRAINING = re.compile(r"(?i)(?<![a-z])train[^/]*$")
 _TESTING = re.compile(r"(?i)(?<![a-z])(test|val|valid|validation|eval|dev)s?(?![a-z])")
@@ -150,7 +149,7 @@ def _named(survey: Survey, texts: Mapping[str, str]) -> Iterator[_Data]:
 
 def _read(survey: Survey, path: str) -> _Data:
     file = survey.folder / path
-    if not file.is_file() or file.stat().st_size > _LARGEST:
+    if not file.is_file() or file.stat().st_size > parts.LARGEST_FILE:
         raise InputError(
             f"--holdout takes one file of cases, of at most 64 MiB, and {path} is none. Name another."
         )
