@@ -42,7 +42,7 @@ class Simulation:
     def run(self) -> State:
         table = {"goal": "More.", "evaluator": "model", "mutable": "**", "seed": self.seed} | self.settings
         objective = Objective.model_validate(table | {"proposer": {"kind": "command", "command": "none"}})
-        evaluator = {"spec": _EVALUATOR, "digest": ""}
+        evaluator = {"spec": _EVALUATOR, "digest": "", "environment": {}}
         start = events.RunStarted(
             "", "", objective.model_dump(), "", "", evaluator, "", "", "", None, "0", [], False
         )

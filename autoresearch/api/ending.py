@@ -25,7 +25,7 @@ def see_through(controller: Controller) -> None:
 def _notify(controller: Controller, *states: str) -> None:
     folder = controller.folder
     with Record(folder) as record:
-        if not record.state.objective.get("on_finish"):
+        if not record.state.config.on_finish:
             return
         with suppress(OSError):
             folder.on_finish_failure.unlink()

@@ -164,7 +164,7 @@ def brief(attempt: int | None = None, run: str | None = None, *, warn: Warn = lo
             text = build(
                 project(record, Store(record.folder.store), upcoming, parent.number, Recall(record, warn))
             )
-            redactor = secrets.redactor(state.objective, state.evaluator)
+            redactor = secrets.redactor(state.config)
             return {"attempt": upcoming, "brief": redactor.hide_text(text)}
         assert attempt is not None
         if given := record.text(documents.find_attempt(state, attempt), "brief"):

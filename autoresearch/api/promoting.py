@@ -156,7 +156,7 @@ def measure(
         reported = gain.of_run(record)
         return vars(event) | {
             "run": record.folder.id,
-            "metric": record.state.evaluator["metric"],
+            "metric": record.state.config.evaluator.metric,
             "detail": detail,
             "reported": reported if reported and reported["attempt"] == event.attempt else None,
         }

@@ -102,18 +102,17 @@ def resume(
     from autoresearch.search import preflight
     from autoresearch.search.controller import Controller
     from autoresearch.search.preflight import accounts
-    from autoresearch.spec.objective import Objective
 
     if finish and (limits or background):
         raise InputError("--finish ends the search here and now. Leave out the other options.")
     folder = to_measure(run, scheduler)
     with Record(folder) as record:
-        objective = Objective.model_validate(record.state.objective)
-    if proposer and objective.proposer.kind != "function":
+        config = record.state.config
+    if proposer and config.proposer.kind != "function":
         raise InputError(
             "The run did not start with a function, and keeps its proposer. Leave out `proposer`."
         )
-    for said in () if finish else preflight.warnings(accounts.findings(objective)):
+    for said in () if finish else preflight.warnings(accounts.findings(config)):
         warn(said)
     controller = Controller(folder, True, limits or {}, warn, on_progress=on_progress, function=proposer)
     controller.purpose = "finish" if finish else "search"

@@ -52,7 +52,7 @@ def submit(
             raise Damaged(record.damage[1])
         _check_open(state)
         why = reason(state, override, "--override")
-        redactor = secrets.redactor(state.objective, state.evaluator)
+        redactor = secrets.redactor(state.config)
         worktree = Worktree(Store(folder.store), scratch / "worktree")
         if source and _is_patch(source):
             base = _apply(state, worktree, source)
@@ -103,15 +103,19 @@ def _check_open(state: State) -> None:
         raise Declined(
             "The run has not measured its baseline yet. Submit once `autoresearch status` shows it."
         )
-    ending, most = state.ending, state.budget["attempts"]
-    limit = ending.reason if ending and ending.state == "finished" and ending.reason in state.budget else None
+    ending, most = state.ending, state.budget.attempts
+    limit = (
+        ending.reason
+        if ending and ending.state == "finished" and ending.reason in state.budget.limits
+        else None
+    )
     if (
         most is not None
         and sum(bool(each.proposal) for each in state.attempts) + len(state.submissions) >= most
     ):
         limit = "attempts"
     # Here the submitter is the proposer, who has no say over the budget.
-    if limit and state.objective["proposer"]["kind"] == "manual":
+    if limit and not state.config.proposer_can.proposes:
         raise Declined(
             f"The run has reached its limit on {limit}. To submit more, raise it: `autoresearch resume --{limit} N`."
         )

@@ -23,16 +23,16 @@ _NOT_ITS_FAULT = (
 
 def of_run(state: State) -> Iterator[Standing]:
     """Those that have a verdict, the baseline aside."""
-    start, proposer = state.start, state.objective["proposer"]
+    start, proposer = state.start, state.config.proposer
     shared = {
         "task_class": "attempt",
-        "task_set": "goal-" + short_digest(state.objective["goal"], 12),
-        "model": _as_name(proposer.get("model") or "none"),
-        "harness": _as_name(proposer.get("agent") or proposer["kind"]),
+        "task_set": "goal-" + short_digest(state.config.goal, 12),
+        "model": _as_name(proposer.model or "none"),
+        "harness": _as_name(proposer.agent or proposer.kind),
         "generation": start.run,
-        "evaluator": _as_name(state.evaluator["name"]),
+        "evaluator": _as_name(state.config.evaluator.name),
         "evaluator_version": files.hexadecimal(start.evaluator["digest"])[:12],
-        "context_policy": _as_name(proposer.get("template") or "builtin"),
+        "context_policy": _as_name(proposer.template or "builtin"),
         "runtime": f"autoresearch-{start.version}",
     }
     for attempt in state.attempts[1:]:

@@ -41,17 +41,17 @@ class Boundary:
     @classmethod
     def of(cls, state: State) -> "Boundary":
         """The same object each time, so that what was worked out from its `editable` can be used again."""
-        objective, evaluator, start = state.objective, state.evaluator, state.start
+        config, start = state.config, state.start
         listed = (
-            objective["mutable"],
-            objective["protected"],
+            config.mutable,
+            config.protected,
             start.protected,
-            evaluator["frozen"],
-            evaluator["link"],
+            config.evaluator.frozen,
+            config.evaluator.link,
             start.withheld,
         )
-        guards = json.dumps(objective.get("guards", []))
-        return _boundary(objective["policy"]["max_edits"], guards, *map(tuple, listed))
+        guards = json.dumps(start.objective.get("guards", []))
+        return _boundary(config.policy.max_edits, guards, *map(tuple, listed))
 
     def editable(self, path: str) -> bool:
         """Whole, or in some of its keys."""

@@ -19,7 +19,7 @@ def share(inner: State, winner: float, baseline: float, scale: float | None = No
 
     Without a bound that is the way to 0, from whichever score is further from it.
     """
-    gained, bound = samples.gain(inner, winner, baseline), inner.evaluator.get("bound") or 0.0
+    gained, bound = samples.gain(inner, winner, baseline), inner.config.evaluator.bound or 0.0
     room = scale or max(abs(winner - bound), abs(baseline - bound))
     return max(-1.0, min(gained / room, 1.0)) if gained else 0.0
 

@@ -45,7 +45,7 @@ def higher_is_better(state: State, taken: Sequence[Measured], cases: Cases) -> b
 
 def must_pass(state: State, attempt: Attempt, cases: Cases) -> Decision | None:
     """The named cases have to pass in each of the attempt's evaluations. The baseline only has to report them."""
-    names, first = state.objective["selection"].get("must_pass"), state.attempts[0].sample
+    names, first = state.config.selection.must_pass, state.attempts[0].sample
     if not (names and first):
         return None
     if problem := unusable(names, cases(first)):
@@ -82,8 +82,8 @@ def tally(by_case: dict[str, list[float]]) -> dict[str, int]:
 
 def veto(state: State, attempt: Attempt, plan: Plan, room: bool, cases: Cases) -> Decision | Wanted | None:
     """None unless more than `max_regressions` cases are worse than at the baseline, by over `max_case_loss`."""
-    selection, baseline = state.objective["selection"], state.attempts[0]
-    allowed, most = selection["max_case_loss"], selection.get("max_regressions")
+    selection, baseline = state.config.selection, state.attempts[0]
+    allowed, most = selection.max_case_loss, selection.max_regressions
     if allowed is None and most is None:
         return None
     assert attempt.sample and baseline.sample

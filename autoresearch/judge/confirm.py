@@ -126,7 +126,7 @@ def decide(
 
 def incumbent_score(state: State, attempt: Attempt, best: Attempt) -> float:
     """The incumbent's score, as the attempt's first measurement was set against it."""
-    if state.objective["selection"]["rule"] == "greedy":
+    if state.config.selection.rule == "greedy":
         assert best.score is not None
         return best.score
     return _reference(state, best, attempt, samples.paired_noise(state))[1]
@@ -141,7 +141,7 @@ def was_confirmed(state: State, attempt: Attempt) -> bool | None:
 
 def is_confirmed(state: State, attempt: Attempt) -> bool:
     """Whether a keep has passed the full test against the noise."""
-    if state.objective["selection"]["rule"] == "greedy":
+    if state.config.selection.rule == "greedy":
         return False
     if not state.varied:
         return samples.known_noise(state) is not None
@@ -225,7 +225,7 @@ def _scored(score: float, incumbent: float, best: Attempt) -> str:
 
 
 def _min_gain(state: State, incumbent: float) -> float:
-    return Margin.parse(state.objective["selection"]["min_gain"]).of(incumbent)
+    return Margin.parse(state.config.selection.min_gain).of(incumbent)
 
 
 def _short_of(gained: float, needed: float) -> bool:
@@ -233,4 +233,4 @@ def _short_of(gained: float, needed: float) -> bool:
 
 
 def _strict(state: State) -> bool:
-    return bool(state.objective["selection"]["rule"] == "strict")
+    return bool(state.config.selection.rule == "strict")

@@ -55,7 +55,7 @@ def measure(
 
 def equal_pairs(state: State) -> int:
     """That settle a comparison. Greedy has repeated nothing, and a pass/fail score can easily agree twice."""
-    return 4 if state.objective["selection"]["rule"] == "greedy" else 2
+    return 4 if state.config.selection.rule == "greedy" else 2
 
 
 def _enough(state: State, pairs: Pairs, planned: plan.Plan, elapsed: float) -> bool:

@@ -27,7 +27,7 @@ _NO_INCUMBENT = Finding(
 def plausible(state: State, attempt: Attempt, best: Attempt) -> Finding:
     assert attempt.score is not None
     score, incumbent = attempt.score, confirm.incumbent_score(state, attempt, best)
-    gained, bound = samples.gain(state, score, incumbent), state.evaluator.get("bound")
+    gained, bound = samples.gain(state, score, incumbent), state.config.evaluator.bound
     steps = [
         abs(each.score - rival)
         for each in state.attempts[max(attempt.number - _STEPS_USED, 1) : attempt.number]
@@ -60,7 +60,7 @@ def reproduce(state: State, attempt: Attempt, best: Attempt, plan: Plan, room: b
     own = confirmed or [samples.gain(state, score, incumbent) for score in repeats]
     if own and _below(own, claimed / 2, 2 * noise):
         return _finding(own, claimed, False)
-    doubted = state.evaluator["cache"] or attempt.flags
+    doubted = state.config.evaluator.cache or attempt.flags
     if own and ((confirmed and not plan.thrifty) or statistics.mean(own) >= claimed / 2):
         if not doubted:
             return _finding(own, claimed, True)
@@ -69,13 +69,13 @@ def reproduce(state: State, attempt: Attempt, best: Attempt, plan: Plan, room: b
     pairs = Pairs(state, VERIFY, attempt, best)
     if not pairs.new:
         # Through noise it takes pairs, which would cost a dear night half of its gain.
-        if plan.thrifty and state.varied and not (doubted or state.objective["verifier"]["remeasure"]):
+        if plan.thrifty and state.varied and not (doubted or state.config.verifier.remeasure):
             return _TOO_DEAR
         return samples.fresh(state, attempt, VERIFY, attempt.number) if room else _NO_ROOM
     if not pairs.old and not state.varied:  # the same score again, so the incumbent's needs no repeat
         return _finding([claimed], claimed, True)
     last = len(pairs) >= plan.max_pairs or not room
-    return _by_pairs(pairs, claimed, noise, last, warm=bool(own and state.evaluator["cache"]))
+    return _by_pairs(pairs, claimed, noise, last, warm=bool(own and state.config.evaluator.cache))
 
 
 def _by_pairs(pairs: Pairs, claimed: float, noise: float, last: bool, *, warm: bool) -> Finding | Wanted:

@@ -169,7 +169,7 @@ def _are_rates(state: State, scores: Sequence[float]) -> bool:
 
 
 def _must_be_better(state: State) -> bool:
-    return bool(state.objective["selection"]["holdout_gate"] == "better")
+    return bool(state.config.selection.holdout_gate == "better")
 
 
 def _veto(reason: str, figures: str = "") -> Finding:

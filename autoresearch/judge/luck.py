@@ -21,7 +21,7 @@ _DETAIL = (
 def fixed_draw(state: State, attempt: Attempt, best: Attempt, room: bool) -> Finding | Wanted | None:
     """None unless the scores so far look like one draw, again and again."""
     theirs = samples.by_seed(best)
-    excused = state.evaluator.get("exact") or "seed_only" in state.objective["verifier"].get("allow", ())
+    excused = state.config.evaluator.exact or "seed_only" in state.config.verifier.allow
     if (
         excused
         or len(theirs) < 3

@@ -17,11 +17,11 @@ _VALID = (None, *MERELY_NOT_BETTER, "conflict")
 
 def choose(state: State) -> Attempt | None:
     """None for the baseline."""
-    if state.best is None or state.submissions or state.objective["proposer"]["kind"] == "manual":
+    if state.best is None or state.submissions or not state.config.proposer_can.proposes:
         return state.best
     if broken := _to_repair(state):
         return broken
-    if state.objective["search"]["strategy"] == "best":
+    if state.config.search.strategy == "best":
         return state.best
     coin, draw = (samples.seed(state, name, len(state.attempts)) / 2**31 for name in ("climb", "parent"))
     if coin < _CLIMBING:
@@ -53,10 +53,10 @@ def weights(state: State, pool: list[Attempt]) -> list[float]:
 
 
 def _to_repair(state: State) -> Attempt | None:
-    search = state.objective["search"]
-    allowed = search.get("repairs")
-    allowed = search["strategy"] == "archive" if allowed is None else allowed
-    if not allowed or state.objective["proposer"]["kind"] == "tune":
+    search = state.config.search
+    allowed = search.repairs
+    allowed = search.strategy == "archive" if allowed is None else allowed
+    if not allowed or not state.config.proposer_can.reads_brief:
         return None
     for each in reversed(state.attempts[-_WINDOW:]):
         if _broke(each) and not each.children and _at_hand(state, each) and _repairs(state, each) < allowed:

@@ -9,8 +9,8 @@ from autoresearch.tracker.state import State
 
 def longest_wait(state: State, attempt: Attempt, *, searching: bool = True) -> float | None:
     """In seconds. None where the `time` budget ends the wait."""
-    given: float | None = state.objective["policy"].get("max_wait")
-    timed = searching and not attempt.submitted and state.budget["time"] is not None
+    given: float | None = state.config.policy.max_wait
+    timed = searching and not attempt.submitted and state.budget.time is not None
     return given or (None if timed else limits.WAIT_SECONDS)
 
 

@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 
 from autoresearch.spec import timing
 from autoresearch.spec.parts import FEWEST
-from autoresearch.spec.values import COMMANDLESS
 from autoresearch.tracker.attempt import Attempt
 from autoresearch.tracker.events import Measured, MeasuredHeldOut, Proposed
 from autoresearch.tracker.state import State
@@ -38,22 +37,23 @@ def amounts(usage: dict[str, float], seconds: float) -> dict[str, float]:
 
 
 def workers(state: State) -> int:
-    return int(state.objective["search"]["workers"])
+    return int(state.config.search.workers)
 
 
 def proposals(state: State) -> int:
     """At one time. Under a budget that they draw on, one alone must first show what a proposal takes."""
-    metered = any(state.budget[name] is not None for name in _SPENT)
+    metered = any(name in state.budget.limits for name in _SPENT)
     measured = state.verdicts.get("kept") or state.verdicts.get("rejected")
     if metered and "proposer" not in state.dearest and not measured:
         return 1
-    return int(state.objective["search"].get("proposals") or workers(state))
+    return int(state.config.search.proposals or workers(state))
 
 
 def slots(state: State) -> list[dict[str, str]]:
     """The variables of each evaluation that may run at one time. A timing is alone unless told otherwise."""
     return list(
-        state.evaluator.get("slots") or [{}] * (1 if timing.is_certain(state.evaluator) else workers(state))
+        state.config.evaluator.slots
+        or [{}] * (1 if timing.is_certain(state.config.evaluator) else workers(state))
     )
 
 
@@ -62,8 +62,8 @@ def _abreast(state: State) -> int:
 
 
 def make(state: State) -> Plan:
-    selection, budget = state.objective["selection"], state.budget
-    limits = {name: budget[name] for name in _METERED if budget[name] is not None}
+    selection, budget = state.config.selection, state.budget
+    limits = {name: limit for name, limit in budget.limits.items() if name in _METERED}
     samples = state.attempts[0].samples[:3] if state.attempts else []
     # The first evaluation also builds from nothing, as the final measurement will, twice.
     first = _price(samples[:1])
@@ -71,13 +71,13 @@ def make(state: State) -> Plan:
     shared = price | {"time": price["time"] / _abreast(state)}  # jobs side by side use the same time
     bought = min((limit / shared[name] for name, limit in limits.items() if price[name]), default=math.inf)
 
-    attempts, rule = budget["attempts"], selection["rule"]
+    attempts, rule = budget.attempts, selection.rule
     ample = attempts is not None and bought >= 3 * attempts + 4 * _FULL_PAIRS
     share = math.inf if ample else bought
-    thrifty = rule == "confirm" and share < _DEAR and selection["max_pairs"] is None
+    thrifty = rule == "confirm" and share < _DEAR and selection.max_pairs is None
     scaled = int(max(min(share / 40, _FULL_PAIRS), 2))
-    max_pairs = selection["max_pairs"] or (_STRICT_PAIRS if rule == "strict" else scaled)
-    final_pairs = scaled if selection["final_pairs"] is None else selection["final_pairs"]
+    max_pairs = selection.max_pairs or (_STRICT_PAIRS if rule == "strict" else scaled)
+    final_pairs = scaled if selection.final_pairs is None else selection.final_pairs
     final_pairs *= bought >= _LEAST
     on_holdout = _holdout_price(state, price)
     proof = {
@@ -146,12 +146,12 @@ def _price(jobs: Sequence[Measured | MeasuredHeldOut | Proposed]) -> dict[str, f
 
 def tries(state: State) -> int:
     """The dev evaluations that a proposer may ask for in one attempt."""
-    settings = state.objective["proposer"]
-    if settings.get("tries") is not None:
-        return int(settings["tries"])
+    settings = state.config.proposer
+    if settings.tries is not None:
+        return int(settings.tries)
     plan = make(state)
     dear = plan.thrifty or plan.price["time"] > _QUICK or plan.price["cost"] or plan.price["tokens"]
-    return 0 if dear or settings["kind"] in COMMANDLESS else _TRIES
+    return 0 if dear or not state.config.proposer_can.starts_programs else _TRIES
 
 
 def has_room(state: State, plan: Plan, elapsed: float, attempt: Attempt) -> bool:
@@ -185,7 +185,7 @@ def _lacking(state: State, plan: Plan, elapsed: float, needed: dict[str, float],
         used[name] += others * (2 * plan.price[name] + _extras(state)[name])
         used[name] += len(state.unproposed) * _proposal(state)[name]
     for name, reserve in plan.reserve.items():
-        if needed[name] and used[name] + reserve + needed[name] > state.budget[name] * (1 + 1e-9):
+        if needed[name] and used[name] + reserve + needed[name] > state.budget.limits[name] * (1 + 1e-9):
             return name
     return None
 

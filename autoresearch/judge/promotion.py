@@ -53,7 +53,7 @@ def stopped(state: State, attempt: Attempt) -> Iterator[Attempt]:
 
 
 def is_required(state: State) -> bool:
-    return bool(state.objective["policy"].get("require_approval"))
+    return bool(state.config.policy.require_approval)
 
 
 def is_applied(state: State, export: int) -> bool:

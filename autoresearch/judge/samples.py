@@ -37,7 +37,7 @@ class Wanted:
 
 def seed(state: State, *position: object) -> int:
     """The same for the same objective seed, start tree and position, and small enough for any library."""
-    text = json.dumps([state.objective["seed"], state.start.tree, *position])
+    text = json.dumps([state.config.seed, state.start.tree, *position])
     return int.from_bytes(hashlib.sha256(text.encode()).digest()[:4]) >> 1
 
 
@@ -51,17 +51,17 @@ def gain(state: State, score: float, over: float) -> float:
 
 
 def minimizes(state: State) -> bool:
-    return bool(state.evaluator["direction"] == "minimize")
+    return bool(state.config.evaluator.direction == "minimize")
 
 
 def timed(state: State) -> bool:
-    return timing.is_certain(state.evaluator)
+    return timing.is_certain(state.config.evaluator)
 
 
 def reports_a_time(state: State) -> bool:
     """Or a speed, as far as the metric's name or unit tells."""
     first = state.attempts[0].sample if state.attempts else None
-    return timed(state) or timing.is_likely(state.evaluator["metric"], first.unit if first else "")
+    return timed(state) or timing.is_likely(state.config.evaluator.metric, first.unit if first else "")
 
 
 def fresh(state: State, attempt: Attempt, purpose: str, about: int) -> Wanted:

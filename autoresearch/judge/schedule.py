@@ -44,7 +44,7 @@ def advance(state: State, attempt: Attempt, elapsed: float, notes: Notes) -> Ste
 
 def _mergeable(state: State, attempt: Attempt) -> bool:
     """A tuner's draw is a whole point, and so is a step from a tree that never was the best."""
-    drawn = state.objective["proposer"]["kind"] == "tune" and not attempt.submitted
+    drawn = state.config.proposer_can.draws_points and not attempt.submitted
     return attempt.parent == attempt.incumbent and not (drawn or attempt.as_is)
 
 
@@ -76,7 +76,7 @@ def onward(
     if busy and (state.best is None or busy >= plan.workers(state)):
         return None
     if not state.submissions:
-        waits = state.best and state.objective["proposer"]["kind"] == "manual"
+        waits = state.best and not state.config.proposer_can.proposes
         ending = closing or stopping.ending(state, elapsed)
         if ending := ending or (events.RunEnded("stopped", "manual") if waits else None):
             return None if busy else ending

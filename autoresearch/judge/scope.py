@@ -95,11 +95,11 @@ def expected(state: State, seen: Evidence) -> Scope:
     """On dev. `check` asks this before a run, and a run's gain gets the same answer."""
     if state.start.battery:
         return Scope("searched", "fixed_tasks")
-    if state.evaluator.get("exact"):
+    if state.config.evaluator.exact:
         return Scope("exact")
     if samples.timed(state) or (seen.varies and seen.is_time):
         return Scope("repeats")
-    if not seen.cases_drawn_again and (state.start.held_out or state.evaluator["splits"]["dev"]):
+    if not seen.cases_drawn_again and (state.start.held_out or state.config.evaluator.splits.dev):
         return Scope("searched", "fixed_cases")
     if state.start.fixed_seed:
         return Scope("searched", "fixed_seed")
@@ -135,7 +135,7 @@ def is_one_draw(state: State, attempt: Attempt, least: int = 3) -> bool:
     if (
         len(own) < least
         or samples.reports_a_time(state)
-        or own[0] in (state.evaluator.get("bound"), 0, 1, 100)
+        or own[0] in (state.config.evaluator.bound, 0, 1, 100)
     ):
         return False
     earlier = (samples.by_seed(each) for each in reversed(state.accepted) if each.number != attempt.number)

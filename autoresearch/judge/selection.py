@@ -12,12 +12,12 @@ from autoresearch.tracker.state import State
 
 
 def broken_constraint(state: State, metrics: Mapping[str, float]) -> str | None:
-    for name, bounds in state.evaluator["constraints"].items():
+    for name, bounds in state.config.evaluator.constraints.items():
         value = metrics[name]
-        if bounds["max"] is not None and value > bounds["max"]:
-            return f"{name} is {show_score(value)}, above its limit of {show_score(bounds['max'])}."
-        if bounds["min"] is not None and value < bounds["min"]:
-            return f"{name} is {show_score(value)}, below its limit of {show_score(bounds['min'])}."
+        if bounds.max is not None and value > bounds.max:
+            return f"{name} is {show_score(value)}, above its limit of {show_score(bounds.max)}."
+        if bounds.min is not None and value < bounds.min:
+            return f"{name} is {show_score(value)}, below its limit of {show_score(bounds.min)}."
     return None
 
 
@@ -25,7 +25,7 @@ def select(
     state: State, attempt: Attempt, elapsed: float, cases: by_case.Cases, *, screened: bool = True
 ) -> Decision | Wanted:
     """Without `screened`, a poor first measurement does not end the comparison."""
-    best, greedy = state.rival(attempt), state.objective["selection"]["rule"] == "greedy"
+    best, greedy = state.rival(attempt), state.config.selection.rule == "greedy"
     planned = plan.make(state)
     room = plan.has_room(state, planned, elapsed, attempt)
     if attempt.sample is None:
@@ -36,7 +36,7 @@ def select(
         return Decision("failed", failure.reason)
     means = {
         name: statistics.mean([s.metrics[name] for s in attempt.samples])
-        for name in state.evaluator["constraints"]
+        for name in state.config.evaluator.constraints
     }
     broken = broken_constraint(state, means)
     unmet = by_case.must_pass(state, attempt, cases)

@@ -1,8 +1,9 @@
 """The evaluator's `stages`: cheap evaluations, which a candidate must pass to get the full one."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from autoresearch.judge import samples
+from autoresearch.spec import evaluator
 from autoresearch.spec.units import Margin, show_score
 from autoresearch.spec.values import Decision
 from autoresearch.tracker.attempt import Attempt
@@ -20,8 +21,8 @@ class Stage(NamedTuple):
 def step(state: State, attempt: Attempt) -> Stage | Decision | None:
     """None once it has passed them all. The baseline only has to score."""
     rival = state.rival(attempt)
-    for number, stage in enumerate(state.evaluator.get("stages", ())):
-        name = stage["name"]
+    for number, stage in enumerate(state.config.evaluator.stages):
+        name = stage.name
         if (result := attempt.stages.get(name)) is None:
             # One seed for a stage, so that each score is paired with the incumbent's.
             return Stage(number, name, samples.seed(state, "stage", name))
@@ -34,13 +35,13 @@ def step(state: State, attempt: Attempt) -> Stage | Decision | None:
     return None
 
 
-def _miss(state: State, stage: dict[str, Any], score: float, rival: Attempt) -> str | None:
-    if stage["threshold"] is not None and samples.gain(state, score, stage["threshold"]) < 0:
-        return f"short of its `threshold` of {show_score(stage['threshold'])}"
-    theirs = rival.stages[stage["name"]].score
-    if stage["within"] is None or theirs is None:
+def _miss(state: State, stage: evaluator.Stage, score: float, rival: Attempt) -> str | None:
+    if stage.threshold is not None and samples.gain(state, score, stage.threshold) < 0:
+        return f"short of its `threshold` of {show_score(stage.threshold)}"
+    theirs = rival.stages[stage.name].score
+    if stage.within is None or theirs is None:
         return None
-    allowed = Margin.parse(stage["within"]).of(theirs)
+    allowed = Margin.parse(stage.within).of(theirs)
     if -samples.gain(state, score, theirs) > allowed * (1 + 1e-9):
         return f"not `within` {show_score(allowed)} of attempt {rival.number}'s {show_score(theirs)}"
     return None

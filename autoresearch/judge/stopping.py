@@ -17,7 +17,7 @@ def spent(state: State, elapsed: float) -> str | None:
     """The budget that is used up, if any. An attempt's share ends where the final measurement's begins."""
     used = plan.amounts(state.usage, elapsed)
     for name, reserve in plan.make(state).reserve.items():
-        if used[name] + (reserve if state.in_flight else 0) >= state.budget[name]:
+        if used[name] + (reserve if state.in_flight else 0) >= state.budget.limits[name]:
             return name
     return None
 
@@ -27,7 +27,7 @@ def alarm(state: State) -> RunEnded | None:
     last = state.last_decided
     if last is None or state.best is None:
         return None
-    if last.reason in VIOLATIONS and not last.submitted and state.objective["policy"]["halt_on_violation"]:
+    if last.reason in VIOLATIONS and not last.submitted and state.config.policy.halt_on_violation:
         return RunEnded("halted", "violation")
     return RunEnded("halted", "holdout") if last.reason == "holdout_unusable" else None
 
@@ -39,9 +39,9 @@ def ending(state: State, elapsed: float) -> RunEnded | Wanted | None:
     if halt := alarm(state):
         return halt
     last = state.last_decided
-    if state.failures >= state.budget["failures"]:
+    if state.failures >= state.budget.failures:
         drew_nothing_new = (
-            last and last.reason in ("repeat", "empty") and state.objective["proposer"]["kind"] == "tune"
+            last and last.reason in ("repeat", "empty") and state.config.proposer_can.draws_points
         )
         return RunEnded("finished", "exhausted") if drew_nothing_new else RunEnded("halted", "failures")
     planned = plan.make(state)
@@ -51,7 +51,7 @@ def ending(state: State, elapsed: float) -> RunEnded | Wanted | None:
         ("attempts", len(state.attempts) - 1),
         ("plateau", state.since_keep + len(state.in_flight)),
     ):
-        if state.budget[name] is not None and used >= state.budget[name]:
+        if name in state.budget.limits and used >= state.budget.limits[name]:
             return RunEnded("finished", name)
     if limit := plan.unaffordable(state, planned, elapsed) or spent(state, elapsed):
         return RunEnded("finished", limit)
@@ -66,14 +66,12 @@ def unmetered(state: State) -> str | None:
     spent = last.proposal.usage if last and last.proposal else {}
     unpriced = "cost" not in spent and any(spent.values())
     reported = {"cost": "cost" in state.usage and not unpriced, "tokens": bool(state.usage.keys() - {"cost"})}
-    return next(
-        (name for name, seen in reported.items() if state.budget[name] is not None and not seen), None
-    )
+    return next((name for name, seen in reported.items() if name in state.budget.limits and not seen), None)
 
 
 def _target(state: State, best: Attempt, planned: plan.Plan, elapsed: float) -> RunEnded | Wanted | None:
     """The score that selection saw only raises the question. Fresh samples answer it."""
-    target = state.objective["target"]
+    target = state.config.target
     if target is None or not best.sample or broken_constraint(state, best.sample.metrics):
         return None
     taken = best.samples_for(TARGET, best.number)

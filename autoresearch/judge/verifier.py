@@ -52,11 +52,10 @@ def step(state: State, attempt: Attempt, elapsed: float, notes: Notes) -> Decisi
 
 
 def _checks(state: State) -> Iterator[Literal["judge", "diff", "plausible", "fresh", "review", "holdout"]]:
-    if settings := state.objective.get("verifier"):  # a run keeps the rules that it started with
-        yield from ("judge", "diff", "plausible")
-        if settings["remeasure"] is not False:
-            yield "fresh"
-        if settings["command"] or settings.get("kind"):
-            yield "review"
+    yield from ("judge", "diff", "plausible")
+    if state.config.verifier.remeasure is not False:
+        yield "fresh"
+    if state.config.verifier.kind:
+        yield "review"
     if state.gated:
         yield "holdout"  # last, since each question wears it out a little

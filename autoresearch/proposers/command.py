@@ -9,15 +9,17 @@ from pathlib import Path
 from autoresearch.errors import InputError
 from autoresearch.evaluation import documents
 from autoresearch.process.job import Job
+from autoresearch.proposers.base import BaseProposer
 from autoresearch.proposers.protocol import Assignment, Proposal, reason_for
 from autoresearch.spec import limits, objective
+from autoresearch.spec.capabilities import Capabilities
 from autoresearch.spec.values import Failure
 
 _CRASH = b"Traceback (most recent call last)"  # Python then exits with the status of a veto
 
 
-class Command:
-    meters: frozenset[str] | None = None
+class Command(BaseProposer):
+    capabilities = Capabilities(reviews=True)
 
     def __init__(self, settings: objective.Program) -> None:
         self._role = settings.role

@@ -1,19 +1,12 @@
 """No proposer: every candidate comes from `submit`."""
 
-from collections.abc import Callable, Sequence
-
+from autoresearch.proposers.base import BaseProposer
 from autoresearch.proposers.protocol import Assignment, Proposal
-from autoresearch.spec import objective
+from autoresearch.spec.capabilities import Capabilities
 
 
-class Manual:
-    meters: frozenset[str] | None = None
-
-    def __init__(self, settings: objective.Program) -> None:
-        pass
-
-    def check(self, paths: Sequence[str], editable: Sequence[str], read: Callable[[str], bytes]) -> None:
-        """Any start tree will do."""
+class Manual(BaseProposer):
+    capabilities = Capabilities(proposes=False, starts_programs=False, sandbox_gap="manual")
 
     def propose(self, assignment: Assignment) -> Proposal:
         """The loop waits for a submission, and so never asks."""

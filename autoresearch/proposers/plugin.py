@@ -10,8 +10,10 @@ from typing import Any
 from autoresearch import files, shipped
 from autoresearch.errors import Error, InputError
 from autoresearch.evaluation import documents
+from autoresearch.proposers.base import BaseProposer
 from autoresearch.proposers.protocol import Assignment, Proposal
 from autoresearch.spec import units
+from autoresearch.spec.capabilities import Capabilities
 from autoresearch.spec.values import Failure
 
 _OUTCOMES = ("proposed", "failed", "unavailable", "blocked")
@@ -21,7 +23,9 @@ class _FromTheHost(BaseException):
     """Carries the host's own exception past a plug-in's `except Exception`."""
 
 
-class Plugin:
+class Plugin(BaseProposer):
+    capabilities = Capabilities(runs_outside_code=True)
+
     def __init__(self, name: str, make: Callable[[], object], timeout: float) -> None:
         self._name, self._timeout = name, timeout
         self._inner = self._at_start(make)

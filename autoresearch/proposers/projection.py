@@ -17,6 +17,7 @@ from autoresearch.evidence.memory import Memory
 from autoresearch.git.store import Store
 from autoresearch.judge import battery, cases, confirm, plan, samples
 from autoresearch.judge.audit import Boundary
+from autoresearch.spec.capabilities import Capabilities
 from autoresearch.spec.values import Verdict
 from autoresearch.tracker.attempt import Attempt
 from autoresearch.tracker.record import Record
@@ -117,6 +118,7 @@ class Projection:
     must_pass: list[str] = field(default_factory=list)
     max_regressions: int | None = None
     kind: str = "command"  # of the proposer
+    capabilities: Capabilities = field(default_factory=Capabilities)
     outer: bool = False  # the candidate is a researcher
     template: str | None = None
     researcher: str | None = None  # its folder, in an inner run
@@ -151,7 +153,7 @@ def project(
     record: Record, store: Store, attempt: int, parent: int, remembered: Callable[[], Memory] = Memory
 ) -> Projection:
     state = record.state
-    objective, evaluator, inner = state.objective, state.evaluator, state.start.inner
+    config, evaluator = state.config, state.config.evaluator
     tree = state.attempts[parent].tree
     assert tree
     boundary = Boundary.of(state)
@@ -173,18 +175,18 @@ def project(
         return found
 
     return Projection(
-        goal=objective["goal"],
-        metric=battery.PUBLIC if private else evaluator["metric"],
-        direction=evaluator["direction"],
-        target=None if private else objective["target"],
-        mutable=objective["mutable"],
-        off_limits=[*objective["protected"], *state.start.protected, *evaluator["frozen"]],
-        context=objective["context"],
-        constraints=evaluator["constraints"],
+        goal=config.goal,
+        metric=battery.PUBLIC if private else evaluator.metric,
+        direction=evaluator.direction,
+        target=None if private else config.target,
+        mutable=config.mutable,
+        off_limits=[*config.protected, *state.start.protected, *evaluator.frozen],
+        context=config.context,
+        constraints={name: bounds.model_dump() for name, bounds in evaluator.constraints.items()},
         max_edits=boundary.max_edits,
-        guards=objective.get("guards", []),
-        must_pass=objective["selection"].get("must_pass", []),
-        max_regressions=objective["selection"].get("max_regressions"),
+        guards=[each.model_dump() for each in config.guards],
+        must_pass=config.selection.must_pass,
+        max_regressions=config.selection.max_regressions,
         has_holdout=state.gated,
         attempt=attempt,
         parent=parent,
@@ -195,14 +197,15 @@ def project(
         read_baseline=lambda path: store.content(state.start.tree, path),
         text=text,
         size=lambda path: store.size(store.file(tree, path).id),
-        kind=objective["proposer"]["kind"],
-        outer=bool(state.start.battery),
-        template=objective["proposer"].get("template"),
-        researcher=inner.get("researcher"),
-        skills=lambda: (read_researcher(inner["researcher"], path) for path in inner.get("skills", ())),
+        kind=config.proposer.kind,
+        capabilities=config.proposer_can,
+        outer=config.scores_are_held_out,
+        template=config.proposer.template,
+        researcher=config.proposer_folder,
+        skills=lambda: (read_researcher(config.proposer_folder or "", path) for path in config.skills),
         keeps=state.verdicts.get("kept", 0),
         since_keep=state.since_keep,
-        plateau=state.budget.get("plateau"),
+        plateau=state.budget.plateau,
         tries=tries,
         try_command=shlex.quote(str(record.folder.try_command)) if tries else "",
         metrics=dict(sample.metrics) if sample else {},
@@ -240,7 +243,7 @@ def public_score(state: State, attempt: Attempt) -> float | None:
 
 def _has_private_scores(state: State) -> bool:
     """The tuner is the host's own code, and writes nothing but draws from its ranges."""
-    return bool(state.start.battery) and state.objective["proposer"]["kind"] != "tune"
+    return state.config.scores_are_held_out and state.config.proposer_can.reads_brief
 
 
 def _tells_of_scores(attempt: Attempt) -> bool:

@@ -15,9 +15,11 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from autoresearch.errors import InputError
 from autoresearch.proposers import constants
+from autoresearch.proposers.base import BaseProposer
 from autoresearch.proposers.projection import Projection
 from autoresearch.proposers.protocol import Assignment, Proposal
 from autoresearch.spec import objective
+from autoresearch.spec.capabilities import Capabilities
 
 if TYPE_CHECKING:
     import optuna
@@ -74,8 +76,8 @@ class _Point(NamedTuple):
     score: float | None
 
 
-class Tune:
-    meters: frozenset[str] | None = None
+class Tune(BaseProposer):
+    capabilities = Capabilities(starts_programs=False, reads_brief=False, draws_points=True)
 
     def __init__(self, settings: objective.Proposer) -> None:
         self._settings = settings

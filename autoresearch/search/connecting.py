@@ -19,7 +19,7 @@ def connect(
     state: State, site: Site, sandboxing: Sandboxing, poll: Callable[[], object], warn: Warn
 ) -> Cluster:
     assert state.scheduler
-    slots = state.evaluator.get("slots")
+    slots = state.config.evaluator.slots
     alone = samples.timed(state) and not slots
     shared = Plan(
         files.digest([socket.gethostname(), str(site.folder.path)]),

@@ -19,8 +19,9 @@ from autoresearch.search import adjusting, loop, runs
 from autoresearch.search.meta import account
 from autoresearch.search.preflight.advice import missing_variables
 from autoresearch.search.workshop import Workshop, clear_work
-from autoresearch.spec.objective import Objective
+from autoresearch.spec.objective import Budget, Objective
 from autoresearch.tracker import events, lock
+from autoresearch.tracker.config import stored
 from autoresearch.tracker.inbox import pending_requests
 from autoresearch.tracker.record import Record
 from autoresearch.tracker.state import State
@@ -111,7 +112,7 @@ class Controller:
                     "The run has not measured its baseline, so it cannot finish. Leave out --finish."
                 )
             return events.RunEnded("finished", "request")
-        if self.purpose == "search" or state.objective["proposer"]["kind"] == "manual":
+        if self.purpose == "search" or not state.config.proposer_can.proposes:
             return None
         finished = state.ending and state.ending.state == "finished"
         return state.ending if finished else events.RunEnded("stopped", "submit")
@@ -131,7 +132,7 @@ class Controller:
         for warning in () if state.scheduler else missing_variables(shop.evaluator):
             self.warn(warning)
         with suppress(Error):
-            if adjusting.as_today(state.start) != Objective.model_validate(state.objective):
+            if adjusting.as_today(state.start) != stored(Objective, state.start.objective):
                 self.warn(
                     f"{state.start.objective_path} has changed, and the run keeps the objective that it "
                     "started with. To use the change, start a new run."
@@ -182,18 +183,18 @@ class Controller:
 
 def _raised_limits(state: State, limits: dict[str, float]) -> dict[str, float]:
     for name, limit in limits.items():
-        if name not in state.budget:
-            raise InputError(f"A budget has no {name!r}. Name one of {', '.join(state.budget)}.")
-        if state.budget[name] is None:
+        if name not in Budget.model_fields:
+            raise InputError(f"A budget has no {name!r}. Name one of {', '.join(Budget.model_fields)}.")
+        if name not in state.budget.limits:
             raise InputError(
                 f"The run has no limit on {name}, so there is none to raise. Leave out --{name}."
             )
-        if limit < state.budget[name]:
+        if limit < state.budget.limits[name]:
             raise InputError(
                 f"--{name} gives the run's new total, so it must be above the present "
-                f"{state.budget[name]:g}{'s' * (name == 'time')}."
+                f"{state.budget.limits[name]:g}{'s' * (name == 'time')}."
             )
-    return {name: limit for name, limit in limits.items() if limit > state.budget[name]}
+    return {name: limit for name, limit in limits.items() if limit > state.budget.limits[name]}
 
 
 def _spent(reason: str) -> str:

@@ -18,12 +18,14 @@ from autoresearch.judge import samples
 from autoresearch.process.job import Disk, Job, Outcome
 from autoresearch.process.supervisor import Supervisor
 from autoresearch.proposers import kinds, money
+from autoresearch.proposers.base import BaseProposer
 from autoresearch.proposers.projection import Projection
-from autoresearch.proposers.protocol import Assignment, Proposal, Proposer
+from autoresearch.proposers.protocol import Assignment, Proposal
 from autoresearch.search.turns import Turns
 from autoresearch.search.workshop import Workshop
 from autoresearch.spec import credentials, secrets
-from autoresearch.spec.objective import Objective, Program
+from autoresearch.spec.capabilities import Capabilities
+from autoresearch.spec.objective import Program
 from autoresearch.tracker import events
 from autoresearch.tracker.attempt import Attempt
 
@@ -36,26 +38,28 @@ class Desk:
         self._shop, self._supervisor, self._role, self._stage = shop, supervisor, role, stage
         self.worktree = shop.worktree(numbered(role, number))
         self.scratch = self.worktree.folder / "scratch"
-        self._settings: Program = getattr(Objective.model_validate(shop.tracker.state.objective), role)
+        self._settings: Program = shop.state.config.program(role)
         self._overflowed = False
 
     @cached_property
-    def _program(self) -> Proposer:
+    def _program(self) -> BaseProposer:
         return kinds.create(self._settings, self._shop.function)
 
     @cached_property
     def _confinement(self) -> Confinement:
-        own = getattr(self._program, "readable", lambda _: ())(os.environ)
+        own = self._program.readable(os.environ)
         return self._shop.sandboxing.confinement(self._role, own)
 
     def _environment(self) -> dict[str, str]:
         """The host's, without the credentials that are not this role's."""
         settings = self._settings
-        own = [*settings.pass_env, *getattr(self._program, "credentials", lambda _: ())(os.environ)]
-        if key := settings.api_key_env or ("OPENAI_API_KEY" if settings.kind == "llm" else None):
-            own.append(key)
-        objective = self._shop.tracker.state.objective
-        keys = [objective[role].get("api_key_env") for role in ("proposer", "verifier")]  # of any name
+        own = [
+            *settings.pass_env,
+            *filter(None, [settings.api_key_env]),
+            *self._program.credentials(os.environ),
+        ]
+        config = self._shop.state.config
+        keys = [config.proposer.api_key_env, config.verifier.api_key_env]  # of any name
         env = {}
         for name, value in os.environ.items():
             if any(fnmatchcase(name, pattern) for pattern in own):
@@ -69,9 +73,9 @@ class Desk:
         return env
 
     def _hide_logins(self) -> None:
-        if tokens := getattr(self._program, "tokens", None):
+        if tokens := list(self._program.tokens(os.environ)):
             shop = self._shop
-            shop.secrets = secrets.with_logins(shop.secrets, tokens(os.environ))
+            shop.secrets = secrets.with_logins(shop.secrets, tokens)
             shop.redactor = secrets.Redactor(shop.secrets)
 
     def assign(
@@ -89,7 +93,7 @@ class Desk:
         temp.renew_folder(self.scratch)
         temp.renew(worktree)
         env = python.shield(self._environment(), worktree, shop.checkout, state.start.redirect_imports)
-        if researcher := self._role == "proposer" and state.start.inner.get("researcher"):
+        if researcher := self._role == "proposer" and state.config.proposer_folder:
             env[RESEARCHER_VARIABLE], read = researcher, (*read, Path(researcher))
         live_log = shop.tracker.folder.live_log(run.attempt, self._stage)
         sandboxed = bool(self._confinement.sandbox)
@@ -109,7 +113,7 @@ class Desk:
                 worktree.reclaim()
 
         return Assignment(
-            run=_readable_aside(run, shop.turns, self._settings.kind),
+            run=_readable_aside(run, shop.turns, self._program.capabilities),
             brief=shop.redactor.hide_text(brief),
             seed=samples.seed(state, self._stage, run.attempt),
             worktree=worktree.path,
@@ -123,13 +127,13 @@ class Desk:
 
     def tidy(self) -> None:
         """Have an agent take its own files out of the worktree, or its try would be refused."""
-        getattr(self._program, "tidy", lambda: None)()
+        self._program.tidy()
 
     def ask(self, assignment: Assignment, attempt: Attempt) -> Proposal | None:
         """None if it is to be asked again. Raises Halt if it needs a person first."""
         shop, program = self._shop, self._program
         # The tuner waits for nothing, and so each draw can know of every result before it.
-        aside = nullcontext() if self._settings.kind == "tune" else shop.turns.aside()
+        aside = nullcontext() if program.capabilities.draws_points else shop.turns.aside()
         with shop.live_log(attempt.number, self._stage), aside:
             proposal = program.propose(assignment)
         self._hide_logins()  # which the job may have renewed
@@ -154,11 +158,11 @@ class Desk:
         return None
 
 
-def _readable_aside(run: Projection, turns: Turns, kind: str | None) -> Projection:
+def _readable_aside(run: Projection, turns: Turns, can: Capabilities) -> Projection:
     """Its functions read the record, which another worker may be writing."""
     functions: dict[str, Any] = {name: value for name, value in vars(run).items() if callable(value)}
     functions["guidance"] = lambda: list(run.guidance())
     guarded: dict[str, Any] = {name: turns.reading(each) for name, each in functions.items()}
-    if kind not in ("command", "agent", "tune"):  # which do not read the past, or do not stand aside
+    if not can.draws_points:  # which holds the lock as it works
         guarded["past"] = list(run.past)
     return dataclasses.replace(run, **guarded)

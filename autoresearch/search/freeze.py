@@ -29,6 +29,7 @@ from autoresearch.search.preflight import Finding, accounts, advice, refusals, s
 from autoresearch.spec import globs, limits
 from autoresearch.spec.objective import Objective
 from autoresearch.tracker import events, lock
+from autoresearch.tracker.config import config_of
 from autoresearch.tracker.state import State
 from autoresearch.tracker.writer import Tracker
 
@@ -99,6 +100,7 @@ def fill(
     protected += () if inner else filter(None, [objective.proposer.template])
     store, measures_gain = Store(folder.store), not inner and objective.selection.final_pairs != 0
     seeding = seeds.look(registration, store, intake.tree)
+    programs = kinds.for_objective(objective, function)
     event = events.RunStarted(
         run=run,
         version=autoresearch.__version__,
@@ -113,7 +115,7 @@ def fill(
         tree=intake.tree,
         protected=[globs.literal(path) for path in protected],
         links=links,
-        sandbox=sandboxing.settings(evaluator, objective),
+        capabilities={role: dataclasses.asdict(each.capabilities) for role, each in programs.items()},
         held_out=registration.held_out,
         withheld=intake.withheld,
         scheduler=scheduler,
@@ -126,14 +128,14 @@ def fill(
         reads_data=seeding.reads_the_split,
         redirect_imports=python.imports_checkout(evaluator, repository.root, environment | evaluator.env),
     )
+    event = dataclasses.replace(event, sandbox=sandboxing.settings(config_of(event)))
     state = State(events.Entry(1, event))
     content = partial(store.content, intake.tree)
     editable = store.paths(intake.tree, Boundary.of(state).editable)
     if not inner:  # whose template is the researcher's, and has been checked
         brief.check_template(objective.proposer, content)
-    for settings in filter(lambda each: each.kind, (objective.proposer, objective.verifier)):
-        program = kinds.create(settings, function)
-        money.check(objective.budget, program, settings)
+    for role, program in programs.items():
+        money.check(objective.budget, program, state.config.program(role))
         program.check([*intake.paths, *links], sorted(editable), content)
     keys = list(surfaces.findings(state, store))
     protection = list(sandboxing.findings(state, folder, repository))
@@ -149,7 +151,7 @@ def fill(
         *advice.findings(state, store, repository, uncommitted.result()),
         *seeding.findings(evaluator),
         *keys,
-        *accounts.findings(objective),
+        *accounts.findings(state.config),
         *protection,
         *on_finish.findings(state, store),
     ]

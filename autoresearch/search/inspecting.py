@@ -88,9 +88,7 @@ class Inspector:
         return seeds.new_seed(edits, noisy=state.varied and not samples.reports_a_time(state))
 
     def _shadowing(self, step: Sequence[Change], after: "_Texts") -> Suspicion | None:
-        named = {
-            posixpath.normpath(each.partition("#")[0]) for each in self._record.state.objective["mutable"]
-        }
+        named = {posixpath.normpath(each.partition("#")[0]) for each in self._record.state.config.mutable}
         added = [path for path, old, _ in step if not old and path not in named and path not in self._files]
         runs_pytest = any("pytest" in text for text in self._judge_texts.values())
         place = shadowing.ImportPath(self._roots, self._files, lambda: self._imported, runs_pytest)

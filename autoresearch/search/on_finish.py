@@ -15,18 +15,19 @@ from autoresearch.process.job import Job
 from autoresearch.process.supervisor import Supervisor
 from autoresearch.search.preflight import Finding
 from autoresearch.spec import secrets
+from autoresearch.spec.objective import OnFinish
 from autoresearch.spec.values import EXECUTABLE, SYMLINK
 from autoresearch.tracker.state import State
 
 
-def _argv(state: State) -> list[str]:
-    return [word.replace("{python}", sys.executable) for word in state.objective["on_finish"]["command"]]
+def _argv(settings: OnFinish) -> list[str]:
+    return [word.replace("{python}", sys.executable) for word in settings.command]
 
 
 def findings(state: State, store: Store) -> Iterator[Finding]:
-    if not state.objective.get("on_finish"):
+    if not state.config.on_finish:
         return
-    program = _argv(state)[0]
+    program = _argv(state.config.on_finish)[0]
     if os.path.isabs(program) or "/" not in program:
         lack = not shutil.which(program) and "is not a program that can be run here. Install it"
     elif node := store.node(state.start.tree, os.path.normpath(program)):
@@ -43,7 +44,8 @@ def findings(state: State, store: Store) -> Iterator[Finding]:
 
 def run(folder: RunFolder, state: State, document: str, variables: Mapping[str, str]) -> str | None:
     """Returns what went wrong, if anything did, which also stays in the run's folder."""
-    hidden = secrets.of_run(state.objective, state.evaluator)
+    hidden, settings = secrets.of_run(state.config), state.config.on_finish
+    assert settings
     try:
         with scratch_folder() as scratch, Supervisor(scratch / "supervisors") as supervisor:
             # Never the checkout or a worktree: either may hold a candidate's files.
@@ -51,8 +53,14 @@ def run(folder: RunFolder, state: State, document: str, variables: Mapping[str, 
             (scratch / "status.json").write_text(document)
             env = {name: value for name, value in os.environ.items() if not name.startswith("GIT_")}
             env |= {"AUTORESEARCH_HOME": str(home()), "PWD": str(start), **variables}
-            timeout = state.objective["on_finish"]["timeout"]
-            job = Job(_argv(state), str(start), env, timeout, stdin=f"{scratch}/status.json", secrets=hidden)
+            job = Job(
+                _argv(settings),
+                str(start),
+                env,
+                settings.timeout,
+                stdin=f"{scratch}/status.json",
+                secrets=hidden,
+            )
             outcome = supervisor.run(job)
         if outcome.succeeded:
             return None

@@ -32,4 +32,4 @@ def reason(state: State, given: str | None, option: str) -> str:
         return ""
     if not given.strip() or len(given) > limits.GUIDANCE_CHARACTERS:
         raise InputError(f"Give {option} a text of 1 to {limits.GUIDANCE_CHARACTERS:,} characters.")
-    return secrets.redactor(state.objective, state.evaluator).hide_text(given.strip())
+    return secrets.redactor(state.config).hide_text(given.strip())

@@ -53,7 +53,7 @@ class Recall:
         self._memory = memory.Memory()
 
     def __call__(self) -> memory.Memory:
-        if self._state.start.inner:  # inner runs all start alike
+        if self._state.config.independent:  # inner runs all start alike
             return self._memory
         if (now := self._position()) != self._read_at:
             self._read_at, self._memory = now, self._read()

@@ -46,7 +46,7 @@ class Repeats:
 
     def refusal(self, attempt: Attempt) -> Decision | None:
         state = self._state
-        if state.objective["policy"].get("allow_repeats", True) or not attempt.proposal:
+        if state.config.policy.allow_repeats or not attempt.proposal:
             return None
         return self.of(state.identities(attempt), state.attempts[attempt.parent or 0].tree)
 
@@ -75,10 +75,12 @@ class Repeats:
         """The earlier runs that rejected each tree or fingerprint, oldest first."""
         found: dict[str, list[RunFolder]] = {}
         number = runs.origin(self._record.folder).get("number", 0)
-        for folder in () if self._state.start.inner else runs.everywhere():  # inner runs all start alike
+        for folder in (
+            () if self._state.config.independent else runs.everywhere()
+        ):  # inner runs all start alike
             origin = runs.origin(folder)
             if (
-                origin.get("evaluator") == self._state.start.evaluator["digest"]
+                origin.get("evaluator") == self._state.config.evaluator_digest
                 and origin.get("number", 0) < number
             ):
                 with suppress(Error), Record(folder) as record:
@@ -93,7 +95,7 @@ def _rejected(state: State, key: str) -> Attempt | None:
 
 def _setting(state: State, attempt: Attempt) -> Any:
     keys = _RESTS_ON.get(attempt.reason or "", ())
-    value: Any = state.objective if keys else None
+    value: Any = state.start.objective if keys else None
     for key in keys:
         value = (value or {}).get(key)
     return value

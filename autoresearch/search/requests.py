@@ -148,14 +148,14 @@ def steer(folder: RunFolder, text: str) -> bool:
     from autoresearch.spec import secrets
 
     with Record(folder) as run:
-        objective, evaluator = run.state.objective, run.state.evaluator
-    if objective["proposer"]["kind"] == "tune":
+        config = run.state.config
+    if not config.proposer_can.reads_brief:
         raise InputError("The tuner reads no brief, so it cannot be steered. Start a run with other ranges.")
     if not text.strip() or len(text) > limits.GUIDANCE_CHARACTERS:
         raise InputError(
             f"Give the guidance as 1 to {limits.GUIDANCE_CHARACTERS:,} characters. More belongs in a `context` file."
         )
-    hidden = secrets.redactor(objective, evaluator).hide_text(text.strip())
+    hidden = secrets.redactor(config).hide_text(text.strip())
     return is_recorded(folder, send(folder, events.Steered(), text=hidden))
 
 

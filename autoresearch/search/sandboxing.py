@@ -5,7 +5,6 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
 from pathlib import Path
-from typing import Any
 
 from autoresearch import files, shipped
 from autoresearch.errors import Halt, InputError
@@ -24,21 +23,20 @@ from autoresearch.search import runs
 from autoresearch.search.preflight import Finding
 from autoresearch.search.preflight.clues import judge_texts
 from autoresearch.spec.evaluator import Evaluator
-from autoresearch.spec.objective import Objective
+from autoresearch.spec.run import RunConfig
 from autoresearch.spec.text import counted, listing
-from autoresearch.spec.values import COMMANDLESS
 from autoresearch.tracker import events, ledger
 from autoresearch.tracker.state import State
 
 WHERE = {"evaluator": "the evaluator", "proposer": "[proposer]", "verifier": "[verifier]"}
 
 
-def settings(evaluator: Evaluator, objective: Objective) -> dict[str, str]:
+def settings(config: RunConfig) -> dict[str, str]:
     """For each role that runs a process. The tuner and the model's client are the host's own code."""
-    given = {"evaluator": evaluator.sandbox}
-    for role, table in (("proposer", objective.proposer), ("verifier", objective.verifier)):
-        if table.kind not in (None, *COMMANDLESS):
-            given[role] = table.sandbox
+    given = {"evaluator": config.evaluator.sandbox}
+    for role in ("proposer", "verifier"):
+        if config.capabilities(role).starts_programs:
+            given[role] = config.program(role).sandbox
     return {role: setting or "auto" for role, setting in given.items()}
 
 
@@ -67,9 +65,9 @@ class Sandboxing:
         elsewhere = [] if files.within_any(str(folder.path), ours) else [str(folder.path)]
         self._keys = address.key_files() if state.scheduler else []
         self._hidden = [*ours, *elsewhere, *self.places.hidden, *(self._keys or ())]
-        self._hidden += state.start.inner.get("hidden", ())
-        for path in state.start.battery.get("hidden", ()):
-            self._hidden.append(runs.followed(path, state.start.checkout, checkout))
+        self._hidden += [
+            runs.followed(path, state.start.checkout, checkout) for path in state.config.hidden_paths
+        ]
         # What to hide of a cluster's, should it be in sight.
         self.of_workers: Callable[[], Iterable[str]] = tuple
         repository = Repository.find(checkout) if ours and checkout.is_dir() else None
@@ -120,7 +118,7 @@ class Sandboxing:
         used, evaluator = list(filter(None, sandboxes.values())), sandboxes.get("evaluator")
         if any(not sandbox.namespaces for sandbox in used):
             yield "no_namespaces"
-        if evaluator and not evaluator.cuts_network and not self._state.evaluator["network"]:
+        if evaluator and not evaluator.cuts_network and not self._state.config.evaluator.network:
             yield "network"
         if any(sandbox.abi < 9 for sandbox in used):
             yield "sockets"
@@ -128,8 +126,8 @@ class Sandboxing:
             yield "signals"
         if self._state.scheduler and not (self._state.scheduler.startswith("tls://") and self._keys):
             yield "scheduler"
-        if (kind := self._state.objective["proposer"]["kind"]) in ("manual", "function"):
-            yield kind
+        if gap := self._state.config.proposer_can.sandbox_gap:
+            yield gap
         if self.held_out.public:
             yield "public"
         if self.places.hard_linked:
@@ -140,15 +138,11 @@ class Sandboxing:
 
     @cached_property
     def _credentials(self) -> Credentials:
-        evaluators = self._state.start.evaluator["environment"] | self._state.evaluator["env"]
+        evaluators = self._state.config.environment | self._state.config.evaluator.env
         start = self._state.start
-        # Each loop of `meta` can see the other tasks' checkouts.
-        others = [task["checkout"] for task in start.battery.get("tasks", ())] + start.inner.get(
-            "checkouts", []
-        )
         checkouts = {
             Path(runs.followed(path, start.checkout, self._checkout))
-            for path in filter(os.path.isabs, others)
+            for path in filter(os.path.isabs, self._state.config.other_checkouts)
         }
         return Credentials(
             [os.environ, evaluators], sorted({self._checkout, *checkouts}), lambda: homes.stores(os.environ)
@@ -160,10 +154,10 @@ class Sandboxing:
         for_workers = role == "evaluator" and state.scheduler and self._settings[role] != "off"
         if not (self._of(role) or for_workers):
             return Confinement(settings=WHERE[role])
-        table: dict[str, Any] = state.evaluator if role == "evaluator" else state.objective[role]
-        home = state.start.evaluator["environment"].get("HOME") if role == "evaluator" else None
-        writable = [os.path.realpath(expand(path, home)) for path in table["writable"]]
-        asked = [expand(path, home) for path in table.get("readable", ())]  # release 0.1.0 stored none
+        table = state.config.evaluator if role == "evaluator" else state.config.program(role)
+        home = state.config.environment.get("HOME") if role == "evaluator" else None
+        writable = [os.path.realpath(expand(path, home)) for path in table.writable]
+        asked = [expand(path, home) for path in table.readable]
         readable = opened([*asked, *own], self._hidden, WHERE[role])
         # The evaluator's file is the host's own word. An objective is not, since a repository can bring one.
         for path in writable:
@@ -177,7 +171,7 @@ class Sandboxing:
                     raise InputError(
                         f"`writable` in {WHERE[role]} names {path}, which is part of {what}. Remove it."
                     )
-        commands = [*table.get("setup", ()), *table.get("checks", ()), table["command"] or ()]
+        commands = table.commands if isinstance(table, Evaluator) else [table.command or []]
         script = " ".join(word for command in commands for word in command)
         if role == "evaluator":
             script += " ".join(["", *judge_texts(Registration(**state.start.evaluator)).values()])
@@ -199,11 +193,14 @@ def _summary(enforced: events.Confined, state: State) -> Finding:
     said = f"Sandbox: {protection.describe([enforced], each_role=True)}."
     off = [role for role in enforced.sandbox if state.start.sandbox[role] == "off"]
     for role in ("proposer", "verifier"):
-        if (kind := state.objective[role]["kind"]) == "manual":
+        can = state.config.capabilities(role)
+        if not state.config.program(role).kind:
+            continue
+        if not can.proposes:
             said += f" The {role} works outside it."
-        elif kind in COMMANDLESS:
+        elif not can.starts_programs:
             said += f" The {role} starts no program, and needs none."
-        elif kind not in (None, "command", "agent"):
+        elif can.runs_outside_code:
             said += f" The {role}'s own Python runs outside it, with your rights."
     if off:
         said += (
@@ -274,7 +271,7 @@ def findings(state: State, folder: RunFolder, repository: Repository) -> Iterato
             "note" if asked else "ok",
             f"Earlier runs asked this holdout {counted(asked, 'time')}.",
         )
-    elif state.objective["selection"]["holdout_gate"] == "better":
+    elif state.config.selection.holdout_gate == "better":
         raise InputError(
             "`holdout_gate` is set, and the evaluator has no holdout. Add `holdout` or `holdout_fraction` "
             "under its [splits] and register it again, or remove the key."

@@ -54,7 +54,7 @@ class Trying:
         answers = self.command.parent
         untouched = self._allowed and not self._answered and self._is_in_place()
         self._allowed, self._answered = plan.tries(self._state), set()
-        self._patience = self._state.objective["proposer"]["timeout"] * _QUEUEING
+        self._patience = self._state.config.proposer.timeout * _QUEUEING
         if not (untouched and self._allowed):
             files.remove(answers)
             if self._allowed:

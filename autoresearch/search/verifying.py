@@ -13,7 +13,6 @@ from autoresearch.proposers.projection import project, public_score
 from autoresearch.proposers.protocol import Proposal
 from autoresearch.search.desk import Desk
 from autoresearch.search.workshop import Workshop
-from autoresearch.spec.objective import Verifier
 from autoresearch.spec.text import counted
 from autoresearch.tracker import events
 from autoresearch.tracker.attempt import Attempt
@@ -25,7 +24,7 @@ if TYPE_CHECKING:
 class Verifying:
     def __init__(self, shop: Workshop, supervisor: Supervisor, number: int) -> None:
         self._shop, self._tracker, self._state = shop, shop.tracker, shop.tracker.state
-        self._settings = Verifier.model_validate(self._state.objective.get("verifier", {}))
+        self._settings = self._state.config.verifier
         self._desk = Desk(shop, supervisor, number, "verifier", "review")
         self._candidate = shop.worktree(numbered("reviewed", number))
 
@@ -91,7 +90,7 @@ class Verifying:
 
     def _read(self, answer: Proposal) -> Finding:
         """A verifier that gives no answer lets nothing through."""
-        vetoes = bool(answer.objection) if self._settings.kind == "command" else replies.verdict(answer.reply)
+        vetoes = bool(answer.objection) if self._settings.command else replies.verdict(answer.reply)
         reason = answer.objection or replies.labelled(answer.reply, "reason")
         if vetoes:
             return Finding("review", "vetoed", "vetoed", f"The verifier objected. {reason}")

@@ -73,7 +73,7 @@ class Workshop:
         self.artifacts = Artifacts(tracker.folder.artifacts)
         self.registration = Registration(**self.state.start.evaluator)
         self.evaluator = self.registration.evaluator
-        self.secrets = secrets.of_run(self.state.objective, self.state.evaluator)
+        self.secrets = secrets.of_run(self.state.config)
         self.redactor = secrets.Redactor(self.secrets)
         self.pins = self.registration.pinned()
         self._linked = {link: checkout / link for link in self.state.start.links}

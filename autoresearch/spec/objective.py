@@ -20,7 +20,6 @@ from autoresearch.spec.fields import Table
 from autoresearch.spec.guards import Guard
 from autoresearch.spec.reasons import SUSPICIONS
 from autoresearch.spec.spellings import Also, any_case, optional, text
-from autoresearch.spec.values import COMMANDLESS
 
 Bound = StrictInt | Annotated[StrictFloat, Field(allow_inf_nan=False)]
 
@@ -159,12 +158,6 @@ class Proposer(Program, Strategy):
             tidy[f"{fields.inner_path(path)}#{key.strip()}"] = parameter
         return tidy
 
-    @model_validator(mode="after")
-    def _can_try(self) -> Self:
-        if self.tries and self.kind in COMMANDLESS:
-            raise ValueError(f'kind = "{self.kind}" runs no commands, so `tries` has no use; remove it')
-        return self
-
 
 def with_function(name: str, table: dict[str, Any]) -> dict[str, Any]:
     """An objective's table, with that Python function as its proposer. What any kind may have stays."""
@@ -179,13 +172,6 @@ class Verifier(Program):
 
     remeasure: bool | None = None  # None follows the budget
     allow: fields.Words = []
-
-    @field_validator("kind")
-    @classmethod
-    def _can_review(cls, kind: str | None) -> str | None:
-        if kind not in (None, "command", "agent", "llm"):
-            raise ValueError(f"{kind!r} is not one of command, agent, llm")
-        return kind
 
     @field_validator("allow")
     @classmethod
@@ -204,6 +190,11 @@ class Budget(Table):
     cost: Annotated[fields.Number, Field(gt=0)] | None = None
     plateau: fields.Count | None = None
     failures: fields.Count = 10
+
+    @property
+    def limits(self) -> dict[str, float]:
+        """Those that are set, by name, for code that treats them all alike."""
+        return {name: limit for name, limit in vars(self).items() if limit is not None}
 
     @model_validator(mode="before")
     @classmethod
@@ -293,9 +284,5 @@ class Objective(Table):
         if (self.search.proposals or 0) > self.search.workers:
             raise ValueError(
                 "`proposals` counts attempts in flight, so it cannot exceed `workers`; raise that"
-            )
-        if self.search.repairs and self.proposer.kind in ("tune", "manual"):
-            raise ValueError(
-                f'kind = "{self.proposer.kind}" makes no repairs, so `repairs` has no use; remove it'
             )
         return self

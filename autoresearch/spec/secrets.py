@@ -3,11 +3,13 @@
 import glob
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from typing import Any
 
 from autoresearch.spec import credentials, limits
+from autoresearch.spec.evaluator import Evaluator
+from autoresearch.spec.objective import Program
+from autoresearch.spec.run import RunConfig
 
 _PREFIX = 12
 _SHORTEST = 8
@@ -29,10 +31,16 @@ def from_environment(declared: Iterable[str]) -> dict[str, str]:
     return guessed | {name: os.environ[name] for name in declared if len(os.environ.get(name, "")) >= 4}
 
 
-def of_run(objective: dict[str, Any], evaluator: dict[str, Any]) -> dict[str, str]:
-    tables = [evaluator, *(objective.get(role, {}) for role in ("proposer", "verifier"))]
-    declared = [name for table in tables for name in (*table.get("pass_env", ()), table.get("api_key_env"))]
-    readable = [path for table in tables for path in table.get("readable", ())]
+def of_run(config: RunConfig) -> dict[str, str]:
+    return of_programs(config.evaluator, [config.proposer, config.verifier])
+
+
+def of_programs(evaluator: Evaluator, programs: Sequence[Program]) -> dict[str, str]:
+    declared = [
+        *evaluator.pass_env,
+        *(name for each in programs for name in (*each.pass_env, each.api_key_env)),
+    ]
+    readable = [*evaluator.readable, *(path for each in programs for path in each.readable)]
     return from_files(readable) | from_environment(filter(None, declared))
 
 
@@ -111,8 +119,8 @@ class Redactor:
         return self.hide(data[:cut])
 
 
-def redactor(objective: dict[str, Any], evaluator: dict[str, Any]) -> Redactor:
-    return Redactor(of_run(objective, evaluator))
+def redactor(config: RunConfig) -> Redactor:
+    return Redactor(of_run(config))
 
 
 def _shared(one: bytes, other: bytes) -> int:

@@ -1,8 +1,8 @@
 """Whether an evaluator's metric is a time or a speed."""
 
 import re
-from collections.abc import Mapping
-from typing import Any
+
+from autoresearch.spec.evaluator import Evaluator
 
 _TIME = re.compile(
     r"\w*time|times|timings?|took|(milli|micro|nano)?sec(ond)?s?|[mun\u00b5\u03bc]?s|millis|nanos|minutes"
@@ -11,8 +11,8 @@ _TIME = re.compile(
 _QUALITY = re.compile(r"acc|accuracy|loss|errors?|f1|auc|r?mse|mae|pass|passed|reward")
 
 
-def is_certain(evaluator: Mapping[str, Any]) -> bool:
-    return bool(evaluator["metric"] in ("@wall", "@cpu") or evaluator["format"])
+def is_certain(evaluator: Evaluator) -> bool:
+    return bool(evaluator.metric in ("@wall", "@cpu") or evaluator.format)
 
 
 def is_likely(metric: str, unit: str = "") -> bool:

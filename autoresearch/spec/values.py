@@ -6,8 +6,6 @@ from typing import Any, Literal, NamedTuple
 FILE, EXECUTABLE, SYMLINK, FOLDER, SUBMODULE = 0o100644, 0o100755, 0o120000, 0o40000, 0o160000
 
 HELD_OUT = ("holdout", "sealed")
-# The kinds of proposer that run no command, and so have neither a sandbox nor tries.
-COMMANDLESS = ("tune", "llm", "manual")
 
 Verdict = Literal["baseline", "kept", "rejected", "failed", "refused"]
 

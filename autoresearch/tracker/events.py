@@ -1,10 +1,8 @@
-"""Every kind of event. Their names and fields are the stored format: add, but never rename.
+"""Every kind of event. Each `kind` and its fields are the stored format: add, but never rename.
 
-These are dataclasses and not pydantic models because `status` must start quickly.
 Free text is no field of an event: it is a note beside the chain, which holds its salted digest.
 """
 
-import re
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, Literal
 
@@ -20,14 +18,15 @@ class Event:
     kind: ClassVar[str]
     kinds: ClassVar[Kinds] = KINDS
 
-    def __init_subclass__(cls) -> None:
-        cls.kind = re.sub(r"(?<!^)(?=[A-Z])", "_", cls.__name__).lower()
-        if "kinds" not in vars(cls):  # else it is the base of another tracker's events
-            cls.kinds[cls.kind] = cls
+    def __init_subclass__(cls, kind: str | None = None) -> None:
+        """`kind` is the stored name. A class without one is the base of another tracker's events."""
+        if kind:
+            cls.kind = kind
+            cls.kinds[kind] = cls
 
 
 @dataclass(frozen=True)
-class RunStarted(Event):
+class RunStarted(Event, kind="run_started"):
     """Notes: `links`, the pins of the linked paths."""
 
     run: str
@@ -55,23 +54,24 @@ class RunStarted(Event):
     rows: dict[str, int] = field(default_factory=dict)  # of each held-out file that can be cut into parts
     fixed_seed: str | None = None  # "PATH:LINE" of a hard-coded seed that the evaluation's does not replace
     reads_data: bool = True  # whether the evaluator's command or code was seen to ask for the split
+    capabilities: dict[str, Any] = field(default_factory=dict)  # of the proposer and the verifier
 
 
 @dataclass(frozen=True)
-class RunResumed(Event):
+class RunResumed(Event, kind="run_resumed"):
     version: str
     checkout: str
 
 
 @dataclass(frozen=True)
-class Relocated(Event):
+class Relocated(Event, kind="relocated"):
     """From here on this cluster measures, or with None this machine."""
 
     scheduler: str | None
 
 
 @dataclass(frozen=True)
-class Confined(Event):
+class Confined(Event, kind="confined"):
     """What is enforced from here on."""
 
     sandbox: dict[str, str]  # for each role that runs a process
@@ -79,29 +79,29 @@ class Confined(Event):
 
 
 @dataclass(frozen=True)
-class BudgetRaised(Event):
+class BudgetRaised(Event, kind="budget_raised"):
     limits: dict[str, float]
 
 
 @dataclass(frozen=True)
-class BudgetSet(Event):
+class BudgetSet(Event, kind="budget_set"):
     """New totals for an outer run, each of whose commands brings its own bounds. None lifts a limit."""
 
     limits: dict[str, float | None]
 
 
 @dataclass(frozen=True)
-class Steered(Event):
+class Steered(Event, kind="steered"):
     """A person's guidance for every later brief. Notes: `text`."""
 
 
 @dataclass(frozen=True)
-class StopRequested(Event):
+class StopRequested(Event, kind="stop_requested"):
     """The run is to stop once its attempts in flight have their verdicts."""
 
 
 @dataclass(frozen=True)
-class Submitted(Event):
+class Submitted(Event, kind="submitted"):
     """A person's candidate, which the next attempt takes in place of a proposal.
 
     Notes: `hypothesis`, `prediction`, and an override's `why`.
@@ -115,7 +115,7 @@ class Submitted(Event):
 
 
 @dataclass(frozen=True)
-class Tried(Event):
+class Tried(Event, kind="tried"):
     """A dev evaluation that a proposer asked for. No decision reads it. Notes: `log`, `answer`."""
 
     attempt: int
@@ -126,20 +126,20 @@ class Tried(Event):
 
 
 @dataclass(frozen=True)
-class AttemptStarted(Event):
+class AttemptStarted(Event, kind="attempt_started"):
     attempt: int
     parent: int | None
 
 
 @dataclass(frozen=True)
-class Withdrawn(Event):
+class Withdrawn(Event, kind="withdrawn"):
     """The latest attempt never got a proposal, and so is not used up. The next one takes its number."""
 
     attempt: int
 
 
 @dataclass(frozen=True)
-class Proposed(Event):
+class Proposed(Event, kind="proposed"):
     """Either a tree, or the reason that there is none.
 
     Notes: `brief`, `log`, `hypothesis`, `prediction`, `detail`, `dropped`.
@@ -158,7 +158,7 @@ class Proposed(Event):
 
 
 @dataclass(frozen=True)
-class Merged(Event):
+class Merged(Event, kind="merged"):
     """Another attempt has become the best. This one is judged anew, against that, on new samples."""
 
     attempt: int
@@ -168,7 +168,7 @@ class Merged(Event):
 
 
 @dataclass(frozen=True)
-class Staged(Event):
+class Staged(Event, kind="staged"):
     """One of the evaluator's cheap `stages`: a score, or the reason that there is none.
 
     Notes: `log`, `feedback`, `detail`.
@@ -186,7 +186,7 @@ class Staged(Event):
 
 
 @dataclass(frozen=True)
-class Deferred(Event):
+class Deferred(Event, kind="deferred"):
     """A job is to be done again, through no fault of the candidate's. Notes: `log`, `why`."""
 
     attempt: int
@@ -197,7 +197,7 @@ class Deferred(Event):
 
 
 @dataclass(frozen=True)
-class Measured(Event):
+class Measured(Event, kind="measured"):
     """One sample: either a score, or the reason that there is none.
 
     Notes: `log`, `feedback`, `cases`, `detail`.
@@ -222,7 +222,7 @@ class Measured(Event):
 
 
 @dataclass(frozen=True)
-class MeasuredHeldOut(Event):
+class MeasuredHeldOut(Event, kind="measured_held_out"):
     """One sample of a held-out split. All that it showed stands beside the chain. Notes: `result`, `log`."""
 
     attempt: int
@@ -240,7 +240,7 @@ class MeasuredHeldOut(Event):
 
 
 @dataclass(frozen=True)
-class InnerEnded(Event):
+class InnerEnded(Event, kind="inner_ended"):
     """An inner run is over, or the budget has cut it short. Notes: `outcome`, unless it was cut short."""
 
     run: str
@@ -254,7 +254,7 @@ class InnerEnded(Event):
 
 
 @dataclass(frozen=True)
-class Unpaired(Event):
+class Unpaired(Event, kind="unpaired"):
     """The first half of a pair no longer counts, since its place is gone. The pair is measured again, whole."""
 
     attempt: int
@@ -263,7 +263,7 @@ class Unpaired(Event):
 
 
 @dataclass(frozen=True)
-class Checked(Event):
+class Checked(Event, kind="checked"):
     """One finding about a would-be keep.
 
     Notes: `detail`, which a proposer may read; `evidence` and `log`; `held_out`, for its figures.
@@ -277,14 +277,14 @@ class Checked(Event):
 
 
 @dataclass(frozen=True)
-class Unsealed(Event):
+class Unsealed(Event, kind="unsealed"):
     """A person has opened the sealed split for this attempt. Its samples follow."""
 
     attempt: int
 
 
 @dataclass(frozen=True)
-class Decided(Event):
+class Decided(Event, kind="decided"):
     """Notes: `detail`."""
 
     attempt: int
@@ -296,7 +296,7 @@ class Decided(Event):
 
 
 @dataclass(frozen=True)
-class GainMeasured(Event):
+class GainMeasured(Event, kind="gain_measured"):
     """The best over the baseline on one split, positive when better. A later keep voids it.
 
     Whether it proves anything is not stored: judge/scope.py says so, by today's rule.
@@ -321,7 +321,7 @@ class GainMeasured(Event):
 
 
 @dataclass(frozen=True)
-class Compared(Event):
+class Compared(Event, kind="compared"):
     """One pair of an ablation: two trees on one seed. Notes: `log`, `detail`."""
 
     attempt: int
@@ -335,7 +335,7 @@ class Compared(Event):
 
 
 @dataclass(frozen=True)
-class Ablated(Event):
+class Ablated(Event, kind="ablated"):
     """What each change on the way to the best is worth, and the smallest tree that keeps the gain."""
 
     attempt: int
@@ -347,7 +347,7 @@ class Ablated(Event):
 
 
 @dataclass(frozen=True)
-class RunEnded(Event):
+class RunEnded(Event, kind="run_ended"):
     """Notes: `detail`."""
 
     state: Literal["finished", "stopped", "halted"]
@@ -355,7 +355,7 @@ class RunEnded(Event):
 
 
 @dataclass(frozen=True)
-class Approval(Event):
+class Approval(Event, kind="approval"):
     """A person's yes or no to one tree, on the evidence that the chain held. Notes: `comment`."""
 
     attempt: int
@@ -367,7 +367,7 @@ class Approval(Event):
 
 
 @dataclass(frozen=True)
-class Overridden(Event):
+class Overridden(Event, kind="overridden"):
     """A person lets an attempt be exported, or a submission be measured, although a gate stopped it. Notes: `why`."""
 
     attempt: int
@@ -376,7 +376,7 @@ class Overridden(Event):
 
 
 @dataclass(frozen=True)
-class Exported(Event):
+class Exported(Event, kind="exported"):
     attempt: int
     form: Literal["branch", "apply", "patch", "dir", "artifacts"]
     target: str
@@ -389,7 +389,7 @@ class Exported(Event):
 
 
 @dataclass(frozen=True)
-class Applied(Event):
+class Applied(Event, kind="applied"):
     """An export that a person merged or applied by hand was found in this commit."""
 
     attempt: int
@@ -399,7 +399,7 @@ class Applied(Event):
 
 
 @dataclass(frozen=True)
-class AppliedMeasured(Event):
+class AppliedMeasured(Event, kind="applied_measured"):
     """A commit that holds an export, against the run's start commit. Notes: `detail`."""
 
     attempt: int
@@ -413,7 +413,7 @@ class AppliedMeasured(Event):
 
 
 @dataclass(frozen=True)
-class RolledBack(Event):
+class RolledBack(Event, kind="rolled_back"):
     """Notes: `why`."""
 
     attempt: int
@@ -423,7 +423,7 @@ class RolledBack(Event):
 
 
 @dataclass(frozen=True)
-class Pruned(Event):
+class Pruned(Event, kind="pruned"):
     """These trees, and the bulky notes of all earlier events, may be gone."""
 
     trees: list[str]

@@ -16,7 +16,7 @@ class JournalEvent(Event):
 
 
 @dataclass(frozen=True)
-class EvidenceRecorded(JournalEvent):
+class EvidenceRecorded(JournalEvent, kind="evidence_recorded"):
     """One piece of agent work, or feedback on one."""
 
     id: str
@@ -25,7 +25,7 @@ class EvidenceRecorded(JournalEvent):
 
 
 @dataclass(frozen=True)
-class LogbookUpdated(JournalEvent):
+class LogbookUpdated(JournalEvent, kind="logbook_updated"):
     """How many of each kind of entry were new. Notes: `entries`."""
 
     owner: str
@@ -36,7 +36,7 @@ class LogbookUpdated(JournalEvent):
 
 
 @dataclass(frozen=True)
-class LogbookPruned(JournalEvent):
+class LogbookPruned(JournalEvent, kind="logbook_pruned"):
     """These patterns are left out until they are seen again."""
 
     owner: str
@@ -44,7 +44,7 @@ class LogbookPruned(JournalEvent):
 
 
 @dataclass(frozen=True)
-class Audited(JournalEvent):
+class Audited(JournalEvent, kind="audited"):
     """What `audit` decided. Notes: the detail under each gate's name, `name`, `footing`, and an override's `why`."""
 
     verdict: str  # passed, refused or overridden

@@ -1,9 +1,12 @@
 """A run's state, which changes only by applying an entry."""
 
-from typing import Any
+from functools import cached_property
 
+from autoresearch.spec.objective import Budget
+from autoresearch.spec.run import RunConfig
 from autoresearch.tracker import events, transitions
 from autoresearch.tracker.attempt import Attempt
+from autoresearch.tracker.config import config_of
 from autoresearch.tracker.events import Entry
 from autoresearch.tracker.transitions.rules import IllegalTransition
 
@@ -15,7 +18,7 @@ class State:
         self.start = first.event
         self.first = self.last = first
         self.checkout = self.start.checkout
-        self.budget: dict[str, Any] = dict(self.start.objective["budget"])
+        self.changed_limits: dict[str, float | None] = {}  # of the budget
         self.attempts: list[Attempt] = []
         self.in_flight: dict[int, Attempt] = {}
         self.best: Attempt | None = None
@@ -60,19 +63,18 @@ class State:
         """Raises IllegalTransition, with nothing changed, if the entry may not come next."""
         transitions.apply(self, entry)
 
-    @property
-    def objective(self) -> dict[str, Any]:
-        return self.start.objective
+    @cached_property
+    def config(self) -> RunConfig:
+        return config_of(self.start)
 
     @property
-    def evaluator(self) -> dict[str, Any]:
-        spec: dict[str, Any] = self.start.evaluator["spec"]
-        return spec
+    def budget(self) -> Budget:
+        return self.config.budget.model_copy(update=self.changed_limits)
 
     @property
     def gated(self) -> bool:
         """Whether the holdout has a say in a keep. An inner run's serves only to score its winner."""
-        return "holdout" in self.start.held_out and not self.start.inner
+        return "holdout" in self.start.held_out and not self.config.independent
 
     @property
     def used(self) -> int:

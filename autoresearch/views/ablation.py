@@ -27,7 +27,7 @@ def document(record: Record) -> Document:
     return {
         "run": record.folder.id,
         "attempt": ablation.attempt,
-        "metric": state.evaluator["metric"],
+        "metric": state.config.evaluator.metric,
         "tolerance": ablation.tolerance,
         "scope": scope.of_best(state).name,
         "changes": [each | more for each, more in zip(ablation.changes, described, strict=True)],

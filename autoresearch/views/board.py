@@ -53,18 +53,24 @@ class Board:
     def _head(self, width: int, elapsed: float, latest: list[Attempt]) -> list[Text]:
         state, budget = self._state, self._state.budget
         used = plan.amounts(state.usage, elapsed) | {"attempts": state.used, "plateau": state.since_keep}
-        spent = terminal.spending({"budget": budget, "usage": state.usage, "unknown": state.unknown})
+        spent = terminal.spending(
+            {"budget": budget.model_dump(), "usage": state.usage, "unknown": state.unknown}
+        )
         rows = {
-            "attempts": _left(state.used, budget["attempts"], str),
-            "time": _left(int(elapsed), budget["time"], _clock),
-            "plateau": budget["plateau"] and _left(state.since_keep, budget["plateau"], str),
+            "attempts": _left(state.used, budget.attempts, str),
+            "time": _left(int(elapsed), budget.time, _clock),
+            "plateau": budget.plateau and _left(state.since_keep, budget.plateau, str),
         }
         rows |= {label.lower(): text for label, text in spent}
-        title = f"Run {state.start.run}: {state.evaluator['direction']} {state.evaluator['metric']}"
+        title = f"Run {state.start.run}: {state.config.evaluator.direction} {state.config.evaluator.metric}"
         lines = [Text(one_line(title), "bold"), Text(f"Best      {self._best()}")]
         for name, text in rows.items():
             if text:
-                bar = _bar(used[name], budget[name]) if budget[name] and width >= 3 * _BAR else ""
+                bar = (
+                    _bar(used[name], budget.limits[name])
+                    if budget.limits.get(name) and width >= 3 * _BAR
+                    else ""
+                )
                 lines.append(Text.assemble(f"{name.capitalize():<10}", (bar, "cyan"), text))
         return [*lines, Text(f"To go     {_to_go(state, elapsed, latest)}")]
 
@@ -149,13 +155,13 @@ def _to_go(state: State, elapsed: float, latest: list[Attempt]) -> str:
         made = plan.make(state)
         final = 2 * made.final_pairs * made.price["time"] if state.best and state.best.number else 0
         used = plan.amounts(state.usage, then) | {"attempts": state.used}
-        paced = (name for name in ("attempts", "cost", "tokens") if budget[name] and used[name])
-        ends = [then * max(budget[name] / used[name], 1) + final for name in paced]
-    if budget["time"] is not None and budget["time"] <= min(ends, default=budget["time"]):
-        return f"at most about {_clock(budget['time'] - elapsed)}"
+        paced = (name for name in ("attempts", "cost", "tokens") if budget.limits.get(name) and used[name])
+        ends = [then * max(budget.limits[name] / used[name], 1) + final for name in paced]
+    if budget.time is not None and budget.time <= min(ends, default=budget.time):
+        return f"at most about {_clock(budget.time - elapsed)}"
     if not ends:
         return "not known yet"
     if min(ends) - elapsed < 1:
         return "not long, at the pace so far"
-    sooner = budget["plateau"] or state.objective["target"] is not None
+    sooner = budget.plateau or state.config.target is not None
     return f"about {_clock(min(ends) - elapsed)}{' or less' if sooner else ''}, at the pace so far"

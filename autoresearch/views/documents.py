@@ -74,19 +74,19 @@ def standing(record: Record, pid: int | None) -> Document:
         "adjusted": start.adjusted,
         "plan": expectation(state),
         "outer": bool(start.battery),
-        "goal": state.objective["goal"],
-        "metric": state.evaluator["metric"],
-        "direction": state.evaluator["direction"],
-        "strategy": state.objective["search"]["strategy"],
+        "goal": state.config.goal,
+        "metric": state.config.evaluator.metric,
+        "direction": state.config.evaluator.direction,
+        "strategy": state.config.search.strategy,
         "workers": plan.workers(state),
-        "rule": state.objective["selection"]["rule"],
+        "rule": state.config.selection.rule,
         "verdicts": {name: state.verdicts.get(name, 0) for name in ("kept", "rejected", "failed", "refused")},
         "in_flight": [
             {"attempt": each.number, "stage": stage(each), "deferrals": each.deferrals}
             | _waiting(record, each)
             for each in state.in_flight.values()
         ],
-        "budget": state.budget,
+        "budget": state.budget.model_dump(),
         "elapsed": state.last.elapsed,
         "usage": state.usage,
         **spending(state),
@@ -99,7 +99,7 @@ def standing(record: Record, pid: int | None) -> Document:
         "commit": start.commit,
         "objective": {"path": start.objective_path, "digest": start.objective_digest},
         "evaluator": {key: start.evaluator[key] for key in ("version", "digest")}
-        | {"name": state.evaluator["name"]},
+        | {"name": state.config.evaluator.name},
         "version": start.version,
         "head": record.head,
     }
@@ -151,7 +151,7 @@ def held_out(state: State) -> Document | None:
             "in_this_run": askers.count(state.start.run),
         }
     if "holdout" in document:
-        document["holdout"]["gate"] = state.objective["selection"]["holdout_gate"] if state.gated else None
+        document["holdout"]["gate"] = state.config.selection.holdout_gate if state.gated else None
     if "sealed" in document:
         document["sealed"]["attempt"] = state.unsealed.number if state.unsealed else None
     return document
@@ -186,7 +186,7 @@ def unsealing(record: Record) -> Document:
     own = scored[attempt.number]
     return {
         "run": record.folder.id,
-        "metric": state.evaluator["metric"],
+        "metric": state.config.evaluator.metric,
         **{key: own[key] for key in ("attempt", "score", "seed", "metrics", "cases", "feedback", "remade")},
         "dev_score": attempt.score,
         "baseline": scored[0]["score"],
@@ -212,7 +212,7 @@ def comparison(record: Record) -> Document:
         "verdict": headline.comparison(state, record),
         "reason": new.reason,
         "detail": record.text(new, "detail"),
-        "metric": state.evaluator["metric"],
+        "metric": state.config.evaluator.metric,
         "gain": found,
         "evaluations": state.evaluations,
     }

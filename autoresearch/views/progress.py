@@ -94,9 +94,7 @@ def _line(record: Record, entry: events.Entry) -> str | None:
     state = record.state
     match event := entry.event:
         case events.RunStarted():
-            return (
-                f"Run {event.run}: {state.evaluator['direction']} {state.evaluator['metric']}\n{_plan(state)}"
-            )
+            return f"Run {event.run}: {state.config.evaluator.direction} {state.config.evaluator.metric}\n{_plan(state)}"
         case events.Measured(purpose="final", index=0, attempt=0):
             return "Measuring the gain afresh, best against baseline."
         case events.MeasuredHeldOut(purpose="holdout_gain", index=0, attempt=0):
@@ -133,9 +131,9 @@ def _line(record: Record, entry: events.Entry) -> str | None:
 
 
 def _plan(state: State) -> str:
-    if state.objective["proposer"]["kind"] == "manual":
+    if not state.config.proposer_can.proposes:
         return "Its candidates come from `autoresearch submit`."
-    expected = terminal.plan(documents.expectation(state), state.objective["selection"]["rule"])
+    expected = terminal.plan(documents.expectation(state), state.config.selection.rule)
     if battery := state.start.battery:
         runs = battery["inner"]["seeds"] * sum(not task["left_out"] for task in battery["tasks"])
         return f"{expected} One measurement is {counted(runs, 'inner run')}."
@@ -144,7 +142,7 @@ def _plan(state: State) -> str:
 
 def _standing(record: Record, quiet: float) -> str:
     state = record.state
-    limit = f" of {state.budget['attempts']}" if state.budget["attempts"] is not None else ""
+    limit = f" of {state.budget.attempts}" if state.budget.attempts is not None else ""
     parts = [
         f"attempt {each.number}{limit}: {documents.stage(each)}, {show_seconds(int(quiet))}"
         for each in state.in_flight.values()

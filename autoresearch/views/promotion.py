@@ -34,7 +34,7 @@ def step(record: Record, entry: Entry) -> Step:
         case events.Proposed():
             name, owner = "proposed", _author(record, event)
         case events.Decided():
-            name, owner = "evaluated", f"{state.evaluator['name']}@{state.start.evaluator['digest']}"
+            name, owner = "evaluated", f"{state.config.evaluator.name}@{state.start.evaluator['digest']}"
             details = {"verdict": event.verdict}
         case events.Approval(granted=True):
             name, details = "approved", details | {"head": event.head, "void": entry.seq < state.news}
@@ -69,8 +69,8 @@ def _author(record: Record, event: events.Proposed) -> str | None:
 
 
 def proposer(state: State) -> str:
-    settings = state.objective["proposer"]
-    return " ".join(filter(None, (settings.get(key) for key in ("kind", "agent", "model"))))
+    settings = state.config.proposer
+    return " ".join(filter(None, (settings.kind, settings.agent, settings.model)))
 
 
 def approval(record: Record) -> Step:

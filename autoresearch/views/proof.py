@@ -20,13 +20,13 @@ def document(record: Record) -> Document:
     state, start, ending = record.state, record.state.start, record.state.ending
     steps = documents.dated(promotion.by_people(record))
     return {
-        "goal": state.objective["goal"],
+        "goal": state.config.goal,
         "state": ending.state if ending else "not ended",
         "attempts": state.used,
         "commit": start.commit,
         "objective": {"digest": start.objective_digest},
         "evaluator": {"digest": start.evaluator["digest"]}
-        | {key: state.evaluator[key] for key in ("name", "metric", "direction")},
+        | state.config.evaluator.model_dump(include={"name", "metric", "direction"}),
         "best": state.best and {"attempt": state.best.number, "tree": state.best.tree},
         "gain": gain.of_run(record),
         "result": terminal.result(record),

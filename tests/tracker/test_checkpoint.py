@@ -27,7 +27,7 @@ OFTEN = "from autoresearch.tracker import writer; writer.CHECKPOINT_EVENTS = 5"
 def picture(record):
     state = record.state
     fields = {name: getattr(state, name) for name in vars(State(state.first))}
-    assert vars(state).keys() <= {*fields, "_line"}
+    assert vars(state).keys() <= {*fields, "_line", "config"}
     return record.head, repr({name: sorted(v) if isinstance(v, set) else v for name, v in fields.items()})
 
 

@@ -12,7 +12,7 @@ from autoresearch.tracker.state import State
 from autoresearch.tracker.transitions.rules import IllegalTransition
 
 START = events.RunStarted(
-    "run", "0", {"budget": {"attempts": 4, "time": None}}, "", "", {"digest": "judge"}, "", "", "", None, "t0", [], False,
+    "run", "0", {"budget": {"attempts": 4, "time": None}}, "", "", {"digest": "judge", "spec": {}, "environment": {}}, "", "", "", None, "t0", [], False,
     held_out={"holdout": "h", "sealed": "s"}, battery={"tasks": []},
 )  # fmt: skip
 # Random events seldom get this far by themselves.
@@ -69,7 +69,7 @@ def random_event(state, pick):
             events.Deferred(number, "proposal"),
             events.RunEnded(*pick([("finished", "attempts"), ("stopped", "stop"), ("halted", "baseline")])),
             *[events.RunResumed("0", "")] * (4 if state.ending else 1),
-            events.BudgetRaised({pick(["attempts", "time"]): state.budget["attempts"] + pick([-1, 0, 1])}),
+            events.BudgetRaised({pick(["attempts", "time"]): state.budget.attempts + pick([-1, 0, 1])}),
             events.BudgetSet({pick(["time", "unknown"]): pick([None, 1])}),
             events.InnerEnded(pick("abc"), tree, "task", 0, 1, "head"),
             *[events.Exported(number, "branch", "b")] * 2,
@@ -96,9 +96,9 @@ def check_invariants(state, before, entries):
     assert [each.number for each in attempts] == list(range(len(attempts)))
     assert set(state.in_flight) == {each.number for each in attempts if each.verdict is None}
     assert state.verdicts == Counter(each.verdict for each in attempts if each.verdict)
-    assert state.budget["attempts"] >= before.budget["attempts"]
+    assert state.budget.attempts >= before.budget.attempts
     if len(attempts) > len(before.attempts):
-        assert len(attempts) - 1 <= state.budget["attempts"] or state.submissions
+        assert len(attempts) - 1 <= state.budget.attempts or state.submissions
     accepted = [e.event.attempt for e in entries if getattr(e.event, "verdict", None) in ("baseline", "kept")]
     assert (state.best.number if state.best else None) == (accepted[-1] if accepted else None)
     assert state.evaluations == sum(

@@ -86,7 +86,7 @@ class Candidate:
         for gate, passed in {
             "judge": "The evaluator's files and held-out data are as they were.",
             "surfaces": "Only what is mutable has changed.",
-            "guards": "No guard is broken." if self._state.objective["guards"] else "The objective has none.",
+            "guards": "No guard is broken." if self._state.config.guards else "The objective has none.",
             "edits": counted(len(edits), "edit") + allowed + (f": {listing(edits)}." if edits else "."),
         }.items():
             if found := [each for each in self.review.breaches if each.gate == gate]:
@@ -100,7 +100,7 @@ class Candidate:
 
     def repeat(self, objective: str) -> Gate:
         """`objective` is the digest of the rules, which an earlier refusal may have rested on."""
-        if self._state.objective["policy"]["allow_repeats"] or not self.fingerprint:
+        if self._state.config.policy.allow_repeats or not self.fingerprint:
             return Gate(
                 "repeat", "passed", "Repeats are allowed." if self.fingerprint else "There is no edit."
             )
@@ -144,5 +144,5 @@ class Candidate:
         )
         if found.result == "vetoed":
             return Gate("holdout", "failed", _HOLDOUT[str(found.reason)], [str(found.reason)])
-        asked = state.objective["selection"]["holdout_gate"]
+        asked = state.config.selection.holdout_gate
         return Gate("holdout", "passed", f"{_HOLDOUT[asked]} {found.evidence}".strip())

@@ -11,8 +11,11 @@ from typing import Any
 from autoresearch.errors import Declined
 from autoresearch.evidence import privacy
 from autoresearch.spec import secrets
+from autoresearch.spec.evaluator import Evaluator
 from autoresearch.spec.limits import KIB, MIB
+from autoresearch.spec.objective import Proposer
 from autoresearch.spec.text import one_line
+from autoresearch.tracker.config import stored
 from autoresearch.tracker.events import Entry
 from autoresearch.tracker.state import State
 
@@ -29,9 +32,11 @@ def _runs(state: State) -> list[dict[str, Any]]:
 
 def secret_values(state: State) -> dict[str, str]:
     """Those that the run, or any of its inner runs, would hide now."""
-    values = secrets.of_run(state.start.battery.get("inner", {}), state.evaluator)
-    for run in _runs(state):
-        values |= secrets.of_run(run["objective"], run["evaluator"]["spec"])
+    values, inner = secrets.of_run(state.config), state.start.battery.get("inner", {})
+    for task in state.start.battery.get("tasks", ()):
+        evaluator = stored(Evaluator, task["evaluator"]["spec"])
+        tables = [each.get(role) for each in (task["objective"], inner) for role in ("proposer", "verifier")]
+        values |= secrets.of_programs(evaluator, [stored(Proposer, table) for table in tables if table])
     return values
 
 

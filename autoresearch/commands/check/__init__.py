@@ -85,7 +85,7 @@ def _measure(trial: Trial, show_held_out: bool) -> Iterator[Finding]:
     yield Finding("baseline", "ok", f"The baseline scores {scored}.")
     if broken := broken_constraint(trial.state, baseline.metrics):
         yield Finding("baseline", "warning", f"The baseline breaks a constraint: {broken}")
-    if problem := cases.unusable(trial.state.objective["selection"]["must_pass"], baseline.cases):
+    if problem := cases.unusable(trial.state.config.selection.must_pass, baseline.cases):
         yield Finding("baseline", "problem", problem)
     for pattern in trial.evaluator.artifacts:
         if not Globs([pattern]).among(baseline.artifacts):

@@ -47,7 +47,7 @@ class ClusterTrial(Trial):
         sandboxes = protection.describe([self._shop.sandboxing.enforced(each.sandbox) for each in arrivals])
         room = f"The cluster can make {counted(len(self.places), 'evaluation')} at a time."
         yield Finding("cluster", "ok", f"{room} Sandbox: {sandboxes}.")
-        if (workers := self.state.objective["search"]["workers"]) < len(self.places):
+        if (workers := self.state.config.search.workers) < len(self.places):
             yield Finding(
                 "cluster", "note", f"`workers` under [search] is {workers}, so some would stand idle."
             )

@@ -102,11 +102,11 @@ def _noise(trial: Trial, repeats: Repeats, noise: float) -> Finding:
     centre = statistics.median(repeats.same_seed)
     share = f" ({noise / abs(centre):.1%} of the score)" if centre else ""
     measured = f"With one seed, {times} had a standard deviation of {noise:.2g}{share}."
-    if trial.state.objective["selection"]["rule"] != "greedy":
+    if trial.state.config.selection.rule != "greedy":
         return Finding(
             "noise", "ok", f"{measured} Gains of about {2 * noise:.2g} and more will mostly be kept."
         )
-    if Margin.parse(trial.state.objective["selection"]["min_gain"]).of(centre) >= 3 * noise:
+    if Margin.parse(trial.state.config.selection.min_gain).of(centre) >= 3 * noise:
         return Finding("noise", "ok", f"{measured} `min_gain` is well above that.")
     advice = (
         f"Greedy selection will keep luck of that size: use `confirm`, or set `min_gain` to {3 * noise:.2g}."
@@ -131,11 +131,13 @@ def _seed(repeats: Repeats, noise: float) -> Finding:
 
 def _budget(trial: Trial, each: float) -> Finding:
     budget = trial.state.budget
-    attempts, time = budget["attempts"], budget["time"]
+    attempts, time = budget.attempts, budget.time
     bought = None if time is None else max(int(time / max(each, 0.001)) - 1, 0)
-    if bought is None or (attempts is not None and attempts <= bought):
+    if time is not None and bought is not None and (attempts is None or attempts > bought):
+        buys = f"The budget's {show_seconds(time)} buys at most {counted(bought, 'attempt')}"
+    elif attempts is not None:
         buys = f"The budget's {counted(attempts, 'attempt')} will take about {show_seconds(each * (attempts + 1))}"
     else:
-        buys = f"The budget's {show_seconds(time)} buys at most {counted(bought, 'attempt')}"
+        buys = "The budget limits only what the run spends, so its time is not known"
     message = f"An evaluation takes {show_seconds(each)}. {buys}, before repeats and the proposer's own time."
     return Finding("budget", "problem" if bought == 0 else "ok", message)

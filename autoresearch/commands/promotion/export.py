@@ -194,7 +194,7 @@ class Export:
     def artifacts_to(self, path: Path, sample: Measured) -> Iterator[Exported]:
         """They are taken away again if the export that goes with them fails, which is harder to undo."""
         existed = path.exists()
-        about = {"run": self.record.folder.id, "metric": self._state.evaluator["metric"]}
+        about = {"run": self.record.folder.id, "metric": self._state.config.evaluator.metric}
         about |= {key: getattr(sample, key) for key in ("attempt", "tree", "seed", "score", "artifacts")}
         with _new_folder(path) as draft:
             Artifacts(self.record.folder.artifacts).copy_out(sample.artifacts, draft)

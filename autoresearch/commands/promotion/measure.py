@@ -41,7 +41,7 @@ def measure(
     # Seeds that neither the search nor an earlier `measure` has seen.
     seed = samples.seed(state, "applied", len(state.promotions))
     objective = compare.for_comparing(
-        state.evaluator["name"], state.objective["selection"], seed, state.scheduler
+        state.config.evaluator.name, state.config.selection.model_dump(), seed, state.scheduler
     )
     with scratch_folder() as path:
         folder, judge = RunFolder(path), Registration(**state.start.evaluator)

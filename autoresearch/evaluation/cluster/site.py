@@ -89,6 +89,6 @@ def site(plan: Plan, folder: RunFolder, confined: Confinement) -> Site:
         # The worker may see the checkout too, and have it installed.
         plan.redirect_imports
         or python.imports_checkout(evaluator, checkout, registration.environment | evaluator.env),
-        secrets.of_run({}, registration.spec),
+        secrets.of_programs(registration.evaluator, []),
         confined,
     )

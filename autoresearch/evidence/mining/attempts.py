@@ -44,7 +44,7 @@ def worth_remembering(record: Record) -> Iterator[Attempted]:
     """Those that said that they addressed a pattern, and the hypotheses that were rejected or refused."""
     state, data = record.state, _dev_digest(record.state)
     revised = datetime.fromtimestamp(state.promotions[-1].time, UTC) if state.promotions else None
-    tuned = state.objective["proposer"]["kind"] == "tune"  # its draws are no ideas
+    tuned = state.config.proposer_can.draws_points  # its draws are no ideas
     for attempt in state.attempts:
         if not (attempt.verdict and attempt.proposal) or (tuned and not attempt.submitted):
             continue
@@ -61,7 +61,7 @@ def worth_remembering(record: Record) -> Iterator[Attempted]:
                 hypothesis=fit_text(hypothesis),
                 addresses=addresses,
                 time=_ended(attempt),
-                evaluator=state.start.evaluator["digest"],
+                evaluator=state.config.evaluator_digest,
                 data=data,
                 held_out=_rests_on_held_out(state, attempt),
                 revised=revised if attempt.verdict == "kept" else None,

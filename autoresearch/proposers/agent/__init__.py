@@ -9,11 +9,15 @@ from autoresearch.errors import InputError
 from autoresearch.process.job import Job, Outcome
 from autoresearch.proposers import replies
 from autoresearch.proposers.agent import accounts, grants, homes, launch, litter, presets, reading, troubles
+from autoresearch.proposers.base import BaseProposer
 from autoresearch.proposers.protocol import Assignment, Proposal, no_tokens, reason_for
 from autoresearch.spec import credentials, objective, secrets, text
+from autoresearch.spec.capabilities import Capabilities
 
 
-class Agent:
+class Agent(BaseProposer):
+    capabilities = Capabilities(reviews=True, always_spends=True)
+
     def __init__(self, settings: objective.Program) -> None:
         assert settings.agent
         self._settings, self._name = settings, settings.agent

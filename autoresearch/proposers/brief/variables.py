@@ -49,7 +49,7 @@ def of(run: Projection) -> dict[str, Any]:
         if broken
         else None
     )
-    if run.kind == "tune":
+    if not run.capabilities.reads_brief:
         # It reads no brief, and makes thousands of attempts, so its own is made without a read.
         run = replace(
             run, context=[], skills=tuple, past=[], text=lambda *_: "", cases=dict, remembered=Memory
@@ -128,7 +128,7 @@ def _context(run: Projection, room: int) -> dict[str, Any]:
     """Files that cannot change are served first, so that their part of the brief never does."""
     paths = _matching(tuple(run.context), tuple(run.paths)) if run.context else []
     editable = set(run.editable) if paths else set()
-    if run.kind == "llm":  # it is sent every editable file anyway
+    if run.capabilities.sees_editable_files:
         paths = [path for path in paths if path not in editable]
     found, unread = {}, _CONTEXT_READ
     for key, changes in (("context", False), ("editable_context", True)):

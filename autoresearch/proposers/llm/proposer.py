@@ -1,24 +1,45 @@
 """Ask the model, and give it one chance to mend its reply."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 from autoresearch.errors import InputError
 from autoresearch.proposers import replies
-from autoresearch.proposers.llm import blocks, endpoint, prompt, sources
+from autoresearch.proposers.base import BaseProposer
+from autoresearch.proposers.llm import blocks, endpoint, prompt, sources, transport
 from autoresearch.proposers.llm.answers import Answer
 from autoresearch.proposers.llm.chat import Chat
 from autoresearch.proposers.llm.draft import Draft
 from autoresearch.proposers.llm.problems import NoAnswer, Unusable
 from autoresearch.proposers.protocol import Assignment, Proposal, no_tokens
 from autoresearch.spec import keypaths, objective
+from autoresearch.spec.capabilities import Capabilities
 
 
-class Llm:
-    meters: frozenset[str] | None = frozenset({"tokens"})
+class Llm(BaseProposer):
+    capabilities = Capabilities(
+        starts_programs=False, sees_editable_files=True, reviews=True, always_spends=True
+    )
+    meters = frozenset({"tokens"})
 
     def __init__(self, settings: objective.Program) -> None:
         self._settings, self._role = settings, settings.role
+
+    def credentials(self, env: Mapping[str, str]) -> list[str]:
+        return [self._settings.api_key_env or "OPENAI_API_KEY"]
+
+    def probe(self, env: Mapping[str, str]) -> tuple[str, bool] | None:
+        if not self._settings.base_url:
+            return None
+        server = endpoint.resolve(self._settings, env)
+        if not (trouble := transport.probe(server)):
+            return (
+                f"A server listens at {server.url}. The {self._role}'s model and key were not tried.",
+                False,
+            )
+        said = trouble.detail if trouble.detail.endswith((".", "?")) else f"{trouble.detail}."
+        advice = f"Start the server, or correct `base_url` under [{self._role}]."
+        return f"{said} {advice}" if trouble.kind == "unavailable" else said, True
 
     def check(self, paths: Sequence[str], editable: Sequence[str], read: Callable[[str], bytes]) -> None:
         endpoint.resolve(self._settings, os.environ)

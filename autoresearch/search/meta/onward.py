@@ -72,5 +72,5 @@ def _allow(tracker: Tracker, budget: dict[str, Any]) -> None:
     used = plan.amounts(state.usage, tracker.elapsed) | {"attempts": state.used}
     start.check_meters(state, tracker.folder, budget)
     limits = {name: limit if limit is None else limit + used.get(name, 0) for name, limit in budget.items()}
-    if limits != state.budget:
+    if limits != state.budget.model_dump():
         tracker.append(events.BudgetSet(limits))

@@ -73,7 +73,7 @@ def start(
 
 def check_meters(state: State, folder: RunFolder, budget: dict[str, Any]) -> None:
     """Raise InputError unless both proposers report what the outer budget limits."""
-    outer = Objective.model_validate(state.objective | {"budget": budget})
+    outer = Objective.model_validate(state.start.objective | {"budget": budget})
     researcher = _first(state, folder)
     first = researcher.order(state.start.battery["tasks"][0], 0, 0, folder.path)["objective"]
     for settings in (outer.proposer, Objective.model_validate(first).proposer):
@@ -112,7 +112,7 @@ def _task(task: Task, battery: Battery, base: Path, draft: RunFolder) -> dict[st
         "name": task.label,
         "left_out": task.left_out,
         "scale": task.scale,
-        "alone": timing.is_certain(registration.spec) or bool(registration.spec.get("slots")),
+        "alone": timing.is_certain(registration.evaluator) or bool(registration.evaluator.slots),
         "checkout": f"tasks/{task.label}" if task.demo else str(repository.root),
         "path": os.path.relpath(path, repository.root),
         "commit": commit,
@@ -158,7 +158,7 @@ def judge_of(frozen: dict[str, Any]) -> registry.Registration:
 def _try_tasks(state: State, draft: RunFolder) -> list[str]:
     """Freeze an inner run of each, so that what would keep one from starting is said now. Returns the warnings."""
     researcher, said = _first(state, draft), []
-    check_meters(state, draft, state.budget)
+    check_meters(state, draft, state.budget.model_dump())
     for task in state.start.battery["tasks"]:
         subject = f"The task {task['name']}: "
         with scratch_folder() as scratch:

@@ -5,11 +5,10 @@ from collections.abc import Iterator
 
 from autoresearch.proposers import kinds
 from autoresearch.search.preflight import Finding
-from autoresearch.spec.objective import Objective
+from autoresearch.spec.run import RunConfig
 
 
-def findings(objective: Objective) -> Iterator[Finding]:
-    for settings in (objective.proposer, objective.verifier):
-        if settings.kind == "agent" and (account := getattr(kinds.create(settings, None), "account", None)):
-            words, overridden = account(os.environ)
-            yield Finding("account", "warning" if overridden else "ok", words)
+def findings(config: RunConfig) -> Iterator[Finding]:
+    for settings in (config.proposer, config.verifier):
+        if settings.kind in kinds.BUILT_IN and (account := kinds.create(settings).account(os.environ)):
+            yield Finding("account", "warning" if account[1] else "ok", account[0])

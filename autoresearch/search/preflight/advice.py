@@ -62,7 +62,7 @@ def findings(state: State, store: Store, repository: Repository, uncommitted: li
             )
     yield from _slots(state, evaluator)
     texts = judge_texts(registration) | store.symlinks(state.start.tree)
-    texts["the proposer's command"] = " ".join(state.objective["proposer"]["command"] or ())
+    texts["the proposer's command"] = " ".join(state.config.proposer.command or ())
     if places := mentions(repository.root, texts, evaluator):
         yield Finding(
             "checkout",
@@ -94,7 +94,7 @@ def missing_variables(evaluator: Evaluator) -> Iterator[str]:
 
 def _slots(state: State, evaluator: Evaluator) -> Iterator[Finding]:
     at_once = len(plan.slots(state))
-    if plan.workers(state) == 1 or evaluator.slots or state.objective["search"].get("scheduler"):
+    if plan.workers(state) == 1 or evaluator.slots or state.config.search.scheduler:
         return
     crowd = f"Up to {at_once} evaluations will run at once"
     if at_once == 1:
@@ -112,8 +112,10 @@ def _globs(state: State, paths: Sequence[str], editable: Sequence[str]) -> Itera
         return len(Globs([pattern], wide=key in ("protected", "frozen")).among(paths))
 
     folder = os.path.relpath(os.path.dirname(state.start.objective_path), state.checkout)
-    for key in ("mutable", "protected", "context", "frozen"):
-        for pattern in (state.evaluator if key == "frozen" else state.objective)[key]:
+    config = state.config
+    listed = {"mutable": config.mutable, "protected": config.protected, "context": config.context}
+    for key, patterns in (listed | {"frozen": config.evaluator.frozen}).items():
+        for pattern in patterns:
             if keypaths.split(pattern)[1]:
                 continue  # `surfaces` looks inside the file
             if matches := count(pattern):

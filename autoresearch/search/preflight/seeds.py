@@ -62,7 +62,7 @@ class Seeding(NamedTuple):
 
 def look(registration: Registration, store: Store, tree: str) -> Seeding:
     """A timing's luck is not in its seed, so its code is not read."""
-    if timing.is_certain(registration.spec):
+    if timing.is_certain(registration.evaluator):
         return Seeding([])
     evaluator, judge = registration.evaluator, clues.judge_texts(registration)
     own = {name: text for name, text in judge.items() if f"dir/{name}" in registration.pins}

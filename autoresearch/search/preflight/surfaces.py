@@ -25,12 +25,12 @@ _KEYS_SEARCHED = 2000
 
 def findings(state: State, store: Store) -> Iterator[Finding]:
     """Raises InputError where the run could not do what the objective says."""
-    objective, tree = state.objective, state.start.tree
-    for where in ("mutable", "protected"):
-        for file, key in map(keypaths.split, objective[where]):
+    config, tree = state.config, state.start.tree
+    for where, patterns in (("mutable", config.mutable), ("protected", config.protected)):
+        for file, key in map(keypaths.split, patterns):
             if key:
                 yield _key(file, key, f"`{where}`", _documents(store, tree, file))
-    for guard in objective["guards"]:
+    for guard in state.start.objective.get("guards", ()):
         documents = _documents(store, tree, guard["file"])
         for path, each in documents.items():
             _check_limits(guard, path, each)
@@ -165,10 +165,10 @@ class _Blobs:
 def _parameters(state: State, store: Store) -> Iterator[Finding]:
     """Try the ends of each of the tuner's ranges on the audit."""
     boundary = Boundary.of(state)
-    for address, parameter in state.objective["proposer"]["parameters"].items():
+    for address, parameter in state.config.proposer.parameters.items():
         path, _, key = address.rpartition("#")
         change, refused = Change(path, Node(FILE, "old"), Node(FILE, "new")), dict[str, list[str]]()
-        for value in parameter["choices"] or (parameter["low"], parameter["high"]):
+        for value in parameter.choices or (parameter.low or 0, parameter.high or 0):
             with suppress(KeyError, constants.ConstantError):  # the tuner's own check tells of these
                 old = store.content(state.start.tree, path)
                 blobs = _Blobs(old=old, new=constants.write(path, old, key, value))

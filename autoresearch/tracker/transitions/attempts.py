@@ -66,7 +66,7 @@ def _start_attempt(state: State, event: events.AttemptStarted) -> None:
         require(state.best, "the baseline comes first")
         require(parent.verdict and parent.tree, "a parent has a verdict and a tree")
         require(parent.tree not in state.pruned_trees, "a parent's tree is in the store")
-        limit = state.budget.get("attempts")
+        limit = state.budget.attempts
         require(
             limit is None or event.attempt <= limit or state.submissions, "the budget has an attempt left"
         )

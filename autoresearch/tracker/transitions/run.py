@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from autoresearch.spec.objective import Budget
 from autoresearch.tracker import events
 from autoresearch.tracker.events import Entry
 from autoresearch.tracker.transitions.rules import require
@@ -31,13 +32,13 @@ def apply(state: State, entry: Entry) -> bool:
             state.confinements.append(event)
         case events.BudgetRaised():
             for name, limit in event.limits.items():
-                require(state.budget.get(name) is not None, "only a limit that exists is raised")
-                require(limit > state.budget[name], "a budget only grows")
-            state.budget |= event.limits
+                require(name in state.budget.limits, "only a limit that exists is raised")
+                require(limit > state.budget.limits[name], "a budget only grows")
+            state.changed_limits |= event.limits
         case events.BudgetSet():
             require(state.start.battery, "only an outer run's budget is set anew")
-            require(event.limits.keys() <= state.budget.keys(), "only a known limit is set")
-            state.budget |= event.limits
+            require(event.limits.keys() <= Budget.model_fields.keys(), "only a known limit is set")
+            state.changed_limits |= event.limits
         case events.InnerEnded():
             require(state.start.battery, "only an outer run has inner runs")
             earlier = state.inner_runs.get(event.run, [])

@@ -80,7 +80,7 @@ def _measure(state: State, event: events.Measured) -> None:
         "a gain is confirmed against the incumbent",
     )
     require(event.tree in attempt.trees, "a sample is of one of the attempt's trees")
-    require(event.evaluator == state.start.evaluator["digest"], "a run has one evaluator")
+    require(event.evaluator == state.config.evaluator_digest, "a run has one evaluator")
     require((event.score is None) != (event.reason is None), "a sample has a score or a reason")
     require(event.index == len(attempt.samples_for(event.purpose, event.about)), "a measurement is made once")
     require(attempt is about or event.purpose != SEARCH, "a first sample is about its own attempt")
@@ -104,7 +104,7 @@ def _measure_held_out(state: State, event: events.MeasuredHeldOut) -> None:
     require(event.split in state.start.held_out, "the run has that split")
     require(not sealed or about is state.unsealed, "the sealed split was opened for this attempt")
     require(event.tree in attempt.trees, "a sample is of one of the attempt's trees")
-    require(event.evaluator == state.start.evaluator["digest"], "a run has one evaluator")
+    require(event.evaluator == state.config.evaluator_digest, "a run has one evaluator")
     require(event.index == len(attempt.held_out_for(purpose, event.about)), "a measurement is made once")
     attempt.held_out.setdefault((purpose, event.about), []).append(event)
     about.deferrals = 0

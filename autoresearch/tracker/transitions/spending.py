@@ -10,8 +10,6 @@ from autoresearch.tracker.events import Entry
 if TYPE_CHECKING:
     from autoresearch.tracker.state import State
 
-PAID = ("agent", "llm")  # the kinds of proposer that always spend
-
 
 def account(state: State, event: events.Event, cut_short: int) -> None:
     # An outer run's samples give the sum of their inner runs, each of which is charged as it ends.
@@ -46,10 +44,10 @@ def _charge(state: State, role: str | None, usage: dict[str, float]) -> None:
         state.spenders.add(role)
         most = state.dearest.setdefault(role, {})
         most |= {name: max(amount, most.get(name, 0)) for name, amount in usage.items()}
-    kind = state.objective.get(role or "", {}).get("kind")
-    paid = kind in PAID or role in state.spenders
+    always = bool(role and state.config.capabilities(role).always_spends)
+    paid = always or role in state.spenders
     counted = [usage[name] for name in ("input_tokens", "output_tokens") if name in usage]
-    state.unknown["tokens"] += paid and not counted and (kind in PAID or "cost" not in usage)
+    state.unknown["tokens"] += paid and not counted and (always or "cost" not in usage)
     state.unknown["cost"] += "cost" not in usage and (any(counted) or (paid and not counted))
 
 

@@ -1,0 +1,49 @@
+"""The class from which each of our kinds of proposer derives. Only `propose` has to be written."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Mapping, Sequence
+
+from autoresearch.proposers.protocol import Assignment, Proposal
+from autoresearch.spec import objective
+from autoresearch.spec.capabilities import Capabilities
+
+
+class BaseProposer(ABC):
+    capabilities = Capabilities()
+    # Which of "tokens" and "cost" it reports. None if it is not known to spend any.
+    meters: frozenset[str] | None = None
+
+    def __init__(self, settings: objective.Program) -> None:
+        self.settings = settings
+
+    @abstractmethod
+    def propose(self, assignment: Assignment) -> Proposal:
+        """Edit the assignment's worktree."""
+
+    def check(self, paths: Sequence[str], editable: Sequence[str], read: Callable[[str], bytes]) -> None:
+        """Raise InputError if it could not work on the start tree."""
+        return
+
+    def account(self, env: Mapping[str, str]) -> tuple[str, bool] | None:
+        """A sentence on who pays, and whether that deserves a warning."""
+        return None
+
+    def probe(self, env: Mapping[str, str]) -> tuple[str, bool] | None:
+        """A sentence on whether its server answers, and whether that is a problem. It must cost nothing."""
+        return None
+
+    def credentials(self, env: Mapping[str, str]) -> Iterable[str]:
+        """Patterns for the names of the variables that it needs. Other credentials are kept from it."""
+        return ()
+
+    def readable(self, env: Mapping[str, str]) -> Iterable[str]:
+        """The real paths of the credential stores that its jobs must be able to read."""
+        return ()
+
+    def tokens(self, env: Mapping[str, str]) -> Iterable[str]:
+        """The secrets that its logins hold now, which are kept out of the record."""
+        return ()
+
+    def tidy(self) -> None:
+        """Take its own files out of the worktree, before a try takes a snapshot of that."""
+        return
