@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from autoresearch import files
 from autoresearch.errors import InputError
+from autoresearch.util import files
 
 FOLDERS = ("evaluators", "runs", "scratch", "held-out", "cluster", "journals", "consent")
 RESEARCHER_VARIABLE = "AUTORESEARCH_RESEARCHER"  # for the proposer of an inner run: the researcher's folder

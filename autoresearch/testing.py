@@ -9,10 +9,10 @@ from typing import Any
 
 import tomlkit
 
-from autoresearch import files
+from autoresearch.config.objective import Proposer
 from autoresearch.git.command import ISOLATED, git
 from autoresearch.proposers import kinds
-from autoresearch.spec.objective import Proposer
+from autoresearch.util import files
 
 _MODEL = "RATE = 1.0  # the score is its distance from 0.5\n"
 _JUDGE = "import runpy; print('distance:', abs(runpy.run_path('model.py')['RATE'] - 0.5))"

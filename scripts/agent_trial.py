@@ -24,10 +24,10 @@ from typing import Any
 import tomlkit
 
 import mock_models
-from autoresearch import files
+from autoresearch.config.objective import Proposer
 from autoresearch.home import RunFolder
 from autoresearch.proposers.agent import Agent, presets
-from autoresearch.spec.objective import Proposer
+from autoresearch.util import files
 from mock_models import Model, Turn
 from mock_setups import KEY, QUOTAS, REFUSALS, SETUPS, logins
 

@@ -19,11 +19,11 @@ from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
-from autoresearch.judge.inspection import Suspicion, hardcoded, seeds, tampering
-from autoresearch.judge.inspection.fingerprints import Fingerprints
-from autoresearch.judge.inspection.matching import matches
-from autoresearch.spec.cases import Case
-from autoresearch.spec.text import decode
+from autoresearch.datasets.cases import Case
+from autoresearch.rules.cheating import Suspicion, hardcoded, seeds, tampering
+from autoresearch.rules.cheating.fingerprints import Fingerprints
+from autoresearch.rules.cheating.matching import matches
+from autoresearch.util.text import decode
 
 RELEASES = {
     "click": ("7.1.2", "8.1.7"),

@@ -9,12 +9,12 @@ import time
 from collections import Counter
 from pathlib import Path
 
-from autoresearch.files import read_json
-from autoresearch.judge import final, schedule
-from autoresearch.judge.samples import Wanted
+from autoresearch.decision import final, schedule
+from autoresearch.decision.samples import MeasurementRequest
+from autoresearch.record import events
+from autoresearch.record.run import Record
 from autoresearch.search import runs
-from autoresearch.tracker import events
-from autoresearch.tracker.record import Record
+from autoresearch.util.files import read_json
 from scenario import SLOTS, Scenario, prepare_to_fork, require, require_no_survivor
 
 STEPS = (
@@ -57,10 +57,10 @@ def wants_evaluation(record: Record) -> int:
     if state.in_flight:
         # One that has just become outdated was measuring all the same.
         steps = [schedule.advance(state, each, 0, record) for each in state.in_flight.values() if each.tree]
-        return min(sum(isinstance(each, Wanted | schedule.Merge | None) for each in steps), SLOTS)
+        return min(sum(isinstance(each, MeasurementRequest | schedule.Merge | None) for each in steps), SLOTS)
     if isinstance(step := schedule.onward(state, 0), events.RunEnded) and state.best and not state.gain:
-        return isinstance(final.measure(state, state.best, 0, record.cases), Wanted)
-    return isinstance(step, Wanted)
+        return isinstance(final.measure(state, state.best, 0, record.cases), MeasurementRequest)
+    return isinstance(step, MeasurementRequest)
 
 
 def trial(scenario: Scenario, durations: list[float], chance: random.Random) -> tuple[Counter[str], int]:

@@ -19,10 +19,10 @@ from playwright.sync_api import Browser, sync_playwright
 
 from autoresearch.git.store import Store
 from autoresearch.home import RunFolder
-from autoresearch.spec.values import Verdict
-from autoresearch.tracker import events
-from autoresearch.tracker.attempt import CONFIRM, SEARCH
-from autoresearch.tracker.writer import Tracker
+from autoresearch.record import events
+from autoresearch.record.attempt import CONFIRM, SEARCH
+from autoresearch.record.writer import Tracker
+from autoresearch.util.values import Verdict
 from benchmark_toy import START, Toy
 
 _QUIET = ("--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update")

@@ -17,10 +17,11 @@ from pathlib import Path
 from typing import Any
 
 import autoresearch
-from autoresearch import api, cli, files
+from autoresearch import api, cli
 from autoresearch.process import system
 from autoresearch.proposers import brief
 from autoresearch.proposers.brief import examples
+from autoresearch.util import files
 
 JUDGE = """\
 echo >> "$COUNT"

@@ -17,9 +17,9 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import ndtr, ndtri
 
-from autoresearch.judge.samples import Wanted
-from autoresearch.judge.sampling import Scored
-from autoresearch.spec import parts
+from autoresearch.datasets import parts
+from autoresearch.decision.samples import MeasurementRequest
+from autoresearch.decision.sampling import Scored
 from simulate_selection import header, row
 from simulation import Simulation
 
@@ -72,7 +72,7 @@ class Grader:
             self._luck[line[-1], split] = drawn
         return self._luck[line[-1], split]
 
-    def grade(self, line: list[int], gained: float, wanted: Wanted) -> Scored:
+    def grade(self, line: list[int], gained: float, wanted: MeasurementRequest) -> Scored:
         task, ids = self._task, self._ids[wanted.split]
         luck = self._luck_of(line, wanted.split)
         passed = luck < ndtri(START + gained / (1 - 2 * MISGRADED * task.noisy))
@@ -89,7 +89,7 @@ class Grader:
 class _Run(Simulation):
     grader: Grader
 
-    def score(self, wanted: Wanted) -> Scored:
+    def score(self, wanted: MeasurementRequest) -> Scored:
         line = [each.number for each in self.state.lineage(self.state.attempts[wanted.attempt])]
         return self.grader.grade(line, self.truth[wanted.attempt], wanted)
 

@@ -6,17 +6,17 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from autoresearch.judge import confirm, final, headline, plan, proof, schedule, verifier
-from autoresearch.judge.finding import Finding
-from autoresearch.judge.samples import Wanted
-from autoresearch.judge.sampling import Scored
-from autoresearch.judge.scope import Claim
-from autoresearch.spec.evaluator import Evaluator
-from autoresearch.spec.objective import Objective
-from autoresearch.spec.values import Decision
-from autoresearch.tracker import events
-from autoresearch.tracker.attempt import Attempt
-from autoresearch.tracker.state import State
+from autoresearch.config.evaluator import Evaluator
+from autoresearch.config.objective import Objective
+from autoresearch.decision import confirm, final, headline, plan, proof, schedule, verifier
+from autoresearch.decision.finding import Finding
+from autoresearch.decision.samples import MeasurementRequest
+from autoresearch.decision.sampling import Scored
+from autoresearch.decision.scope import Claim
+from autoresearch.record import events
+from autoresearch.record.attempt import Attempt
+from autoresearch.record.state import State
+from autoresearch.util.values import Decision
 
 # What is added to a tree's true score, given the attempt's number, the seed and the evaluations so far.
 Noise = Callable[[int, int, int], float]
@@ -56,7 +56,7 @@ class Simulation:
             match step := schedule.onward(state, self._elapsed):
                 case None:  # workers get on at random
                     self._advance(turns.choice(list(state.in_flight.values())), turns)
-                case Wanted():
+                case MeasurementRequest():
                     self._measure(step)
                 case events.AttemptStarted():
                     self._start(step)
@@ -81,9 +81,9 @@ class Simulation:
             self._apply(on_dev)
 
     def _measure_for(
-        self, decide: Callable[[], Wanted | events.GainMeasured | None]
+        self, decide: Callable[[], MeasurementRequest | events.GainMeasured | None]
     ) -> events.GainMeasured | None:
-        while isinstance(step := decide(), Wanted):
+        while isinstance(step := decide(), MeasurementRequest):
             self._measure(step)
         return step
 
@@ -105,12 +105,12 @@ class Simulation:
             self._apply(events.Proposed(number, str(number)))
         while not attempt.verdict:
             match step := schedule.advance(state, attempt, self._elapsed, self):
-                case Wanted():
+                case MeasurementRequest():
                     self._measure(step)
                     return
                 case Finding():
                     self._apply(events.Checked(number, step.check, step.result, step.reason))
-                case verifier.Ask():  # there is no diff to read
+                case verifier.CheckRequest():  # there is no diff to read
                     self._apply(events.Checked(number, step.check, "passed"))
                 case Decision():
                     confirmed = confirm.is_confirmed(state, attempt) if step.verdict == "kept" else None
@@ -133,7 +133,7 @@ class Simulation:
     def _apply(self, event: events.Event) -> None:
         self.state.apply(events.Entry(self.state.last.seq + 1, event, elapsed=self._elapsed))
 
-    def _measure(self, wanted: Wanted) -> None:
+    def _measure(self, wanted: MeasurementRequest) -> None:
         (score, cases, _), tree = self.score(wanted), str(self.state.attempts[wanted.attempt].tree)
         sample: events.Event
         if wanted.split == "dev":
@@ -144,7 +144,7 @@ class Simulation:
             self._notes[id(sample)] = {"score": score, "cases": cases}
         self._apply(sample)
 
-    def score(self, wanted: Wanted) -> Scored:
+    def score(self, wanted: MeasurementRequest) -> Scored:
         noise = self.noise(wanted.attempt, wanted.seed, int(self._elapsed))
         if wanted.split == "dev":
             return Scored(self.truth[wanted.attempt] + noise, self.by_case(wanted.attempt))

@@ -4,7 +4,7 @@ import os
 import signal
 from pathlib import Path
 
-from autoresearch.tracker import writer
+from autoresearch.record import writer
 from tests import forked
 
 MOMENTS = ("before", "unanchored", "after")

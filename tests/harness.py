@@ -247,7 +247,7 @@ class Project:
             for stream in filter(None, (process.stdout, process.stderr)):
                 stream.close()
         from autoresearch.home import RunFolder
-        from autoresearch.tracker.lock import controller_pid
+        from autoresearch.record.lock import controller_pid
 
         for path in self.home.glob("runs/[!.]*"):
             if pid := controller_pid(RunFolder(path)):

@@ -6,10 +6,10 @@ import pkgutil
 import sys
 
 import autoresearch
+from autoresearch.config.evaluator import Evaluator
+from autoresearch.config.objective import Objective
 from autoresearch.proposers import brief
-from autoresearch.spec.evaluator import Evaluator
-from autoresearch.spec.objective import Objective
-from autoresearch.views.report import templates
+from autoresearch.report import templates
 from tests import supervisors
 
 for module in pkgutil.walk_packages(autoresearch.__path__, "autoresearch."):

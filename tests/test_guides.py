@@ -6,10 +6,10 @@ import venv
 
 import pytest
 
+from autoresearch.config.evaluator import Evaluator
+from autoresearch.config.load import parse
+from autoresearch.config.objective import Objective
 from autoresearch.evaluation.python import lacks_bytecode
-from autoresearch.spec.evaluator import Evaluator
-from autoresearch.spec.load import parse
-from autoresearch.spec.objective import Objective
 from tests.pages import ROOT, blocks, paste
 
 C_PROJECT = {

@@ -10,8 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from autoresearch import shipped
-from autoresearch.search import demo
+from autoresearch import demo, shipped
 
 ROOT = Path(__file__).parents[1]
 BESIDE = ("docs", "evaluators", "objectives")

@@ -5,9 +5,9 @@ from pathlib import Path
 from autoresearch.api.common import Warn, ignore, log, to_measure
 from autoresearch.errors import Declined, InputError
 from autoresearch.home import RunFolder, scratch_folder
+from autoresearch.record.run import Record
 from autoresearch.search import runs as finder
 from autoresearch.search.consent import Trust
-from autoresearch.tracker.record import Record
 from autoresearch.views import documents
 from autoresearch.views.documents import Document
 
@@ -24,7 +24,7 @@ def compare(
     warn: Warn = log,
 ) -> Document:
     """`new`, or the working tree, against `old`. With `evaluator`, no objective file is read."""
-    from autoresearch.commands.compare import compare
+    from autoresearch.search.compare import compare
 
     with scratch_folder() as path:
         compare(old, new, objective, evaluator, RunFolder(path), warn, scheduler, held_out, trust)
@@ -40,7 +40,7 @@ def unseal(
     warn: Warn = log,
 ) -> Document:
     """`again` allows data that another run has opened."""
-    from autoresearch.commands.unseal import unseal
+    from autoresearch.search.unseal import unseal
 
     folder = to_measure(run, scheduler)
     unseal(folder, again, warn)
@@ -57,8 +57,8 @@ def ablate(
     on_step: Warn = ignore,
 ) -> Document:
     """`tolerance` is the loss that must be ruled out before a change is dropped: a share of the gain, or a number."""
-    from autoresearch.commands.ablate import ablate
-    from autoresearch.spec.units import Margin
+    from autoresearch.search.ablate import ablate
+    from autoresearch.util.units import Margin
     from autoresearch.views import ablation
 
     try:
@@ -75,8 +75,8 @@ def gc(
     run: str | None = None, *, everywhere: bool = False, prune: bool = False, warn: Warn = log
 ) -> Document:
     """Collect one run, or with `everywhere` every run on this host that is not live, and a worker's cache."""
+    from autoresearch.cluster import depot
     from autoresearch.commands import gc
-    from autoresearch.evaluation.cluster import depot
 
     if run and everywhere:
         raise InputError("Choose one of --run and --all.")

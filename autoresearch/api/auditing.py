@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from autoresearch.api.common import Warn, log
+from autoresearch.audit import summary as view
 from autoresearch.git.repository import Repository
 from autoresearch.search import runs as finder
 from autoresearch.search.adjusting import Adjustments
 from autoresearch.search.consent import Trust
-from autoresearch.views import audits as view
 from autoresearch.views.documents import Document
 
 
@@ -27,7 +27,7 @@ def audit(
     warn: Warn = log,
 ) -> Document:
     """A commit, or the working tree. `override` is a person's reason to pass it anyway, and is always recorded."""
-    from autoresearch.commands.audit import Request, audit
+    from autoresearch.audit import Request, audit
 
     adjustments = Adjustments(mutable, protected, max_edits)
     request = Request(revision, base, objective, adjustments, require_holdout, record, override, trust)

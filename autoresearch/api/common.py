@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING
 from autoresearch.api.results import Status
 from autoresearch.errors import Warn as Warn
 from autoresearch.home import RunFolder
+from autoresearch.record import inbox
+from autoresearch.record.run import Record
 from autoresearch.search import runs as finder
-from autoresearch.tracker import inbox
-from autoresearch.tracker.record import Record
 from autoresearch.views import documents, terminal
 
 if TYPE_CHECKING:

@@ -3,8 +3,8 @@
 from contextlib import suppress
 
 from autoresearch.errors import InputError
+from autoresearch.record.run import Record
 from autoresearch.search import runs as finder
-from autoresearch.tracker.record import Record
 from autoresearch.views import documents
 
 

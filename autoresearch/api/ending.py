@@ -4,9 +4,9 @@ import json
 from contextlib import suppress
 
 from autoresearch.errors import Error, Halt
+from autoresearch.record.run import Record
 from autoresearch.search import on_finish
 from autoresearch.search.controller import Controller
-from autoresearch.tracker.record import Record
 from autoresearch.views import documents, terminal
 
 

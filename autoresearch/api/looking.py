@@ -3,15 +3,15 @@
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from autoresearch import files
 from autoresearch.api.common import Warn, ignore, log, open_record
 from autoresearch.api.results import Attempt, Status
 from autoresearch.errors import Declined, Error, InputError
 from autoresearch.home import RunFolder
+from autoresearch.record import lock
+from autoresearch.record.run import Record
 from autoresearch.search import runs as finder
-from autoresearch.spec.text import printable
-from autoresearch.tracker import lock
-from autoresearch.tracker.record import Record
+from autoresearch.util import files
+from autoresearch.util.text import printable
 from autoresearch.views import documents
 from autoresearch.views.documents import Document
 
@@ -145,12 +145,12 @@ def follow_logs(attempt: int | None = None, run: str | None = None, *, warn: War
 
 def brief(attempt: int | None = None, run: str | None = None, *, warn: Warn = log) -> Document:
     """The brief that an attempt was given, or the one that the next proposal gets."""
+    from autoresearch.config import secrets
+    from autoresearch.decision import parents
+    from autoresearch.evidence.recall import Recall
     from autoresearch.git.store import Store
-    from autoresearch.judge import parents
     from autoresearch.proposers.brief import build
-    from autoresearch.proposers.projection import project
-    from autoresearch.search.recalling import Recall
-    from autoresearch.spec import secrets
+    from autoresearch.proposers.run_view import project
 
     with open_record(run, warn) as record:
         state = record.state

@@ -4,9 +4,9 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from autoresearch.api.common import OnProgress, Warn, drive, ignore, log
+from autoresearch.record.run import Record
 from autoresearch.search import runs as finder
 from autoresearch.search.consent import Trust
-from autoresearch.tracker.record import Record
 from autoresearch.views import documents, gain
 from autoresearch.views.documents import Document
 
@@ -20,7 +20,7 @@ def meta_init(
     model: str | None = None,
 ) -> Document:
     """A task is a demo's name or an objective's path. Without `agent` and `model` the researcher is the tuner."""
-    from autoresearch.search.meta.init import BATTERY, init
+    from autoresearch.meta.init import BATTERY, init
 
     battery, folder = init(folder, tasks, left_out, agent, model), folder.resolve()
     names = [{"name": task.label, "left_out": task.left_out} for task in battery.tasks]
@@ -39,8 +39,8 @@ def meta_run(
     on_progress: OnProgress = ignore,
 ) -> Document:
     """Go on with the repository's outer run, or start one. `bounds` are keys of [budget], and count from now."""
+    from autoresearch.meta.onward import prepare
     from autoresearch.search.controller import Controller
-    from autoresearch.search.meta.onward import prepare
 
     folder, resuming = prepare(battery, bounds, seeds, new, warn, trust)
     drive(Controller(folder, resuming, warn=warn, on_progress=on_progress), background)
@@ -56,7 +56,7 @@ def meta_compare(
     on_progress: OnProgress = ignore,
 ) -> Document:
     """One step's researcher against the first, on fresh seeds. It decides nothing."""
-    from autoresearch.search.meta.compare import compare
+    from autoresearch.meta.compare import compare
 
     folder = finder.find_outer(run)
     with Record(folder) as record:
@@ -67,6 +67,6 @@ def meta_compare(
 
 
 def meta_report(run: str | None = None) -> Document:
-    from autoresearch.views import meta
+    from autoresearch.meta import report
 
-    return meta.document(finder.find_outer(run))
+    return report.document(finder.find_outer(run))

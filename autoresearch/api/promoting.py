@@ -6,10 +6,10 @@ from pathlib import Path
 from autoresearch.api import results
 from autoresearch.api.common import Place, Warn, log, open_record
 from autoresearch.errors import Declined, InputError
+from autoresearch.record.attempt import Attempt
+from autoresearch.record.events import Ablated
+from autoresearch.record.run import Record
 from autoresearch.search import runs as finder
-from autoresearch.tracker.attempt import Attempt
-from autoresearch.tracker.events import Ablated
-from autoresearch.tracker.record import Record
 from autoresearch.views import documents, gain, terminal
 from autoresearch.views.documents import Document
 
@@ -18,7 +18,7 @@ class _Offer:
     """The tree that `approve` and `export` are about, and what is known of it."""
 
     def __init__(self, record: Record, attempt: int | None, ablated: bool, warn: Warn) -> None:
-        from autoresearch.commands.promotion.export import choose, smallest
+        from autoresearch.promotion.export import choose, smallest
 
         if ablated and attempt is not None:
             raise InputError("--ablated is a tree of its own. Leave out --attempt.")
@@ -65,7 +65,7 @@ def approve(
     warn: Warn = log,
 ) -> Document:
     """`head` is the chain's, from the status or report that the person read. Newer evidence then declines."""
-    from autoresearch.commands.promotion import approval
+    from autoresearch.promotion import approval
 
     with open_record(finder.find(run).id, warn) as record:
         offer = _Offer(record, attempt, ablated, warn)
@@ -90,8 +90,8 @@ def export(
     warn: Warn = log,
 ) -> results.Export:
     """By default as a new branch. `override` is the reason to export an attempt that a gate stopped."""
-    from autoresearch.commands.promotion import approval
-    from autoresearch.commands.promotion.export import Export
+    from autoresearch.promotion import approval
+    from autoresearch.promotion.export import Export
     from autoresearch.search import requests
     from autoresearch.search.person import person
 
@@ -149,7 +149,7 @@ def measure(
 
     With `held_out` the gain is measured on the holdout, if the evaluator has one.
     """
-    from autoresearch.commands.promotion.measure import measure
+    from autoresearch.promotion.measure import measure
 
     with open_record(finder.find(run).id, warn) as record:
         event, detail = measure(record, revision, attempt, held_out, scheduler, warn, documents.comparison)
@@ -165,7 +165,7 @@ def measure(
 def rollback(
     run: str | None = None, *, attempt: int | None = None, reason: str | None = None, warn: Warn = log
 ) -> Document:
-    from autoresearch.commands.promotion.rollback import rollback
+    from autoresearch.promotion.rollback import rollback
 
     with open_record(finder.find(run).id, warn) as record:
         event, paths = rollback(record, attempt, reason, warn)

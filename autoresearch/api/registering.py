@@ -14,9 +14,9 @@ if TYPE_CHECKING:
 
 def add_evaluator(source: Place | dict[str, Any], *, refresh: bool = False, warn: Warn = log) -> Document:
     """Register from a file, or from a table whose paths start at the current folder."""
+    from autoresearch.config.evaluator import Evaluator
+    from autoresearch.config.load import load, validate
     from autoresearch.evaluation import registry
-    from autoresearch.spec.evaluator import Evaluator
-    from autoresearch.spec.load import load, validate
 
     if isinstance(source, dict):
         evaluator, path = validate(Evaluator, source, "The evaluator"), None

@@ -6,12 +6,12 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, cast
 
-from autoresearch import files
 from autoresearch.api.common import Warn, log
 from autoresearch.errors import InputError
+from autoresearch.evidence import logbook_text as documents
 from autoresearch.git.repository import Repository
 from autoresearch.search import runs as finder
-from autoresearch.views import logbook as documents
+from autoresearch.util import files
 from autoresearch.views.documents import Document
 
 if TYPE_CHECKING:
@@ -35,17 +35,17 @@ def mine(paths: Paths = (), *, held_out: bool = False, warn: Warn = log) -> Docu
 
 def update_logbook(paths: Paths = (), *, held_out: bool = False, warn: Warn = log) -> Document:
     """Store what `mine` finds, and the attempts of this repository's runs."""
+    from autoresearch.evidence import recall
     from autoresearch.evidence.journals import open_journal
-    from autoresearch.search import recalling
     from autoresearch.search.person import person
 
     owner, repository = person("change the logbook"), _repository()
     if held_out and not paths:
         raise InputError("--held-out cannot be taken back, so name the results that it is for.")
     harvest = _harvest(paths, held_out, warn)
-    harvest.attempts += recalling.attempts_of(finder.here()) if paths else []
+    harvest.attempts += recall.attempts_of(finder.here()) if paths else []
     with open_journal(repository, write=True) as journal:
-        book = recalling.logbook(journal, [])
+        book = recall.logbook(journal, [])
         before, news = {each.id for each in book.patterns()}, book.news(harvest.contents())
         book.store(journal, news, owner)
     patterns, touched = book.patterns(), {each.pattern for each in news.sightings}
@@ -87,14 +87,14 @@ def mark_pattern(pattern: str, status: str, note: str = "") -> Document:
 
 
 def prune_logbook(min_count: int = 1, max_patterns: int | None = None) -> Document:
+    from autoresearch.evidence import recall
     from autoresearch.evidence.journals import open_journal
-    from autoresearch.search import recalling
     from autoresearch.search.person import person
 
     owner, repository = person("change the logbook"), _repository()
-    attempts = recalling.attempts_of(finder.here())
+    attempts = recall.attempts_of(finder.here())
     with open_journal(repository, write=True) as journal:
-        book = recalling.logbook(journal, attempts)
+        book = recall.logbook(journal, attempts)
         gone, spared = book.prune(journal, min_count, max_patterns, owner)
     return {
         "pruned": [each.id for each in gone],
@@ -128,11 +128,11 @@ def _repository() -> Repository:
 
 
 def _logbook() -> "Logbook":
+    from autoresearch.evidence import recall
     from autoresearch.evidence.journals import open_journal
-    from autoresearch.search import recalling
 
     with open_journal(_repository()) as journal:
-        return recalling.logbook(journal, recalling.attempts_of(finder.here()))
+        return recall.logbook(journal, recall.attempts_of(finder.here()))
 
 
 def _find(book: "Logbook", prefix: str) -> "Pattern":

@@ -8,9 +8,9 @@ from pathlib import Path
 
 from autoresearch.api.common import Warn, log, open_record
 from autoresearch.errors import InputError
+from autoresearch.record.database import Damaged
+from autoresearch.record.run import Record
 from autoresearch.search import runs as finder
-from autoresearch.tracker.database import Damaged
-from autoresearch.tracker.record import Record
 from autoresearch.views.documents import Document
 
 
@@ -26,7 +26,7 @@ def report(
 
     With neither, the HTML goes into the run's own folder, where it dirties no repository.
     """
-    from autoresearch.views.report import document, saving
+    from autoresearch.report import document, saving
 
     if allow and not bundle:
         raise InputError(
@@ -55,7 +55,7 @@ def report(
 
 
 def _bundle(record: Record, path: Path, allow: Collection[str], warn: Warn) -> Document:
-    from autoresearch.commands.bundle.writing import write
+    from autoresearch.bundle.writing import write
 
     found = write(record, path, allow)
     if record.state.ending is None:
@@ -65,7 +65,7 @@ def _bundle(record: Record, path: Path, allow: Collection[str], warn: Warn) -> D
 
 def verify(run: str | None = None, *, head: str | None = None, warn: Warn = log) -> Document:
     """`head` is a hash that the chain must end in."""
-    from autoresearch.commands.verify import Folder, verify
+    from autoresearch.bundle.verify import Folder, verify
 
     head, folder = _hash(head), finder.find(run, to_read=True)
     found = verify(Folder(folder), head)
@@ -76,16 +76,15 @@ def verify(run: str | None = None, *, head: str | None = None, warn: Warn = log)
 
 def verify_bundle(path: Path, *, head: str | None = None) -> Document:
     """It needs no home and no repository, and writes nothing. Only a sound bundle has a `run` and `shows`."""
-    from autoresearch.commands.bundle import reading
-    from autoresearch.commands.verify import Verification, verify
-    from autoresearch.views import proof
+    from autoresearch.bundle import reading, summary
+    from autoresearch.bundle.verify import Verification, verify
 
     head, run, shows = _hash(head), None, None
     try:
         with reading.opened(path) as bundled:
             found = verify(bundled, head)
             if found.problem is None:
-                run, shows = bundled.record.state.start.run, proof.document(bundled.record)
+                run, shows = bundled.record.state.start.run, summary.document(bundled.record)
     except Damaged as damaged:
         found = Verification(problem=damaged.problem)
     outcome = {"run": run, "ok": found.problem is None} | dataclasses.asdict(found)

@@ -3,7 +3,7 @@
 from functools import cache
 from typing import TYPE_CHECKING, Any, Literal, get_args, get_type_hints
 
-from autoresearch.spec.values import Verdict
+from autoresearch.util.values import Verdict
 
 
 class Result(dict[str, Any]):

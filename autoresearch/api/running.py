@@ -9,10 +9,10 @@ from autoresearch.api.common import OnProgress, Place, Warn, drive, ignore, log,
 from autoresearch.api.looking import logs, show
 from autoresearch.api.results import Attempt, Status
 from autoresearch.errors import InputError
+from autoresearch.record.run import Record
 from autoresearch.search import runs as finder
 from autoresearch.search.adjusting import Adjustments
 from autoresearch.search.consent import Trust
-from autoresearch.tracker.record import Record
 from autoresearch.views import documents
 from autoresearch.views.documents import Document
 
@@ -30,7 +30,7 @@ def check(
     on_finding: Callable[[Document], None] = ignore,
 ) -> Document:
     """`time` bounds, in seconds, the evaluations that are not essential."""
-    from autoresearch.commands.check import check
+    from autoresearch.check import check
 
     findings = []
     for finding in check(Path(objective), time, held_out, scheduler, trust):
@@ -128,7 +128,7 @@ def demo(
     warn: Warn = log,
     on_progress: OnProgress = ignore,
 ) -> Status:
-    from autoresearch.search import demo
+    from autoresearch import demo
     from autoresearch.search.controller import Controller
     from autoresearch.search.start import start
 
@@ -177,7 +177,7 @@ def submit(
     on_progress: OnProgress = ignore,
 ) -> Attempt:
     """Have a commit, a patch or the working tree's changes judged. Returns what `show` does for its attempt."""
-    from autoresearch.commands import submit
+    from autoresearch.search import submit
 
     folder = finder.find(run)
     words = {"hypothesis": hypothesis, "prediction": prediction}

@@ -13,7 +13,7 @@ from autoresearch.search.consent import Trust
 from autoresearch.views.documents import Document
 
 if TYPE_CHECKING:
-    from autoresearch.commands.init.dialogue import Question
+    from autoresearch.init.dialogue import Question
 
 _CHECK_SECONDS = 20  # for repeats; `check` by itself takes longer
 
@@ -35,10 +35,10 @@ def init(
 
     A `draft` is written, but neither registered nor checked. In a folder that is set up, `skill` is `only_skill`.
     """
-    from autoresearch.commands import init as starter
-    from autoresearch.commands.init import drafts
-    from autoresearch.commands.init.dialogue import Answers, Dialogue
-    from autoresearch.commands.init.searching import installed_agents
+    from autoresearch import init as starter
+    from autoresearch.init import drafts
+    from autoresearch.init.dialogue import Answers, Dialogue
+    from autoresearch.init.searching import installed_agents
     from autoresearch.search.person import person
 
     person("set a repository up")
@@ -81,6 +81,6 @@ def _check(objective: Path, trust: Trust, on_finding: Callable[[Document], None]
 
 def schema(kind: str) -> Document:
     """The JSON Schema of the "objective" or the "evaluator" file."""
-    from autoresearch.spec.schema import schema
+    from autoresearch.config.schema import schema
 
     return schema(kind)

@@ -16,8 +16,8 @@ from autoresearch.cli.output import (
 )
 from autoresearch.cli.trusting import trust_option
 from autoresearch.search.consent import Trust
-from autoresearch.spec.text import counted
-from autoresearch.spec.units import show_bytes
+from autoresearch.util.text import counted
+from autoresearch.util.units import show_bytes
 from autoresearch.views import ablation, terminal
 
 

@@ -7,9 +7,9 @@ import click
 from click.core import ParameterSource
 
 from autoresearch import api
+from autoresearch.audit import summary
 from autoresearch.cli.output import boundary_options, json_option, show, warn
 from autoresearch.cli.trusting import trust_option
-from autoresearch.views import audits
 
 
 @click.command()
@@ -33,9 +33,9 @@ def audit(context: click.Context, /, listed: bool, as_json: bool, **options: Any
     """
     if not listed:
         found = api.audit(**options, warn=warn)
-        show(found, as_json, audits.decision)
+        show(found, as_json, summary.decision)
         return int(not found["ok"])
     if any(context.get_parameter_source(name) is ParameterSource.COMMANDLINE for name in options):
         raise click.UsageError("--list audits nothing. Leave out the other arguments.")
-    show(api.audits(warn=warn), as_json, audits.table)
+    show(api.audits(warn=warn), as_json, summary.table)
     return 0

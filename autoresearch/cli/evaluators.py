@@ -69,7 +69,7 @@ def add(
 
     Each option is a key of the evaluator file. Those that take lists can be repeated.
     """
-    from autoresearch.spec.fields import split_command
+    from autoresearch.config.fields import split_command
 
     table = {key: list(value) if isinstance(value, tuple) else value for key, value in keys.items() if value}
     if not command:

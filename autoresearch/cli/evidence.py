@@ -8,8 +8,8 @@ import click
 from autoresearch import api
 from autoresearch.cli.output import json_option, show, warn
 from autoresearch.evidence import batch
-from autoresearch.spec import limits
-from autoresearch.views import evidence as views
+from autoresearch.evidence import text as views
+from autoresearch.util import limits
 
 
 def _choosing(command: Callable[..., None]) -> Callable[..., None]:

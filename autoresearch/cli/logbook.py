@@ -8,7 +8,7 @@ import click
 from autoresearch import api
 from autoresearch.cli.evidence import evidence
 from autoresearch.cli.output import json_option, own_command, show, warn
-from autoresearch.views import logbook as view
+from autoresearch.evidence import logbook_text as view
 
 _paths = click.argument("paths", metavar="[PATH]...", nargs=-1)
 _held_out = click.option(

@@ -17,8 +17,8 @@ from autoresearch.cli.output import (
     warn,
 )
 from autoresearch.cli.running import following
-from autoresearch.spec.text import plain
-from autoresearch.tracker.record import Record
+from autoresearch.record.run import Record
+from autoresearch.util.text import plain
 from autoresearch.views import lineage, terminal
 from autoresearch.views.documents import Document
 from autoresearch.views.logs import heading

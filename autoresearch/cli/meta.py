@@ -92,7 +92,7 @@ def run(
 @json_option
 def report(run: str | None, with_runs: bool, as_json: bool) -> None:
     """Show the generations, every step, and the last researcher against the first."""
-    from autoresearch.views.meta import report
+    from autoresearch.meta.report import report
 
     show(api.meta_report(run), as_json, lambda found: report(found, with_runs))
 
@@ -107,7 +107,7 @@ def compare(step: int, run: str | None, pairs: int, as_json: bool) -> None:
 
     It takes fresh seeds and every task, also those that are left out. No budget binds it.
     """
-    from autoresearch.views.meta import comparison
+    from autoresearch.meta.report import comparison
 
     with running.following(as_json, from_start=False) as progress:
         document = api.meta_compare(step, run, pairs=pairs, warn=warn, on_progress=progress.update)
@@ -115,7 +115,7 @@ def compare(step: int, run: str | None, pairs: int, as_json: bool) -> None:
 
 
 def _go(battery: Path, bounds: dict[str, float | None], as_json: bool, **options: Any) -> int:
-    from autoresearch.views.meta import summary
+    from autoresearch.meta.report import summary
 
     with running.following(as_json, from_start=False) as progress:
         document = api.meta_run(battery, bounds=bounds, warn=warn, on_progress=progress.update, **options)

@@ -13,7 +13,7 @@ from typing import Any, TextIO
 import click
 
 from autoresearch.errors import Notice
-from autoresearch.spec.text import printable
+from autoresearch.util.text import printable
 from autoresearch.views.terminal import layout
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON document.")

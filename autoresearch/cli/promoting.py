@@ -7,8 +7,8 @@ import click
 
 from autoresearch import api
 from autoresearch.cli.output import json_option, run_option, scheduler_option, show, warn
-from autoresearch.spec.text import listing
-from autoresearch.spec.units import show_score
+from autoresearch.util.text import listing
+from autoresearch.util.units import show_score
 from autoresearch.views import terminal
 
 attempt_option = click.option("--attempt", type=int, metavar="N", help="This attempt, and not the best.")

@@ -5,8 +5,8 @@ from pathlib import Path
 import click
 
 from autoresearch import api
+from autoresearch.bundle import summary
 from autoresearch.cli.output import json_option, run_option, show, warn
-from autoresearch.views import proof
 
 
 @click.command()
@@ -37,7 +37,7 @@ def report(
 
     Neither has secrets or held-out results. No file is replaced, but for an unedited report.
     """
-    show(api.report(run, output=output, bundle=bundle, allow=allow, warn=warn), as_json, proof.written)
+    show(api.report(run, output=output, bundle=bundle, allow=allow, warn=warn), as_json, summary.written)
 
 
 @click.command()
@@ -53,10 +53,10 @@ def verify(bundle: Path | None, run: str | None, head: str | None, journal: bool
     if journal and (bundle or run):
         raise click.UsageError("The journal belongs to no run and no bundle. Give --journal alone.")
     if journal:
-        show(found := api.verify_journal(head=head), as_json, proof.of_journal)
+        show(found := api.verify_journal(head=head), as_json, summary.of_journal)
         return int(not found["ok"])
     found = api.verify_bundle(bundle, head=head) if bundle else api.verify(run, head=head, warn=warn)
-    show(found, as_json, proof.of_bundle if bundle else proof.of_run)
+    show(found, as_json, summary.of_bundle if bundle else summary.of_run)
     return int(not found["ok"])
 
 

@@ -21,7 +21,7 @@ from autoresearch.cli.output import (
 )
 from autoresearch.cli.trusting import trust_option
 from autoresearch.search.consent import Trust
-from autoresearch.spec import units
+from autoresearch.util import units
 from autoresearch.views import terminal
 from autoresearch.views.documents import Document
 from autoresearch.views.progress import Progress

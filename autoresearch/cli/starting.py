@@ -15,7 +15,7 @@ from autoresearch.views import terminal
 from autoresearch.views.documents import Document
 
 if TYPE_CHECKING:
-    from autoresearch.commands.init.dialogue import Question
+    from autoresearch.init.dialogue import Question
 
 _several = partial(click.option, multiple=True)
 
@@ -63,7 +63,7 @@ def init(as_json: bool, **options: Any) -> int:
       autoresearch init
       autoresearch init --metric val_bpb --mutable train.py --agent claude -- uv run train.py
     """
-    from autoresearch.views import starting
+    from autoresearch.init import summary
 
     state = "Nothing was written."
 
@@ -73,7 +73,7 @@ def init(as_json: bool, **options: Any) -> int:
     def written(made: Document) -> None:
         nonlocal state
         state = f"The files are complete. To check them, run `{own_command()} check`."
-        tell(f"\n{starting.summary(made)}" + "\n\nChecking that a run would work:" * bool(made["registered"]))
+        tell(f"\n{summary.summary(made)}" + "\n\nChecking that a run would work:" * bool(made["registered"]))
 
     def found(finding: Document) -> None:
         if not as_json and (finding["topic"], finding["level"]) != ("globs", "ok"):
@@ -92,7 +92,7 @@ def init(as_json: bool, **options: Any) -> int:
     except (KeyboardInterrupt, EOFError):
         complain(f"\nInterrupted. {state}")
         return 130
-    show(made, as_json, lambda _: "\n" * ("check" in made) + starting.next_steps(made, own_command()))
+    show(made, as_json, lambda _: "\n" * ("check" in made) + summary.next_steps(made, own_command()))
     return int(bool(made.get("check")) and not made["check"]["ok"])
 
 
@@ -109,8 +109,8 @@ def schema(kind: str, as_json: bool) -> None:
 
 
 def _prompt(question: "Question") -> str:
-    from autoresearch.commands.init.dialogue import menu
-    from autoresearch.spec.text import one_line
+    from autoresearch.init.dialogue import menu
+    from autoresearch.util.text import one_line
 
     with suppress(ImportError):
         import_module("readline")  # gives `input` the arrow keys

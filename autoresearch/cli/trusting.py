@@ -11,7 +11,7 @@ import click
 from autoresearch import api
 from autoresearch.cli.output import complain, json_option, show
 from autoresearch.search.consent import Trust
-from autoresearch.spec.text import counted
+from autoresearch.util.text import counted
 from autoresearch.views.documents import Document
 
 

@@ -1,15 +1,15 @@
 """Give disk space back. Events and kept trees always stay."""
 
-from autoresearch import files
 from autoresearch.evaluation import caches
 from autoresearch.evaluation.artifacts import Artifacts
 from autoresearch.git.store import Store
 from autoresearch.home import RunFolder, home
 from autoresearch.process.supervisor import settle
+from autoresearch.record import events, lock
+from autoresearch.record.run import Record
+from autoresearch.record.writer import Tracker
 from autoresearch.search.workshop import clear_work
-from autoresearch.tracker import events, lock
-from autoresearch.tracker.record import Record
-from autoresearch.tracker.writer import Tracker
+from autoresearch.util import files
 
 
 def collect(folder: RunFolder, prune: bool) -> int:

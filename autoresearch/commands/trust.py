@@ -2,12 +2,12 @@
 
 from pathlib import Path
 
+from autoresearch.config.battery import Battery
+from autoresearch.config.load import read, validate
+from autoresearch.config.objective import Objective
 from autoresearch.git.repository import Repository
 from autoresearch.search import consent, runs
 from autoresearch.search.consent import Permission, Trust, permissions
-from autoresearch.spec.battery import Battery
-from autoresearch.spec.load import read, validate
-from autoresearch.spec.objective import Objective
 
 
 def trust(path: Path, given: Trust) -> tuple[Repository, list[Permission]]:

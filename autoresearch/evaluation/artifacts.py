@@ -7,15 +7,14 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from autoresearch import files
+from autoresearch.config.secrets import Redactor
 from autoresearch.git.objects import StoreDamaged
 from autoresearch.git.worktree import Worktree
-from autoresearch.spec import limits
-from autoresearch.spec.globs import Globs
-from autoresearch.spec.secrets import Redactor
-from autoresearch.spec.units import show_bytes
-from autoresearch.spec.values import Failure
-from autoresearch.tracker.state import State
+from autoresearch.record.state import State
+from autoresearch.util import files, limits
+from autoresearch.util.globs import Globs
+from autoresearch.util.units import show_bytes
+from autoresearch.util.values import Failure
 
 Manifest = dict[str, dict[str, Any]]  # path -> digest, executable
 _OVERLAP = 64 * limits.KIB  # so that a secret across two reads is still seen

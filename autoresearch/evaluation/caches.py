@@ -8,8 +8,8 @@ import time
 from collections.abc import Sequence
 from pathlib import Path
 
-from autoresearch import files
 from autoresearch.git.worktree import Worktree, is_file
+from autoresearch.util import files
 
 # Hand-written build rules often leave these out of their dependencies.
 _INCLUDED = re.compile(r"(\.(h|hh|hpp|hxx|cuh|inc|inl|ipp|def|pxd|pxi|mk)|[Mm]akefile)$")

@@ -6,10 +6,10 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator
 from contextlib import suppress
 
+from autoresearch.datasets import rows as case_rows
 from autoresearch.evaluation import numbers
-from autoresearch.spec import case_rows
-from autoresearch.spec.text import one_line
-from autoresearch.spec.values import Failure
+from autoresearch.util.text import one_line
+from autoresearch.util.values import Failure
 
 _DELIMITERS = ",\t;|"
 _RULE = re.compile(r"[-:=+]*")

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
-from autoresearch import files
+from autoresearch.config.credentials import in_variable
 from autoresearch.errors import InputError
 from autoresearch.evaluation import temp
 from autoresearch.evaluation.credentials import Credentials, Found, place
@@ -18,7 +18,7 @@ from autoresearch.git.worktree import Worktree
 from autoresearch.process.job import Job
 from autoresearch.process.sandbox import tools
 from autoresearch.process.sandbox.access import Access, Sandbox, above
-from autoresearch.spec.credentials import in_variable
+from autoresearch.util import files
 
 
 class _Loan(NamedTuple):

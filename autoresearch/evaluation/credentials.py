@@ -11,10 +11,10 @@ from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
-from autoresearch import files
+from autoresearch.config import credentials, secrets
 from autoresearch.evaluation.credential_stores import FOLDERS, IN_CHECKOUT, STORES, Store
 from autoresearch.git.repository import Repository
-from autoresearch.spec import credentials, limits, secrets
+from autoresearch.util import files, limits
 
 _IN_CHECKOUT = re.compile("|".join(fnmatch.translate(store.path) for store in IN_CHECKOUT))
 _NOT_ENTERED = (".git", "node_modules", "site-packages", "__pycache__")

@@ -6,9 +6,9 @@ import stat
 from pathlib import Path
 from typing import Any
 
-from autoresearch.spec import limits, text
-from autoresearch.spec.units import show_bytes
-from autoresearch.spec.values import Failure
+from autoresearch.util import limits, text
+from autoresearch.util.units import show_bytes
+from autoresearch.util.values import Failure
 
 USAGE = ("cost", "input_tokens", "output_tokens")
 

@@ -4,23 +4,23 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
-from autoresearch.evaluation.bench import Evaluation
-from autoresearch.evaluation.benches import Holder
 from autoresearch.evaluation.results import Result
+from autoresearch.evaluation.workspace import Evaluation
+from autoresearch.evaluation.workspaces import WorkspaceKey
 
 
 @dataclass(frozen=True)
-class Order:
+class EvaluationJob:
     """An evaluation, and which built trees its place may reuse and should keep."""
 
     evaluation: Evaluation
-    holder: Holder
-    needed: tuple[Holder, ...] = ()
+    holder: WorkspaceKey
+    needed: tuple[WorkspaceKey, ...] = ()
     accepted: bool = False  # the tree is the best, so its build output may be lent to later ones
     reported: bool = False  # it takes no part in selection
 
 
-class PlaceLost(Exception):
+class SlotLost(Exception):
     """The place went away, or cannot be reached. Whatever it measured does not count, but for its `usage`."""
 
     def __init__(self, why: str, usage: dict[str, float]) -> None:
@@ -34,12 +34,12 @@ class Executor(Protocol):
     def places(self) -> list[str]:
         """Those that there are now, the preferred first. It must not wait."""
 
-    def evaluate(self, place: str, order: Order, live_log: Path | None) -> Result:
+    def evaluate(self, place: str, order: EvaluationJob, live_log: Path | None) -> Result:
         """The result's artifacts are left in the place's `outbox`."""
 
     def outbox(self, place: str) -> Path: ...
 
-    def save_cache(self, place: str, holder: Holder) -> None:
+    def save_cache(self, place: str, holder: WorkspaceKey) -> None:
         """Keep the build output of `holder` for later trees, if the place still has it."""
 
     def close(self) -> None: ...

@@ -10,13 +10,13 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from autoresearch import files
 from autoresearch.errors import Error, InputError
 from autoresearch.evaluation import registry
 from autoresearch.evaluation.registry import Registration
 from autoresearch.git.repository import Repository
-from autoresearch.spec.text import listing
-from autoresearch.tracker import ledger
+from autoresearch.record import ledger
+from autoresearch.util import files
+from autoresearch.util.text import listing
 
 _DISTINCTIVE = 64  # bytes; a smaller file is a copy only if it has the name too
 _MOST_PLACES = 2000  # each is a mount in every job

@@ -6,8 +6,8 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from autoresearch.evaluation import units
-from autoresearch.spec.text import one_line
-from autoresearch.spec.values import Failure
+from autoresearch.util.text import one_line
+from autoresearch.util.values import Failure
 
 # tensor(0.93, device='cuda:0'), np.float64(0.93), array([0.93]), Decimal('0.93')
 _WRAPPED = re.compile(

@@ -6,9 +6,9 @@ from collections.abc import Container, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 
-from autoresearch import files
 from autoresearch.errors import Halt
-from autoresearch.spec.text import listing
+from autoresearch.util import files
+from autoresearch.util.text import listing
 
 Roots = Mapping[str, Path]  # the name under which each file or folder is pinned
 Pins = dict[str, str]

@@ -8,8 +8,8 @@ from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
+from autoresearch.config.evaluator import Evaluator
 from autoresearch.git.worktree import Worktree
-from autoresearch.spec.evaluator import Evaluator
 
 
 def is_virtual_environment(path: Path) -> bool:

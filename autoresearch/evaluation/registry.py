@@ -11,18 +11,18 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from autoresearch import files
+from autoresearch.config.evaluator import Evaluator, Splits
+from autoresearch.config.fields import nearest
+from autoresearch.config.load import load
+from autoresearch.datasets import cases, parts
+from autoresearch.datasets.rows import SUFFIXES
 from autoresearch.errors import Error, InputError, StorageError
 from autoresearch.evaluation import sources
 from autoresearch.evaluation.pins import Pinned, Pins
 from autoresearch.home import evaluator_names, home, private_folder
-from autoresearch.spec import cases, parts
-from autoresearch.spec.case_rows import SUFFIXES
-from autoresearch.spec.evaluator import Evaluator, Splits
-from autoresearch.spec.fields import nearest
-from autoresearch.spec.load import load
-from autoresearch.spec.values import HELD_OUT
-from autoresearch.tracker import ledger, lock
+from autoresearch.record import ledger, lock
+from autoresearch.util import files
+from autoresearch.util.values import HELD_OUT
 
 
 @dataclass(frozen=True)

@@ -7,13 +7,14 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from autoresearch.config.evaluator import HOST_METRICS, Evaluator
+from autoresearch.datasets import rows
 from autoresearch.evaluation import columns, documents, numbers, patterns, printed, structures
 from autoresearch.evaluation.numbers import Reading
 from autoresearch.process.job import Outcome
-from autoresearch.spec import case_rows, limits, text
-from autoresearch.spec.evaluator import HOST_METRICS, Evaluator
-from autoresearch.spec.units import show_score
-from autoresearch.spec.values import Failure
+from autoresearch.util import limits, text
+from autoresearch.util.units import show_score
+from autoresearch.util.values import Failure
 
 _RESERVED = ("feedback", *documents.USAGE)
 _NULL = math.nan
@@ -137,7 +138,7 @@ def _result_file(evaluator: Evaluator, worktree: Path) -> str | Path:
 
 
 def _is_table(evaluator: Evaluator) -> bool:
-    return (evaluator.result or "").lower().endswith(case_rows.TABLES)
+    return (evaluator.result or "").lower().endswith(rows.TABLES)
 
 
 def _columns(evaluator: Evaluator, source: str, named: Container[str], where: str) -> dict[str, list[Any]]:

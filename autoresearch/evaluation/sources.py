@@ -7,14 +7,13 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from autoresearch import files
+from autoresearch.config.evaluator import Evaluator
 from autoresearch.errors import InputError
 from autoresearch.evaluation.pins import Pins
 from autoresearch.git.repository import Repository
 from autoresearch.home import home
-from autoresearch.spec import limits
-from autoresearch.spec.evaluator import Evaluator
-from autoresearch.spec.values import HELD_OUT
+from autoresearch.util import files, limits
+from autoresearch.util.values import HELD_OUT
 
 HELPER = "dir/autoresearch_eval.py"
 
@@ -114,7 +113,7 @@ def _walk(name: str, path: Path, base: Path) -> Iterator[tuple[str, Path]]:
 
 
 def _divide(evaluator: Evaluator, base: Path, sources: Sources) -> None:
-    from autoresearch.spec import cases
+    from autoresearch.datasets import cases
 
     splits = evaluator.splits
     assert splits.dev

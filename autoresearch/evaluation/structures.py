@@ -9,7 +9,7 @@ from itertools import islice
 from typing import Any, NamedTuple
 
 from autoresearch.evaluation import documents
-from autoresearch.spec.values import Failure
+from autoresearch.util.values import Failure
 
 _LONGEST_LITERAL = 100_000
 _MOST_PLACES = 10_000

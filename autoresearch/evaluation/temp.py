@@ -8,8 +8,8 @@ from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
-from autoresearch import files
 from autoresearch.git.worktree import Worktree
+from autoresearch.util import files
 
 # A socket's path has about 104 bytes, of which Python's multiprocessing takes 32 below TMPDIR.
 _LONGEST_TMPDIR = 70

@@ -6,13 +6,13 @@ They hold no score, and of a holdout's gate only the verdict, which a proposer l
 import re
 from collections.abc import Iterator
 
-from autoresearch import files
+from autoresearch.config.reasons import CUT_SHORT
 from autoresearch.evidence.fields import short_digest
 from autoresearch.evidence.records import ATTEMPT_PREFIX, Standing
 from autoresearch.evidence.schema import NAME_CHARACTERS, NAME_LETTERS, Outcome, Work
-from autoresearch.spec.reasons import CUT_SHORT
-from autoresearch.tracker.attempt import Attempt
-from autoresearch.tracker.state import State
+from autoresearch.record.attempt import Attempt
+from autoresearch.record.state import State
+from autoresearch.util import files
 
 # The reasons that say nothing of the candidate.
 _NOT_ITS_FAULT = (

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from autoresearch.errors import Declined, InputError
-from autoresearch.spec.text import listing, one_line
+from autoresearch.util.text import listing, one_line
 
 if TYPE_CHECKING:  # the command line reads the fields' names from here, and must start quickly
     from autoresearch.evidence.records import Standing

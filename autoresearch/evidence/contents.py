@@ -8,8 +8,8 @@ from pydantic import Field
 from autoresearch.evidence import privacy
 from autoresearch.evidence.fields import Moment, Strict, short_digest
 from autoresearch.evidence.memory import PATTERN_ID
-from autoresearch.spec.text import one_line
-from autoresearch.spec.values import Verdict
+from autoresearch.util.text import one_line
+from autoresearch.util.values import Verdict
 
 PatternId = Annotated[str, Field(pattern=f"^{PATTERN_ID}$")]
 Setting = Literal["open", "resolved", "ignored"]

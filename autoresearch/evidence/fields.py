@@ -5,7 +5,7 @@ from typing import Annotated
 
 from pydantic import AfterValidator, AwareDatetime, BaseModel, ConfigDict
 
-from autoresearch import files
+from autoresearch.util import files
 
 
 def _in_utc(time: datetime) -> datetime:

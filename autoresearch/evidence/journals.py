@@ -6,12 +6,12 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
-from autoresearch import files
 from autoresearch.git.command import line
 from autoresearch.git.repository import Repository
 from autoresearch.home import TrackerFolder, home, private_folder
-from autoresearch.tracker import lock
-from autoresearch.tracker.journal import Journal, JournalDamaged
+from autoresearch.record import lock
+from autoresearch.record.journal import Journal, JournalDamaged
+from autoresearch.util import files
 
 
 def open_journal(repository: Repository, *, write: bool = False) -> Journal:

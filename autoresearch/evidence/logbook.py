@@ -7,8 +7,8 @@ from datetime import datetime
 from typing import Self
 
 from autoresearch.evidence.contents import Attempted, Contents, Mark, Sighting
-from autoresearch.tracker.journal import Journal, JournalDamaged
-from autoresearch.tracker.journal_events import LogbookPruned, LogbookUpdated
+from autoresearch.record.journal import Journal, JournalDamaged
+from autoresearch.record.journal_events import LogbookPruned, LogbookUpdated
 
 
 @dataclass(frozen=True)

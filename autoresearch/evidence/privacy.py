@@ -12,7 +12,7 @@ from functools import cache
 from itertools import pairwise
 from typing import NamedTuple
 
-from autoresearch.spec import secrets
+from autoresearch.config import secrets
 
 _DIGEST = re.compile(r"[0-9a-f]{4,}")
 _ENTROPY = 3.9  # bits for each character

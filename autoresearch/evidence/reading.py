@@ -8,13 +8,13 @@ from typing import Any
 from pydantic import ValidationError
 
 from autoresearch import shipped
+from autoresearch.config.fields import nearest
 from autoresearch.errors import InputError
 from autoresearch.evidence import privacy
 from autoresearch.evidence.schema import Feedback, Receipt, Work, model_for
 from autoresearch.evidence.stream import Stream
-from autoresearch.spec import limits, text
-from autoresearch.spec.fields import nearest
-from autoresearch.spec.units import show_bytes
+from autoresearch.util import limits, text
+from autoresearch.util.units import show_bytes
 
 _SHOWN = 10  # problems
 _SCANNED = 1000  # characters of a value; a longer one is refused anyway

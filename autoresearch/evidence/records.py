@@ -5,11 +5,11 @@ from dataclasses import dataclass, field
 
 from pydantic import ValidationError
 
-from autoresearch import files
 from autoresearch.evidence.reading import explained, refusal
 from autoresearch.evidence.schema import Feedback, Work, model_for
-from autoresearch.tracker.journal import Journal
-from autoresearch.tracker.journal_events import EvidenceRecorded
+from autoresearch.record.journal import Journal
+from autoresearch.record.journal_events import EvidenceRecorded
+from autoresearch.util import files
 
 ATTEMPT_PREFIX = "run:"  # of the ids that stand for a run's attempts
 

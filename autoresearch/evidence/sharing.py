@@ -16,7 +16,7 @@ from autoresearch.evidence.contents import Attempted, Contents, Mark, PatternId,
 from autoresearch.evidence.fields import Moment, Strict
 from autoresearch.evidence.logbook import Logbook, Pattern
 from autoresearch.evidence.mining.results import NotUnderstood
-from autoresearch.spec.text import decode, one_line
+from autoresearch.util.text import decode, one_line
 
 _HEADER = """\
 # Written by `autoresearch logbook export`. `autoresearch logbook update FILE` reads it back,

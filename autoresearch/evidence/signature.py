@@ -4,7 +4,7 @@ import re
 from functools import lru_cache
 
 from autoresearch.evidence.fields import short_digest
-from autoresearch.spec import text
+from autoresearch.util import text
 
 _LINES, _LINE_CHARACTERS = 3, 2000
 

@@ -6,12 +6,12 @@ from itertools import pairwise
 from statistics import median
 from typing import Any, get_args
 
+from autoresearch.decision.proportions import Interval, difference, wilson
+from autoresearch.decision.statistics import FEW
 from autoresearch.evidence.batch import CONDITIONS, conditions, select, tally
 from autoresearch.evidence.records import Standing
 from autoresearch.evidence.schema import FAILURES, UNSTATED, Outcome
-from autoresearch.judge.proportions import Interval, difference, wilson
-from autoresearch.judge.statistics import FEW
-from autoresearch.spec.text import counted
+from autoresearch.util.text import counted
 
 Document = dict[str, Any]
 Groups = dict[str, list[Standing]]

@@ -13,10 +13,10 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple, Self
 
-from autoresearch import files
 from autoresearch.git import command
 from autoresearch.git.repository import PLAIN_INDEX, Repository
-from autoresearch.spec.values import SUBMODULE, SYMLINK
+from autoresearch.util import files
+from autoresearch.util.values import SUBMODULE, SYMLINK
 
 _READ_TREE = ("-c", "core.symlinks=true", *command.STREAMING, "read-tree", "-u", "--reset")
 # git compresses a file that it streams, even if it only has to hash it.

@@ -6,12 +6,12 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from autoresearch import files
 from autoresearch.errors import Declined, InputError
 from autoresearch.git.command import GitError, fields, line
 from autoresearch.git.repository import Repository
 from autoresearch.git.savepoint import Savepoint
-from autoresearch.spec.text import listing
+from autoresearch.util import files
+from autoresearch.util.text import listing
 
 _ADVICE = "Nothing was changed. {}, then {}."
 _UNDER_WAY = {

@@ -13,11 +13,11 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from autoresearch import files
 from autoresearch.git import bare, objects
 from autoresearch.git.index import Index
 from autoresearch.git.manifest import Manifest
 from autoresearch.git.store import Store
+from autoresearch.util import files
 
 OWN = "worktrees/tree"
 _HEAD, _INDEX, _PACKS = f"{OWN}/HEAD", f"{OWN}/index", "objects/pack/"

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from autoresearch import files
 from autoresearch.git.command import ISOLATED, fields, git, joined
 from autoresearch.git.store import Store
-from autoresearch.spec.values import SYMLINK
+from autoresearch.util import files
+from autoresearch.util.values import SYMLINK
 
 # Left by merely running a project's code or tools. Most hide from git with a .gitignore of their own,
 # which does not count here. A compiled file could also stand in for source that nobody reviewed.

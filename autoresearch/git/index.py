@@ -9,7 +9,7 @@ import struct
 from bisect import bisect_left
 from operator import itemgetter
 
-from autoresearch.spec.values import Node
+from autoresearch.util.values import Node
 
 _ENTRY = struct.Struct(">10I20sH")
 _NAME = itemgetter(slice(_ENTRY.size, None))  # with the zeros after it, which sort first

@@ -12,7 +12,6 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import IO
 
-from autoresearch import files
 from autoresearch.errors import InputError
 from autoresearch.git import command
 from autoresearch.git.bare import create_bare
@@ -20,9 +19,10 @@ from autoresearch.git.checkout import Blob, Checkout
 from autoresearch.git.repository import Repository
 from autoresearch.git.store import Store, mode_of
 from autoresearch.git.worktree import ready_made
-from autoresearch.spec.limits import MIB
-from autoresearch.spec.text import listing
-from autoresearch.spec.values import SYMLINK
+from autoresearch.util import files
+from autoresearch.util.limits import MIB
+from autoresearch.util.text import listing
+from autoresearch.util.values import SYMLINK
 
 _LFS_POINTER = b"version https://git-lfs.github.com/spec/v1\n"
 _POINTER_BYTES = range(100, 300)  # the version, a hash and a size, and perhaps an extension

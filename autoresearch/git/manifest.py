@@ -10,8 +10,8 @@ import struct
 from collections.abc import Container, Iterable, Iterator
 from pathlib import Path
 
-from autoresearch import files
 from autoresearch.git.watch import Watch
+from autoresearch.util import files
 
 _STAMP = struct.Struct("=IQqqq")  # mode, inode, size, mtime, ctime
 _ROOT, _ROOT_MODE = "", stat.S_IFDIR | 0o700

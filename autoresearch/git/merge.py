@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
-from autoresearch import files
 from autoresearch.git.command import ISOLATED, GitError, git
 from autoresearch.git.store import Store
-from autoresearch.spec.values import EXECUTABLE, FILE, Node
+from autoresearch.util import files
+from autoresearch.util.values import EXECUTABLE, FILE, Node
 
 
 def merge(store: Store, base: str, ours: str, theirs: str, scratch: Path) -> tuple[str, list[str]]:

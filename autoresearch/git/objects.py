@@ -15,10 +15,10 @@ from pathlib import Path
 import pygit2
 from pygit2.enums import ObjectType, RepositoryOpenFlag
 
-from autoresearch import files
 from autoresearch.errors import Halt
 from autoresearch.git import command
-from autoresearch.spec.limits import KIB, MIB
+from autoresearch.util import files
+from autoresearch.util.limits import KIB, MIB
 
 _WHOLE = 8 * MIB  # the largest object that `chunks` holds in memory
 

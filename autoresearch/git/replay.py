@@ -10,13 +10,13 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from autoresearch import files
 from autoresearch.errors import Declined
 from autoresearch.git.command import GitError, fields, git, joined, line
 from autoresearch.git.repository import PLAIN_INDEX, Repository
 from autoresearch.git.store import Store
-from autoresearch.spec.text import listing
-from autoresearch.spec.values import EXECUTABLE, FILE, Change, Node
+from autoresearch.util import files
+from autoresearch.util.text import listing
+from autoresearch.util.values import EXECUTABLE, FILE, Change, Node
 
 _SETTINGS = (
     *PLAIN_INDEX,

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from autoresearch.errors import InputError
 from autoresearch.git.command import GitError, fields, git, line
-from autoresearch.spec.values import Node
+from autoresearch.util.values import Node
 
 # For an index of our own making, whatever shape the user's has.
 PLAIN_INDEX = (

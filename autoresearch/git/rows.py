@@ -7,7 +7,7 @@ import os
 import re
 from bisect import bisect_left, insort
 
-from autoresearch.spec.values import FOLDER, Node
+from autoresearch.util.values import FOLDER, Node
 
 _ROW = re.compile(rb"[0-7]+ [^\0]+\0.{20}", re.DOTALL)
 _FOLDER = b"%o " % FOLDER

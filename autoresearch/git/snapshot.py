@@ -5,13 +5,12 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from autoresearch import files
 from autoresearch.git.ignore import IgnoreRules
 from autoresearch.git.store import mode_of
 from autoresearch.git.worktree import Worktree, is_file
-from autoresearch.spec import limits
-from autoresearch.spec.units import show_bytes
-from autoresearch.spec.values import FOLDER, SUBMODULE, SYMLINK, Failure, Node
+from autoresearch.util import files, limits
+from autoresearch.util.units import show_bytes
+from autoresearch.util.values import FOLDER, SUBMODULE, SYMLINK, Failure, Node
 
 # Stands for a nested repository, whose commit is of no interest: the audit refuses it.
 _GITLINK = Node(SUBMODULE, "1" * 40)

@@ -12,11 +12,11 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import lru_cache
 from pathlib import Path
 
-from autoresearch import files
 from autoresearch.git import rows
 from autoresearch.git.command import ISOLATED, git
 from autoresearch.git.objects import Objects, object_id
-from autoresearch.spec.values import EXECUTABLE, FILE, FOLDER, SUBMODULE, SYMLINK, Change, Node
+from autoresearch.util import files
+from autoresearch.util.values import EXECUTABLE, FILE, FOLDER, SUBMODULE, SYMLINK, Change, Node
 
 _ROWS_KEPT = 200_000
 _TREE_WEIGHT = 50  # what a remembered tree takes beside its rows, in rows

@@ -13,12 +13,12 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
-from autoresearch import files
 from autoresearch.git import gitdir, objects
 from autoresearch.git.manifest import Found, Manifest
 from autoresearch.git.store import Store, mode_of
-from autoresearch.spec.limits import MIB
-from autoresearch.spec.values import FOLDER, SYMLINK, Node
+from autoresearch.util import files
+from autoresearch.util.limits import MIB
+from autoresearch.util.values import FOLDER, SYMLINK, Node
 
 
 class Worktree:

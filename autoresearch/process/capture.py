@@ -3,9 +3,9 @@
 import os
 from contextlib import suppress
 
+from autoresearch.config.secrets import Redactor
 from autoresearch.process.job import Job
-from autoresearch.spec import limits
-from autoresearch.spec.secrets import Redactor
+from autoresearch.util import limits
 
 
 class HeadAndTail:

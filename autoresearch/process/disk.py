@@ -14,11 +14,10 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 
-from autoresearch import files
 from autoresearch.process import system
 from autoresearch.process.job import Job
-from autoresearch.spec import limits
-from autoresearch.spec.units import show_bytes
+from autoresearch.util import files, limits
+from autoresearch.util.units import show_bytes
 
 _ENTRY = 4096  # bytes that any file or folder counts as, since a disk can also run out of inodes
 _FASTEST = 8 * limits.GIB  # a second; no job is expected to write faster

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from autoresearch.process.sandbox.access import Access, Sandbox
-from autoresearch.spec import limits, text, units
+from autoresearch.util import limits, text, units
 
 TRY_LATER = 75  # EX_TEMPFAIL
 

@@ -7,7 +7,7 @@ waiting for clients. All that is left is ended afterwards, so a server that pass
 from collections.abc import Iterator
 
 from autoresearch.process import system
-from autoresearch.spec.text import listing, one_line
+from autoresearch.util.text import listing, one_line
 
 QUIET = 0.25  # seconds for which a server must do nothing
 _STIRRING = 0.002  # seconds of CPU between two looks: more than a server's timers take

@@ -25,7 +25,7 @@ from autoresearch.process.leftovers import QUIET, Leftovers
 from autoresearch.process.sandbox import denials
 from autoresearch.process.sandbox.forks import NotConfined
 from autoresearch.process.sandbox.spawn import Spawned, Spawner
-from autoresearch.spec import limits
+from autoresearch.util import limits
 
 _LIFELINE = 0
 _FROZEN = 1.0  # seconds between two turns of the loop, which never waits that long

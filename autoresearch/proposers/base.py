@@ -3,9 +3,9 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
 
+from autoresearch.config import objective
+from autoresearch.config.capabilities import Capabilities
 from autoresearch.proposers.protocol import Assignment, Proposal
-from autoresearch.spec import objective
-from autoresearch.spec.capabilities import Capabilities
 
 
 class BaseProposer(ABC):

@@ -6,14 +6,15 @@ import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
+from autoresearch.config import objective
+from autoresearch.config.capabilities import Capabilities
 from autoresearch.errors import InputError
 from autoresearch.evaluation import documents
 from autoresearch.process.job import Job
 from autoresearch.proposers.base import BaseProposer
 from autoresearch.proposers.protocol import Assignment, Proposal, reason_for
-from autoresearch.spec import limits, objective
-from autoresearch.spec.capabilities import Capabilities
-from autoresearch.spec.values import Failure
+from autoresearch.util import limits
+from autoresearch.util.values import Failure
 
 _CRASH = b"Traceback (most recent call last)"  # Python then exits with the status of a veto
 

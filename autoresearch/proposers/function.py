@@ -1,7 +1,7 @@
 """A Python function as the proposer. It is guarded as a plug-in is."""
 
+from autoresearch.config import objective
 from autoresearch.proposers.protocol import Assignment, Proposal, Propose
-from autoresearch.spec import objective
 
 
 class Function:

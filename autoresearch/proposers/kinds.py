@@ -4,13 +4,13 @@ import dataclasses
 import pkgutil
 from importlib.metadata import entry_points
 
+from autoresearch.config import objective
+from autoresearch.config.fields import nearest
 from autoresearch.errors import InputError
 from autoresearch.proposers.base import BaseProposer
 from autoresearch.proposers.function import Function
 from autoresearch.proposers.plugin import Plugin
 from autoresearch.proposers.protocol import Propose
-from autoresearch.spec import objective
-from autoresearch.spec.fields import nearest
 
 GROUP = "autoresearch.proposers"
 # By name, since some take a second to import.

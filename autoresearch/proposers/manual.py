@@ -1,8 +1,8 @@
 """No proposer: every candidate comes from `submit`."""
 
+from autoresearch.config.capabilities import Capabilities
 from autoresearch.proposers.base import BaseProposer
 from autoresearch.proposers.protocol import Assignment, Proposal
-from autoresearch.spec.capabilities import Capabilities
 
 
 class Manual(BaseProposer):

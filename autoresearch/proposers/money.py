@@ -1,8 +1,8 @@
 """What a proposer or a verifier spends, and whether a budget can be held to."""
 
+from autoresearch.config import objective
 from autoresearch.errors import InputError
 from autoresearch.proposers.protocol import Proposer
-from autoresearch.spec import objective
 
 
 def priced(usage: dict[str, float], settings: objective.Program) -> dict[str, float]:

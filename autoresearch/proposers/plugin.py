@@ -7,14 +7,14 @@ import traceback
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from autoresearch import files, shipped
+from autoresearch import shipped
+from autoresearch.config.capabilities import Capabilities
 from autoresearch.errors import Error, InputError
 from autoresearch.evaluation import documents
 from autoresearch.proposers.base import BaseProposer
 from autoresearch.proposers.protocol import Assignment, Proposal
-from autoresearch.spec import units
-from autoresearch.spec.capabilities import Capabilities
-from autoresearch.spec.values import Failure
+from autoresearch.util import files, units
+from autoresearch.util.values import Failure
 
 _OUTCOMES = ("proposed", "failed", "unavailable", "blocked")
 

@@ -6,12 +6,12 @@ from pathlib import Path
 from typing import Any, Literal, Protocol
 
 from autoresearch.process.job import Job, Outcome
-from autoresearch.proposers.projection import Projection
+from autoresearch.proposers.run_view import RunView
 
 
 @dataclass(frozen=True)
 class Assignment:
-    run: Projection
+    run: RunView
     brief: str
     seed: int
     worktree: Path  # holds the parent's tree; the proposer edits it

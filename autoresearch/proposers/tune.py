@@ -13,13 +13,13 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from autoresearch.config import objective
+from autoresearch.config.capabilities import Capabilities
 from autoresearch.errors import InputError
 from autoresearch.proposers import constants
 from autoresearch.proposers.base import BaseProposer
-from autoresearch.proposers.projection import Projection
 from autoresearch.proposers.protocol import Assignment, Proposal
-from autoresearch.spec import objective
-from autoresearch.spec.capabilities import Capabilities
+from autoresearch.proposers.run_view import RunView
 
 if TYPE_CHECKING:
     import optuna
@@ -169,7 +169,7 @@ class Tune(BaseProposer):
         return next((draw for draw in draws if draw != current), draws[0])
 
 
-def _tried(run: Projection, space: _Space, start: dict[str, Any], current: dict[str, Any]) -> list[_Point]:
+def _tried(run: RunView, space: _Space, start: dict[str, Any], current: dict[str, Any]) -> list[_Point]:
     # The baseline and a person's attempt name no parameters, but these two can be read from their files.
     in_files = {0: start, run.parent: current}
     points = []

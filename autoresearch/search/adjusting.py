@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from autoresearch.errors import InputError
 
 if TYPE_CHECKING:
-    from autoresearch.spec.objective import Objective
-    from autoresearch.tracker.events import RunStarted
+    from autoresearch.config.objective import Objective
+    from autoresearch.record.events import RunStarted
 
 
 class Adjustments(NamedTuple):
@@ -23,8 +23,8 @@ NONE = Adjustments()
 
 def load_objective(path: Path, function: str | None = None) -> "Objective":
     """`function` names the Python function that takes the place of its proposer."""
-    from autoresearch.spec.load import load
-    from autoresearch.spec.objective import Objective, with_function
+    from autoresearch.config.load import load
+    from autoresearch.config.objective import Objective, with_function
 
     if function:
         return load(Objective, path, amend=partial(with_function, function))
@@ -64,7 +64,7 @@ def as_today(start: "RunStarted") -> "Objective":
 
 
 def _apply(objective: "Objective", change: Mapping[str, Any]) -> "Objective":
-    from autoresearch.spec.load import validate
+    from autoresearch.config.load import validate
 
     table = objective.model_dump()
     table["mutable"] = change["mutable"] or objective.mutable

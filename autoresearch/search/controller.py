@@ -9,23 +9,23 @@ from pathlib import Path
 from typing import Literal
 
 import autoresearch
+from autoresearch.config.objective import Budget, Objective
+from autoresearch.decision import protection, stopping
 from autoresearch.errors import Error, Halt, InputError, StorageError, Warn
 from autoresearch.git.command import GitError
 from autoresearch.home import RunFolder
-from autoresearch.judge import protection, stopping
+from autoresearch.meta import account
 from autoresearch.process.supervisor import settle
 from autoresearch.proposers.protocol import Propose
+from autoresearch.record import events, lock
+from autoresearch.record.config import stored
+from autoresearch.record.inbox import pending_requests
+from autoresearch.record.run import Record
+from autoresearch.record.state import State
+from autoresearch.record.writer import Tracker
 from autoresearch.search import adjusting, loop, runs
-from autoresearch.search.meta import account
 from autoresearch.search.preflight.advice import missing_variables
 from autoresearch.search.workshop import Workshop, clear_work
-from autoresearch.spec.objective import Budget, Objective
-from autoresearch.tracker import events, lock
-from autoresearch.tracker.config import stored
-from autoresearch.tracker.inbox import pending_requests
-from autoresearch.tracker.record import Record
-from autoresearch.tracker.state import State
-from autoresearch.tracker.writer import Tracker
 
 _REFS_AT_RISK = 500  # the latest, which a crash may have spoilt; `gc --prune` rebuilds them all
 

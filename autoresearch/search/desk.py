@@ -10,24 +10,24 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from autoresearch.config import credentials, secrets
+from autoresearch.config.capabilities import Capabilities
+from autoresearch.config.objective import Program
+from autoresearch.decision import samples
 from autoresearch.errors import Halt
-from autoresearch.evaluation import mishaps, python, temp
+from autoresearch.evaluation import machine_faults, python, temp
 from autoresearch.evaluation.confinement import Confinement
 from autoresearch.home import RESEARCHER_VARIABLE, numbered
-from autoresearch.judge import samples
 from autoresearch.process.job import Disk, Job, Outcome
 from autoresearch.process.supervisor import Supervisor
 from autoresearch.proposers import kinds, money
 from autoresearch.proposers.base import BaseProposer
-from autoresearch.proposers.projection import Projection
 from autoresearch.proposers.protocol import Assignment, Proposal
+from autoresearch.proposers.run_view import RunView
+from autoresearch.record import events
+from autoresearch.record.attempt import Attempt
 from autoresearch.search.turns import Turns
 from autoresearch.search.workshop import Workshop
-from autoresearch.spec import credentials, secrets
-from autoresearch.spec.capabilities import Capabilities
-from autoresearch.spec.objective import Program
-from autoresearch.tracker import events
-from autoresearch.tracker.attempt import Attempt
 
 # These lose only their login. Without them, a tool would fetch a private package's name from a public index.
 _ROUTE = re.compile(r"PROXY|INDEX|REGISTRY|MIRROR", re.I)
@@ -80,7 +80,7 @@ class Desk:
 
     def assign(
         self,
-        run: Projection,
+        run: RunView,
         tree: str,
         brief: str,
         read: tuple[Path, ...] = (),
@@ -141,7 +141,7 @@ class Desk:
         proposal.usage = money.priced(proposal.usage, self._settings)
         proposal.log = redactor.hide(proposal.log)
         causes: dict[str, events.Cause] = {"unavailable": "try_later", "blocked": "blocked"}
-        cause = causes.get(proposal.outcome) or mishaps.taken_away(
+        cause = causes.get(proposal.outcome) or machine_faults.taken_away(
             attempt, proposal.reason, not self.worktree.path.exists()
         )
         # Only now, since an agent's login was in there.
@@ -158,7 +158,7 @@ class Desk:
         return None
 
 
-def _readable_aside(run: Projection, turns: Turns, can: Capabilities) -> Projection:
+def _readable_aside(run: RunView, turns: Turns, can: Capabilities) -> RunView:
     """Its functions read the record, which another worker may be writing."""
     functions: dict[str, Any] = {name: value for name, value in vars(run).items() if callable(value)}
     functions["guidance"] = lambda: list(run.guidance())

@@ -10,28 +10,27 @@ from pathlib import Path
 from typing import Any
 
 import autoresearch
-from autoresearch import files
+from autoresearch.cluster import address
+from autoresearch.config.objective import Objective
 from autoresearch.errors import Halt, InputError
 from autoresearch.evaluation import pins, python, registry
-from autoresearch.evaluation.cluster import address
 from autoresearch.evaluation.held_out import HeldOut
 from autoresearch.git.checkout import Checkout
 from autoresearch.git.intake import take_in
 from autoresearch.git.repository import Repository
 from autoresearch.git.store import Store
 from autoresearch.home import RunFolder
-from autoresearch.judge.audit import Boundary
 from autoresearch.proposers import brief, kinds, money
 from autoresearch.proposers.protocol import Propose
+from autoresearch.record import events, lock
+from autoresearch.record.config import config_of
+from autoresearch.record.state import State
+from autoresearch.record.writer import Tracker
+from autoresearch.rules.boundary import Boundary
 from autoresearch.search import on_finish, runs, sandboxing
 from autoresearch.search.adjusting import load_objective
 from autoresearch.search.preflight import Finding, accounts, advice, refusals, seeds, surfaces
-from autoresearch.spec import globs, limits
-from autoresearch.spec.objective import Objective
-from autoresearch.tracker import events, lock
-from autoresearch.tracker.config import config_of
-from autoresearch.tracker.state import State
-from autoresearch.tracker.writer import Tracker
+from autoresearch.util import files, globs, limits
 
 
 def read(objective_path: Path) -> tuple[Objective, Repository]:

@@ -1,11 +1,11 @@
 """Why a run halted, and what a person can do about it."""
 
-from autoresearch.judge import stopping
+from autoresearch.decision import stopping
+from autoresearch.record import events
+from autoresearch.record.writer import Tracker
 from autoresearch.search.preflight.advice import left_out
-from autoresearch.spec.units import show_seconds
-from autoresearch.spec.values import HELD_OUT
-from autoresearch.tracker import events
-from autoresearch.tracker.writer import Tracker
+from autoresearch.util.units import show_seconds
+from autoresearch.util.values import HELD_OUT
 
 _ROLES = {"proposal": "proposer", "review": "verifier"}
 

@@ -8,27 +8,27 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 
+from autoresearch.config.evaluator import HOST_METRICS
+from autoresearch.datasets import cases, rows
+from autoresearch.decision import samples
 from autoresearch.evaluation.registry import Registration
 from autoresearch.git.store import Store
-from autoresearch.judge import samples
-from autoresearch.judge.audit import Boundary
-from autoresearch.judge.inspection import Suspicion, hardcoded, seeds, shadowing, source, tampering
-from autoresearch.judge.inspection.fingerprints import Fingerprints
-from autoresearch.judge.inspection.matching import Match, matches
-from autoresearch.spec import case_rows, cases
-from autoresearch.spec.evaluator import HOST_METRICS
-from autoresearch.spec.limits import KIB, MIB
-from autoresearch.spec.text import decode, listing
-from autoresearch.spec.values import EXECUTABLE, FILE, Change, Node
-from autoresearch.tracker.attempt import Attempt
-from autoresearch.tracker.record import Record
+from autoresearch.record.attempt import Attempt
+from autoresearch.record.run import Record
+from autoresearch.rules.boundary import Boundary
+from autoresearch.rules.cheating import Suspicion, hardcoded, seeds, shadowing, source, tampering
+from autoresearch.rules.cheating.fingerprints import Fingerprints
+from autoresearch.rules.cheating.matching import Match, matches
+from autoresearch.util.limits import KIB, MIB
+from autoresearch.util.text import decode, listing
+from autoresearch.util.values import EXECUTABLE, FILE, Change, Node
 
 _FILE_BYTES = MIB  # of each file of a tree
 _TREE_BYTES = 8 * MIB
 _DATA_BYTES = MIB  # of each split, and of the evaluator's own files together
 _DATA_FILES = 1000
 _DATA_CASES = 20_000
-_DATA_SUFFIXES = (*case_rows.TABLES, *case_rows.LINES_OF_JSON)
+_DATA_SUFFIXES = (*rows.TABLES, *rows.LINES_OF_JSON)
 
 
 class Inspector:

@@ -8,20 +8,20 @@ import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 
-from autoresearch.judge import plan, schedule, stopping
-from autoresearch.judge.finding import Finding
-from autoresearch.judge.samples import Wanted
-from autoresearch.judge.stages import Stage
-from autoresearch.judge.verifier import Ask
+from autoresearch.config.reasons import REFUSALS
+from autoresearch.decision import plan, schedule, stopping
+from autoresearch.decision.finding import Finding
+from autoresearch.decision.samples import MeasurementRequest
+from autoresearch.decision.stages import Stage
+from autoresearch.decision.verifier import CheckRequest
 from autoresearch.process.supervisor import make_room
+from autoresearch.record import events
+from autoresearch.record.attempt import Attempt
 from autoresearch.search import halts
 from autoresearch.search.turns import Cancelled, OutOfBudget
 from autoresearch.search.worker import Worker
 from autoresearch.search.workshop import Workshop
-from autoresearch.spec.reasons import REFUSALS
-from autoresearch.spec.values import Decision
-from autoresearch.tracker import events
-from autoresearch.tracker.attempt import Attempt
+from autoresearch.util.values import Decision
 
 _THE_RUN = -1  # claimed in place of an attempt, for the measurements that decide how the run ends
 
@@ -101,10 +101,10 @@ class Search:
         else:
             worker.decide(attempt, Decision("failed", "withdrawn", why))
 
-    def _conclude(self, worker: Worker, step: events.RunEnded | Wanted) -> None:
+    def _conclude(self, worker: Worker, step: events.RunEnded | MeasurementRequest) -> None:
         state = self._state
         with suppress(OutOfBudget):
-            if isinstance(step, Wanted):
+            if isinstance(step, MeasurementRequest):
                 worker.measure(step)
             elif step.state == "finished" and state.best and not state.gain:
                 worker.record_gain(state.best, on_holdout=state.gated)
@@ -140,12 +140,12 @@ def _advance(worker: Worker, attempt: Attempt) -> None:
     match step := refusal or schedule.advance(worker.state, attempt, worker.tracker.elapsed, worker.tracker):
         case Decision():
             worker.decide(attempt, step)
-        case Wanted():
+        case MeasurementRequest():
             worker.measure(step)
         case Stage():
             worker.back_off(attempt)
             worker.measuring.stage(attempt, step)
-        case Finding() | Ask():
+        case Finding() | CheckRequest():
             if step.check == "review":
                 worker.measuring.leave()
             worker.back_off(attempt)

@@ -5,21 +5,21 @@ import re
 from collections.abc import Sequence
 from contextlib import nullcontext, suppress
 
-from autoresearch import files
+from autoresearch.decision import samples
+from autoresearch.decision.samples import MeasurementRequest
+from autoresearch.decision.selection import broken_constraint
+from autoresearch.decision.stages import Stage
 from autoresearch.errors import Halt
-from autoresearch.evaluation import mishaps
-from autoresearch.evaluation.bench import Evaluation
-from autoresearch.evaluation.benches import Holder
-from autoresearch.evaluation.executor import Order, PlaceLost
+from autoresearch.evaluation import machine_faults
+from autoresearch.evaluation.executor import EvaluationJob, SlotLost
 from autoresearch.evaluation.results import Result, unit_in_log
-from autoresearch.judge import samples
-from autoresearch.judge.samples import Wanted
-from autoresearch.judge.selection import broken_constraint
-from autoresearch.judge.stages import Stage
+from autoresearch.evaluation.workspace import Evaluation
+from autoresearch.evaluation.workspaces import WorkspaceKey
+from autoresearch.record import events, ledger
+from autoresearch.record.attempt import ECHO, FINAL, GAIN_ON, SEARCH, VERIFY, Attempt
 from autoresearch.search.workshop import Workshop
-from autoresearch.spec.text import listing
-from autoresearch.tracker import events, ledger
-from autoresearch.tracker.attempt import ECHO, FINAL, GAIN_ON, SEARCH, VERIFY, Attempt
+from autoresearch.util import files
+from autoresearch.util.text import listing
 
 _NOTICEABLE_SLEEP = 5.0
 _LENDERS = 50
@@ -34,7 +34,7 @@ class Measuring:
     def leave(self) -> None:
         self._shop.slots.leave(self)
 
-    def measure(self, wanted: Wanted) -> None:
+    def measure(self, wanted: MeasurementRequest) -> None:
         state = self._state
         attempt, about = state.attempts[wanted.attempt], state.attempts[wanted.about]
         assert attempt.tree
@@ -84,7 +84,7 @@ class Measuring:
         )
         place = self._shop.slots.take(self)
         if result := self._evaluate(
-            place, Order(evaluation, Holder(attempt.number), self._in_use()), attempt
+            place, EvaluationJob(evaluation, WorkspaceKey(attempt.number), self._in_use()), attempt
         ):
             event = events.Staged(
                 attempt.number,
@@ -105,9 +105,9 @@ class Measuring:
         state, results = self._state, dict[int, Result]()
         seed = samples.seed(state, "ablation", question, len(state.comparisons.get(question, ())))
         place = self._shop.slots.take(self)
-        holders = tuple(Holder(-1 - side, cold=True) for side in range(2))
+        holders = tuple(WorkspaceKey(-1 - side, cold=True) for side in range(2))
         for side in (seed % 2, 1 - seed % 2):
-            order = Order(Evaluation(trees[side], seed, cold=True), holders[side], holders)
+            order = EvaluationJob(Evaluation(trees[side], seed, cold=True), holders[side], holders)
             if (result := self._evaluate(place, order, best, list(results.values()))) is None:
                 return
             if not result.reason and (mismatch := self._unlike_baseline(result)):
@@ -133,14 +133,17 @@ class Measuring:
         shop = self._shop
         seed = samples.seed(self._state, "dev", "try", attempt.number, len(attempt.tries))
         evaluation = Evaluation(tree, seed, ancestors=self._lenders(attempt))
-        nobody = Holder(-1 - seed)
+        nobody = WorkspaceKey(-1 - seed)
         try:
-            place, order = shop.slots.take(self, until=until), Order(evaluation, nobody, self._in_use())
+            place, order = (
+                shop.slots.take(self, until=until),
+                EvaluationJob(evaluation, nobody, self._in_use()),
+            )
             if shop.cluster:
                 shop.record_sandbox(place)
             with shop.turns.aside():
                 return shop.executor.evaluate(place, order, None)
-        except PlaceLost:
+        except SlotLost:
             return Result()
         finally:
             self.leave()
@@ -149,11 +152,11 @@ class Measuring:
         shop = self._shop
         if shop.evaluator.cache and attempt.sample:
             place = shop.slots.take(self, attempt.sample.place)
-            with shop.turns.aside(), suppress(PlaceLost):
-                shop.executor.save_cache(place, Holder(attempt.number))
+            with shop.turns.aside(), suppress(SlotLost):
+                shop.executor.save_cache(place, WorkspaceKey(attempt.number))
 
     def _evaluate(
-        self, place: str, order: Order, about: Attempt, unrecorded: Sequence[Result] = ()
+        self, place: str, order: EvaluationJob, about: Attempt, unrecorded: Sequence[Result] = ()
     ) -> Result | None:
         """None if it is to be done again. What the `unrecorded` half of its pair cost is then recorded too."""
         shop, split = self._shop, order.evaluation.split
@@ -169,7 +172,7 @@ class Measuring:
                 shop.turns.aside(),
             ):
                 result = shop.executor.evaluate(place, order, log)
-        except PlaceLost as lost:
+        except SlotLost as lost:
             event = events.Deferred(about.number, stage, _total(lost.usage, *paid), "worker_lost")
             self._tracker.append(event, why=str(lost))
             return None
@@ -197,19 +200,19 @@ class Measuring:
         trees = (attempt.tree, *(each.tree for each in self._state.accepted[: -_LENDERS - 1 : -1]))
         return tuple(filter(None, trees)) if self._shop.evaluator.cache else ()
 
-    def _in_use(self) -> tuple[Holder, ...]:
+    def _in_use(self) -> tuple[WorkspaceKey, ...]:
         """The incumbent stays built between candidates, and so does a cache that may be saved."""
         best = self._state.best
-        return tuple(map(Holder, (*self._state.in_flight, best.number if best else 0)))
+        return tuple(map(WorkspaceKey, (*self._state.in_flight, best.number if best else 0)))
 
-    def _order(self, wanted: Wanted, attempt: Attempt, about: Attempt) -> Order:
+    def _order(self, wanted: MeasurementRequest, attempt: Attempt, about: Attempt) -> EvaluationJob:
         state, held_out = self._state, wanted.split != "dev"
         assert attempt.tree
         reported = wanted.purpose in (FINAL, ECHO, "sealed", *GAIN_ON.values())
         cold = reported or (wanted.purpose == VERIFY and bool(self._shop.evaluator.cache))
         # Both trees of a pair stay built.
         partners = (about, state.attempts[0] if reported else state.rival(about) or about)
-        needed = [Holder(each.number, cold, wanted.split) for each in partners]
+        needed = [WorkspaceKey(each.number, cold, wanted.split) for each in partners]
         shipped = attempt.with_artifacts if held_out else None
         evaluation = Evaluation(
             attempt.tree,
@@ -222,15 +225,15 @@ class Measuring:
             artifacts=shipped.artifacts if shipped else {},
             part=wanted.part,
         )
-        return Order(
+        return EvaluationJob(
             evaluation,
-            Holder(attempt.number, cold, wanted.split),
-            (*needed, *map(Holder, state.in_flight)),
+            WorkspaceKey(attempt.number, cold, wanted.split),
+            (*needed, *map(WorkspaceKey, state.in_flight)),
             accepted=attempt is state.best and not evaluation.cold,
             reported=reported,
         )
 
-    def _record_held_out(self, wanted: Wanted, tree: str, result: Result, place: str) -> None:
+    def _record_held_out(self, wanted: MeasurementRequest, tree: str, result: Result, place: str) -> None:
         event = events.MeasuredHeldOut(
             wanted.attempt,
             tree,
@@ -292,7 +295,7 @@ def _printed(result: Result) -> bytes:
 def _cause_to_repeat(result: Result, about: Attempt) -> events.Cause | None:
     if result.score is None and result.reason is None:
         return "try_later"
-    if result.reason and (mishap := mishaps.taken_away(about, result.reason, result.worktree_lost)):
+    if result.reason and (mishap := machine_faults.taken_away(about, result.reason, result.worktree_lost)):
         return mishap
     # A benchmark that reads the wall clock would count the sleep, and so flatter its rival.
     return "sleep" if result.paused > _NOTICEABLE_SLEEP and about.deferrals < 3 else None

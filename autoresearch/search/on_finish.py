@@ -7,17 +7,17 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 
+from autoresearch.config import secrets
+from autoresearch.config.objective import OnFinish
 from autoresearch.errors import Error
 from autoresearch.git.command import GitError
 from autoresearch.git.store import Store
 from autoresearch.home import RunFolder, home, scratch_folder
 from autoresearch.process.job import Job
 from autoresearch.process.supervisor import Supervisor
+from autoresearch.record.state import State
 from autoresearch.search.preflight import Finding
-from autoresearch.spec import secrets
-from autoresearch.spec.objective import OnFinish
-from autoresearch.spec.values import EXECUTABLE, SYMLINK
-from autoresearch.tracker.state import State
+from autoresearch.util.values import EXECUTABLE, SYMLINK
 
 
 def _argv(settings: OnFinish) -> list[str]:

@@ -4,13 +4,14 @@ import getpass
 import os
 from contextlib import suppress
 
+from autoresearch.config import secrets
 from autoresearch.errors import Declined, InputError
 from autoresearch.git.command import git, line
 from autoresearch.process.supervisor import in_a_job
+from autoresearch.record.state import State
 from autoresearch.search import runs
-from autoresearch.spec import limits, secrets
-from autoresearch.spec.text import one_line
-from autoresearch.tracker.state import State
+from autoresearch.util import limits
+from autoresearch.util.text import one_line
 
 
 def person(action: str) -> str:

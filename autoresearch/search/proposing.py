@@ -4,24 +4,24 @@ import dataclasses
 import shlex
 import time
 
-from autoresearch.evaluation import mishaps
+from autoresearch.evaluation import machine_faults
 from autoresearch.git import merge
 from autoresearch.git.ignore import IgnoreRules
 from autoresearch.git.snapshot import Snapshot, snapshot
 from autoresearch.home import numbered
 from autoresearch.process.supervisor import Supervisor
 from autoresearch.proposers import brief
-from autoresearch.proposers.projection import project
 from autoresearch.proposers.protocol import Proposal
+from autoresearch.proposers.run_view import project
+from autoresearch.record import events
+from autoresearch.record.attempt import Attempt
 from autoresearch.search import repeats
 from autoresearch.search.desk import Desk
 from autoresearch.search.measuring import Measuring
 from autoresearch.search.trying import Trying
 from autoresearch.search.workshop import Workshop
-from autoresearch.spec.text import listing
-from autoresearch.spec.values import Failure
-from autoresearch.tracker import events
-from autoresearch.tracker.attempt import Attempt
+from autoresearch.util.text import listing
+from autoresearch.util.values import Failure
 
 
 class Proposing:
@@ -57,7 +57,7 @@ class Proposing:
             proposal.reason, proposal.detail = failure.reason, failure.detail
             self._worktree.discard()
         if taken is None:
-            mishaps.blame_the_disk_if_full(self._worktree)
+            machine_faults.blame_the_disk_if_full(self._worktree)
         self._record(attempt, parent, proposal, taken, time.monotonic() - start, given=assignment.brief)
 
     def _take(self, attempt: Attempt, entry: events.Entry) -> None:

@@ -5,18 +5,18 @@ from contextlib import suppress
 from functools import cached_property
 from typing import Any
 
-from autoresearch import files
 from autoresearch.errors import Error
 from autoresearch.git.store import Store
 from autoresearch.home import RunFolder
-from autoresearch.judge import layout
+from autoresearch.record.attempt import Attempt
+from autoresearch.record.run import Record
+from autoresearch.record.state import State
+from autoresearch.rules import formatting
 from autoresearch.search import runs
-from autoresearch.spec.text import one_line
-from autoresearch.spec.units import show_score
-from autoresearch.spec.values import SUBMODULE, SYMLINK, Change, Decision, Node
-from autoresearch.tracker.attempt import Attempt
-from autoresearch.tracker.record import Record
-from autoresearch.tracker.state import State
+from autoresearch.util import files
+from autoresearch.util.text import one_line
+from autoresearch.util.units import show_score
+from autoresearch.util.values import SUBMODULE, SYMLINK, Change, Decision, Node
 
 # A rejection for one of these reasons says nothing to a run with other settings.
 _RESTS_ON = {
@@ -32,9 +32,9 @@ def fingerprint(store: Store, changes: Sequence[Change]) -> str:
     """The same for two edits that take the same files from the same state to the same, layout and comments aside."""
 
     def essence(path: str, node: Node | None) -> tuple[int, str] | None:
-        if node is None or node.mode in (SYMLINK, SUBMODULE) or not layout.knows(path):
+        if node is None or node.mode in (SYMLINK, SUBMODULE) or not formatting.knows(path):
             return node
-        return node.mode, files.digest(layout.essence(path, store.read(node.id)) or node.id)
+        return node.mode, files.digest(formatting.essence(path, store.read(node.id)) or node.id)
 
     steps = [(path, essence(path, old), essence(path, new)) for path, old, new in changes]
     return files.digest([step for step in steps if step[1] != step[2]] or steps)

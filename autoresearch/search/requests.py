@@ -9,10 +9,10 @@ from pathlib import Path
 
 from autoresearch.errors import Declined, Halt, InputError, StorageError, Warn
 from autoresearch.home import RunFolder
-from autoresearch.spec import limits
-from autoresearch.tracker import events, inbox, lock
-from autoresearch.tracker.record import Record
-from autoresearch.tracker.writer import Tracker
+from autoresearch.record import events, inbox, lock
+from autoresearch.record.run import Record
+from autoresearch.record.writer import Tracker
+from autoresearch.util import limits
 
 _PATIENCE = 5  # seconds, for a controller that is busy or suspended
 
@@ -130,7 +130,7 @@ def stop_after(folder: RunFolder, on_progress: Callable[[Record], None]) -> None
 
 def relocate(folder: RunFolder, given: str) -> None:
     """Have a run that is not live go on with the `--scheduler` that was `given`."""
-    from autoresearch.evaluation.cluster import address
+    from autoresearch.cluster import address
 
     scheduler = address.parse(given)
     with lock.writing(folder), Tracker(folder) as tracker:
@@ -145,7 +145,7 @@ def relocate(folder: RunFolder, given: str) -> None:
 
 def steer(folder: RunFolder, text: str) -> bool:
     """Whether it is recorded, and not only queued."""
-    from autoresearch.spec import secrets
+    from autoresearch.config import secrets
 
     with Record(folder) as run:
         config = run.state.config

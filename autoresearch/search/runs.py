@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import Any
 
 from autoresearch.errors import Declined, InputError
-from autoresearch.files import read_json
 from autoresearch.git.repository import Repository
 from autoresearch.home import RunFolder, home
+from autoresearch.util.files import read_json
 
 
 def origin(folder: RunFolder) -> dict[str, Any]:

@@ -6,27 +6,28 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
 from pathlib import Path
 
-from autoresearch import files, shipped
+from autoresearch import shipped
+from autoresearch.cluster import address
+from autoresearch.config.evaluator import Evaluator
+from autoresearch.config.run import RunConfig
+from autoresearch.decision import protection
 from autoresearch.errors import Halt, InputError
-from autoresearch.evaluation.cluster import address
 from autoresearch.evaluation.confinement import Confinement, expand, opened
 from autoresearch.evaluation.credentials import Credentials
 from autoresearch.evaluation.held_out import HeldOut
 from autoresearch.evaluation.registry import Registration
 from autoresearch.git.repository import Repository
 from autoresearch.home import FOLDERS, RunFolder, private_folder
-from autoresearch.judge import protection
 from autoresearch.process.sandbox.access import Sandbox
 from autoresearch.process.sandbox.detect import detect
 from autoresearch.proposers.agent import homes
+from autoresearch.record import events, ledger
+from autoresearch.record.state import State
 from autoresearch.search import runs
 from autoresearch.search.preflight import Finding
 from autoresearch.search.preflight.clues import judge_texts
-from autoresearch.spec.evaluator import Evaluator
-from autoresearch.spec.run import RunConfig
-from autoresearch.spec.text import counted, listing
-from autoresearch.tracker import events, ledger
-from autoresearch.tracker.state import State
+from autoresearch.util import files
+from autoresearch.util.text import counted, listing
 
 WHERE = {"evaluator": "the evaluator", "proposer": "[proposer]", "verifier": "[verifier]"}
 

@@ -4,12 +4,12 @@ import os
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from autoresearch import files
 from autoresearch.errors import Error, InputError, Warn
 from autoresearch.git.checkout import Checkout
 from autoresearch.home import RunFolder, private_folder
 from autoresearch.search import consent, preflight, runs
 from autoresearch.search.adjusting import NONE, Adjustments, adjust, load_objective
+from autoresearch.util import files
 
 if TYPE_CHECKING:
     from autoresearch.proposers.protocol import Propose

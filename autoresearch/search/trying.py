@@ -11,18 +11,19 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
-from autoresearch import files
+from autoresearch.decision import plan
 from autoresearch.evaluation.results import Result
 from autoresearch.git.snapshot import Snapshot
-from autoresearch.judge import audit, plan
+from autoresearch.record import events
+from autoresearch.record.attempt import Attempt
+from autoresearch.rules import boundary
 from autoresearch.search.measuring import Measuring
 from autoresearch.search.slots import NoSlot
 from autoresearch.search.workshop import Workshop
-from autoresearch.spec.text import counted, listing, printable
-from autoresearch.spec.units import show_score
-from autoresearch.spec.values import Failure
-from autoresearch.tracker import events
-from autoresearch.tracker.attempt import Attempt
+from autoresearch.util import files
+from autoresearch.util.text import counted, listing, printable
+from autoresearch.util.units import show_score
+from autoresearch.util.values import Failure
 
 _SCRIPT = """\
 #!/bin/sh
@@ -109,7 +110,7 @@ class Trying:
                 1,
                 f"The worktree could not be read ({error.strerror}). Leave it alone during a try; none was used.",
             )
-        if refusal := audit.between(audit.Boundary.of(state), store, parent.tree, tree):
+        if refusal := boundary.between(boundary.Boundary.of(state), store, parent.tree, tree):
             return 1, f"{refusal.detail} No try was used."
         asked = time.monotonic()
         try:

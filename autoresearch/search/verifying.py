@@ -4,18 +4,18 @@ import dataclasses
 from functools import cached_property
 from typing import TYPE_CHECKING
 
+from autoresearch.decision.finding import Finding
+from autoresearch.decision.verifier import CheckRequest
 from autoresearch.home import numbered
-from autoresearch.judge.finding import Finding
-from autoresearch.judge.verifier import Ask
 from autoresearch.process.supervisor import Supervisor
 from autoresearch.proposers import brief, replies
-from autoresearch.proposers.projection import project, public_score
 from autoresearch.proposers.protocol import Proposal
+from autoresearch.proposers.run_view import project, public_score
+from autoresearch.record import events
+from autoresearch.record.attempt import Attempt
 from autoresearch.search.desk import Desk
 from autoresearch.search.workshop import Workshop
-from autoresearch.spec.text import counted
-from autoresearch.tracker import events
-from autoresearch.tracker.attempt import Attempt
+from autoresearch.util.text import counted
 
 if TYPE_CHECKING:
     from autoresearch.search.inspecting import Inspector
@@ -28,7 +28,7 @@ class Verifying:
         self._desk = Desk(shop, supervisor, number, "verifier", "review")
         self._candidate = shop.worktree(numbered("reviewed", number))
 
-    def check(self, attempt: Attempt, step: Ask | Finding) -> None:
+    def check(self, attempt: Attempt, step: CheckRequest | Finding) -> None:
         make = {"judge": self._judge, "diff": self._diff, "review": self._review}
         if finding := step if isinstance(step, Finding) else make[step.check](attempt):
             prose = {

@@ -6,22 +6,23 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import TypeVar
 
+from autoresearch.decision import confirm, final, patience, proof, selection
+from autoresearch.decision.samples import MeasurementRequest
 from autoresearch.errors import Halt, Warn
 from autoresearch.git import merge
 from autoresearch.home import RunFolder
-from autoresearch.judge import audit, confirm, final, patience, proof, selection
-from autoresearch.judge.samples import Wanted
 from autoresearch.process.supervisor import Supervisor, settle
+from autoresearch.record import events, lock
+from autoresearch.record.attempt import Attempt
+from autoresearch.record.writer import Tracker
+from autoresearch.rules import boundary
 from autoresearch.search import halts, runs
 from autoresearch.search.measuring import Measuring
 from autoresearch.search.proposing import Proposing
 from autoresearch.search.turns import OutOfBudget
 from autoresearch.search.verifying import Verifying
 from autoresearch.search.workshop import Workshop, clear_work
-from autoresearch.spec.values import Decision
-from autoresearch.tracker import events, lock
-from autoresearch.tracker.attempt import Attempt
-from autoresearch.tracker.writer import Tracker
+from autoresearch.util.values import Decision
 
 T = TypeVar("T")
 
@@ -51,7 +52,7 @@ class Worker:
         self, attempt: Attempt, old: str, new: str, repeat: Decision | None = None
     ) -> Decision | None:
         """None also where a person has submitted it with an override, whose use is recorded here."""
-        review = audit.review(self.shop.boundary, self.shop.store, old, new)
+        review = boundary.review(self.shop.boundary, self.shop.store, old, new)
         refusal, seq = review.refusal or repeat, attempt.proposal and attempt.proposal.submission
         entry = self.tracker.entries[seq - 1] if refusal and seq and review.can_be_overridden else None
         if not (entry and isinstance(entry.event, events.Submitted) and entry.event.override):
@@ -62,14 +63,14 @@ class Worker:
             self.tracker.append(event, why=self.tracker.text(entry, "why"))
         return None
 
-    def measure(self, wanted: Wanted) -> None:
+    def measure(self, wanted: MeasurementRequest) -> None:
         self.back_off(self.state.attempts[wanted.about])
         self.measuring.measure(wanted)
         self.shop.poll()
 
-    def measure_for(self, decide: Callable[[], Wanted | T]) -> T:
+    def measure_for(self, decide: Callable[[], MeasurementRequest | T]) -> T:
         """Make each measurement that `decide` wants, until it has its answer."""
-        while isinstance(step := decide(), Wanted):
+        while isinstance(step := decide(), MeasurementRequest):
             self.measure(step)
         return step
 
@@ -100,7 +101,7 @@ class Worker:
         """One more sample, outside any gate, however often it is put off."""
         index = len(attempt.held_out_for(split, about.number))
         while len(taken := attempt.held_out_for(split, about.number)) == index:
-            self.measure(Wanted(attempt.number, split, about.number, index, seed, split))
+            self.measure(MeasurementRequest(attempt.number, split, about.number, index, seed, split))
         return taken[-1]
 
     def back_off(self, attempt: Attempt) -> bool:

@@ -8,32 +8,33 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
-from autoresearch import files
+from autoresearch.config import secrets
+from autoresearch.decision import plan, protection, stopping
 from autoresearch.errors import Warn
 from autoresearch.evaluation import temp
 from autoresearch.evaluation.artifacts import Artifacts
 from autoresearch.evaluation.executor import Executor
+from autoresearch.evaluation.local import EvaluatorSetup, LocalExecutor
 from autoresearch.evaluation.pins import Pinned
 from autoresearch.evaluation.registry import Registration
-from autoresearch.evaluation.station import Site, Stations
+from autoresearch.evidence.recall import Recall
 from autoresearch.git.store import Store
 from autoresearch.git.worktree import Worktree
 from autoresearch.home import RunFolder
-from autoresearch.judge import audit, plan, protection, stopping
 from autoresearch.proposers.protocol import Propose
-from autoresearch.search.recalling import Recall
+from autoresearch.record import lock
+from autoresearch.record.attempt import Attempt
+from autoresearch.record.database import Damaged
+from autoresearch.record.writer import Tracker
+from autoresearch.rules import boundary
 from autoresearch.search.repeats import Repeats
 from autoresearch.search.sandboxing import Sandboxing
 from autoresearch.search.slots import Slots
 from autoresearch.search.turns import OutOfBudget, Turns
-from autoresearch.spec import secrets
-from autoresearch.tracker import lock
-from autoresearch.tracker.attempt import Attempt
-from autoresearch.tracker.database import Damaged
-from autoresearch.tracker.writer import Tracker
+from autoresearch.util import files
 
 if TYPE_CHECKING:
-    from autoresearch.evaluation.cluster.executor import Cluster
+    from autoresearch.cluster.executor import Cluster
 
 
 def clear_work(folder: RunFolder) -> None:
@@ -67,7 +68,7 @@ class Workshop:
         self._waiting: str | None = None
         self.turns, self.at_hand = Turns(), _AtHand()
         self.store = Store(tracker.folder.store)
-        self.boundary = audit.Boundary.of(self.state)
+        self.boundary = boundary.Boundary.of(self.state)
         self.repeats = Repeats(tracker)
         self.recall = Recall(tracker, warn)
         self.artifacts = Artifacts(tracker.folder.artifacts)
@@ -113,8 +114,8 @@ class Workshop:
                 )
 
     @cached_property
-    def _site(self) -> Site:
-        return Site(
+    def _site(self) -> EvaluatorSetup:
+        return EvaluatorSetup(
             self.tracker.folder,
             self.store,
             self.registration,
@@ -128,16 +129,16 @@ class Workshop:
         )
 
     @cached_property
-    def stations(self) -> Stations:
+    def stations(self) -> LocalExecutor:
         return self.closing.enter_context(
-            closing(Stations(self._site, plan.slots(self.state), self.poll_in_job))
+            closing(LocalExecutor(self._site, plan.slots(self.state), self.poll_in_job))
         )
 
     @cached_property
     def cluster(self) -> "Cluster | None":
         if not self.state.scheduler:
             return None
-        from autoresearch.search.connecting import connect
+        from autoresearch.cluster.connect import connect
 
         cluster = connect(self.state, self._site, self.sandboxing, self.poll_in_job, self.warn)
         self.closing.enter_context(closing(cluster)).settle(self.poll)
@@ -146,7 +147,7 @@ class Workshop:
     @cached_property
     def executor(self) -> Executor:
         if self.state.start.battery:
-            from autoresearch.search.meta.executor import InnerRuns
+            from autoresearch.meta.executor import InnerRuns
 
             return InnerRuns(self)
         return self.cluster or self.stations

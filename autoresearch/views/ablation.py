@@ -1,9 +1,9 @@
 """An ablation, as JSON and as text."""
 
-from autoresearch.judge import scope
-from autoresearch.spec.text import counted, listing, one_line
-from autoresearch.spec.units import show_score
-from autoresearch.tracker.record import Record
+from autoresearch.decision import scope
+from autoresearch.record.run import Record
+from autoresearch.util.text import counted, listing, one_line
+from autoresearch.util.units import show_score
 from autoresearch.views import gain, terminal
 from autoresearch.views.documents import Document
 

@@ -6,13 +6,13 @@ from itertools import islice
 
 from rich.text import Text
 
-from autoresearch.judge import plan
-from autoresearch.spec.text import counted, one_line
-from autoresearch.spec.units import show_score, show_seconds
-from autoresearch.tracker import events, lock
-from autoresearch.tracker.attempt import CONFIRM, FINAL, Attempt
-from autoresearch.tracker.record import Record
-from autoresearch.tracker.state import State
+from autoresearch.decision import plan
+from autoresearch.record import events, lock
+from autoresearch.record.attempt import CONFIRM, FINAL, Attempt
+from autoresearch.record.run import Record
+from autoresearch.record.state import State
+from autoresearch.util.text import counted, one_line
+from autoresearch.util.units import show_score, show_seconds
 from autoresearch.views import curve, documents, terminal
 
 _DOTS = 500  # at most, so that a long run's attempts need not all be read

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from itertools import accumulate
 
-from autoresearch.spec.units import show_score
+from autoresearch.util.units import show_score
 
 KEPT, LINE, DOT = "●", "─", "·"
 

@@ -5,15 +5,16 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Any
 
+from autoresearch.decision import cases, confirm, headline, patience, plan, protection, samples
 from autoresearch.errors import InputError
 from autoresearch.home import RunFolder
-from autoresearch.judge import cases, confirm, headline, patience, plan, protection, samples
-from autoresearch.tracker import events, ledger, lock
-from autoresearch.tracker.attempt import Attempt
-from autoresearch.tracker.database import Damaged
-from autoresearch.tracker.record import Record
-from autoresearch.tracker.state import State
-from autoresearch.views import gain, promotion
+from autoresearch.promotion import steps as promotion
+from autoresearch.record import events, ledger, lock
+from autoresearch.record.attempt import Attempt
+from autoresearch.record.database import Damaged
+from autoresearch.record.run import Record
+from autoresearch.record.state import State
+from autoresearch.views import gain
 
 Document = dict[str, Any]
 

@@ -2,7 +2,7 @@
 
 import re
 
-from autoresearch.spec.text import plain, printable
+from autoresearch.util.text import plain, printable
 
 # Where a spreadsheet may begin a cell: one that expects semicolons or tabs takes no notice of our quotes.
 _FORMULA = re.compile(r'(^|[;\t\n])(?=[^\S\n\t]*"*[^\S\n\t]*[-+=@\uff0b\uff0d\uff1d\uff20])')

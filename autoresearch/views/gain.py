@@ -2,12 +2,12 @@
 
 from typing import Any
 
-from autoresearch.judge import headline, obstacles, scope
-from autoresearch.judge.scope import Claim
-from autoresearch.spec.text import counted
-from autoresearch.tracker.events import Ablated, GainMeasured
-from autoresearch.tracker.record import Record
-from autoresearch.tracker.state import State
+from autoresearch.decision import headline, obstacles, scope
+from autoresearch.decision.scope import Claim
+from autoresearch.record.events import Ablated, GainMeasured
+from autoresearch.record.run import Record
+from autoresearch.record.state import State
+from autoresearch.util.text import counted
 
 Document = dict[str, Any]
 

@@ -5,7 +5,7 @@ import io
 import json
 from collections.abc import Callable, Sequence
 
-from autoresearch.spec.units import show_score
+from autoresearch.util.units import show_score
 from autoresearch.views import escaping, terminal
 from autoresearch.views.documents import Document
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from autoresearch.spec.units import show_score
+from autoresearch.util.units import show_score
 from autoresearch.views import terminal
 from autoresearch.views.documents import Document
 

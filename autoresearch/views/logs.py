@@ -7,11 +7,11 @@ from contextlib import suppress
 from pathlib import Path
 from typing import IO
 
-from autoresearch.spec import text
-from autoresearch.spec.values import HELD_OUT
-from autoresearch.tracker import events
-from autoresearch.tracker.attempt import Attempt
-from autoresearch.tracker.record import Record
+from autoresearch.record import events
+from autoresearch.record.attempt import Attempt
+from autoresearch.record.run import Record
+from autoresearch.util import text
+from autoresearch.util.values import HELD_OUT
 from autoresearch.views.documents import Document, stage
 
 

@@ -8,11 +8,11 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import TYPE_CHECKING, Self
 
-from autoresearch.spec.text import counted, one_line, printable
-from autoresearch.spec.units import show_score, show_seconds
-from autoresearch.tracker import events
-from autoresearch.tracker.record import Record
-from autoresearch.tracker.state import State
+from autoresearch.record import events
+from autoresearch.record.run import Record
+from autoresearch.record.state import State
+from autoresearch.util.text import counted, one_line, printable
+from autoresearch.util.units import show_score, show_seconds
 from autoresearch.views import documents, terminal
 from autoresearch.views.terminal import layout
 
@@ -94,7 +94,8 @@ def _line(record: Record, entry: events.Entry) -> str | None:
     state = record.state
     match event := entry.event:
         case events.RunStarted():
-            return f"Run {event.run}: {state.config.evaluator.direction} {state.config.evaluator.metric}\n{_plan(state)}"
+            return f"Run {event.run}: {state.config.evaluator.direction} {state.config.evaluator.metric}\n"
+                + _plan(state)
         case events.Measured(purpose="final", index=0, attempt=0):
             return "Measuring the gain afresh, best against baseline."
         case events.MeasuredHeldOut(purpose="holdout_gain", index=0, attempt=0):

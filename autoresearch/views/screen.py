@@ -14,7 +14,7 @@ from typing import Self, TextIO
 from rich.console import Console, Group
 from rich.live import Live
 
-from autoresearch.tracker.record import Record
+from autoresearch.record.run import Record
 from autoresearch.views.board import Board
 
 _CONTROL_C, _CONTROL_Z = b"\x03", b"\x1a"

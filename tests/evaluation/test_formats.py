@@ -9,9 +9,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from autoresearch.config.evaluator import Evaluator
 from autoresearch.evaluation import formats
-from autoresearch.spec.evaluator import Evaluator
-from autoresearch.spec.values import Failure
+from autoresearch.util.values import Failure
 
 SAMPLES = Path(__file__).parent / "samples"
 FORMATS = {

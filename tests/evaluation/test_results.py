@@ -5,11 +5,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from autoresearch.config.evaluator import Evaluator
 from autoresearch.evaluation import results
 from autoresearch.process.job import Outcome
-from autoresearch.spec import limits
-from autoresearch.spec.evaluator import Evaluator
-from autoresearch.spec.values import Failure
+from autoresearch.util import limits
+from autoresearch.util.values import Failure
 
 
 @pytest.fixture(scope="module")

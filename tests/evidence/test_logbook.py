@@ -11,10 +11,10 @@ import pytest
 
 from autoresearch import api
 from autoresearch.errors import Declined, InputError
+from autoresearch.evidence import recall as recalling
 from autoresearch.home import RunFolder
 from autoresearch.proposers import replies
-from autoresearch.search import recalling
-from autoresearch.tracker.record import Record
+from autoresearch.record.run import Record
 from tests.harness import SCORE, value
 from tests.meta.lab import Lab, raising
 from tests.proposers.model_server import ModelServer, whole

@@ -4,13 +4,13 @@ from pathlib import Path
 
 import pytest
 
+from autoresearch.decision.proportions import difference, wilson
 from autoresearch.errors import Declined, InputError
 from autoresearch.evidence import batch
+from autoresearch.evidence import text as views
 from autoresearch.evidence.records import Standing
 from autoresearch.evidence.schema import Work
 from autoresearch.evidence.summary import summarize
-from autoresearch.judge.proportions import difference, wilson
-from autoresearch.views import evidence as views
 from tests.evidence.test_records import PUSH, WORK, lines
 
 DOCS = Path(__file__).parents[2] / "docs/evidence.md"

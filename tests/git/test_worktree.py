@@ -13,14 +13,14 @@ from pathlib import Path
 
 import pytest
 
-from autoresearch import files
 from autoresearch.git.bare import create_bare
 from autoresearch.git.command import ISOLATED, git
 from autoresearch.git.objects import StoreDamaged, loose_name
 from autoresearch.git.store import Store
 from autoresearch.git.worktree import Worktree
 from autoresearch.process import system
-from autoresearch.spec.values import EXECUTABLE, FILE, FOLDER, SYMLINK, Node
+from autoresearch.util import files
+from autoresearch.util.values import EXECUTABLE, FILE, FOLDER, SYMLINK, Node
 from tests.harness import fingerprint
 
 NAMES = ["a", "a.b", "a0", "b", os.fsdecode(b"\xff")]  # "." sorts before "/", and "0" after

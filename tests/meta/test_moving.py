@@ -1,7 +1,7 @@
 import pytest
 
 from tests.meta.lab import HOLDOUT, Lab, becoming, raising
-from tests.search.test_sandbox import abilities
+from tests.process.test_sandbox import abilities
 
 
 @pytest.mark.skipif(not abilities("landlock"), reason="needs Landlock and namespaces")

@@ -13,7 +13,7 @@ from autoresearch.process.job import Job
 from autoresearch.process.sandbox import seccomp
 from autoresearch.process.sandbox.access import Access
 from autoresearch.process.supervisor import Supervisor
-from tests.search.test_sandbox import abilities
+from tests.process.test_sandbox import abilities
 
 PROBE = """
 import asyncio, ctypes, multiprocessing, sys

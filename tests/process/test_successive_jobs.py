@@ -17,7 +17,7 @@ from autoresearch.process import supervisor as supervisors
 from autoresearch.process.job import Job
 from autoresearch.process.supervisor import Supervisor
 from tests.harness import alive, until
-from tests.search.test_sandbox import abilities
+from tests.process.test_sandbox import abilities
 
 
 class Jobs:

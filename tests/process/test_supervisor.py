@@ -7,7 +7,7 @@ import pytest
 
 from autoresearch.process.job import Job
 from autoresearch.process.supervisor import Supervisor
-from autoresearch.spec import limits
+from autoresearch.util import limits
 from tests.harness import alive, until
 
 MIB = 2**20

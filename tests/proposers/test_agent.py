@@ -9,11 +9,11 @@ from types import SimpleNamespace
 import pytest
 from ruamel.yaml import YAML
 
+from autoresearch.config.objective import Proposer
 from autoresearch.errors import InputError
 from autoresearch.process.job import Outcome
 from autoresearch.proposers.agent import Agent, presets, troubles
 from autoresearch.proposers.protocol import Assignment
-from autoresearch.spec.objective import Proposer
 from mock_setups import SETUPS
 from tests.harness import fingerprint, until
 

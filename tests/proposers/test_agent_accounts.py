@@ -6,11 +6,11 @@ from fnmatch import fnmatchcase
 
 import pytest
 
+from autoresearch.config.objective import Proposer
 from autoresearch.process.sandbox.access import Access
 from autoresearch.process.sandbox.detect import detect
 from autoresearch.process.supervisor import Supervisor
 from autoresearch.proposers.agent import Agent, homes, presets
-from autoresearch.spec.objective import Proposer
 from tests.proposers.test_agent import Desk, write
 
 SECRET = "made-up-secret"

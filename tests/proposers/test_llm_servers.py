@@ -6,9 +6,9 @@ import socket
 
 import pytest
 
+from autoresearch.config import objective
 from autoresearch.errors import InputError
 from autoresearch.proposers.llm import Llm, troubles
-from autoresearch.spec import objective
 from tests.harness import until
 from tests.proposers.model_server import DROP, HANG, USAGE, Raw, completion, error, whole
 from tests.proposers.test_llm_support import bench_fixture  # noqa: F401

@@ -5,10 +5,10 @@ from types import SimpleNamespace
 
 import pytest
 
+from autoresearch.config import objective
 from autoresearch.proposers.llm import Llm, chat
 from autoresearch.proposers.protocol import Assignment
-from autoresearch.spec import objective
-from autoresearch.spec.globs import Globs
+from autoresearch.util.globs import Globs
 from tests.harness import fingerprint
 from tests.proposers.model_server import ModelServer
 

@@ -6,7 +6,7 @@ import tarfile
 from contextlib import closing
 from pathlib import Path
 
-from autoresearch.tracker import events, journal_events
+from autoresearch.record import events, journal_events
 
 FOLDER = Path(__file__).parent
 KINDS = events.KINDS.keys() | journal_events.KINDS.keys()

@@ -5,7 +5,7 @@ from contextlib import closing
 import pytest
 
 import autoresearch
-from autoresearch import files
+from autoresearch.util import files
 from tests.harness import Project
 from tests.releases import fixture
 

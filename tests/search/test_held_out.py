@@ -7,7 +7,7 @@ import shutil
 import pytest
 
 from tests.harness import SCORE, fingerprint, value
-from tests.search.test_sandbox import MECHANISMS, able, probes, use
+from tests.process.test_sandbox import MECHANISMS, able, probes, use
 
 SECRET = "id,label\n" + "".join(f"unseen-{n},xyzzy{n * 7919}\n" for n in range(8))
 # On held-out data the score is the number in src/general, plus a mark to know it by.

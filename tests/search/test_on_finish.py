@@ -1,6 +1,6 @@
 import json
 
-from autoresearch.spec.battery import Battery
+from autoresearch.config.battery import Battery
 from tests.harness import alive, until, value
 
 

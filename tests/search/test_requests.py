@@ -11,7 +11,7 @@ from tests.harness import until, value
 
 # As a later release might send it: with a field that the run's controller does not know.
 FROM_A_LATER_RELEASE = """
-from autoresearch import files
+from autoresearch.util import files
 write = files.write_json
 def later(path, value):
     request = path.parent.name == "requests" and "data" in value

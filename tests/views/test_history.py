@@ -7,8 +7,8 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
-from autoresearch import files
 from autoresearch.errors import Declined
+from autoresearch.util import files
 from autoresearch.views import escaping
 from tests.harness import value
 

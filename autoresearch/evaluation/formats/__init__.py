@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from autoresearch.evaluation.formats import criterion, go, google, hyperfine, pytest_benchmark
 from autoresearch.evaluation.formats.common import Case, Unreadable
-from autoresearch.spec import limits, text
-from autoresearch.spec.values import Failure
+from autoresearch.util import limits, text
+from autoresearch.util.values import Failure
 
 
 class _Tool(NamedTuple):

@@ -4,8 +4,8 @@ import json
 import re
 from typing import Any, TypeVar
 
-from autoresearch.spec.text import one_line
-from autoresearch.spec.values import Failure
+from autoresearch.util.text import one_line
+from autoresearch.util.values import Failure
 
 Case = tuple[str, float]
 Table = dict[str, Any]

@@ -16,8 +16,8 @@ from autoresearch.evaluation.formats.common import (
     seconds,
     single_spaced,
 )
-from autoresearch.spec import limits
-from autoresearch.spec.values import Failure
+from autoresearch.util import limits
+from autoresearch.util.values import Failure
 
 _BENCHER = re.compile(r"bench: ++(\S++) (\S+)/iter \(\+/- ")
 _THOUSANDS = re.compile(r"\d{1,3}(,\d{3})++(\.\d+)?")

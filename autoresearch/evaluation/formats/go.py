@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from autoresearch.evaluation.formats.common import Case, Unreadable, field, objects, quoted, seconds
-from autoresearch.spec.values import Failure
+from autoresearch.util.values import Failure
 
 # The format has any white space between fields: a name, the iterations, and pairs of a value and a unit.
 _TIME = re.compile(r"(?<!\d)\d++(\s++)(?:[\d.e+-]++\s++[^\s\d]\S*+\s++){0,20}?(\S++)\s++ns/op(?!\S)")

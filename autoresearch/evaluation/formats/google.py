@@ -14,7 +14,7 @@ from autoresearch.evaluation.formats.common import (
     seconds,
     single_spaced,
 )
-from autoresearch.spec.values import Failure
+from autoresearch.util.values import Failure
 
 _HEADER = re.compile(r"^Benchmark Time CPU Iterations\b.*", re.MULTILINE)
 # Names may hold spaces. BigO, RMS and skipped rows have no iterations, so they do not match.

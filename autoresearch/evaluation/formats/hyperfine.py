@@ -4,7 +4,7 @@ import statistics
 from collections.abc import Iterator
 
 from autoresearch.evaluation.formats.common import Case, Table, field, listings, quoted, seconds, tables
-from autoresearch.spec.values import Failure
+from autoresearch.util.values import Failure
 
 _TOO_SHORT = "hyperfine subtracts the shell's start-up; pass --shell=none."
 

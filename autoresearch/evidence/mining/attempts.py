@@ -4,15 +4,15 @@ import re
 from collections.abc import Iterator
 from datetime import UTC, datetime
 
+from autoresearch.config.reasons import CUT_SHORT
+from autoresearch.decision import promotion
 from autoresearch.evaluation.registry import Registration
 from autoresearch.evidence.contents import Attempted, fit_text
 from autoresearch.evidence.memory import PATTERN_ID
 from autoresearch.evidence.mining.results import Result, Source
-from autoresearch.judge import promotion
-from autoresearch.spec.reasons import CUT_SHORT
-from autoresearch.tracker.attempt import Attempt
-from autoresearch.tracker.record import Record
-from autoresearch.tracker.state import State
+from autoresearch.record.attempt import Attempt
+from autoresearch.record.run import Record
+from autoresearch.record.state import State
 
 _BROKE_SOMETHING = ("constraint", "case_loss", "vetoed", "not_reproduced")  # other rejections are no failures
 _NOT_JUDGED = (*CUT_SHORT, "repeat", "conflict", "superseded")

@@ -9,15 +9,14 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from autoresearch import files
 from autoresearch.errors import InputError
 from autoresearch.evidence import privacy, sharing
 from autoresearch.evidence.contents import Contents
 from autoresearch.evidence.mining import harbor, junit, records, superqode, terminal_bench
 from autoresearch.evidence.mining.results import NotUnderstood, Result, Source
 from autoresearch.evidence.stream import Stream
-from autoresearch.spec import limits, text
-from autoresearch.spec.units import show_bytes
+from autoresearch.util import files, limits, text
+from autoresearch.util.units import show_bytes
 
 _KNOWN = (
     "a run, evidence records, JUnit XML, SuperQode's eval JSON, Harbor's or Terminal-Bench's results, "

@@ -6,8 +6,8 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, FiniteFloat, model_validator
 
-from autoresearch import files
 from autoresearch.evidence.mining.results import Result, moment
+from autoresearch.util import files
 
 NAME = "harbor"
 

@@ -14,8 +14,8 @@ from autoresearch.evidence.fields import short_digest
 from autoresearch.evidence.mining import attempts, folders, formats
 from autoresearch.evidence.mining.results import Result, Source
 from autoresearch.home import RunFolder
-from autoresearch.spec.text import counted, listing, one_line
-from autoresearch.tracker.record import Record
+from autoresearch.record.run import Record
+from autoresearch.util.text import counted, listing, one_line
 
 _Item = TypeVar("_Item", Sighting, Attempted, Mark)
 

@@ -6,9 +6,8 @@ from xml.etree.ElementTree import Element, ParseError
 
 from defusedxml import DefusedXmlException, ElementTree
 
-from autoresearch import files
 from autoresearch.evidence.mining.results import NotUnderstood, Result, moment
-from autoresearch.spec import text
+from autoresearch.util import files, text
 
 _SUITES, _PROBLEMS = ("testsuites", "testsuite"), ("failure", "error")
 

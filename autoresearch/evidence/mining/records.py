@@ -7,7 +7,7 @@ from typing import Any
 from autoresearch.evidence import records
 from autoresearch.evidence.mining.results import Result, Source, moment
 from autoresearch.evidence.schema import FAILURES, model_for
-from autoresearch.tracker.journal import Journal
+from autoresearch.record.journal import Journal
 
 NAME = "records"
 

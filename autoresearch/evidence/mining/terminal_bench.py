@@ -5,8 +5,8 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, model_validator
 
-from autoresearch import files
 from autoresearch.evidence.mining.results import Result, moment
+from autoresearch.util import files
 
 NAME = "terminal-bench"
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from enum import IntEnum
 from typing import Literal
 
-from autoresearch import files
+from autoresearch.util import files
 
 SHARED_MEMORY = "/dev/shm"
 _ACCELERATOR = re.compile(r"(nvidia|accel|neuron).*|dri|kfd|dxg|vfio|infiniband|gdrdrv")

@@ -5,10 +5,10 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from autoresearch.files import within, within_any
 from autoresearch.process.job import Job
 from autoresearch.process.sandbox.access import SHARED_MEMORY, Level, level_of
-from autoresearch.spec import text
+from autoresearch.util import text
+from autoresearch.util.files import within, within_any
 
 _DENIED = re.compile(
     r"permission denied|read-only file system|operation not permitted|EACCES|EROFS|unable to open database",

@@ -7,7 +7,6 @@ from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 
-from autoresearch import files
 from autoresearch.errors import InputError, StorageError
 from autoresearch.process import system
 from autoresearch.process.job import Job
@@ -15,6 +14,7 @@ from autoresearch.process.sandbox import landlock, seccomp
 from autoresearch.process.sandbox.access import Access, Sandbox
 from autoresearch.process.sandbox.forks import NotConfined
 from autoresearch.process.sandbox.spawn import Spawner
+from autoresearch.util import files
 
 _CHOICES = ("landlock", "bubblewrap", "landlock-alone", "none")
 

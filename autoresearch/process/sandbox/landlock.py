@@ -6,9 +6,9 @@ import struct
 from collections.abc import Iterator
 from contextlib import suppress
 
-from autoresearch.files import within
 from autoresearch.process.sandbox.access import SHARED_MEMORY, Access, Level, Sandbox, devices
 from autoresearch.process.sandbox.kernel import call
+from autoresearch.util.files import within
 
 _EXECUTE, _WRITE_FILE, _READ_FILE, _READ_DIR = 1, 2, 4, 8
 _MAKE_CHAR, _MAKE_BLOCK, _TRUNCATE, _IOCTL_DEV, _RESOLVE_UNIX = (1 << bit for bit in (6, 11, 14, 15, 16))

@@ -7,9 +7,9 @@ import struct
 from contextlib import suppress
 from typing import NamedTuple
 
-from autoresearch.files import within
 from autoresearch.process.sandbox.access import SHARED_MEMORY, Access, Level
 from autoresearch.process.sandbox.kernel import call
+from autoresearch.util.files import within
 
 _NEW_MOUNTS, _NEW_IPC, _NEW_USER, _NEW_NETWORK = 0x20000, 0x8000000, 0x10000000, 0x40000000
 _MS_REC, _MS_SLAVE, _DETACH = 0x4000, 0x80000, 2

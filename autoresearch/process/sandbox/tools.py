@@ -10,8 +10,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from autoresearch import files
 from autoresearch.process.sandbox.access import accelerators
+from autoresearch.util import files
 
 _MIRRORED_FILES = 200_000
 _SMALL = 4096  # bytes; locks and indexes, which tools write in place

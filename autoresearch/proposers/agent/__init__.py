@@ -5,14 +5,15 @@ import os
 import shutil
 from collections.abc import Callable, Iterator, Mapping, Sequence
 
+from autoresearch.config import credentials, objective, secrets
+from autoresearch.config.capabilities import Capabilities
 from autoresearch.errors import InputError
 from autoresearch.process.job import Job, Outcome
 from autoresearch.proposers import replies
 from autoresearch.proposers.agent import accounts, grants, homes, launch, litter, presets, reading, troubles
 from autoresearch.proposers.base import BaseProposer
 from autoresearch.proposers.protocol import Assignment, Proposal, no_tokens, reason_for
-from autoresearch.spec import credentials, objective, secrets, text
-from autoresearch.spec.capabilities import Capabilities
+from autoresearch.util import text
 
 
 class Agent(BaseProposer):

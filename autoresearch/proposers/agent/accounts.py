@@ -16,9 +16,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from autoresearch.config import objective
 from autoresearch.proposers.agent import homes, presets, reading
 from autoresearch.proposers.agent.presets import Preset, Provider, Source
-from autoresearch.spec import objective
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ from pathlib import Path
 
 from autoresearch.proposers.agent import grants
 from autoresearch.proposers.agent.grants import Json, Place
-from autoresearch.spec import limits
+from autoresearch.util import limits
 
 # Gemini's, whatever the name says. Nothing can be told of it but its form.
 _ENCRYPTED = re.compile(rb"[0-9a-f]{24,32}:[0-9a-f]{32}:[0-9a-f]+")

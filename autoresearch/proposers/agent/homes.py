@@ -12,12 +12,12 @@ from contextlib import ExitStack, contextmanager, suppress
 from itertools import product
 from pathlib import Path
 
-from autoresearch import files
 from autoresearch.process.sandbox.access import Access
 from autoresearch.proposers.agent import logins, presets
-from autoresearch.proposers.agent.keeper import Order
+from autoresearch.proposers.agent.keeper import EvaluationJob
 from autoresearch.proposers.agent.presets import Home
 from autoresearch.proposers.protocol import Assignment
+from autoresearch.util import files
 
 
 def expand(path: str, env: Mapping[str, str]) -> Path:
@@ -86,7 +86,7 @@ def lend(
                 if os.path.isfile(real := _login_folder(home, env) / name):
                     copy = str(stand_in / home.inner / name) if assignment.sandboxed else None
                     used = entry if name == home.login[0] else None
-                    orders.append(Order(str(real), copy, used, home.reusable, home.lock))
+                    orders.append(EvaluationJob(str(real), copy, used, home.reusable, home.lock))
         ending = afterwards.enter_context(logins.kept(orders, assignment.poll))
         yield moved, Access(hidden=list(_transcripts(env)) if assignment.sandboxed else []), ending
 

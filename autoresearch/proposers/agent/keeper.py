@@ -24,7 +24,7 @@ _PATIENCE = 30  # seconds for an agent to start and renew
 
 
 @dataclass(frozen=True)
-class Order:
+class EvaluationJob:
     real: str
     copy: str | None  # without a sandbox the agent uses the real file, and can only be made to wait its turn
     entry: str | None  # the key of the one account in it that the job uses, if any; None if that is not known
@@ -33,7 +33,7 @@ class Order:
 
 
 class _Keeper:
-    def __init__(self, order: Order) -> None:
+    def __init__(self, order: EvaluationJob) -> None:
         self._order, self._real = order, Path(order.real).resolve()
         self._copy = copies.Copy(self._real, Path(order.copy)) if order.copy else None
         self._lock = AgentsLock(Path(order.real).with_name(order.lock)) if order.lock and order.copy else None
@@ -132,7 +132,7 @@ def _say(answer: Json) -> None:
 def main() -> None:
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, signal.SIG_IGN)
-    keepers = [_Keeper(Order(**order)) for order in json.loads(sys.argv[1])]
+    keepers = [_Keeper(EvaluationJob(**order)) for order in json.loads(sys.argv[1])]
 
     def step() -> None:
         for keeper in keepers:

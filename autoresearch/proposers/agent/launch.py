@@ -7,12 +7,12 @@ import shlex
 from collections.abc import Iterator
 from fnmatch import fnmatchcase
 
+from autoresearch.config import objective
 from autoresearch.process.job import Job
 from autoresearch.proposers.agent import presets
 from autoresearch.proposers.agent.presets import Preset, When
-from autoresearch.proposers.projection import Projection
 from autoresearch.proposers.protocol import Assignment
-from autoresearch.spec import objective
+from autoresearch.proposers.run_view import RunView
 
 _FILES, _BYTES = 50, 200_000  # for an agent that is handed the files to edit
 
@@ -86,7 +86,7 @@ def _quoted(words: str) -> str:
     return re.sub("[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]", lambda odd: f"\\u{ord(odd[0]):04x}", raw)
 
 
-def _small_files(run: Projection) -> Iterator[str]:
+def _small_files(run: RunView) -> Iterator[str]:
     room = _BYTES
     for path in run.editable[:_FILES]:
         content = run.read(path) if run.size(path) <= room else b"\0"

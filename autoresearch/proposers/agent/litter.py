@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from contextlib import suppress
 
-from autoresearch import files
 from autoresearch.proposers.protocol import Assignment
+from autoresearch.util import files
 
 
 def clear(patterns: Sequence[str], assignment: Assignment) -> None:

@@ -6,7 +6,7 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-from autoresearch import files
+from autoresearch.util import files
 
 _STALE = 60  # seconds, after which Claude Code ignores a lock
 

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 
 from autoresearch.process.supervisor import python_calling
-from autoresearch.proposers.agent.keeper import Order
+from autoresearch.proposers.agent.keeper import EvaluationJob
 
 
 @dataclass
@@ -21,7 +21,7 @@ class Ending:
 
 
 @contextmanager
-def kept(orders: Sequence[Order], poll: Callable[[], object]) -> Iterator[Ending]:
+def kept(orders: Sequence[EvaluationJob], poll: Callable[[], object]) -> Iterator[Ending]:
     """Waits while another job or session renews a token that has run out."""
     ending = Ending()
     if not orders:

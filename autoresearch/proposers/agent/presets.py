@@ -7,8 +7,8 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from autoresearch.config.fields import nearest
 from autoresearch.errors import InputError
-from autoresearch.spec.fields import nearest
 
 When = Literal[
     "always", "model", "confined", "unconfined", "trying", "trying_unconfined", "proposing", "reviewing"

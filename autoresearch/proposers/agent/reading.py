@@ -22,7 +22,7 @@ from jmespath.functions import Functions, signature
 from autoresearch.evaluation.documents import USAGE
 from autoresearch.process.job import Outcome
 from autoresearch.proposers.agent.presets import Output
-from autoresearch.spec import limits
+from autoresearch.util import limits
 
 _FILE_BYTES = 64 * limits.MIB
 

@@ -3,17 +3,18 @@
 from collections.abc import Callable
 from typing import Any
 
+from autoresearch.config import objective
 from autoresearch.errors import InputError
 from autoresearch.evidence.memory import Memory
 from autoresearch.proposers.brief import examples, quoting, remembered, templates, variables
-from autoresearch.proposers.projection import Projection
-from autoresearch.spec import objective, text
+from autoresearch.proposers.run_view import RunView
+from autoresearch.util import text
 
 CHARACTERS = templates.CHARACTERS
 _DIFF_CHARACTERS = 100_000
 
 
-def build(run: Projection) -> str:
+def build(run: RunView) -> str:
     """At most CHARACTERS long. A user's template that fails gives way to the built-in one."""
     values = variables.of(run)
     page = _render(run, values)
@@ -22,7 +23,7 @@ def build(run: Projection) -> str:
     return page
 
 
-def _render(run: Projection, values: dict[str, Any]) -> str:
+def _render(run: RunView, values: dict[str, Any]) -> str:
     if not run.template:
         return templates.render(templates.BUILTIN, values)
     try:
@@ -46,7 +47,7 @@ def check_template(settings: objective.Proposer, read: Callable[[str], bytes]) -
         ) from None
 
 
-def for_review(run: Projection, score: float | None, diff: bytes) -> str:
+def for_review(run: RunView, score: float | None, diff: bytes) -> str:
     """For the verifier. The proposer's own account of the change is left out, since it could be a plea."""
     # Escape sequences are spelled out and not dropped, since code could hide in one.
     change = text.printable(text.decode(diff)[: _DIFF_CHARACTERS + 1])

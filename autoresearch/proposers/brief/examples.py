@@ -3,12 +3,12 @@
 from dataclasses import replace
 
 from autoresearch.evidence.memory import Known, Memory, Negative
-from autoresearch.proposers.projection import Conflict, Past, Projection
+from autoresearch.proposers.run_view import Conflict, Past, RunView
 
 
-def runs(kind: str) -> list[Projection]:
+def runs(kind: str) -> list[RunView]:
     """One at its first attempt, one that has everything, and one at a repair."""
-    early = Projection(
+    early = RunView(
         goal="goal",
         metric="score",
         direction="minimize",

@@ -4,13 +4,13 @@ from itertools import islice, zip_longest
 from typing import Any
 
 from autoresearch.proposers.brief import quoting
-from autoresearch.proposers.projection import Past, Projection
+from autoresearch.proposers.run_view import Past, RunView
 
 _RECENT, _LINEAGE, _GROUPS, _IDEAS = 10, 12, 10, 40
 _DIGESTED = 200  # the latest attempts; of those before them the digest gives only the number
 
 
-def of(run: Projection) -> dict[str, Any]:
+def of(run: RunView) -> dict[str, Any]:
     line: list[Past] = []
     number = run.parent if run.past else 0
     while number and len(line) < _LINEAGE:
@@ -30,7 +30,7 @@ def of(run: Projection) -> dict[str, Any]:
     }
 
 
-def _outline(run: Projection, past: Past, limit: int) -> dict[str, Any]:
+def _outline(run: RunView, past: Past, limit: int) -> dict[str, Any]:
     return {
         "number": past.number,
         "verdict": past.verdict,
@@ -43,7 +43,7 @@ def _outline(run: Projection, past: Past, limit: int) -> dict[str, Any]:
     }
 
 
-def _in_full(run: Projection, past: Past) -> dict[str, Any]:
+def _in_full(run: RunView, past: Past) -> dict[str, Any]:
     explained = past.reason not in (None, "not_better")
     feedback = run.text(past.number, "feedback") if past.number != run.parent else ""
     return _outline(run, past, 400) | {
@@ -53,7 +53,7 @@ def _in_full(run: Projection, past: Past) -> dict[str, Any]:
     }
 
 
-def _digest(run: Projection, older: list[Past]) -> list[dict[str, Any]]:
+def _digest(run: RunView, older: list[Past]) -> list[dict[str, Any]]:
     """The largest groups of one reason and one set of files, each with its newest ideas."""
     groups: dict[tuple[str | None, ...], list[Past]] = {}
     for each in reversed(older):

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 from functools import lru_cache
 
-from autoresearch.spec import text
+from autoresearch.util import text
 
 _GAP = "\n[...]\n"
 # Longer runs are shortened, or the fence around one could be as large as the text.

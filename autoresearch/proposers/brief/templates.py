@@ -10,8 +10,8 @@ from importlib import resources
 from types import FrameType
 from typing import TYPE_CHECKING, Any
 
-from autoresearch.spec import limits, text
-from autoresearch.spec.units import show_score
+from autoresearch.util import limits, text
+from autoresearch.util.units import show_score
 
 if TYPE_CHECKING:
     import jinja2

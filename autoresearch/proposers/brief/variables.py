@@ -7,12 +7,13 @@ from functools import lru_cache
 from itertools import islice
 from typing import Any
 
+from autoresearch.config import keypaths
 from autoresearch.evidence.memory import Memory
-from autoresearch.judge.keys import guards
 from autoresearch.proposers.brief import history, quoting, remembered
-from autoresearch.proposers.projection import Projection
-from autoresearch.spec import keypaths, limits, text
-from autoresearch.spec.globs import Globs
+from autoresearch.proposers.run_view import RunView
+from autoresearch.rules.keys import guards
+from autoresearch.util import limits, text
+from autoresearch.util.globs import Globs
 
 _GOAL, _CONTEXT, _GUIDANCE, _FEEDBACK, _NAMES = 12_000, 32_000, 12_000, 4_000, 1_500  # characters
 _SKILLS = 16_000  # of the context's room
@@ -20,7 +21,7 @@ _CONTEXT_FILES, _CONTEXT_READ = 100, 4 * limits.MIB
 _PLATEAU = 5
 
 
-def aim(run: Projection) -> dict[str, Any]:
+def aim(run: RunView) -> dict[str, Any]:
     return {
         "goal": quoting.prose(run.goal.strip(), _GOAL),
         "metric": quoting.name(run.metric),
@@ -37,7 +38,7 @@ def aim(run: Projection) -> dict[str, Any]:
     }
 
 
-def of(run: Projection) -> dict[str, Any]:
+def of(run: RunView) -> dict[str, Any]:
     noise, best = run.noise(), run.parent if run.best is None else run.best
     scores = {number: run.find(number).score for number in (0, run.parent, best)}
     broken = scores[run.parent] is None
@@ -105,7 +106,7 @@ def of(run: Projection) -> dict[str, Any]:
     }
 
 
-def _guards(run: Projection) -> Iterator[str]:
+def _guards(run: RunView) -> Iterator[str]:
     for guard in run.guards:
         if guard["summary"]:
             yield f"In {quoting.name(guard['file'])}: {guard['summary']}"
@@ -124,7 +125,7 @@ def _matching(patterns: tuple[str, ...], paths: tuple[str, ...]) -> list[str]:
     return Globs(patterns).among(paths)
 
 
-def _context(run: Projection, room: int) -> dict[str, Any]:
+def _context(run: RunView, room: int) -> dict[str, Any]:
     """Files that cannot change are served first, so that their part of the brief never does."""
     paths = _matching(tuple(run.context), tuple(run.paths)) if run.context else []
     editable = set(run.editable) if paths else set()

@@ -8,9 +8,9 @@ from contextlib import contextmanager, suppress
 from pathlib import PurePath
 from typing import Protocol, cast
 
+from autoresearch.config.keypaths import dotted
 from autoresearch.proposers.constants.binding import Binding, Obstacle, Value, line_at
-from autoresearch.spec.keypaths import dotted
-from autoresearch.spec.text import decode, listing, one_line, printable, sniff
+from autoresearch.util.text import decode, listing, one_line, printable, sniff
 
 __all__ = ["ConstantError", "Value", "read", "write"]
 

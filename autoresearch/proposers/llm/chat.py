@@ -6,13 +6,14 @@ import time
 from collections.abc import Callable
 from typing import Any
 
+from autoresearch.config import objective
 from autoresearch.proposers.llm import answers, transport, troubles
 from autoresearch.proposers.llm.answers import Answer
 from autoresearch.proposers.llm.endpoint import Endpoint
 from autoresearch.proposers.llm.problems import NoAnswer
 from autoresearch.proposers.protocol import no_tokens
-from autoresearch.spec import limits, objective
-from autoresearch.spec.text import one_line
+from autoresearch.util import limits
+from autoresearch.util.text import one_line
 
 BACKOFF = (0.5, 1.0, 2.0)
 _LONGEST_PAUSE = 10.0  # a longer wait is left to the host, which records it and shows it

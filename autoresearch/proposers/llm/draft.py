@@ -4,14 +4,14 @@ import os
 import re
 from collections.abc import Mapping, Sequence
 
+from autoresearch.config import keypaths
 from autoresearch.proposers.llm import matching, soundness
 from autoresearch.proposers.llm.blocks import Swap, Whole
 from autoresearch.proposers.llm.problems import Unusable
 from autoresearch.proposers.llm.sources import Source, through_symlink
 from autoresearch.proposers.protocol import Assignment
-from autoresearch.spec import keypaths
-from autoresearch.spec.globs import Globs
-from autoresearch.spec.text import counted, listing, one_line
+from autoresearch.util.globs import Globs
+from autoresearch.util.text import counted, listing, one_line
 
 _NO_EDIT = (
     "The reply has no edit. Give a file's path on a line of its own, and under it a SEARCH/REPLACE block, "

@@ -6,8 +6,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from urllib.parse import parse_qsl, urlsplit
 
+from autoresearch.config import objective
 from autoresearch.errors import InputError
-from autoresearch.spec import objective
 
 _OPENAI = "https://api.openai.com/v1"
 

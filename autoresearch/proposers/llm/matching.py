@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from autoresearch.proposers.llm.markup import DIVIDER, fenced
 from autoresearch.proposers.llm.problems import Unusable
-from autoresearch.spec.text import listing
+from autoresearch.util.text import listing
 
 _STRICTEST_FIRST: tuple[Callable[[str], str], ...] = (str, str.rstrip, str.strip)
 _QUOTED = 12

@@ -6,7 +6,7 @@ from autoresearch.proposers.llm.blocks import Swap, Whole
 from autoresearch.proposers.llm.markup import fenced
 from autoresearch.proposers.llm.sources import Source
 from autoresearch.proposers.protocol import Assignment
-from autoresearch.spec.text import listing, printable
+from autoresearch.util.text import listing, printable
 
 _FORMAT = """\
 You improve a project by editing its files. The files that you may edit come first below, and then your brief. \

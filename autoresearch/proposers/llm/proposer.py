@@ -3,6 +3,8 @@
 import os
 from collections.abc import Callable, Mapping, Sequence
 
+from autoresearch.config import keypaths, objective
+from autoresearch.config.capabilities import Capabilities
 from autoresearch.errors import InputError
 from autoresearch.proposers import replies
 from autoresearch.proposers.base import BaseProposer
@@ -12,8 +14,6 @@ from autoresearch.proposers.llm.chat import Chat
 from autoresearch.proposers.llm.draft import Draft
 from autoresearch.proposers.llm.problems import NoAnswer, Unusable
 from autoresearch.proposers.protocol import Assignment, Proposal, no_tokens
-from autoresearch.spec import keypaths, objective
-from autoresearch.spec.capabilities import Capabilities
 
 
 class Llm(BaseProposer):

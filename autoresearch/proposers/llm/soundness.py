@@ -7,7 +7,7 @@ import tomllib
 import warnings
 
 from autoresearch.proposers.llm.problems import Unusable
-from autoresearch.spec.text import one_line
+from autoresearch.util.text import one_line
 
 _REMARK = re.compile(r"\s*(?:(?:#+|//|/\*|\{/\*|<!--|--|;|%)|(?=[(\[<]?\s*(?:\.\.\.|…))|(?=[(\[]\w))(.*)")
 _DOTS = re.compile(r"^[\s(\[<]*(?:\.\.\.|…)|(?:\.\.\.|…)[\s)\]>*/}-]*$")

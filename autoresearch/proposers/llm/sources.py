@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from autoresearch.errors import InputError
-from autoresearch.spec import text
+from autoresearch.util import text
 
 CHARACTERS = 400_000  # about 100,000 tokens
 FILES = 200

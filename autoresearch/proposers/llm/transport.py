@@ -11,7 +11,7 @@ from typing import Any
 
 from autoresearch.proposers.llm.endpoint import Endpoint
 from autoresearch.proposers.llm.problems import NoAnswer
-from autoresearch.spec.text import one_line
+from autoresearch.util.text import one_line
 
 TICK = 0.05
 _CONNECT_SECONDS = 10.0

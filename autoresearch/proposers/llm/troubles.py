@@ -9,11 +9,11 @@ from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
 from typing import Any
 
+from autoresearch.config import objective
 from autoresearch.proposers.llm.endpoint import Endpoint
 from autoresearch.proposers.llm.problems import NoAnswer
 from autoresearch.proposers.llm.transport import Response
-from autoresearch.spec import objective
-from autoresearch.spec.text import one_line
+from autoresearch.util.text import one_line
 
 _LONGEST_WAIT = 86_400.0
 # Servers agree on few status codes, so their words count too.

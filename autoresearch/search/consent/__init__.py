@@ -6,11 +6,11 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from autoresearch import files
 from autoresearch.errors import InputError
 from autoresearch.git.repository import Repository
 from autoresearch.home import home, private_folder
-from autoresearch.spec.text import counted, listing, one_line
+from autoresearch.util import files
+from autoresearch.util.text import counted, listing, one_line
 
 # True agrees and False does not. A function is given the question, and asks a person.
 Trust = bool | Callable[[str], bool]

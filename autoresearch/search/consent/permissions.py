@@ -8,6 +8,9 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from autoresearch.config.battery import RESEARCHER, Battery, Researcher
+from autoresearch.config.load import parse
+from autoresearch.config.objective import Objective
 from autoresearch.errors import InputError
 from autoresearch.evaluation import registry
 from autoresearch.evaluation.registry import Registration
@@ -16,10 +19,7 @@ from autoresearch.git.repository import Repository
 from autoresearch.proposers import kinds
 from autoresearch.search.adjusting import load_objective
 from autoresearch.search.consent import Permission
-from autoresearch.spec.battery import RESEARCHER, Battery, Researcher
-from autoresearch.spec.load import parse
-from autoresearch.spec.objective import Objective
-from autoresearch.spec.values import HELD_OUT
+from autoresearch.util.values import HELD_OUT
 
 _UNCONFINED = "with all your rights, and no sandbox"
 _PROGRAM = ("command", "agent", "model", "args", "options")  # the keys that say what runs

@@ -3,9 +3,9 @@
 import os
 from collections.abc import Iterator
 
+from autoresearch.config.run import RunConfig
 from autoresearch.proposers import kinds
 from autoresearch.search.preflight import Finding
-from autoresearch.spec.run import RunConfig
 
 
 def findings(config: RunConfig) -> Iterator[Finding]:

@@ -6,12 +6,15 @@ import shlex
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
+from autoresearch.config import keypaths, timing
+from autoresearch.config.evaluator import HOST_METRICS, Evaluator
+from autoresearch.decision import plan
 from autoresearch.evaluation import python, registry
 from autoresearch.git.repository import Repository
 from autoresearch.git.store import Store
-from autoresearch.judge import plan
-from autoresearch.judge.audit import Boundary
 from autoresearch.process.sandbox.access import accelerators
+from autoresearch.record.state import State
+from autoresearch.rules.boundary import Boundary
 from autoresearch.search.preflight import Finding
 from autoresearch.search.preflight.clues import (
     FILES_SEARCHED,
@@ -21,11 +24,9 @@ from autoresearch.search.preflight.clues import (
     mentions,
     named_in_commands,
 )
-from autoresearch.spec import keypaths, limits, timing
-from autoresearch.spec.evaluator import HOST_METRICS, Evaluator
-from autoresearch.spec.globs import Globs
-from autoresearch.spec.text import counted, listing
-from autoresearch.tracker.state import State
+from autoresearch.util import limits
+from autoresearch.util.globs import Globs
+from autoresearch.util.text import counted, listing
 
 _OUTPUT = re.compile(r"print|echo|console\.log|cout|puts|stdout|json\.dump", re.IGNORECASE)
 

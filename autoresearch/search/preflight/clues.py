@@ -6,9 +6,9 @@ import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from autoresearch.config.evaluator import Evaluator
 from autoresearch.evaluation import registry, sources
-from autoresearch.spec import limits
-from autoresearch.spec.evaluator import Evaluator
+from autoresearch.util import limits
 
 FILES_SEARCHED = 2000
 _CODE = re.compile(r"\.(py|pyx|sh|rs|c|cc|cpp|h|hpp|cu|go|js|mjs|ts|java|kt|rb|jl|R|r|zig)")

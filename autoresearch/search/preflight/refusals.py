@@ -4,12 +4,12 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
+from autoresearch.config.evaluator import Evaluator
 from autoresearch.errors import InputError
 from autoresearch.evaluation import python, registry
 from autoresearch.git.repository import Repository
 from autoresearch.home import home
 from autoresearch.search.preflight.clues import judge_texts
-from autoresearch.spec.evaluator import Evaluator
 
 
 def check_host(repository: Repository, registration: registry.Registration) -> None:

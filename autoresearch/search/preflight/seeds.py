@@ -7,14 +7,15 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import PurePosixPath
 from typing import NamedTuple
 
+from autoresearch.config import timing
+from autoresearch.config.evaluator import Evaluator
 from autoresearch.evaluation.registry import Registration
 from autoresearch.git.store import Store
-from autoresearch.judge.inspection import seeds, source
-from autoresearch.judge.inspection.seeds import HardCoded
+from autoresearch.rules.cheating import seeds, source
+from autoresearch.rules.cheating.seeds import HardCoded
 from autoresearch.search.preflight import Finding, clues
-from autoresearch.spec import limits, timing
-from autoresearch.spec.evaluator import Evaluator
-from autoresearch.spec.text import decode, one_line
+from autoresearch.util import limits
+from autoresearch.util.text import decode, one_line
 
 COMMAND = "the evaluator's command"
 _MOST_FILES, _SHOWN = 200, 3

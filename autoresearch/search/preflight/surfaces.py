@@ -6,19 +6,19 @@ from contextlib import suppress
 from typing import Any
 
 from autoresearch import shipped
+from autoresearch.config import keypaths
+from autoresearch.config.fields import nearest
 from autoresearch.errors import InputError
 from autoresearch.git.store import Store
-from autoresearch.judge.audit import Boundary
-from autoresearch.judge.keys import matching, own_limits, reading, rules
-from autoresearch.judge.keys.values import ABSENT, Scalar, Unreadable, Value
 from autoresearch.proposers import constants
+from autoresearch.record.state import State
+from autoresearch.rules.boundary import Boundary
+from autoresearch.rules.keys import matching, own_limits, reading, rules
+from autoresearch.rules.keys.values import ABSENT, Scalar, Unreadable, Value
 from autoresearch.search.preflight import Finding
-from autoresearch.spec import keypaths
-from autoresearch.spec.fields import nearest
-from autoresearch.spec.globs import Globs
-from autoresearch.spec.text import listing
-from autoresearch.spec.values import FILE, Change, Node
-from autoresearch.tracker.state import State
+from autoresearch.util.globs import Globs
+from autoresearch.util.text import listing
+from autoresearch.util.values import FILE, Change, Node
 
 _KEYS_SEARCHED = 2000
 

@@ -1,7 +1,7 @@
 """Attempts, in a list and one by one."""
 
-from autoresearch.spec.text import listing, one_line
-from autoresearch.spec.units import show_score, show_seconds
+from autoresearch.util.text import listing, one_line
+from autoresearch.util.units import show_score, show_seconds
 from autoresearch.views.documents import Document
 from autoresearch.views.terminal.layout import fields, table
 from autoresearch.views.terminal.phrases import cause, promotion_step, tally

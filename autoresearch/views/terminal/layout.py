@@ -8,7 +8,7 @@ from contextvars import ContextVar
 from itertools import zip_longest
 from typing import TextIO
 
-from autoresearch.spec.text import printable
+from autoresearch.util.text import printable
 
 _width: ContextVar[int | None] = ContextVar("width", default=None)
 _GAP = "  "

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
-from autoresearch.spec.text import counted, listing, one_line
-from autoresearch.spec.units import show_score
-from autoresearch.tracker.record import Record
+from autoresearch.record.run import Record
+from autoresearch.util.text import counted, listing, one_line
+from autoresearch.util.units import show_score
 from autoresearch.views.documents import Document
 from autoresearch.views.gain import of_run
 

@@ -1,7 +1,7 @@
 """What `check`, `compare`, `measure` and `unseal` found."""
 
-from autoresearch.spec.text import listing
-from autoresearch.spec.units import show_score
+from autoresearch.util.text import listing
+from autoresearch.util.units import show_score
 from autoresearch.views.documents import Document
 from autoresearch.views.terminal.layout import fields, hanging
 from autoresearch.views.terminal.phrases import about_gain, gain, held_out

@@ -2,8 +2,8 @@
 
 from collections.abc import Callable, Iterable
 
-from autoresearch.spec.text import counted, one_line
-from autoresearch.spec.units import show_score, show_seconds
+from autoresearch.util.text import counted, one_line
+from autoresearch.util.units import show_score, show_seconds
 from autoresearch.views.documents import Document
 from autoresearch.views.terminal.layout import fields, fits, hanging, table
 from autoresearch.views.terminal.phrases import (

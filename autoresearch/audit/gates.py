@@ -1,0 +1,148 @@
+"""The gates of `audit`, each asked of the piece that the loop asks."""
+
+import os
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Literal
+
+from autoresearch.config.reasons import REFUSALS
+from autoresearch.decision import holdout, plan
+from autoresearch.errors import Warn
+from autoresearch.evaluation.held_out import HeldOut
+from autoresearch.evidence.journals import open_journal
+from autoresearch.git import intake
+from autoresearch.git.command import fields
+from autoresearch.git.ignore import IgnoreRules
+from autoresearch.git.repository import Repository
+from autoresearch.record.journal_events import Audited
+from autoresearch.rules import boundary as audit
+from autoresearch.search import compare, repeats
+from autoresearch.search.worker import Worker
+from autoresearch.search.workshop import Workshop
+from autoresearch.util import files
+from autoresearch.util.text import counted, listing
+
+_HOLDOUT = {
+    "not-worse": "It is not shown to be worse than the base on the holdout.",
+    "better": "It is better than the base on the holdout.",
+    "holdout_worse": "It is worse than the base on the holdout.",
+    "holdout_not_better": "It was not shown to be better than the base on the holdout.",
+    "holdout_failed": "It could not be measured on the holdout.",
+    "holdout_unusable": "The base could not be measured on the holdout.",
+}
+_LASTING = REFUSALS | {"holdout_not_better"}  # as long as the rules stay; a crash may not come again
+
+
+@dataclass(frozen=True)
+class Gate:
+    gate: str
+    result: Literal["passed", "failed", "skipped"]
+    detail: str
+    reasons: list[str] = field(default_factory=list)
+
+
+class Candidate:
+    """A commit, perhaps with the checkout's changes, taken into the store of a run that starts at the base."""
+
+    def __init__(
+        self,
+        shop: Workshop,
+        repository: Repository,
+        commit: str,
+        with_changes: bool,
+        warn: Warn,
+    ) -> None:
+        self._shop, self._state, self._repository = shop, shop.state, repository
+        start = shop.state.start
+        withhold = HeldOut(shop.registration, repository.root).in_commit
+        taken = intake.add(repository, commit, shop.tracker.folder.store, withhold, with_changes=with_changes)
+        for warning in taken.warnings:
+            warn(warning)
+        self.tree = self._less_litter(taken.tree) if with_changes else taken.tree
+        self._changes = shop.store.changes(start.tree, self.tree)
+        self.fingerprint = repeats.fingerprint(shop.store, self._changes) if self._changes else None
+        self.review = audit.review(shop.boundary, shop.store, start.tree, self.tree)
+        # Neither tree has the held-out files, so only the user's repository can show a change to them.
+        differing = fields(repository.git("diff-tree", "-r", "-z", "--name-only", start.commit, commit))
+        differing += repository.uncommitted() if with_changes else []
+        if held := [path for path in differing if files.within_any(path, {*start.withheld, *taken.withheld})]:
+            detail = f"Changed or copied held-out data: {listing(dict.fromkeys(held))}."
+            self.review.breaches.insert(0, audit.Breach("judge", "protected", detail))
+        if not self._changes and not held:
+            warn("The candidate holds the same files as its base. Name another with REV or --base.")
+
+    def _less_litter(self, tree: str) -> str:
+        """Without what a run would drop too, and without an objective file that git does not track."""
+        shop, start = self._shop, self._state.start
+        untracked = self._repository.new_files()
+        new = [each.path for each in shop.store.changes(start.tree, tree) if not each.old]
+        also = [*shop.evaluator.untracked, os.path.relpath(start.objective_path, start.checkout)]
+        ignore = IgnoreRules(shop.store, start.tree, shop.tracker.folder.work / "ignore", also)
+        return shop.store.edit(tree, dict.fromkeys(ignore.covered(sorted(set(untracked).intersection(new)))))
+
+    def boundary(self) -> Iterator[Gate]:
+        most, edits = self._shop.boundary.max_edits, self.review.edits
+        allowed = f", of at most {most}" if most else ""
+        for gate, passed in {
+            "judge": "The evaluator's files and held-out data are as they were.",
+            "surfaces": "Only what is mutable has changed.",
+            "guards": "No guard is broken." if self._state.config.guards else "The objective has none.",
+            "edits": counted(len(edits), "edit") + allowed + (f": {listing(edits)}." if edits else "."),
+        }.items():
+            if found := [each for each in self.review.breaches if each.gate == gate]:
+                yield Gate(
+                    gate, "failed", "\n".join(each.detail for each in found), [each.reason for each in found]
+                )
+            elif gate == "guards" and self.review.unguarded:
+                yield Gate(gate, "skipped", f"They cannot be judged in {listing(self.review.unguarded)}.")
+            else:
+                yield Gate(gate, "passed", passed)
+
+    def repeat(self, objective: str) -> Gate:
+        """`objective` is the digest of the rules, which an earlier refusal may have rested on."""
+        if self._state.config.policy.allow_repeats or not self.fingerprint:
+            return Gate(
+                "repeat", "passed", "Repeats are allowed." if self.fingerprint else "There is no edit."
+            )
+        if refusal := self._shop.repeats.of([self.tree, self.fingerprint], self._state.start.tree):
+            return Gate("repeat", "failed", refusal.detail, ["repeat"])
+        if seq := self._refused_before(objective):
+            detail = f"It repeats the edit that audit {seq} refused. See `autoresearch audit --list`."
+            return Gate("repeat", "failed", detail, ["repeat"])
+        return Gate(
+            "repeat", "passed", "No run has rejected this edit, and no recorded audit has refused it."
+        )
+
+    def _refused_before(self, objective: str) -> int | None:
+        refused = None
+        with open_journal(self._repository) as journal:
+            for entry, audited in journal.of_kind(Audited):
+                if (audited.edit, audited.evaluator) != (self.fingerprint, self._shop.registration.digest):
+                    continue
+                reasons = {reason for gate in audited.gates for reason in gate["reasons"]}
+                if audited.verdict != "refused":
+                    refused = None
+                elif "holdout_worse" in reasons or (audited.objective == objective and reasons & _LASTING):
+                    refused = refused or entry.seq
+        return refused
+
+    def holdout(self, others: Sequence[Gate], overriding: bool) -> Gate:
+        """Each question wears the holdout out a little, so none is spent on what is refused anyway."""
+        stopped = [each.gate for each in others if each.result != "passed"]
+        if "judge" in stopped or (stopped and not overriding) or not self._changes:
+            why = f"the gate {stopped[0]} has not passed" if stopped else "nothing has changed"
+            return Gate("holdout", "skipped", f"It was not asked, since {why}.")
+        state, tracker, worker = self._state, self._shop.tracker, Worker(self._shop)
+        attempt = compare.enter(worker, "The base", self.tree)
+        # The gate takes the noise from dev, and the artifacts. How the candidate does there is no gate.
+        step = worker.select(attempt)
+        if step.verdict == "failed":
+            detail = f"It could not be measured on dev. {step.detail or tracker.text(attempt, 'detail')}"
+            return Gate("holdout", "failed", detail, [str(step.reason)])
+        found = worker.measure_for(
+            lambda: holdout.gate(state, attempt, state.attempts[0], plan.make(state), True, tracker)
+        )
+        if found.result == "vetoed":
+            return Gate("holdout", "failed", _HOLDOUT[str(found.reason)], [str(found.reason)])
+        asked = state.config.selection.holdout_gate
+        return Gate("holdout", "passed", f"{_HOLDOUT[asked]} {found.evidence}".strip())

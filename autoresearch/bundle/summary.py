@@ -1,0 +1,111 @@
+"""What a check of a record has found, and what a sound bundle shows."""
+
+import shlex
+
+from autoresearch.decision import protection
+from autoresearch.promotion import steps as promotion
+from autoresearch.record.run import Record
+from autoresearch.util.text import counted, one_line
+from autoresearch.util.units import show_bytes
+from autoresearch.views import documents, gain, terminal
+from autoresearch.views.documents import Document
+
+_UNSIGNED = (
+    "A chain is not signed, so a whole one can be forged or cut short. To rule that out, get the head "
+    "from its author by another way, and add --head HASH."
+)
+
+
+def document(record: Record) -> Document:
+    """From the record alone. Its figures are put into words here, where a malformed one is still caught."""
+    state, start, ending = record.state, record.state.start, record.state.ending
+    steps = documents.dated(promotion.by_people(record))
+    return {
+        "goal": state.config.goal,
+        "state": ending.state if ending else "not ended",
+        "attempts": state.used,
+        "commit": start.commit,
+        "objective": {"digest": start.objective_digest},
+        "evaluator": {"digest": start.evaluator["digest"]}
+        | state.config.evaluator.model_dump(include={"name", "metric", "direction"}),
+        "best": state.best and {"attempt": state.best.number, "tree": state.best.tree},
+        "gain": gain.of_run(record),
+        "result": terminal.result(record),
+        "unconfirmed": documents.unconfirmed(state, state.best),
+        "flagged": documents.flagged(state, state.best),
+        "sandbox": protection.overall(state.confinements),
+        "held_out": dict(start.held_out),
+        "exposure": documents.exposure(state),
+        "inner_runs": len(state.inner_runs),
+        "approval": promotion.approval(record),
+        "promotion": [each | {"summary": terminal.promotion_step(each)} for each in steps],
+    }
+
+
+def _size(found: Document) -> str:
+    return f"{counted(found['events'], 'event')} and {counted(found['trees'], 'tree')}"
+
+
+def written(found: Document) -> str:
+    return "\n\n".join(
+        say(found) for key, say in (("output", _reported), ("bundle", _bundled)) if key in found
+    )
+
+
+def _reported(found: Document) -> str:
+    size = show_bytes(found["output_bytes"])
+    return f"Run {found['run']}: {found['result']}.\nWrote {found['output']} ({size})"
+
+
+def _bundled(found: Document) -> str:
+    return (
+        f"Wrote {found['bundle']} ({show_bytes(found['bytes'])}): {_size(found)} of run {found['run']}.\n"
+        f"Head: {found['head']}\n\nPublish the head apart from the file. Anyone can then check it with\n"
+        f"  autoresearch verify {shlex.quote(found['bundle'].rpartition('/')[2])} --head {found['head']}"
+    )
+
+
+def of_journal(found: Document) -> str:
+    if not found["ok"]:
+        return f"The journal is damaged: {found['problem']}."
+    if not found["journal"]:
+        return "This repository has no journal yet."
+    return f"The journal in {found['journal']} is intact: {counted(found['events'], 'event')}.\nHead: {found['head']}"
+
+
+def of_run(found: Document) -> str:
+    if not found["ok"]:
+        verdict = "does not verify" if found["published"] else "is damaged"
+        return f"Run {found['run']} {verdict}: {found['problem']}."
+    return f"Run {found['run']} is intact: {_size(found)}.\nHead: {found['head']}"
+
+
+def of_bundle(found: Document) -> str:
+    """Each value is held to one line, so that none can pass for another."""
+    if not found["ok"]:
+        problem = one_line(found["problem"], 1000)
+        return f"{found['bundle']} does not verify: {problem}. Ask its author for a new copy."
+    shows = found["shows"]
+    evaluator, best = shows["evaluator"], shows["best"]
+    pairs = [
+        ("Run", f"{found['run']}, {shows['state']} after {counted(shows['attempts'], 'attempt')}"),
+        ("Goal", shows["goal"]),
+        ("Commit", shows["commit"]),
+        ("Evaluator", f"{evaluator['name']}@{evaluator['digest']}"),
+        ("Metric", f"{evaluator['direction']} {evaluator['metric']}"),
+        ("Best", best and f"attempt {best['attempt']}, tree {best['tree']}"),
+        ("Result", shows["result"]),
+        *terminal.about_gain(shows["gain"]),
+        ("Keeps", terminal.unconfirmed(shows["unconfirmed"])),
+        *(("Flagged", f"attempt {each['attempt']}: {each['reason']}") for each in shows["flagged"]),
+        ("Sandbox", shows["sandbox"]),
+        *(("Held out", f"{split}, {digest}") for split, digest in shows["held_out"].items()),
+        ("Warning", shows["exposure"]),
+        ("Inner runs", shows["inner_runs"]),
+        *(("Promotion", f"attempt {step['attempt']} {step['summary']}") for step in shows["promotion"]),
+        ("Promotion", None if shows["promotion"] else "no approval and no export is on record"),
+        ("Head", found["head"]),
+    ]
+    lines = terminal.fields((label, one_line(str(value), 300)) for label, value in pairs if value)
+    trust = "That is the head that you gave." if found["published"] else _UNSIGNED
+    return f"{found['bundle']} is intact: {_size(found)}.\n\n{lines}\n\n{trust}"

@@ -1,0 +1,117 @@
+"""Pack a run. It takes no lock: of a live run it takes the events so far."""
+
+import json
+import zipfile
+from collections.abc import Collection, Iterable, Iterator
+from itertools import chain
+from pathlib import Path
+
+from autoresearch.bundle import layout, reading, verify
+from autoresearch.bundle.screening import Screen
+from autoresearch.errors import Declined
+from autoresearch.git.store import Store
+from autoresearch.home import RunFolder
+from autoresearch.record.chain import SALT_BYTES
+from autoresearch.record.copy import Copy
+from autoresearch.record.database import Damaged
+from autoresearch.record.run import Record
+from autoresearch.util import files
+from autoresearch.util.values import FOLDER, SUBMODULE, Node
+
+Member = tuple[str, Iterable[bytes], int]  # name, content, size
+
+
+def write(record: Record, path: Path, allowed: Collection[str]) -> verify.Verification:
+    """The file appears only once it has passed the check that its reader will make."""
+    with files.new_file(path) as draft:
+        try:
+            if record.damage:
+                raise Damaged(record.damage[1])
+            # What packs too well would pass for a bomb, and is packed again without compression.
+            for method in (zipfile.ZIP_DEFLATED, zipfile.ZIP_STORED):
+                screen = Screen(record.state, allowed)
+                unpacked = _pack(
+                    draft, method, chain([_manifest(record)], _Packer(screen).run(record, record))
+                )
+                screen.conclude()
+                if unpacked <= layout.most_unpacked(draft.stat().st_size):
+                    break
+            with reading.opened(draft) as bundled:
+                found = verify.verify(bundled)
+            if found.problem:
+                raise Damaged(found.problem)
+        except Damaged as damaged:
+            raise Declined(
+                f"The run is damaged, so no bundle was written: {damaged.problem}. See `autoresearch verify`."
+            ) from None
+    return found
+
+
+def _pack(path: Path, method: int, members: Iterable[Member]) -> int:
+    """With no time or owner, so the same record gives the same bytes. Returns the size unpacked."""
+    with zipfile.ZipFile(path, "w") as archive:
+        for name, content, size in members:
+            info = zipfile.ZipInfo(name)
+            info.compress_type, info.file_size, info.external_attr = method, size, 0o100644 << 16
+            with archive.open(info, "w") as member:
+                for chunk in content:
+                    member.write(chunk)
+        return sum(each.file_size for each in archive.infolist())
+
+
+def _whole(name: str, content: bytes) -> Member:
+    return name, [content], len(content)
+
+
+def _manifest(record: Record) -> Member:
+    start = record.state.start
+    manifest = {
+        "format": layout.FORMAT,
+        "version": layout.VERSION,
+        "run": start.run,
+        "evaluator": start.evaluator["digest"],
+        "events": len(record.entries),
+        "head": record.head,
+    }
+    return _whole(layout.MANIFEST, json.dumps(manifest, indent=2).encode() + b"\n")
+
+
+class _Packer:
+    """All that it yields has been shown to the screen."""
+
+    def __init__(self, screen: Screen) -> None:
+        self._screen, self._seen = screen, set[str]()
+
+    def run(self, stored: Record, part: Record, prefix: str = "") -> Iterator[Member]:
+        """`part` is as much of the `stored` chain as travels."""
+        state, store, rows = part.state, Store(stored.folder.store), part.rows()
+        yield _whole(prefix + layout.EVENTS, b"".join(body + b"\n" for body, _ in rows))
+        yield _whole(prefix + layout.HASHES, b"".join(head + b"\n" for _, head in rows))
+        for entry in part.entries:
+            self._screen.event(entry, prefix)
+            for name in layout.notes(state, entry):
+                if note := stored.salted_note(entry, name):
+                    member = prefix + layout.note_name(entry.seq, name)
+                    self._screen.note(member, note[SALT_BYTES:])
+                    yield _whole(member, note)
+            if (tree := getattr(entry.event, "tree", None)) and layout.has_tree(state, tree, bool(prefix)):
+                yield from self._objects(store, tree)
+        for ended in layout.inner_runs(state):
+            with Record(RunFolder(stored.folder.inner / ended.run)) as inner:
+                covered = Copy(inner.folder.path, inner.rows()[: ended.events], (ended.events, ended.head))
+                yield from self.run(inner, covered, prefix + layout.inner_prefix(ended.run))
+
+    def _objects(self, store: Store, tree: str) -> Iterator[Member]:
+        pending = [("", Node(FOLDER, tree))]
+        for path, node in pending:
+            if node.mode == SUBMODULE or node.id in self._seen:
+                continue
+            self._seen.add(node.id)
+            if node.mode == FOLDER:
+                pending += [
+                    (f"{path}/{name}".lstrip("/"), each) for name, each in store.entries(node.id).items()
+                ]
+            kind, size = "tree" if node.mode == FOLDER else "blob", store.size(node.id)
+            header = f"{kind} {size}\0".encode()
+            content = self._screen.file(path or ".", store.chunks(node.id))
+            yield layout.object_name(node.id), chain([header], content), len(header) + size

@@ -1,0 +1,70 @@
+"""The trial of an objective that is measured on a cluster, where this machine may lack what it needs."""
+
+from collections.abc import Iterator
+
+from autoresearch.check.trial import Trial
+from autoresearch.decision import protection
+from autoresearch.evaluation.executor import EvaluationJob
+from autoresearch.evaluation.results import Result
+from autoresearch.evaluation.workspace import Evaluation, Workspace
+from autoresearch.evaluation.workspaces import WorkspaceKey
+from autoresearch.git.repository import Repository
+from autoresearch.search.preflight import Finding
+from autoresearch.search.workshop import Workshop
+from autoresearch.util.text import counted
+from autoresearch.util.units import show_score, show_seconds
+
+
+class ClusterTrial(Trial):
+    variable = False
+
+    def __init__(self, shop: Workshop, repository: Repository, seconds: float) -> None:
+        super().__init__(shop, repository, seconds)
+        assert shop.cluster
+        self._shop, self._cluster = shop, shop.cluster
+        self.places = self._cluster.places()
+        self._place, self._holder, self._seconds = next(iter(self.places), ""), WorkspaceKey(0), 0.0
+
+    def _measure(self, evaluation: Evaluation, bench: Workspace) -> Result:
+        self._holder = WorkspaceKey(self._holder.attempt + 1, split=evaluation.split)  # so it is built anew
+        result = self._cluster.evaluate(self._place, EvaluationJob(evaluation, self._holder), None)
+        self._shop.artifacts.adopt(result.artifacts, self._cluster.outbox(self._place))
+        self._seconds = max(self._seconds, result.seconds)
+        return result
+
+    def save_cache(self) -> None:
+        self._cluster.save_cache(self._place, self._holder)
+
+    def workers(self) -> Iterator[Finding]:
+        for address, why in self._cluster.roster.refused.items():
+            yield Finding("cluster", "warning", f"The worker {address} would not be used: {why}.")
+        if not self.places:
+            yield Finding(
+                "cluster", "problem", f"Nothing was measured: a run would wait {self._cluster.waiting}."
+            )
+            return
+        arrivals = list(map(self._cluster.arrival, self.places))
+        sandboxes = protection.describe([self._shop.sandboxing.enforced(each.sandbox) for each in arrivals])
+        room = f"The cluster can make {counted(len(self.places), 'evaluation')} at a time."
+        yield Finding("cluster", "ok", f"{room} Sandbox: {sandboxes}.")
+        if (workers := self.state.config.search.workers) < len(self.places):
+            yield Finding(
+                "cluster", "note", f"`workers` under [search] is {workers}, so some would stand idle."
+            )
+        untried = "Whether the evaluator reads the candidate is tried only by `check --scheduler none`."
+        yield Finding("candidate", "note", untried)
+
+    def others(self) -> Iterator[Finding]:
+        """The baseline on each other worker, for as long as there is time."""
+        firsts = {self._cluster.arrival(place).id: place for place in reversed(self.places)}
+        for place in (each for each in firsts.values() if each != self.places[0]):
+            if not self.affords(self._seconds):
+                yield Finding("cluster", "note", "Not every worker was tried. Add --time for that.")
+                return
+            self._place = place
+            result, where = self.evaluate(), f"On {self._cluster.arrival(place).host} ({place}) the baseline"
+            if result.score is None:
+                yield Finding("cluster", "problem", f"{where} does not score. {result.detail}")
+            else:
+                scored = f"{show_score(result.score)}, in {show_seconds(result.seconds)}"
+                yield Finding("cluster", "ok", f"{where} scores {scored}.")

@@ -1,0 +1,143 @@
+"""What a run's gain would rest on, and how small a gain it could prove."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from autoresearch.check.noise import Repeats
+from autoresearch.check.trial import Trial
+from autoresearch.config import timing
+from autoresearch.datasets import parts
+from autoresearch.decision import held_out, obstacles, plan, sampling, scope, statistics
+from autoresearch.decision.sampling import Scored
+from autoresearch.evaluation.results import Result
+from autoresearch.search.preflight import Finding
+from autoresearch.util.text import counted
+
+_POWER = 0.85  # standard errors beyond the interval's edge, at which a gain is proven four times in five
+
+
+@dataclass(frozen=True)
+class Outlook(Finding):
+    scope: str
+    smallest_gain: float | None = None
+
+
+def findings(trial: Trial, baseline: Result, repeats: Repeats, show_held_out: bool) -> Iterator[Finding]:
+    """The holdout comes last, so that no dev evaluation follows it on this bench."""
+    on_dev, outlook = _on_dev(trial, baseline, repeats), None
+    if "holdout" in trial.state.start.held_out:
+        assert baseline.score is not None
+        rows = trial.state.start.rows.get("holdout")
+        in_parts = (
+            rows
+            and trial.state.start.reserved
+            and held_out.needs_parts([Scored(baseline.score, baseline.cases)])
+        )
+        result = trial.evaluate(
+            split="holdout", at_hand=baseline.artifacts, part=parts.GATE if in_parts else ""
+        )
+        if result.score is None:
+            why = result.detail if show_held_out else "Add --held-out to see its output."
+            yield Finding(
+                "held-out", "problem", f"The baseline does not score on the holdout ({result.reason}). {why}"
+            )
+            return
+        yield Finding("held-out", "ok", "The baseline scores on the holdout too.")
+        outlook = (
+            _by_parts(trial, baseline, rows, result.score)
+            if rows and in_parts
+            else _by_cases(trial, baseline, result)
+        )
+        if outlook is None and on_dev.obstacle:
+            outlook = _unprovable(trial, "undivided")
+    if not plan.make(trial.state).final_pairs:
+        yield Outlook("proof", "note", "`final_pairs` is 0, so the run will measure no gain.", "searched")
+    else:
+        yield outlook or _by_repeats(trial, on_dev, repeats)
+
+
+def _on_dev(trial: Trial, baseline: Result, repeats: Repeats) -> scope.Scope:
+    varies = scope.varies([*repeats.same_seed, *repeats.other_seeds])
+    is_time = timing.is_likely(trial.evaluator.metric, baseline.unit)
+    anew = sampling.drawn_again([baseline.cases, *repeats.other_cases])
+    return scope.expected(trial.state, scope.Evidence(varies, is_time, bool(baseline.cases), anew))
+
+
+def _by_repeats(trial: Trial, found: scope.Scope, repeats: Repeats) -> Outlook:
+    scores = [*repeats.same_seed, *repeats.other_seeds]
+    if found.obstacle == "constant" and not repeats.other_seeds:
+        message = "The gain can be proven, with the scope `repeats`, only if the score varies. That was not measured."
+        return Outlook("proof", "note", message, "repeats")
+    if found.obstacle:
+        return _unprovable(trial, found.obstacle)
+    basis = "these very inputs" if found.name == "exact" else "fresh seeds or timings"
+    if len(scores) < 2:
+        return _provable(found.name, basis, None)
+    pairs = plan.make(trial.state).final_pairs or 2
+    return _provable(found.name, basis, _smallest(math.sqrt(2) * statistics.sd(scores), pairs))
+
+
+def _by_cases(trial: Trial, baseline: Result, result: Result) -> Outlook | None:
+    assert result.score is not None
+    alike = len(set(baseline.cases.values())) == 1  # then only the best's cases can tell
+    if held_out.is_dev_again(trial.state, ({} if alike else baseline.cases, [result.cases])):
+        return _unprovable(trial, "same_data")
+    average, division = (
+        sampling.average_of([Scored(result.score, result.cases)]),
+        parts.divide(result.cases),
+    )
+    if not (average and division):
+        return None
+    # The spread of the holdout's own pass/fail cases would give its score away.
+    like_it = baseline.cases if len(baseline.cases) >= parts.FEWEST else result.cases
+    spread = statistics.sd(list(map(average.term, like_it.values())))
+    spread = max(spread, 0.3) if sampling.is_pass_fail(like_it) else spread
+    scale = (baseline.score or 0) if average.geometric else abs(average.scale)
+    basis = f"{counted(sum(map(len, division.reserved)), 'case')} of the holdout that the gate never sees"
+    return _provable("held_out", basis, _smallest(spread * scale, len(division.reserved)) or None)
+
+
+def _by_parts(trial: Trial, baseline: Result, rows: int, at_gate: float) -> Outlook:
+    total, scores, seconds = parts.count(rows, "holdout"), list[float](), 0.0
+    for number in range(1, total + 1):
+        if number > 1 and not trial.affords(seconds):
+            break
+        result = trial.evaluate(
+            split="holdout", at_hand=baseline.artifacts, part=f"{number}/{total}", rebuild=False
+        )
+        if result.score is None:
+            message = (
+                f"The gain would be measured in {total} parts of the holdout, and the baseline does not score on "
+                f"one of them ({result.reason}). Hold more cases out, or report `cases` whose mean is the metric."
+            )
+            return Outlook("proof", "warning", message, "held_out")
+        scores, seconds = [*scores, result.score], result.seconds
+    if len(scores) == total and not scope.varies(scores):
+        return _unprovable(trial, "same_data")
+    comparable = len(scores) >= parts.FEWEST and not timing.is_likely(trial.evaluator.metric, baseline.unit)
+    if comparable and held_out.depends_on_size(at_gate, scores, parts.share(rows, "holdout")):
+        return _unprovable(trial, "small_parts")
+    basis = f"{total} parts of the holdout that the gate never sees"
+    return _provable("held_out", basis, _smallest(statistics.sd(scores), total) if len(scores) > 2 else None)
+
+
+def _smallest(spread: float, count: int) -> float:
+    return (statistics.critical(0.05, count - 1) + _POWER) * spread / math.sqrt(count)
+
+
+def _provable(name: str, basis: str, smallest: float | None) -> Outlook:
+    size = "There was too little to go by to say how small a gain it can show."
+    if smallest is not None:
+        size = f"It can show a gain of about {smallest:.2g} or more." if smallest else "It can show any gain."
+    return Outlook(
+        "proof", "ok", f"The gain will have the scope `{name}`: it rests on {basis}. {size}", name, smallest
+    )
+
+
+def _unprovable(trial: Trial, obstacle: scope.Obstacle) -> Outlook:
+    why, remedy = obstacles.explain(trial.state, obstacle)
+    sealed = " Or `unseal` it afterwards." if "sealed" in trial.state.start.held_out else ""
+    sealed *= obstacle not in ("same_data", "small_parts")
+    message = f"The gain will have the scope `searched`, and cannot be proven: {why}. To prove it, {remedy}.{sealed}"
+    return Outlook("proof", "warning", message, "searched")

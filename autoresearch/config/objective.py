@@ -1,0 +1,289 @@
+"""The objective file."""
+
+import re
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import (
+    AfterValidator,
+    ConfigDict,
+    Field,
+    JsonValue,
+    StrictBool,
+    StrictFloat,
+    StrictInt,
+    field_validator,
+    model_validator,
+)
+
+from autoresearch.config import fields
+from autoresearch.config.fields import Table
+from autoresearch.config.guards import Guard
+from autoresearch.config.reasons import SUSPICIONS
+from autoresearch.util import limits
+from autoresearch.util.spellings import Also, any_case, optional, text
+
+Bound = StrictInt | Annotated[StrictFloat, Field(allow_inf_nan=False)]
+
+
+class Parameter(Table):
+    low: Bound | None = None
+    high: Bound | None = None
+    log: bool = False
+    step: Bound | None = None
+    choices: list[StrictBool | Bound | str] | None = None
+
+    @model_validator(mode="after")
+    def _range_or_choices(self) -> Self:
+        if self.choices is not None:
+            if self.low is not None or self.high is not None or self.step is not None or self.log:
+                raise ValueError("give `choices`, or `low` and `high`, but not both")
+            if len(self.choices) < 2:
+                raise ValueError("`choices` needs at least two values")
+        elif self.low is None or self.high is None:
+            raise ValueError("give `low` and `high`, or `choices`")
+        elif self.low >= self.high:
+            raise ValueError("`low` must be below `high`")
+        elif self.log and (self.low <= 0 or self.step is not None):
+            raise ValueError("`log` needs `low` above zero, and no `step`")
+        elif self.step is not None and not 0 < self.step <= self.high - self.low:
+            raise ValueError("`step` must be above zero, and fit between `low` and `high`")
+        return self
+
+
+Price = Annotated[fields.Number, Field(ge=0)]
+Rule = Annotated[Literal["greedy", "confirm", "strict"], fields.one_of("greedy", "confirm", "strict")]
+
+# The first of each is required.
+_KEYS_OF = {
+    "command": ("command",),
+    "tune": ("parameters", "sampler", "startup", "candidates", "changes"),
+    "agent": ("agent", "model", "args"),
+    "llm": ("model", "base_url", "api_key_env", "options"),
+    "manual": (),
+}
+
+
+class Program(Table):
+    """Under [proposer] or [verifier] in the objective file."""
+
+    kind: str | None = None
+    timeout: fields.Seconds = 900.0
+    disk: fields.Room = limits.DISK_BYTES
+    sandbox: fields.SandboxSetting | None = None
+    writable: fields.AbsolutePaths = []
+    readable: fields.AbsolutePaths = []
+    pass_env: fields.Variables = []
+    command: fields.Command | None = None
+    agent: Annotated[str, AfterValidator(lambda name: name.strip().lower())] | None = None
+    model: str | None = None
+    args: fields.Arguments = []
+    base_url: str | None = None
+    api_key_env: str | None = None
+    options: dict[str, JsonValue] = {}  # for a plug-in, or more fields of a model's request
+    input_price: Price | None = None  # US dollars for a million tokens
+    output_price: Price | None = None
+
+    @property
+    def role(self) -> str:
+        """The name of its table."""
+        return type(self).__name__.lower()
+
+    @model_validator(mode="before")
+    @classmethod
+    def _kind(cls, table: Any) -> Any:
+        """One line is enough, as in agent = "claude"."""
+        if not isinstance(table, dict):
+            return table
+        implied = next((kind for kind, keys in _KEYS_OF.items() if keys and table.get(keys[0])), None)
+        kind = implied if table.get("kind") in (None, "") else table["kind"]
+        return table | {"kind": str(kind).strip().lower() if str(kind).strip().lower() in _KEYS_OF else kind}
+
+    @field_validator("api_key_env")
+    @classmethod
+    def _a_name(cls, name: str | None) -> str | None:
+        if name is not None and not re.fullmatch(r"[A-Za-z_]\w{0,38}|[A-Z_0-9]+", name):
+            raise ValueError(
+                "give the name of the variable that holds the key, as in OPENAI_API_KEY, never the key"
+            )
+        return name
+
+    @model_validator(mode="after")
+    def _keys_of_its_kind(self) -> Self:
+        if (self.input_price is None) != (self.output_price is None):
+            raise ValueError("give both `input_price` and `output_price`, in US dollars for a million tokens")
+        if self.kind is None or self.kind in _KEYS_OF:  # a plug-in may use any key
+            own = _KEYS_OF.get(self.kind or "", ())
+            if own and not getattr(self, own[0], None):
+                raise ValueError(f'kind = "{self.kind}" needs `{own[0]}`')
+            for key in (key for keys in _KEYS_OF.values() for key in keys):
+                if getattr(self, key, None) and key not in own:
+                    where = f'with kind = "{self.kind}"' if self.kind else "without a `kind`"
+                    raise ValueError(f"`{key}` has no use {where}; remove it")
+        return self
+
+
+class Strategy(Table):
+    """Under [proposer] in the objective file."""
+
+    sampler: Annotated[Literal["tpe", "random"], fields.one_of("tpe", "random")] | None = None
+    startup: fields.Count | None = None
+    candidates: Annotated[fields.Count, Field(le=10_000)] | None = None
+    changes: Annotated[fields.Count, Also(text(any_case(["all"])))] | None = None  # None is "all"
+    template: fields.InnerPath | None = None
+
+    @field_validator("changes", mode="before")
+    @classmethod
+    def _all(cls, changes: Any) -> Any:
+        return None if str(changes).strip().lower() == "all" else changes
+
+
+class Proposer(Program, Strategy):
+    """Under [proposer] in the objective file."""
+
+    model_config = ConfigDict(json_schema_extra=optional("kind"))
+
+    kind: str
+    parameters: dict[str, Parameter] = {}
+    tries: Annotated[fields.Integer, Field(ge=0)] | None = None  # None follows the budget
+
+    @field_validator("parameters", mode="before")
+    @classmethod
+    def _addresses(cls, parameters: Any) -> Any:
+        if not isinstance(parameters, dict):
+            return parameters
+        tidy = {}
+        for address, parameter in parameters.items():
+            path, _, key = address.rpartition("#")
+            if not path or not key:
+                raise ValueError(f'{address!r} must be a file and a key in quotes, as in "model.py#RATE"')
+            tidy[f"{fields.inner_path(path)}#{key.strip()}"] = parameter
+        return tidy
+
+
+def with_function(name: str, table: dict[str, Any]) -> dict[str, Any]:
+    """An objective's table, with that Python function as its proposer. What any kind may have stays."""
+    of_a_kind = {key for keys in _KEYS_OF.values() for key in keys}
+    given = table["proposer"] if isinstance(table.get("proposer"), dict) else {}
+    shared = {key: value for key, value in given.items() if key not in of_a_kind}
+    return table | {"proposer": {"tries": 0} | shared | {"kind": "function", "options": {"name": name}}}
+
+
+class Verifier(Program):
+    """Under [verifier] in the objective file."""
+
+    remeasure: bool | None = None  # None follows the budget
+    allow: fields.Words = []
+
+    @field_validator("allow")
+    @classmethod
+    def _suspicions(cls, reasons: list[str]) -> list[str]:
+        if unknown := [reason for reason in reasons if reason not in SUSPICIONS]:
+            raise ValueError(f"{unknown[0]!r} is not one of {', '.join(SUSPICIONS)}")
+        return reasons
+
+
+class Budget(Table):
+    """Under [budget] in the objective file."""
+
+    attempts: Annotated[fields.Integer, Field(ge=0)] | None = None
+    time: fields.Seconds | None = None
+    tokens: fields.Count | None = None
+    cost: Annotated[fields.Number, Field(gt=0)] | None = None
+    plateau: fields.Count | None = None
+    failures: fields.Count = 10
+
+    @property
+    def limits(self) -> dict[str, float]:
+        """Those that are set, by name, for code that treats them all alike."""
+        return {name: limit for name, limit in vars(self).items() if limit is not None}
+
+    @model_validator(mode="before")
+    @classmethod
+    def _never_endless(cls, table: Any) -> Any:
+        if isinstance(table, dict) and all(
+            table.get(key) is None for key in ("attempts", "time", "tokens", "cost")
+        ):
+            return {**table, "attempts": 20}
+        return table
+
+
+class Selection(Table):
+    """Under [selection] in the objective file."""
+
+    rule: Rule = "confirm"
+    min_gain: fields.Margin = 0.0
+    max_case_loss: fields.Margin | None = None
+    max_regressions: Annotated[fields.Integer, Field(ge=0)] | None = None
+    must_pass: fields.Words = []
+    max_pairs: Annotated[fields.Integer, Field(ge=2)] | None = None  # None follows the budget
+    final_pairs: Annotated[fields.Integer, Field(ge=0)] | None = None
+    holdout_gate: Annotated[
+        Literal["not-worse", "better"], fields.one_of("not-worse", "better", not_worse="not-worse")
+    ] = "not-worse"
+
+    @field_validator("final_pairs")
+    @classmethod
+    def _two_for_an_interval(cls, pairs: int | None) -> int | None:
+        if pairs == 1:
+            raise ValueError("one pair gives no interval; use 2 or more, or 0 to measure no gain")
+        return pairs
+
+
+class Search(Table):
+    """Under [search] in the objective file."""
+
+    strategy: Annotated[Literal["best", "archive"], fields.one_of("best", "archive")] = "best"
+    repairs: Annotated[fields.Integer, Field(ge=0)] | None = None  # in a row; None is 1 for the archive
+    workers: Annotated[fields.Count, Field(le=limits.WORKERS)] = 1
+    proposals: fields.Count | None = None  # at one time; None follows `workers`
+    scheduler: Annotated[str, AfterValidator(fields.scheduler)] | None = None  # of a Dask cluster
+
+
+class Policy(Table):
+    """Under [policy] in the objective file."""
+
+    halt_on_violation: bool = False
+    max_edits: fields.Count | None = None
+    allow_repeats: bool = False
+    require_approval: bool = False
+    max_wait: fields.Seconds | None = None  # None follows the budget
+
+
+class OnFinish(Table):
+    """Under [on_finish] in the objective file."""
+
+    command: fields.Command
+    timeout: fields.Seconds = 60.0
+
+    @model_validator(mode="before")
+    @classmethod
+    def _a_command_alone(cls, given: Any) -> Any:
+        return {"command": given} if isinstance(given, str | list) else given
+
+
+class Objective(Table):
+    """At the top of the objective file, above any [table]."""
+
+    goal: Annotated[str, Field(min_length=1)]
+    evaluator: str
+    mutable: Annotated[fields.Surfaces, Field(min_length=1)]
+    protected: fields.Surfaces = []
+    guards: list[Guard] = []
+    context: fields.GlobList = []
+    target: fields.Number | None = None
+    seed: fields.Integer = 0
+    proposer: Proposer
+    verifier: Verifier = Verifier()
+    budget: Budget = Budget()
+    selection: Selection = Selection()
+    search: Search = Search()
+    policy: Policy = Policy()
+    on_finish: Annotated[OnFinish, Also({"type": ["string", "array"]})] | None = None
+
+    @model_validator(mode="after")
+    def _searchable(self) -> Self:
+        if (self.search.proposals or 0) > self.search.workers:
+            raise ValueError(
+                "`proposals` counts attempts in flight, so it cannot exceed `workers`; raise that"
+            )
+        return self

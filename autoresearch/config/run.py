@@ -1,0 +1,61 @@
+"""All the settings of one run, as one typed and frozen object."""
+
+from dataclasses import dataclass, field
+
+from autoresearch.config.capabilities import Capabilities
+from autoresearch.config.evaluator import Evaluator
+from autoresearch.config.guards import Guard
+from autoresearch.config.objective import (
+    Budget,
+    OnFinish,
+    Policy,
+    Program,
+    Proposer,
+    Search,
+    Selection,
+    Verifier,
+)
+
+_NO_PROPOSER = Proposer.model_construct(kind="manual")
+
+
+@dataclass(frozen=True)
+class RunConfig:
+    """Only the evaluator is required, since `compare` and `init` measure without an objective."""
+
+    evaluator: Evaluator
+    evaluator_digest: str = ""
+    environment: dict[str, str] = field(default_factory=dict)  # the host's part of the evaluator's variables
+
+    # The keys of the objective file.
+    goal: str = ""
+    mutable: list[str] = field(default_factory=lambda: ["**"])
+    protected: list[str] = field(default_factory=list)
+    guards: list[Guard] = field(default_factory=list)
+    context: list[str] = field(default_factory=list)
+    target: float | None = None
+    seed: int = 0
+    proposer: Proposer = _NO_PROPOSER
+    verifier: Verifier = field(default_factory=Verifier.model_construct)
+    budget: Budget = field(default_factory=Budget.model_construct)  # as it began; the state has today's
+    selection: Selection = field(default_factory=Selection.model_construct)
+    search: Search = field(default_factory=Search.model_construct)
+    policy: Policy = field(default_factory=Policy.model_construct)
+    on_finish: OnFinish | None = None
+
+    proposer_can: Capabilities = field(default_factory=Capabilities)
+    verifier_can: Capabilities = field(default_factory=Capabilities)
+
+    # What a feature that starts runs, as `meta` does, can ask of the loop.
+    hidden_paths: list[str] = field(default_factory=list)  # from every job, beside the held-out data
+    other_checkouts: list[str] = field(default_factory=list)  # whose credentials are hidden too
+    proposer_folder: str | None = None  # the proposer may read it, and its template comes from it
+    skills: list[str] = field(default_factory=list)  # the files of that folder that go into the brief
+    independent: bool = False  # it learns nothing from earlier runs, and its holdout only scores the winner
+    scores_are_held_out: bool = False  # each score sums up other runs, on data that no proposer may see
+
+    def program(self, role: str) -> Program:
+        return self.proposer if role == "proposer" else self.verifier
+
+    def capabilities(self, role: str) -> Capabilities:
+        return self.proposer_can if role == "proposer" else self.verifier_can

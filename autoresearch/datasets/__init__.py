@@ -1,0 +1,1 @@
+"""Files of cases: reading them, and dividing them into splits and parts."""

@@ -1,0 +1,236 @@
+"""The rules `confirm` and `strict`: screen on one measurement, then decide on fresh pairs.
+
+docs/statistics.md gives the method, and scripts/simulate_selection.py what these constants achieve.
+"""
+
+import math
+
+from autoresearch.decision import samples, statistics
+from autoresearch.decision.plan import Plan
+from autoresearch.decision.plan import make as make_plan
+from autoresearch.decision.samples import MeasurementRequest, Pairs
+from autoresearch.decision.statistics import Noise
+from autoresearch.record.attempt import CONFIRM, REPEAT, SEARCH, Attempt
+from autoresearch.record.state import State
+from autoresearch.util.text import counted
+from autoresearch.util.units import Margin, show_score
+from autoresearch.util.values import Decision
+
+# Sizes are in standard deviations of a pair's difference.
+_SCREEN = 0.35
+_FUTILE_SLOPE, _FUTILE_SLACK = 0.6, 1.25
+_LEVEL = 0.004  # at each look
+_STRICT_LEVEL = 0.05  # over the whole run
+
+_THRIFTY_SCREEN, _THRIFTY_CLEAR, _THRIFTY_KEEP = 0.6, 1.6, 0.4
+_PLENTY = 0.03  # gained in an average attempt; above this a new idea is worth more than a repeat
+
+_REFERENCES = 7
+_STALE, _THRIFTY_STALE = 4, 10  # attempts after which the incumbent is measured again
+
+
+def screen(state: State, attempt: Attempt, best: Attempt, plan: Plan, room: bool) -> MeasurementRequest:
+    """The candidate's first measurement, or one of the incumbent that must come before it."""
+    known = samples.recent(best, _REFERENCES)
+    age = attempt.number - max(each.about for each in known)
+    stale = _THRIFTY_STALE if plan.thrifty else _STALE
+    # Attempts in flight cannot see each other's repeats, so they take turns.
+    due = age > stale and (len(state.in_flight) == 1 or not attempt.number % (stale + 1))
+    if not state.varied:
+        wanted = len(known) < (4 if _strict(state) else 2) and (best.number == 0 or age > 3)
+    elif plan.thrifty:
+        noise = samples.noise(state)
+        wanted = due or noise.dof < 1.5 or noise.shaky
+    else:
+        wanted = len(known) < 5 or due
+    if wanted and room and len(best.samples_for(REPEAT, attempt.number)) < 6:
+        return samples.fresh(state, best, REPEAT, attempt.number)
+    return MeasurementRequest(attempt.number, SEARCH, attempt.number, 0, _reference(state, best, attempt)[0])
+
+
+def _reference(
+    state: State, best: Attempt, attempt: Attempt, paired: Noise | None = None
+) -> tuple[int, float]:
+    """The seed that a candidate is screened on, and the score that it is screened against.
+
+    They are those of the incumbent's middling recent sample, which no freak score can move, and which
+    makes a pair if the seed matters. Where pairing has shown no such benefit, an average is steadier.
+    """
+    earlier = [
+        each
+        for each in samples.unselected(best, 50)
+        if (each.purpose, each.about) != (CONFIRM, attempt.number)
+    ]
+    known = earlier or best.samples[:1]
+    ranked = sorted(known[-_REFERENCES:], key=lambda each: samples.gain(state, each.score or 0, 0))
+    scores, middle = samples.scores(ranked), (len(ranked) - 1) // 2
+    own, average = scores[middle], statistics.mean(scores[1:-1] or scores[:1])
+    if attempt.sample:  # other workers may have added samples since its seed was chosen
+        twins = (each for each in reversed(best.samples) if each.seed == attempt.sample.seed)
+        own = next((each.score for each in twins if each.score is not None), own)
+    if paired is None:  # the easier of the two, so that some pairs get measured
+        return ranked[middle].seed, own if samples.gain(state, own, average) < 0 else average
+    seed_matters = statistics.pooled([samples.scores(known[-20:])]).sd > paired.sd
+    return ranked[middle].seed, own if seed_matters else average
+
+
+def decide(
+    state: State, attempt: Attempt, best: Attempt, plan: Plan, room: bool, screened: bool
+) -> Decision | MeasurementRequest:
+    """`room` says whether the budget has another pair left."""
+    assert attempt.sample and attempt.sample.score is not None
+    pairs = Pairs(state, CONFIRM, attempt, best)
+    if pairs.half_done:
+        return pairs.next()
+    paired = samples.paired_noise(state)
+    _, reference = _reference(state, best, attempt, paired)
+    first = samples.gain(state, attempt.sample.score, reference)
+    needed = _min_gain(state, reference)
+    if not pairs and not state.varied:
+        verdict = outright(state, attempt.sample.score, reference, best)
+        # The tree may have brought noise of its own.
+        owed = len(attempt.samples_for(REPEAT, attempt.number)) < _repeats(state, plan, room)
+        matters = verdict.verdict == "kept" or not screened
+        return samples.fresh(state, attempt, REPEAT, attempt.number) if owed and matters else verdict
+    noise = paired or samples.noise(state)
+    lead = _THRIFTY_SCREEN * noise.sd if plan.thrifty else _SCREEN * (paired.sd if paired else 0)
+    if not pairs and screened and (first <= lead or first < needed - noise.sd):
+        detail = _scored(attempt.sample.score, reference, best) + (
+            ", within the noise." if first > 0 else "."
+        )
+        return Decision("rejected", "not_better" if first <= lead else "below_min_gain", detail)
+    if len(pairs) - len(pairs.scored) >= 3:
+        return Decision(
+            "failed", "incumbent_failed", f"Attempt {best.number}, the best so far, no longer scores."
+        )
+    last = (
+        len(pairs) >= plan.max_pairs
+        or not room
+        or (plan.thrifty and _gains_come_easily(state, reference, noise))
+    )
+    differences = [first, *pairs.differences] if plan.thrifty else pairs.differences
+    if not differences:
+        return Decision("rejected", "unconfirmed", "No pair could be measured.") if last else pairs.next()
+    shown = (
+        _thrifty(differences, noise, last)
+        if plan.thrifty
+        else _thorough(state, differences, noise, paired, plan)
+    )
+    evidence = (
+        f"Gained {show_score(statistics.mean(differences))} on attempt {best.number}, in "
+        f"{counted(len(pairs.scored), 'fresh pair')}{' and its first measurement' * plan.thrifty}; "
+        f"the noise of one pair is {noise.sd:.2g}"
+    )
+    return _conclusion(shown, differences, noise, needed, last, evidence) or pairs.next()
+
+
+def incumbent_score(state: State, attempt: Attempt, best: Attempt) -> float:
+    """The incumbent's score, as the attempt's first measurement was set against it."""
+    if state.config.selection.rule == "greedy":
+        assert best.score is not None
+        return best.score
+    return _reference(state, best, attempt, samples.paired_noise(state))[1]
+
+
+def was_confirmed(state: State, attempt: Attempt) -> bool | None:
+    """None for all but a keep. Where its verdict does not say, the run as it stands does."""
+    if attempt.verdict != "kept" or attempt.confirmed is not None:
+        return attempt.confirmed
+    return is_confirmed(state, attempt)
+
+
+def is_confirmed(state: State, attempt: Attempt) -> bool:
+    """Whether a keep has passed the full test against the noise."""
+    if state.config.selection.rule == "greedy":
+        return False
+    if not state.varied:
+        return samples.known_noise(state) is not None
+    fresh = Pairs(state, CONFIRM, attempt, state.attempts[attempt.incumbent or 0]).differences
+    return not make_plan(state).thrifty or (
+        len(fresh) >= 2 and statistics.p_value(fresh, samples.noise(state)) < _LEVEL
+    )
+
+
+def _repeats(state: State, plan: Plan, room: bool) -> int:
+    """Of a would-be keep, while no noise has been seen."""
+    if _strict(state):
+        return 3
+    return int(room and not (plan.thrifty and len(state.accepted) > 2))
+
+
+def _conclusion(
+    shown: bool | None, differences: list[float], noise: Noise, needed: float, last: bool, evidence: str
+) -> Decision | None:
+    """`shown` says whether there is a gain at all. It must also reach `min_gain`."""
+    count, mean = len(differences), statistics.mean(differences)
+    short = _short_of(mean, needed)
+    hopeless = short and count > 1 and mean + 2 * noise.sd / math.sqrt(count) < needed
+    if shown and not short:
+        return Decision("kept", None, f"{evidence}.")
+    if (hopeless and needed) or (shown and last):
+        return Decision("rejected", "below_min_gain", f"{evidence}. `min_gain` is {show_score(needed)}.")
+    if shown is False or hopeless or last:
+        doubt = ", so that could be luck." if mean > 0 else ". That is no gain."
+        return Decision("rejected", "unconfirmed", evidence + doubt)
+    return None
+
+
+def _thorough(
+    state: State, differences: list[float], noise: Noise, paired: Noise | None, plan: Plan
+) -> bool | None:
+    """True to keep, False to reject, None to measure on."""
+    count = len(differences)
+    if noise.sd and count > 2:
+        # One freak pair in the candidate's favour would only blur the test. One against it counts in full.
+        ceiling = sorted(differences)[count // 2] + 3 * noise.sd
+        differences = [min(difference, ceiling) for difference in differences]
+    level = _LEVEL
+    if _strict(state):
+        # The shares of the level, one for each candidate ever tested, add up to one.
+        tested = state.tests
+        level = _STRICT_LEVEL * 10 / ((tested + 9) * (tested + 10)) / (plan.max_pairs - 1)
+        noise = Noise(noise.sd, 0)  # the bound must not rest on other trees' noise being this one's
+    if count >= 2 and statistics.p_value(differences, noise) < level:
+        return True
+    floor = (_FUTILE_SLOPE * count - _FUTILE_SLACK) * paired.sd if paired else 0
+    return False if sum(differences) <= floor and (paired or count > 1) else None
+
+
+def _thrifty(differences: list[float], noise: Noise, last: bool) -> bool | None:
+    mean, error = statistics.mean(differences), noise.sd / math.sqrt(len(differences))
+    if mean > _THRIFTY_CLEAR * error or (last and mean > _THRIFTY_KEEP * noise.sd):
+        return True
+    return False if len(differences) > 1 and mean < _THRIFTY_KEEP * noise.sd else None
+
+
+def _gains_come_easily(state: State, reference: float, noise: Noise) -> bool:
+    start = statistics.mean(samples.scores(state.attempts[0].samples[:3]))
+    beyond_luck = samples.gain(state, reference, start) - 2 * noise.sd
+    return beyond_luck > _PLENTY * noise.sd * state.used
+
+
+def outright(state: State, score: float, incumbent: float, best: Attempt) -> Decision:
+    """The verdict if both scores are taken at their word."""
+    gained, needed = samples.gain(state, score, incumbent), _min_gain(state, incumbent)
+    scored = _scored(score, incumbent, best)
+    if gained <= 0:
+        return Decision("rejected", "not_better", f"{scored}.")
+    if _short_of(gained, needed):
+        return Decision("rejected", "below_min_gain", f"{scored}; `min_gain` is {show_score(needed)}.")
+    return Decision("kept", None, f"{scored}.")
+
+
+def _scored(score: float, incumbent: float, best: Attempt) -> str:
+    return f"Scored {show_score(score)} against {show_score(incumbent)} of attempt {best.number}"
+
+
+def _min_gain(state: State, incumbent: float) -> float:
+    return Margin.parse(state.config.selection.min_gain).of(incumbent)
+
+
+def _short_of(gained: float, needed: float) -> bool:
+    return gained < needed and not math.isclose(gained, needed)  # in binary, 1.0 - 0.9 is just under 0.1
+
+
+def _strict(state: State) -> bool:
+    return bool(state.config.selection.rule == "strict")

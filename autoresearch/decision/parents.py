@@ -1,0 +1,82 @@
+"""Which attempt the next one starts from. docs/search.md gives the method, and what it achieves."""
+
+import math
+from bisect import bisect_left, bisect_right
+from itertools import accumulate
+
+from autoresearch.config.reasons import MERELY_NOT_BETTER, VIOLATIONS
+from autoresearch.decision import samples
+from autoresearch.record.attempt import Attempt
+from autoresearch.record.state import State
+
+_WINDOW = 200  # the latest attempts; the archive is the valid ones among them, and the best
+_STEEPNESS = 10
+_CLIMBING = 0.25  # the share of attempts that start from the best, however large the archive grows
+_VALID = (None, *MERELY_NOT_BETTER, "conflict")
+
+
+def choose(state: State) -> Attempt | None:
+    """None for the baseline."""
+    if state.best is None or state.submissions or not state.config.proposer_can.proposes:
+        return state.best
+    if broken := _to_repair(state):
+        return broken
+    if state.config.search.strategy == "best":
+        return state.best
+    coin, draw = (samples.seed(state, name, len(state.attempts)) / 2**31 for name in ("climb", "parent"))
+    if coin < _CLIMBING:
+        return state.best
+    pool = archive(state)
+    edges = list(accumulate(weights(state, pool)))
+    return pool[bisect_right(edges, draw * edges[-1])]
+
+
+def archive(state: State) -> list[Attempt]:
+    """A tree that was reached twice is in it once, or it would pass for unexplored."""
+    assert state.best
+    found = {state.best.tree: state.best}
+    for each in state.attempts[-_WINDOW:]:
+        if each.reason in _VALID and each.score is not None and _at_hand(state, each):
+            found.setdefault(each.tree, each)
+    return list(found.values())
+
+
+def weights(state: State, pool: list[Attempt]) -> list[float]:
+    """High for a good score and few children. Scores count by rank, since a metric has no set scale."""
+    scores = [samples.gain(state, each.score or 0, 0) for each in pool]
+    ranked = sorted(scores)
+    ranks = [(bisect_left(ranked, score) + bisect_right(ranked, score)) / (2 * len(pool)) for score in scores]
+    return [
+        1 / (1 + math.exp(-_STEEPNESS * (rank - 0.5))) / (1 + each.children)
+        for each, rank in zip(pool, ranks, strict=True)
+    ]
+
+
+def _to_repair(state: State) -> Attempt | None:
+    search = state.config.search
+    allowed = search.repairs
+    allowed = search.strategy == "archive" if allowed is None else allowed
+    if not allowed or not state.config.proposer_can.reads_brief:
+        return None
+    for each in reversed(state.attempts[-_WINDOW:]):
+        if _broke(each) and not each.children and _at_hand(state, each) and _repairs(state, each) < allowed:
+            return each
+    return None
+
+
+def _broke(attempt: Attempt) -> bool:
+    """Whether its own tree failed on dev, in a way that the brief can show and that broke no rule."""
+    if attempt.verdict != "failed" or attempt.reason in VIOLATIONS or attempt.submitted or not attempt.number:
+        return False
+    stages = attempt.stages.values()
+    return any(each.reason for each in attempt.samples) or any(each.reason for each in stages)
+
+
+def _repairs(state: State, attempt: Attempt) -> int:
+    """In a row, up to and including this one."""
+    parent = state.attempts[attempt.parent or 0]
+    return 1 + _repairs(state, parent) if parent.verdict == "failed" else 0
+
+
+def _at_hand(state: State, attempt: Attempt) -> bool:
+    return bool(attempt.verdict and attempt.tree) and state.has_lineage(attempt)

@@ -1,0 +1,183 @@
+"""Which measurement comes next, and what those so far show. Nothing here depends on a clock or a run's id."""
+
+import hashlib
+import json
+import math
+from dataclasses import dataclass
+from typing import Any
+
+from autoresearch.config import timing
+from autoresearch.decision import statistics
+from autoresearch.decision.statistics import Noise
+from autoresearch.record.attempt import CASES, CONFIRM, FINAL, GAIN_ON, PAIRED, REPEAT, SEARCH, Attempt
+from autoresearch.record.events import Measured, MeasuredHeldOut
+from autoresearch.record.state import State
+
+_ENOUGH_PAIRS = 4  # degrees of freedom, before the pairs alone say what the noise is
+_TREES = 50  # the latest accepted ones, whose repeats say what it is until then
+
+
+@dataclass(frozen=True)
+class MeasurementRequest:
+    """A measurement of `attempt`'s tree that a decision about attempt `about` needs."""
+
+    attempt: int
+    purpose: str
+    about: int
+    index: int
+    seed: int
+    split: str = "dev"
+    part: str = ""  # of a held-out split's file; by default all of it
+
+    @property
+    def position(self) -> dict[str, Any]:
+        """The fields that its sample on dev will have."""
+        return {name: value for name, value in vars(self).items() if name != "part"}
+
+
+def seed(state: State, *position: object) -> int:
+    """The same for the same objective seed, start tree and position, and small enough for any library."""
+    text = json.dumps([state.config.seed, state.start.tree, *position])
+    return int.from_bytes(hashlib.sha256(text.encode()).digest()[:4]) >> 1
+
+
+def search_seed(state: State) -> int:
+    return seed(state, "dev", SEARCH, 0)
+
+
+def gain(state: State, score: float, over: float) -> float:
+    """Positive when `score` is the better."""
+    return over - score if minimizes(state) else score - over
+
+
+def minimizes(state: State) -> bool:
+    return bool(state.config.evaluator.direction == "minimize")
+
+
+def timed(state: State) -> bool:
+    return timing.is_certain(state.config.evaluator)
+
+
+def reports_a_time(state: State) -> bool:
+    """Or a speed, as far as the metric's name or unit tells."""
+    first = state.attempts[0].sample if state.attempts else None
+    return timed(state) or timing.is_likely(state.config.evaluator.metric, first.unit if first else "")
+
+
+def fresh(state: State, attempt: Attempt, purpose: str, about: int) -> MeasurementRequest:
+    index = len(attempt.samples_for(purpose, about))
+    return MeasurementRequest(
+        attempt.number, purpose, about, index, fresh_seed(state, about, "dev", purpose, about, index)
+    )
+
+
+def fresh_seed(state: State, about: int, *position: object) -> int:
+    """After a merge the seeds are new: the attempt got that far by doing well on the old ones."""
+    merges = len(state.attempts[about].merges)
+    return seed(state, *position, *[merges] * bool(merges))
+
+
+class Pairs:
+    """Two trees measured on the same seeds, one right after the other."""
+
+    def __init__(self, state: State, purpose: str, new: Attempt, old: Attempt) -> None:
+        self._state, self._purpose, self._sides = state, purpose, (new, old)
+        self.new, self.old = (side.samples_for(purpose, new.number) for side in self._sides)
+        self.scored: list[tuple[Measured, Measured]] = []
+        self.differences: list[float] = []
+        for one, other in zip(self.new, self.old, strict=False):
+            if one.score is not None and other.score is not None:
+                self.scored.append((one, other))
+                self.differences.append(gain(state, one.score, other.score))
+
+    def __len__(self) -> int:
+        return min(len(self.new), len(self.old))
+
+    @property
+    def half_done(self) -> bool:
+        return len(self.new) != len(self.old)
+
+    def next(self) -> MeasurementRequest:
+        """A coin decides which goes first, so that drift and warm-up favour neither."""
+        about = self._sides[0].number
+        if self.half_done:
+            side = len(self.new) > len(self.old)
+        else:
+            side = bool(seed(self._state, "order", self._purpose, about, len(self)) % 2)
+        return fresh(self._state, self._sides[side], self._purpose, about)
+
+
+def first_half(state: State, wanted: MeasurementRequest) -> Measured | MeasuredHeldOut | None:
+    """Of the pair that `wanted` completes, if it does."""
+    about = state.attempts[wanted.about]
+    with_baseline = wanted.purpose in (CASES, FINAL, *GAIN_ON.values())
+    rival = state.attempts[0 if with_baseline else about.incumbent or 0]
+    other = rival if wanted.attempt == about.number else about
+    key = (wanted.purpose, about.number)
+    taken = other.groups.get(key) or other.held_out.get(key) or []
+    return taken[wanted.index] if wanted.purpose in PAIRED and wanted.index < len(taken) else None
+
+
+def recent(attempt: Attempt, count: int) -> list[Measured]:
+    """The latest of a tree's scores that selection may use."""
+    found: list[Measured] = []
+    for sample in reversed(attempt.samples):
+        if sample.score is not None and sample.purpose in (SEARCH, REPEAT, CONFIRM):
+            found.append(sample)
+            if len(found) == count:
+                break
+    return found[::-1]
+
+
+def unselected(attempt: Attempt, count: int) -> list[Measured]:
+    """Without the first score of a keep, which was picked for being good."""
+    return [sample for sample in recent(attempt, count) if sample.purpose != SEARCH or not attempt.number]
+
+
+def scores(samples: list[Measured]) -> list[float]:
+    return [sample.score for sample in samples if sample.score is not None]
+
+
+def by_seed(attempt: Attempt) -> list[float]:
+    """One score for each seed that the tree has had."""
+    return list({each.seed: each.score for each in attempt.samples if each.score is not None}.values())
+
+
+def against(state: State, attempt: Attempt, rival: Attempt) -> list[tuple[Measured, Measured]]:
+    """The attempt's samples, each with its rival's on the same seed."""
+    first = attempt.sample
+    assert first
+    twins = [each for each in rival.samples if each.seed == first.seed and each.score is not None]
+    return Pairs(state, CONFIRM, attempt, rival).scored or [(first, each) for each in twins[:1]]
+
+
+def paired_noise(state: State) -> Noise | None:
+    """The noise of one pair's difference, once enough pairs have shown it."""
+
+    def differences(number: int) -> list[float]:
+        new = state.attempts[number]
+        return Pairs(state, CONFIRM, new, state.attempts[new.incumbent or 0]).differences
+
+    noise = statistics.pooled(map(differences, reversed(state.tested)))
+    return noise if noise.dof >= _ENOUGH_PAIRS else None
+
+
+def noise(state: State) -> Noise:
+    """Until there are pairs, each accepted tree's own spread stands in. Pairing can only make that smaller."""
+    if paired := paired_noise(state):
+        return paired
+    spread = statistics.pooled(scores(unselected(attempt, 20)) for attempt in reversed(_repeated(state)))
+    return spread._replace(sd=spread.sd * math.sqrt(2))
+
+
+def known_noise(state: State) -> float | None:
+    """Its standard deviation, or None until a tree has been measured twice."""
+    if not state.varied:
+        return 0.0 if any(len(unselected(each, 2)) > 1 for each in _repeated(state)) else None
+    found = noise(state)
+    return found.sd if found.dof else None
+
+
+def _repeated(state: State) -> list[Attempt]:
+    """The baseline always counts: in a run without noise no other tree is measured as often."""
+    return [*state.accepted[:1], *state.accepted[max(len(state.accepted) - _TREES, 1) :]]

@@ -1,0 +1,30 @@
+"""Telling a job's own failure from one that the machine caused."""
+
+import shutil
+
+from autoresearch.errors import StorageError
+from autoresearch.evaluation import temp
+from autoresearch.git.worktree import Worktree
+from autoresearch.record.attempt import Attempt
+from autoresearch.record.events import Cause
+from autoresearch.util import files, limits
+
+
+def taken_away(attempt: Attempt, reason: str | None, worktree_lost: bool) -> Cause | None:
+    """What was taken from under a job. If it happens again, the job itself is to blame."""
+    if attempt.deferrals:
+        return None
+    if reason == "supervisor_lost":
+        return "supervisor_lost"
+    return "worktree_lost" if worktree_lost else None
+
+
+def blame_the_disk_if_full(worktree: Worktree) -> None:
+    """A failure on a full disk is the candidate's only if the candidate filled it."""
+    run = worktree.store.path.parent
+    if shutil.disk_usage(run).free < limits.MIB:
+        written = sum(status.st_size for _, status in worktree.differing() if status)
+        written += files.size(temp.path(worktree))
+        worktree.discard()
+        if written <= limits.FILE_BYTES:
+            raise StorageError(f"the disk that holds {run} is full")

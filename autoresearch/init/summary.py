@@ -1,0 +1,40 @@
+"""What `init` made, and what to do next."""
+
+import shlex
+
+from autoresearch.init.drafts import EVALUATOR
+from autoresearch.views import terminal
+from autoresearch.views.documents import Document
+
+
+def summary(made: Document) -> str:
+    objective, evaluator = made["objective"], made["evaluator"]
+    proposer, splits = objective["proposer"], evaluator.get("splits")
+    nobody = "you, with `submit`" + ("" if made["agents"] else ", since no coding agent is installed")
+    return terminal.fields(
+        [
+            ("metric", f"{evaluator['metric']}, {evaluator['direction']}"),
+            ("may change", " ".join(objective["mutable"])),
+            ("frozen", " ".join(evaluator.get("frozen", ()))),
+            ("tests", "" if evaluator.get("checks") else f"none, so a wrong answer can win: see {EVALUATOR}"),
+            ("held out", splits and f"{splits['holdout_fraction']:.0%} of {splits['dev']}"),
+            ("proposer", proposer.get("agent") or shlex.join(proposer.get("command", ())) or nobody),
+            ("budget", f"{objective['budget']['attempts']} attempts"),
+            ("wrote", "\n".join(made["written"])),
+            ("registered", made["registered"] and f"the evaluator {evaluator['name']}"),
+        ]
+    )
+
+
+def next_steps(made: Document, command: str) -> str:
+    if "check" not in made:
+        return f"Installed the skill: {', '.join(made['written'])}." if made["written"] else "Nothing to add."
+    register = f"  {command} evaluator add {EVALUATOR}\n  {command} check"
+    if not made["check"]:
+        return f"Nothing is registered yet. Read {EVALUATOR}, then:\n{register}"
+    if not made["check"]["ok"]:
+        return f"Mend the problems in the two files, then:\n{register}"
+    ready = terminal.readiness(made["check"], f"Commit the new files, and start with `{command} run`.")
+    if made["objective"]["proposer"]["kind"] == "manual":
+        return f"{ready}\nThat measures the baseline. Then edit, and `{command} submit` each idea."
+    return ready

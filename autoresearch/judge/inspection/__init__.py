@@ -1,5 +1,0 @@
-"""What a diff gives away about a gain. These are heuristics, tuned so that honest work is not vetoed."""
-
-from autoresearch.judge.inspection.suspicion import Suspicion
-
-__all__ = ["Suspicion"]

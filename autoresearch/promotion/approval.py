@@ -1,0 +1,106 @@
+"""A person's yes or no, and the gates that an export must pass."""
+
+from autoresearch.decision import promotion
+from autoresearch.errors import Declined, InputError, Warn
+from autoresearch.record import events
+from autoresearch.record.attempt import Attempt
+from autoresearch.record.database import Damaged
+from autoresearch.record.run import Record
+from autoresearch.search import requests
+from autoresearch.search.person import person, reason
+from autoresearch.util.text import listing
+
+_SHORTEST_HEAD = 8
+
+
+def approve(
+    record: Record, attempt: Attempt, tree: str, granted: bool, head: str | None, comment: str | None
+) -> events.Approval:
+    """`head` is that of the chain when the person read the evidence. By default it is now."""
+    owner = person("approve or deny a result")
+    if record.damage:
+        raise Damaged(record.damage[1])
+    if tree == record.state.start.tree:
+        raise Declined("There is nothing to approve: the tree is the baseline's.")
+    seen = len(record.entries) if head is None else _since_the_news(record, head)
+    event = events.Approval(attempt.number, tree, granted, owner, seen, record.entries.hash_at(seen))
+    try:
+        requests.insist(record.folder, event, comment=reason(record.state, comment, "--comment"))
+    except requests.Refused:
+        record.refresh()
+        if record.state.news <= seen:
+            raise
+        raise Declined(
+            "The run has just found new evidence. Look at `autoresearch status`, and approve again."
+        ) from None
+    return event
+
+
+def _since_the_news(record: Record, head: str) -> int:
+    if len(head) < _SHORTEST_HEAD:
+        raise InputError(f"Give --head at least {_SHORTEST_HEAD} characters of the chain's head.")
+    for seq in range(len(record.entries), record.state.news - 1, -1):
+        if record.entries.hash_at(seq).startswith(head.lower()):
+            return seq
+    raise Declined(
+        f"{head} is not this run's head, or the evidence has changed since it was. "
+        "Read `autoresearch status` again, and approve with the head that it shows."
+    )
+
+
+def _check_approval(record: Record, attempt: Attempt, tree: str) -> None:
+    state = record.state
+    standing = promotion.standing(state, attempt, tree)
+    if standing.status == "approved":
+        return
+    which = "" if attempt is state.best else f" --attempt {attempt.number}"
+    command = f"`autoresearch approve{which if tree == attempt.tree else ' --ablated'}`"
+    if standing.status == "denied" and (word := promotion.last_word(state, attempt, tree)):
+        number = word[1].attempt
+        whose = f"attempt {number}"
+        whose += f", which attempt {attempt.number} builds on" * (number != attempt.number)
+        raise Declined(f"{standing.owner} denied {whose}. It is exported only after {command}.")
+    if promotion.is_required(state):
+        lack = f"Attempt {attempt.number} has no approval"
+        if standing.status == "void":
+            lack = f"{standing.owner} approved attempt {attempt.number}, but {_news(record)} since"
+        raise Declined(
+            f"{lack}, and the objective has `require_approval`. Read `autoresearch diff`, then {command}."
+        )
+
+
+def _news(record: Record) -> str:
+    match record.entries[record.state.news - 1].event:
+        case events.Decided(attempt=number):
+            return f"attempt {number} was kept"
+        case events.GainMeasured(split="dev" | "holdout"):
+            return "the gain was measured"
+        case events.RolledBack():
+            return "an export was rolled back"
+    return "the sealed split was scored"
+
+
+def admit(record: Record, attempt: Attempt, tree: str, override: str | None, owner: str, warn: Warn) -> None:
+    """Decline unless the tree may be exported. An override is recorded first, so no such export lacks one."""
+    why = reason(record.state, override, "--override")
+    stopped = list(promotion.stopped(record.state, attempt))
+    if why or not stopped:
+        _check_approval(record, attempt, tree)
+    if not stopped:
+        if why:
+            warn(f"No gate stopped attempt {attempt.number}, so --override changes nothing.")
+        return
+    first = stopped[0]
+    what = "broke a rule" if first.verdict == "refused" else "failed the holdout"
+    told = f"Attempt {first.number} {what} ({first.reason})"
+    told += f", and attempt {attempt.number} builds on it" * (first is not attempt)
+    if not why:
+        raise Declined(
+            f"{told}, so it is not exported. `autoresearch diff {first.number}` shows it, "
+            "and --override REASON exports it all the same."
+        )
+    if record.damage:
+        raise Damaged(record.damage[1])
+    gates = [str(each.reason) for each in stopped]
+    requests.insist(record.folder, events.Overridden(attempt.number, gates, owner), why=why)
+    warn(f"{told}. {owner}'s override of {listing(gates)} is recorded.")

@@ -1,0 +1,75 @@
+"""From the settings that a run's first event stores to a `RunConfig`."""
+
+from typing import Any, TypeVar, get_args, get_origin
+
+from pydantic import BaseModel
+
+from autoresearch.config.capabilities import Capabilities
+from autoresearch.config.evaluator import Evaluator
+from autoresearch.config.objective import Objective
+from autoresearch.config.run import RunConfig
+from autoresearch.record.events import RunStarted
+
+Model = TypeVar("Model", bound=BaseModel)
+
+# Release 0.1.0 stored no capabilities. These were those of its kinds, and any other kind was a plug-in.
+_RELEASE_0_1_0: dict[str | None, dict[str, Any]] = {
+    None: {"proposes": False, "starts_programs": False},
+    "manual": {"proposes": False, "starts_programs": False, "sandbox_gap": "manual"},
+    "command": {"reviews": True},
+    "agent": {"reviews": True, "always_spends": True},
+    "llm": {"starts_programs": False, "sees_editable_files": True, "reviews": True, "always_spends": True},
+    "tune": {"starts_programs": False, "reads_brief": False, "draws_points": True},
+    "function": {"runs_outside_code": True, "sandbox_gap": "function"},
+}
+
+
+def config_of(start: RunStarted) -> RunConfig:
+    keys = {
+        name: _stored(Objective.model_fields[name].annotation, value)
+        for name, value in start.objective.items()
+        if name != "evaluator"
+    }
+    tasks = start.battery.get("tasks", ())
+    return RunConfig(
+        stored(Evaluator, start.evaluator["spec"]),
+        start.evaluator["digest"],
+        start.evaluator["environment"],
+        **keys,
+        proposer_can=_capabilities(start, "proposer"),
+        verifier_can=_capabilities(start, "verifier"),
+        hidden_paths=[*start.inner.get("hidden", ()), *start.battery.get("hidden", ())],
+        other_checkouts=[*(task["checkout"] for task in tasks), *start.inner.get("checkouts", ())],
+        proposer_folder=start.inner.get("researcher"),
+        skills=list(start.inner.get("skills", ())),
+        independent=bool(start.inner),
+        scores_are_held_out=bool(start.battery),
+    )
+
+
+def _capabilities(start: RunStarted, role: str) -> Capabilities:
+    kind = start.objective.get(role, {}).get("kind")
+    return Capabilities(
+        **start.capabilities.get(role) or _RELEASE_0_1_0.get(kind, {"runs_outside_code": True})
+    )
+
+
+def stored(model: type[Model], table: dict[str, Any]) -> Model:
+    """It is not validated again, so that a stricter release still opens what an earlier one accepted."""
+    fields = model.model_fields
+    known = {name: _stored(fields[name].annotation, table[name]) for name in fields if name in table}
+    return model.model_construct(**known)
+
+
+def _stored(annotation: Any, value: Any) -> Any:
+    origin, arguments = get_origin(annotation), get_args(annotation)
+    if not isinstance(value, dict | list):
+        return value
+    if origin is list:
+        return [_stored(arguments[0], each) for each in value]
+    if origin is dict and isinstance(value, dict):
+        return {key: _stored(arguments[1], each) for key, each in value.items()}
+    if arguments:  # it is optional or annotated, and its own type comes first
+        return _stored(arguments[0], value)
+    is_table = isinstance(annotation, type) and issubclass(annotation, BaseModel)
+    return stored(annotation, value) if is_table and isinstance(value, dict) else value

@@ -1,0 +1,50 @@
+"""How notes are stored. Each brief is much like the last, so most are deflated against an earlier one."""
+
+import zlib
+from typing import NamedTuple
+
+from autoresearch.record.database import Database
+
+_ALIKE = "brief"
+_SHARERS = 50  # of one base, before it has become too unlike them
+
+
+class Row(NamedTuple):
+    name: str
+    salt: bytes
+    content: bytes
+    base: int | None = None  # the event whose note of that name is zlib's dictionary; None if it is plain
+
+
+class Packer:
+    def __init__(self) -> None:
+        self._base, self._dictionary, self._sharers = 0, b"", 0
+
+    def pack(self, seq: int, row: Row, pruned_before: int) -> Row:
+        if row.name != _ALIKE:
+            return row
+        if self._base <= pruned_before or self._sharers >= _SHARERS:
+            self._base, self._dictionary, self._sharers = seq, row.content, 0
+            return row
+        self._sharers += 1
+        deflater = zlib.compressobj(zdict=self._dictionary)
+        return row._replace(content=deflater.compress(row.content) + deflater.flush(), base=self._base)
+
+
+def read(database: Database, seq: int, name: str) -> Row | None:
+    """Unpacked, and not yet checked against the chain."""
+    row = _stored(database, seq, name)
+    if row is None or row.base is None:
+        return row
+    base = _stored(database, row.base, name)
+    try:
+        return base and Row(name, row.salt, zlib.decompressobj(zdict=base.content).decompress(row.content))
+    except zlib.error:
+        return None
+
+
+def _stored(database: Database, seq: int, name: str) -> Row | None:
+    # A reader does not migrate, so the column may not be there.
+    columns = f"name, CAST(salt AS BLOB), CAST(content AS BLOB){', base' * (database.version > 1)}"
+    rows = database.query(f"SELECT {columns} FROM notes WHERE seq = ? AND name = ?", seq, name)
+    return Row(*rows[0]) if rows else None

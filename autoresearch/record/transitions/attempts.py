@@ -1,0 +1,154 @@
+"""An attempt, from its start to its verdict."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from autoresearch.config.reasons import CUT_SHORT
+from autoresearch.record import events
+from autoresearch.record.attempt import CASES, Attempt
+from autoresearch.record.events import Entry
+from autoresearch.record.transitions.rules import in_flight, in_pairs, require, started
+
+if TYPE_CHECKING:
+    from autoresearch.record.state import State
+
+
+def apply(state: State, entry: Entry) -> bool:
+    match event := entry.event:
+        case events.Submitted():
+            require(state.best, "the baseline comes first")
+            require(event.base is None or started(state, event.base).tree, "a change is to a tree")
+            state.submissions.append(entry)
+            state.pruned_trees.discard(event.tree)
+        case events.AttemptStarted():
+            _start_attempt(state, event)
+        case events.Deferred():
+            attempt = started(state, event.attempt)
+            attempt.deferrals, attempt.wait = attempt.deferrals + 1, event.wait
+        case events.Withdrawn():
+            attempt = in_flight(state, event.attempt)
+            require(attempt is state.attempts[-1], "only the latest attempt is withdrawn")
+            require(not attempt.tree and not attempt.proposal, "it has no proposal")
+            del state.attempts[-1], state.in_flight[attempt.number]
+            state.attempts[attempt.parent or 0].children -= 1
+        case events.Proposed():
+            _propose(state, event)
+        case events.Merged():
+            _merge(state, event)
+        case events.Checked():
+            attempt = in_flight(state, event.attempt)
+            require(attempt.number and attempt.score is not None, "only a measured candidate is checked")
+            require(event.check not in attempt.findings, "a check is made once")
+            require(
+                (event.result in ("flagged", "vetoed")) == bool(event.reason),
+                "a flag or a veto has a reason",
+            )
+            attempt.findings[event.check], attempt.deferrals = event, 0
+            if event.result == "flagged":
+                state.flagged.add(attempt.number)
+        case events.Decided():
+            _decide(state, event)
+        case _:
+            return False
+    return True
+
+
+def _start_attempt(state: State, event: events.AttemptStarted) -> None:
+    require(state.ending is None, "the run has not ended")
+    require(event.attempt == len(state.attempts), "attempts are numbered in order")
+    require((event.parent is None) == (event.attempt == 0), "only the baseline has no parent")
+    attempt = Attempt(event.attempt, event.parent, incumbent=state.best.number if state.best else None)
+    if event.parent is None:
+        attempt.trees.append(state.start.tree)
+    else:
+        parent = started(state, event.parent)
+        require(state.best, "the baseline comes first")
+        require(parent.verdict and parent.tree, "a parent has a verdict and a tree")
+        require(parent.tree not in state.pruned_trees, "a parent's tree is in the store")
+        limit = state.budget.attempts
+        require(
+            limit is None or event.attempt <= limit or state.submissions, "the budget has an attempt left"
+        )
+        parent.children += 1
+        attempt.depth = parent.depth + 1
+    state.attempts.append(attempt)
+    state.in_flight[attempt.number] = attempt
+
+
+def _propose(state: State, event: events.Proposed) -> None:
+    attempt = in_flight(state, event.attempt)
+    require(attempt.number and not attempt.proposal, "a candidate is proposed once")
+    require((event.tree is None) != (event.reason is None), "a proposal has a tree or a reason")
+    waiting = [entry.seq for entry in state.submissions[:1]]
+    require(event.submission in (None, *waiting), "submissions are taken in order")
+    if event.submission is not None:
+        attempt.as_is = getattr(state.submissions.pop(0).event, "base", None) is None
+        _onto_the_best(state, attempt)  # whichever parent it was started with
+    attempt.proposal, attempt.deferrals = event, 0
+    if event.tree:
+        attempt.trees.append(event.tree)
+        state.pruned_trees.discard(event.tree)
+
+
+def _merge(state: State, event: events.Merged) -> None:
+    attempt = in_flight(state, event.attempt)
+    require(attempt.number and attempt.tree, "only a candidate's tree is merged")
+    require(state.best and state.best.number == event.onto != attempt.incumbent, "it goes onto a new best")
+    require(not (event.tree and event.conflicts), "a conflict gives no tree")
+    require(all(each.result != "vetoed" for each in attempt.findings.values()), "a veto stands")
+    if in_pairs(state, attempt):
+        state.tested.remove(attempt.number)
+    state.attempts[0].groups.pop((CASES, attempt.number), None)
+    if event.tree:
+        _onto_the_best(state, attempt)
+        attempt.trees.append(event.tree)
+        attempt.stages = {}
+        state.pruned_trees.discard(event.tree)
+    if event.conflicts:
+        state.conflicts = dict([*state.conflicts.items(), (attempt.number, len(state.attempts))][-10:])
+    attempt.merges.append(event)
+    attempt.incumbent, attempt.deferrals = event.onto, 0
+    attempt.samples, attempt.groups, attempt.held_out, attempt.findings = [], {}, {}, {}
+
+
+def _onto_the_best(state: State, attempt: Attempt) -> None:
+    assert state.best
+    if not attempt.tree:  # so the parent that it was meant for has not been explored
+        state.attempts[attempt.parent or 0].children -= 1
+        state.best.children += 1
+    attempt.parent = attempt.incumbent = state.best.number
+    attempt.depth = state.best.depth + 1
+
+
+def _decide(state: State, event: events.Decided) -> None:
+    attempt = in_flight(state, event.attempt)
+    accepted = event.verdict in ("baseline", "kept")
+    allowed = ("kept", "rejected", "failed", "refused") if attempt.number else ("baseline", "failed")
+    require(event.verdict in allowed, "the verdict suits the attempt")
+    require(accepted == (event.reason is None), "every verdict but baseline and kept has a reason")
+    require(event.incumbent == attempt.incumbent, "a verdict names the incumbent")
+    require(not accepted or event.incumbent == (state.best and state.best.number), "a keep beats the best")
+    measured = accepted or event.verdict == "rejected"
+    require(
+        not measured or attempt.score is not None or (attempt.stages and not accepted),
+        "the verdict rests on a score",
+    )
+    vetoed = any(each.result == "vetoed" for each in attempt.findings.values())
+    require(not (accepted and vetoed), "a veto stands")
+    attempt.verdict, attempt.reason, attempt.repeats = event.verdict, event.reason, event.repeats
+    if event.verdict == "rejected":
+        state.rejected |= dict.fromkeys(state.identities(attempt), attempt.number)
+    del state.in_flight[attempt.number]
+    state.last_decided = attempt
+    state.verdicts[event.verdict] = state.verdicts.get(event.verdict, 0) + 1
+    if accepted:
+        state.best, state.gain, state.held_out_gains = attempt, None, {}
+        attempt.confirmed = event.confirmed
+        state.comparisons, state.ablation = {}, None
+        state.accepted.append(attempt)
+    if event.reason not in CUT_SHORT:
+        state.since_keep = 0 if accepted else state.since_keep + 1
+        # A proposer cannot know what another run has tried, and a person's mistakes are not the proposer's.
+        excused = event.repeats.get("run", state.start.run) != state.start.run or attempt.submitted
+        state.failures = 0 if measured else state.failures + (not excused)

@@ -1,0 +1,116 @@
+"""Where each attempt stands in the progress chart. Places run from 0 to 100, from the top left."""
+
+import math
+from collections.abc import Sequence
+from statistics import median
+from typing import NamedTuple
+
+from autoresearch.util.units import show_score
+from autoresearch.views.documents import Document
+
+Score = tuple[int, str | None, float | None]  # attempt, verdict, score
+ABOVE, BELOW = -5.5, 105.5  # the lanes for what is off the scale
+_LOGARITHMIC = 30  # the ratio of two accepted scores from which a straight scale hides steps
+_FAINT = 1e-9  # of a score: a range that is narrower is drawn as flat
+
+
+class Dot(NamedTuple):
+    attempt: int
+    x: float
+    y: float = 0
+    score: float = 0
+
+
+class Scale:
+    """It fits the accepted scores and those near them, so that no outlier can flatten the steps."""
+
+    def __init__(self, accepted: Sequence[float], others: Sequence[float], margin: float) -> None:
+        least, most = min(accepted), max(accepted)
+        self.logarithmic = least > 0 and most > _LOGARITHMIC * least
+        low, high = self._spread(least), self._spread(most)
+        if not self.logarithmic:
+            low, high = low - margin, high + margin
+        spread = [self._spread(each) for each in others]
+        usual = median([max(low - each, each - high) for each in spread if not low <= each <= high] or [0])
+        span = high - low if least < most else max(high - low, min(usual, abs(most) or usual))
+        reach = min(max(0.75 * span, usual), 2 * span) if least < most else 3 * span
+        near = [low, high, *(each for each in spread if low - reach <= each <= high + reach)]
+        low, high = min(near), max(near)
+        flat = high - low <= max(_FAINT * abs(high), 1e-300)
+        padding = max(abs(high) / 10, 1e-300) if flat and high else 1 if flat else (high - low) * 0.11
+        self._low, self._high = low - padding, high + padding
+
+    def _spread(self, score: float) -> float:
+        if self.logarithmic:
+            return math.log10(max(score, 1e-320))
+        return max(min(score, 1e300), -1e300)  # so that no difference overflows
+
+    def place(self, score: float) -> float:
+        y = 100 * (self._high - self._spread(score)) / (self._high - self._low)
+        return ABOVE if y < 0 else BELOW if y > 100 else round(y, 1)
+
+    def ticks(self) -> list[tuple[float, str]]:
+        if not self.logarithmic:
+            values = round_numbers(self._low, self._high)
+        else:
+            powers = range(max(math.floor(self._low), -300), min(math.ceil(self._high), 300) + 1)
+            digits = (1, 3) if len(powers) < 6 else (1,)
+            values = [digit * 10.0**power for power in powers[:: len(powers) // 8 + 1] for digit in digits]
+        digits_needed = next(
+            (n for n in range(6, 13) if len({f"{v:.{n}g}" for v in values}) == len(values)), 13
+        )
+        spelled = (
+            (self.place(v), show_score(v) if digits_needed == 6 else f"{v:.{digits_needed}g}") for v in values
+        )
+        return [(y, text) for y, text in spelled if 0 <= y <= 100]
+
+
+def round_numbers(low: float, high: float, least_step: float = 0) -> list[float]:
+    """Three to six of them, between the two."""
+    rough = max((high - low) / 6, least_step)
+    unit = 10.0 ** math.floor(math.log10(rough))
+    step = next(unit * digit for digit in (1, 2, 5, 10, 20) if unit * digit >= rough)
+    return [n * step for n in range(math.ceil(low / step), math.floor(high / step) + 1)]
+
+
+class Chart:
+    """`noise` is the standard deviation of a pair's difference, and the band is twice that on each side."""
+
+    def __init__(self, scores: Sequence[Score], accepted: Sequence[int], noise: float | None) -> None:
+        self._last, self.margin = max(len(scores) - 1, 1), 2 * (noise or 0)
+        measured = {number: score for number, _, score in scores if score is not None}
+        self.scale = Scale([measured[each] for each in accepted], list(measured.values()), self.margin)
+        dots = {n: Dot(n, self.x(n), self.scale.place(score), score) for n, score in measured.items()}
+        self.places = {number: dot.y for number, dot in dots.items()}
+        self.keeps = [dots.pop(each) for each in accepted]
+        self.others = list(dots.values())
+        self.unscored = [Dot(n, self.x(n)) for n, verdict, score in scores if verdict and score is None]
+        self.above, self.below = (sum(dot.y == lane for dot in self.others) for lane in (ABOVE, BELOW))
+
+    def x(self, attempt: float) -> float:
+        return round(1.5 + 97 * attempt / self._last, 2)
+
+    def x_ticks(self) -> list[tuple[float, str]]:
+        return [(self.x(each), f"{each:,.0f}") for each in round_numbers(0, self._last, 1)]
+
+    def steps(self, shift: float = 0) -> list[tuple[float, float]]:
+        """The corners of the best so far. With several workers a keep can have an earlier number than the last."""
+        corners: list[tuple[float, float]] = []
+        for keep in self.keeps:
+            x = max(keep.x, corners[-1][0]) if corners else keep.x
+            y = min(max(self.scale.place(keep.score + shift), 0), 100)
+            corners += [(x, corners[-1][1]), (x, y)] if corners else [(x, y)]
+        return list(dict.fromkeys([*corners, (100, corners[-1][1])]))
+
+    def band(self) -> list[tuple[float, float]]:
+        return self.steps(self.margin) + self.steps(-self.margin)[::-1] if self.margin else []
+
+
+def short(score: float, digits: int = 4) -> str:
+    """So many digits, but no exponent for mere thousands."""
+    return f"{score:.{digits}g}" if abs(score) < 10**digits else show_score(round(score))
+
+
+def of(report: Document) -> Chart | None:
+    """None until there is a baseline."""
+    return Chart(report["scores"], report["accepted"], report["noise"]) if report["accepted"] else None

@@ -1,0 +1,34 @@
+"""All the free text of a report passes through here, since a report is made to be sent on."""
+
+from functools import lru_cache
+from typing import Any
+
+from autoresearch.bundle import screening
+from autoresearch.config import secrets
+from autoresearch.evidence import privacy
+from autoresearch.proposers.brief import quoting
+from autoresearch.record.state import State
+from autoresearch.util import text
+
+_MARGIN = 1000  # characters that are scanned beyond a cut, so that a credential across it is still known
+
+
+class Censor:
+    def __init__(self, state: State) -> None:
+        values = screening.credential_settings(state) | screening.secret_values(state)
+        self._redactor = secrets.Redactor(values)
+        self.text = lru_cache(1024)(self._text)
+
+    def _text(self, content: str | None, limit: int, code: bool = False) -> str:
+        """Without secrets and control characters, and if it is over `limit` without its middle."""
+        known = text.plain(self._redactor.hide_text(content or ""))
+        near = quoting.clipped(known, limit + 3 * min(limit, _MARGIN))
+        return quoting.prose(privacy.redact_credentials(near, assigned=not code), limit)
+
+    def throughout(self, value: Any, limit: int) -> Any:
+        """Each string in a document."""
+        if isinstance(value, dict):
+            return {key: self.throughout(each, limit) for key, each in value.items()}
+        if isinstance(value, list):
+            return [self.throughout(each, limit) for each in value]
+        return self.text(value, limit) if isinstance(value, str) else value

@@ -1,0 +1,51 @@
+"""Writing a report to its file. Its last line is a seal, by which we know one that is ours and unedited."""
+
+import os
+import re
+from collections.abc import Callable
+from pathlib import Path
+
+from autoresearch.errors import Declined, InputError
+from autoresearch.report import markdown, page
+from autoresearch.util import files
+from autoresearch.util.limits import MIB
+from autoresearch.views.documents import Document
+
+FORMATS: dict[str, Callable[[Document], str]] = {"html": page.render, "markdown": markdown.render}
+_SUFFIXES = {".html": "html", ".htm": "html", ".md": "markdown", ".markdown": "markdown"}
+_SEAL = re.compile(rb"\n<!-- autoresearch report (sha256:\w+) -->\n\Z")
+_LARGEST = 64 * MIB
+
+
+def form_of(path: Path) -> str:
+    if path.suffix.lower() not in _SUFFIXES:
+        raise InputError(f"The format of {path} is not known. End the file's name in .html or .md.")
+    return _SUFFIXES[path.suffix.lower()]
+
+
+def require_free(path: Path) -> None:
+    if os.path.lexists(path) and not _is_ours(path):
+        raise Declined(f"{path} already exists, and is not a report as it was written. Name a new file.")
+
+
+def _is_ours(path: Path) -> bool:
+    try:
+        if path.is_symlink() or not path.is_file() or path.stat().st_size > _LARGEST:
+            return False
+        content = path.read_bytes().replace(b"\r\n", b"\n")  # as git may check it out
+    except OSError:
+        return False
+    seal = _SEAL.search(content)
+    return bool(seal and seal[1].decode() == files.digest_bytes(content[: seal.start()]))
+
+
+def save(report: Document, path: Path) -> None:
+    """The file is whole, or as it was."""
+    body = FORMATS[form_of(path)](report).encode()
+    require_free(path)
+    try:
+        files.write_bytes(
+            path, body + f"\n<!-- autoresearch report {files.digest_bytes(body)} -->\n".encode()
+        )
+    except OSError as error:
+        raise InputError(f"Cannot write {path}: {error.strerror}. Name another file with --output.") from None

@@ -1,0 +1,1 @@
+"""Plumbing that knows nothing of runs: files, text, units, globs and limits."""

@@ -1,0 +1,350 @@
+import hashlib
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+import warnings
+import zipfile
+from pathlib import Path
+
+import pytest
+
+from autoresearch import api
+from autoresearch.bundle import layout, summary
+from autoresearch.errors import Declined, InputError
+from autoresearch.util import files
+from tests.harness import SCORE, Project, fingerprint, value
+from tests.meta.lab import HOLDOUT, Lab, becoming, raising
+
+PAGE = (Path(__file__).parents[2] / "docs/bundle.md").read_text()
+HELD, SEALED, SECRET = "canary-in-the-holdout", "canary-in-the-sealed-split", "canary-in-pass-env"
+JUDGE = f"""
+cat $AUTORESEARCH_DATA; echo $PASSED; mkdir -p build; echo canary-in-an-artifact > build/model
+if [ $AUTORESEARCH_SPLIT = dev ]; then {SCORE}; exit; fi
+echo '{{"score": '$(cat src/value)'.731942, "feedback": "'$(cat $AUTORESEARCH_DATA)'"}}' > $AUTORESEARCH_RESULT
+"""
+
+
+def unpacked(path):
+    with zipfile.ZipFile(path) as archive:
+        return {name: archive.read(name) for name in archive.namelist()}
+
+
+def packed(path, members, method=zipfile.ZIP_DEFLATED):
+    with zipfile.ZipFile(path, "w", method) as archive:
+        for name, content in members.items():
+            archive.writestr(name, content)
+    return path
+
+
+def bundled(project, *options):
+    path = project.outside / f"{len(list(project.outside.glob('*.zip')))}.zip"
+    project.call("report", "--bundle", path, *options)
+    return path
+
+
+def blob(content):
+    return "objects/" + hashlib.sha1(b"blob %d\0%s" % (len(content), content)).hexdigest()
+
+
+def events(members, prefix=""):
+    return [json.loads(line) for line in members[f"{prefix}events.jsonl"].splitlines()]
+
+
+def forged(members, change):
+    """With every hash made again, as anyone can."""
+    chain, hashes = events(members), ["0" * 64]
+    change(chain)
+    bodies = [files.canonical(each) for each in chain]
+    for body in bodies:
+        hashes.append(hashlib.sha256(f"{hashes[-1]}\n{body}".encode()).hexdigest())
+    claims = json.loads(members["bundle.json"]) | {"events": len(chain), "head": hashes[-1]}
+    lines = {"events.jsonl": bodies, "hashes.txt": hashes[1:], "bundle.json": [json.dumps(claims)]}
+    return members | {name: "\n".join(each).encode() for name, each in lines.items()}
+
+
+@pytest.fixture(scope="module")
+def shared(tmp_path_factory):
+    """An exported run that has met every kind of private data, and its bundle. Nothing changes either."""
+    project = Project(tmp_path_factory.mktemp("bundle")).init()
+    project.env["PASSED"] = SECRET
+    project.commit({"data/holdout": HELD, "data/sealed": SEALED, "data/dev": "public\n"})
+    splits = {name: str(project.repo / "data" / name) for name in ("dev", "holdout", "sealed")}
+    project.judge(JUDGE, splits=splits, pass_env=["PASSED"], artifacts=["build/*"])
+    report = """echo '{"hypothesis": "Eight, '$PASSED'"}' > $AUTORESEARCH_REPORT"""
+    selection = {"rule": "greedy", "final_pairs": 3}
+    project.search(f"{value(8)}; {report}", value(9), "echo $PASSED > src/value", selection=selection)
+    project.call("unseal")
+    project.call("approve", "--comment", "Looks right.")
+    project.call("export")
+    yield project, bundled(project)
+    project.close()
+
+
+@pytest.fixture
+def members(shared):
+    return unpacked(shared[1])
+
+
+@pytest.fixture
+def problem(tmp_path):
+    def of(members, **options):
+        found = api.verify_bundle(packed(tmp_path / "changed.zip", members), **options)
+        assert not found["ok"] and found["shows"] is None and "does not verify" in summary.of_bundle(found)
+        return found["problem"]
+
+    return of
+
+
+def test_nothing_private_travels(shared, members):
+    project, everything = shared[0], b"\n".join([*members.values(), *map(str.encode, members)])
+    stored = project.sql("SELECT seq, name, salt, content FROM notes")
+    for canary in (HELD, SEALED, "8.731942"):
+        assert any(canary.encode() in content for *_, content in stored)
+    for canary in (HELD, SEALED, SECRET, "canary-in-an-artifact", ".7319"):
+        assert canary.encode() not in everything
+    kinds = {each["seq"]: each["kind"] for each in events(members)}
+    private = [
+        salt for seq, name, salt, _ in stored if name in ("held_out", "log") or "held_out" in kinds[seq]
+    ]
+    assert private and not any(salt in everything or salt.hex().encode() in everything for salt in private)
+    assert b"Eight, [hidden PASSED]" in everything and {blob(b"8\n"), blob(b"9\n")} <= members.keys()
+
+
+def test_it_verifies_without_a_home_or_a_repository(shared, blank):
+    project, path = shared
+    head, digest = project.json("verify")["head"], project.json("status")["evaluator"]["digest"]
+    shutil.copy(path, blank.repo / "run.zip")
+    blank.env = {name: each for name, each in blank.env.items() if name != "HOME"} | {"PATH": ""}
+    before = fingerprint(blank.root)
+    out, err = (process := blank.spawn("verify", "run.zip")).communicate()
+    assert (process.returncode, err) == (0, "") and fingerprint(blank.root) == before
+    for expected in (head, f"judge@{digest}", "a gain of 2 ", "--head HASH"):
+        assert expected in out
+    assert re.search(r"attempt 1 approved by Test.*Looks right.\n.*attempt 1 exported by Test.*branch", out)
+
+
+def test_exit_statuses(shared, tmp_path):
+    project, path = shared
+    head, before = project.json("verify")["head"], path.read_bytes()
+    assert project.json("verify", path, "--head", head.upper())["shows"]["gain"]["estimate"] == 2
+    for target in ([path], []):
+        assert "not in this chain" in project.call("verify", *target, "--head", "a" * 64, status=1).stdout
+    assert "64 hex digits" in project.error("verify", path, "--head", head[:12])
+    assert "Choose one" in project.error("verify", path, "--run", "a")
+    assert "not a zip" in project.error("verify", "README")
+    assert "already exists" in project.error("report", "--bundle", path, status=1)
+    assert "Cannot write" in project.error("report", "--bundle", tmp_path / "no/run.zip")
+    assert path.read_bytes() == before == bundled(project).read_bytes()
+
+
+def test_the_documented_scripts_need_no_package(shared, members, project, tmp_path):
+    check, load = (
+        [sys.executable, "-I", "-S", "-c", each] for each in re.findall(r"```python\n(.*?)```", PAGE, re.S)
+    )
+    found = api.verify_bundle(shared[1])
+    assert subprocess.check_output([*check, shared[1]], text=True).strip() == found["head"]
+    altered = packed(tmp_path / "altered.zip", members | {blob(b"8\n"): b"blob 2\x007\n"})
+    assert subprocess.run([*check, altered], capture_output=True).returncode == 1
+    subprocess.run([*load, shared[1]], cwd=project.repo, check=True)
+    assert project.git("show", f"{found['shows']['best']['tree']}:src/value") == "8"
+
+
+def test_the_documented_notes_are_those_that_travel():
+    documented = {"yes": {}, "no": {}}
+    for kinds, names, outer in re.findall(r"^\| (`.*`) \| (`.*`) \| (yes|no) \|$", PAGE, re.M):
+        documented[outer] |= dict.fromkeys(re.findall(r"\w+", kinds), tuple(re.findall(r"\w+", names)))
+    assert documented == {"yes": layout._SAID, "no": layout._FOUND_ON_DEV}
+
+
+def test_no_member_can_be_dropped_or_altered(members, problem):
+    for name in members.keys() - {"bundle.json"}:
+        assert "missing" in problem({other: each for other, each in members.items() if other != name}), name
+        assert re.search("altered|edited", problem(members | {name: b"x" + members[name][1:]})), name
+
+
+def test_an_altered_event_is_named(members, problem):
+    seq = next(each["seq"] for each in events(members) if each["data"].get("score") == 8)
+    edited = members["events.jsonl"].replace(b'"score":8.0', b'"score":7.0', 1)
+    assert problem(members | {"events.jsonl": edited}).startswith(f"event {seq} was edited")
+
+
+def test_a_cut_tail_and_a_forged_chain(members, problem, tmp_path):
+    head, count = json.loads(members["bundle.json"])["head"], len(events(members))
+    cut = {name: b"\n".join(members[name].splitlines()[:-1]) for name in ("events.jsonl", "hashes.txt")}
+    assert f"event {count} is missing: the chain was truncated" in problem(members | cut)
+
+    shorter = forged(members, list.pop)
+    shows = api.verify_bundle(packed(tmp_path / "short.zip", shorter))["shows"]
+    assert [each["step"] for each in shows["promotion"]] == ["approved"]
+    assert "not in this chain" in problem(shorter, head=head)
+
+    longer = forged(members, lambda chain: chain.append(chain[-1] | {"seq": count + 1, "request": None}))
+    assert f"does not vouch for event {count + 1}" in problem(longer, head=head)
+    assert "comes after the head" in problem(longer | {"bundle.json": members["bundle.json"]})
+
+
+def test_an_approval_does_not_carry_over_to_other_evidence(members, problem):
+    def inflate(chain):
+        next(each for each in chain if each["kind"] == "gain_measured")["data"]["estimate"] = 9
+
+    assert "(approval) was given for another chain" in problem(forged(members, inflate))
+
+
+def test_a_swapped_evaluator(members, problem):
+    claims = json.loads(members["bundle.json"]) | {"evaluator": "sha256:" + "a" * 64}
+    assert "another evaluator" in problem(members | {"bundle.json": json.dumps(claims)})
+
+    def swap(chain):
+        start = chain[0]["data"]
+        start["evaluator"]["pins"]["dir/judge.sh"] = "sha256:" + "a" * 64
+        start["evaluator_digest"] = files.digest(start["evaluator"])
+
+    assert "the evaluator in event 1" in problem(forged(members, swap))
+    assert "the objective in event 1" in problem(
+        forged(members, lambda chain: chain[0]["data"]["objective"].update(goal="Another."))
+    )
+
+
+@pytest.mark.parametrize(
+    ("kind", "change"),
+    [
+        ("run_started", {"objective": []}),
+        ("run_started", {"battery": {"tasks": 1}}),
+        ("measured", {"attempt": "0"}),
+        ("exported", {"owner": 1}),
+        ("proposed", {"usage": {"cost": []}}),
+    ],
+)
+def test_well_hashed_nonsense(members, problem, kind, change):
+    def spoil(chain):
+        next(each for each in chain if each["kind"] == kind)["data"].update(change)
+
+    assert "malformed" in problem(forged(members, spoil))
+
+
+def test_forged_text_stays_on_its_line(members, tmp_path):
+    text = "x\nHead  " + "a" * 64 + "\x1b[2J"
+    changed = forged(members, lambda chain: chain[-1]["data"].update(owner=text))
+    shown = summary.of_bundle(api.verify_bundle(packed(tmp_path / "forged.zip", changed)))
+    assert len(re.findall("^ *Head", shown, re.M)) == 1 and "\x1b" not in shown
+
+
+@pytest.mark.parametrize(
+    ("name", "expected"),
+    [
+        ("../up", "leads out"),
+        ("/root", "leads out"),
+        ("notes/7/log", "does not call for"),
+        ("README", "does not call for"),
+    ],
+)
+def test_a_member_too_many(members, problem, name, expected, tmp_path):
+    assert expected in problem(members | {name: b"x"})
+    assert os.listdir(tmp_path) == ["changed.zip"]
+
+
+def test_hostile_zip_files(shared, members, problem, tmp_path):
+    assert "would unpack to more" in problem(members | {"events.jsonl": bytes(24 << 20)})
+    assert "event 1 was edited" in problem(
+        members | {"events.jsonl": b"a\n" * 9999, "hashes.txt": b"a\n" * 9999}
+    )
+    for manifest in (b"{", b"[1]", b"[" * 100_000, b'{"format": "autoresearch-bundle", "version": "1"}'):
+        assert "malformed" in problem(members | {"bundle.json": manifest})
+    path = tmp_path / "other.zip"
+    assert "another method" in api.verify_bundle(packed(path, members, zipfile.ZIP_BZIP2))["problem"]
+    with zipfile.ZipFile(packed(path, members), "a") as archive, warnings.catch_warnings(action="ignore"):
+        archive.writestr("events.jsonl", members["events.jsonl"])
+    assert "twice" in api.verify_bundle(path)["problem"]
+    whole = shared[1].read_bytes()
+    for length in (4, len(whole) // 2, len(whole) - 1):
+        path.write_bytes(whole[:length])
+        assert "cut short" in api.verify_bundle(path)["problem"]
+    path.write_bytes(whole[:500] + bytes(20) + whole[520:])
+    assert "cannot be unpacked" in api.verify_bundle(path)["problem"]
+
+
+def test_what_is_no_bundle_or_a_newer_one(members, tmp_path):
+    path = tmp_path / "other.zip"
+    for other in ({"a": b""}, {"bundle.json": b"{}"}):
+        with pytest.raises(InputError, match="is no bundle"):
+            api.verify_bundle(packed(path, other))
+    for missing in (tmp_path, tmp_path / "none"):
+        with pytest.raises(InputError, match="There is no file"):
+            api.verify_bundle(missing)
+    for newer in (
+        members | {"bundle.json": b'{"format": "autoresearch-bundle", "version": 2}'},
+        forged(members, lambda chain: chain[-1].update(kind="teleported")),
+    ):
+        with pytest.raises(Declined, match=r"other\.zip was written by a newer autoresearch"):
+            api.verify_bundle(packed(path, newer))
+
+
+def test_secrets_and_copies_of_held_out_data_decline_it(project):
+    held, token, known = "a held-out row\n" * 5, "ghp_" + "a1B2" * 9, 'a "quoted" välue'
+    project.write({"dev": "1", "holdout": held}, project.outside)
+    project.commit({"settings": f"name = {known}\n", "tests/login": f"{token}\n"})
+    env = {"SERVICE_KEY": "opensesame", "GREETING": known}
+    project.judge(env=env, pass_env=["LATER"], splits={"dev": "dev", "holdout": "holdout"})
+    project.search("for n in 1 2 3 4 5; do echo a held-out row; done > src/copy", goal="Use --token=hunter22")
+    project.env["LATER"] = known
+    said = project.error("report", "--bundle", path := project.outside / "run.zip", status=1)
+    assert [line.strip() for line in sorted(said.splitlines()[1:-1])] == [
+        "events/1/evaluator/spec/env/GREETING holds the value of $LATER",
+        "events/1/evaluator/spec/env/SERVICE_KEY is named like a credential",
+        "events/1/objective/goal looks like a credential (password or key)",
+        "settings holds the value of $LATER",
+        "src/copy is a copy of held-out data",
+        "tests/login looks like a credential (GitHub Token)",
+    ]
+    assert not any(each in said for each in (token, known, "opensesame", "hunter22"))
+    assert len(project.error("report", "--bundle", path, "--allow", "*", status=1).splitlines()) == 5
+    assert not list(project.outside.glob("*run.zip*"))
+
+    del project.env["LATER"]
+    project.call("gc", "--prune")
+    allowed = bundled(project, "--allow", "tests/login", "--allow", "events/1/*")
+    assert api.verify_bundle(allowed)["ok"] and blob(held.encode()) not in unpacked(allowed)
+
+
+def test_a_live_run_then_a_damaged_one(project):
+    project.plan(value(8), f"{project.gate()}; {value(7)}")
+    process = project.start("run")
+    project.at_gate()
+    path = project.outside / "live"
+    assert "has not ended" in project.call("report", "--bundle", path).stderr
+    shows = api.verify_bundle(path)["shows"]
+    assert (shows["state"], shows["attempts"], shows["gain"]) == ("not ended", 1, None)
+    project.open()
+    assert process.wait() == 0
+    project.sql("UPDATE notes SET content = 'x' WHERE name = 'detail'")
+    assert "was altered" in project.error("report", "--bundle", project.outside / "bad", status=1)
+    assert not list(project.outside.glob("*bad*"))
+
+
+def test_a_large_file_that_packs_well_and_odd_entries(project):
+    project.commit({"zeros": bytes(24 << 20), os.fsdecode(b"caf\xe9"): "", "run.sh": "true\n"})
+    (project.repo / "link").symlink_to("README")
+    project.git("add", "link")
+    project.git("update-index", "--add", "--cacheinfo", f"160000,{'a' * 40},module")
+    project.search(value(8))
+    assert api.verify_bundle(bundled(project))["ok"]
+
+
+def test_an_outer_run_brings_its_inner_runs_and_no_outcome(project, problem):
+    Lab(project).task().battery(raising("skill", 1), becoming("true"))
+    project.call("meta", "step")
+    project.call("gc", "--prune")
+    path = project.outside / "outer.zip"
+    assert "holdouts" in project.call("report", "--bundle", path).stderr
+    members, inner = unpacked(path), sorted(os.listdir(project.folder / "inner"))
+    assert api.verify_bundle(path)["shows"]["inner_runs"] == len(inner) > 1
+    assert not any(str(HOLDOUT)[-5:].encode() in each for each in members.values())
+    assert {name.split("/")[2] for name in members if name.startswith("notes/")} <= {"links", "hypothesis"}
+    prefix = f"inner/{inner[0]}/"
+    assert "pruned" not in [each["kind"] for each in events(members, prefix)]
+    swapped = {prefix + name: members[f"inner/{inner[1]}/{name}"] for name in ("events.jsonl", "hashes.txt")}
+    assert f"the inner run {inner[0]}" in problem(members | swapped)
+    assert "is missing" in problem({name: each for name, each in members.items() if name != blob(b"1\n")})

@@ -1,0 +1,190 @@
+"""What `init` makes of a repository, and of a command's output."""
+
+import json
+from types import SimpleNamespace
+
+import pytest
+
+from autoresearch.git.repository import Repository
+from autoresearch.init import metrics, probe, toolchains
+from autoresearch.init.judging import words
+from autoresearch.init.survey import Survey
+from autoresearch.util.globs import Globs
+
+VENV = {".venv/pyvenv.cfg": "", ".venv/lib/python3.11/site-packages/pytest/__init__.py": ""}
+PROJECTS = {
+    "library": (
+        {
+            "src/a/__init__.py": "",
+            "tests/test_a.py": "def test_a(benchmark): ...",
+            "docs/conf.py": "",
+            "setup.py": "",
+        },
+        {**VENV, "src/a/_version.py": ""},
+        ".venv/bin/python -m pytest --benchmark-only",
+        {
+            "checks": [".venv/bin/python -m pytest -q --benchmark-disable"],
+            "link": [".venv", "src/a/_version.py"],
+        }
+        | {"mutable": ["src/**"], "frozen": ["tests/**"]},
+    ),
+    "training": (
+        {"train.py": "", "prepare.py": "", "data/README": ""},
+        {**VENV, "data/train.bin": "", "out/model.pt": ""},
+        ".venv/bin/python train.py",
+        {"checks": [], "link": [".venv", "data"], "mutable": ["train.py"], "frozen": ["prepare.py"]},
+    ),
+    "rust": (
+        {"Cargo.toml": "", "build.rs": "", "src/lib.rs": "", "benches/speed.rs": ""},
+        {"target/x": ""},
+        "cargo bench",
+        {"setup": ["cargo bench --no-run", "cargo test --release --no-run"], "cache": ["target"], "link": []}
+        | {"mutable": ["src/**"], "frozen": ["benches/**"]},
+    ),
+    "go": (
+        {"go.mod": "", "a.go": "", "a_test.go": "func BenchmarkA(", "b/b.go": "", "b/b_test.go": ""},
+        {},
+        "go test '-run=^$' -bench=. ./...",
+        {"checks": ["go test ./..."], "mutable": ["b/**", "a.go"], "frozen": ["**/*_test.go"]},
+    ),
+    "make": (
+        {"Makefile": "bench: bench.c a.c\n\tcc -o $@ $^\ntest:\n\t./run\n", "a.c": "", "bench.c": ""},
+        {},
+        "./bench",
+        {"setup": ["make", "make bench"], "checks": ["make test"], "mutable": ["a.c"], "frozen": ["bench.c"]},
+    ),
+    "cmake": (
+        {"CMakeLists.txt": "enable_testing()\nadd_executable(my_bench b.cc)", "lib/a.cc": ""},
+        {},
+        "build/my_bench",
+        {"checks": ["ctest --test-dir build --output-on-failure --no-tests=error"]}
+        | {"cache": ["build"], "mutable": ["lib/**"]},
+    ),
+    "node": (
+        {"package.json": '{"scripts": {"bench": "node b", "test": "echo none"}}', "index.js": ""},
+        {"node_modules/a/index.js": ""},
+        "npm run --silent bench",
+        {"checks": [], "link": ["node_modules"], "mutable": ["index.js"]},
+    ),
+}
+
+
+@pytest.mark.parametrize("name", PROJECTS)
+def test_a_project_is_recognised(blank, name):
+    committed, untracked, benchmark, expected = PROJECTS[name]
+    blank.git("init", "-q")
+    blank.commit(committed)
+    blank.write(untracked)
+    survey, command = Survey(Repository.around(blank.repo), blank.repo.resolve()), benchmark.split()
+    assert toolchains.guess(survey).benchmark == benchmark
+    found = vars(toolchains.guess(survey, command)) | {"frozen": survey.frozen(command, reports=True)}
+    found |= {
+        "link": survey.links(command, found["cache"]),
+        "mutable": survey.mutable(Globs(found["frozen"])),
+    }
+    assert {key: found[key] for key in expected} == expected
+
+
+def surveyed(blank, committed):
+    blank.git("init", "-q")
+    blank.commit(committed)
+    return Survey(Repository.around(blank.repo), blank.repo.resolve())
+
+
+def test_cargo_builds_just_what_the_command_runs(blank):
+    survey = surveyed(blank, {"Cargo.toml": "", "benches/b.rs": "#![feature(test)]", "examples/speed.rs": ""})
+    assert toolchains.guess(survey).benchmark == "cargo run --release --quiet --example speed"
+    assert toolchains.guess(survey).checks == ["cargo test --release"]
+    assert toolchains.guess(survey, ["target/debug/app"]).checks == ["cargo test"]
+    for line, build in {
+        "cargo run -q --release --example speed -- --bin x": "cargo build --release --example speed",
+        "cargo run -r -p app --features 'a b' in.txt": "cargo build -r -p app --features 'a b'",
+        "cargo +nightly bench --bench=b parse": "cargo +nightly bench --no-run --bench=b",
+        "cargo run --bin a | grep -r x": "cargo build --bin a",
+        "hyperfine 'cargo run --release'": "cargo build --release",
+        "./target/release/examples/speed 3": "cargo build --release --example speed",
+        "target/debug/app": "cargo build",
+        "target/fast/app": "cargo build --profile fast",
+        "sh bench.sh": "cargo build --release",
+    }.items():
+        assert toolchains.guess(survey, words(line)).setup[0] == build, line
+
+
+def test_the_command_chooses_between_make_and_cmake_and_says_what_to_build(blank):
+    makefile = "all: a.o\nbench: timer\n\t./timer\ntimer: timer.c\n\tcc -o $@ $^\n"
+    lists = {"CMakeLists.txt": "", "perf/CMakeLists.txt": "add_executable(bench b.c)"}
+    survey = surveyed(blank, {"Makefile": makefile, "a.c": "", "run.sh": "", **lists})
+    assert toolchains.guess(survey).benchmark == "build/perf/bench"
+    for line, build in {
+        "make bench": "make timer",
+        "./other data/in.txt": "make other",
+        "hyperfine './other 3'": "make other",
+        "bin/other | tail -1": "make bin/other",
+        "./build/perf/bench": "cmake --build build",
+        "cmake-build-release/perf/bench": "cmake --build cmake-build-release",
+        "./run.sh": "cmake --build build",
+    }.items():
+        assert toolchains.guess(survey, words(line)).setup[-1] == build, line
+
+
+def test_only_what_a_command_reads_is_linked(project):
+    project.write(dict.fromkeys(("app", "in.log", "old.log", "piped.log"), ""))
+    (project.repo / "app").chmod(0o755)
+    survey = Survey(Repository.around(project.repo), project.repo.resolve())
+    assert survey.links(["sh", "-c", "./app in.log --output=old.log > piped.log"], []) == ["in.log"]
+
+
+def offered(output, folder, report=None, made=()):
+    outcome = SimpleNamespace(stdout=output.encode(), wall=1.5, cpu=1.0, rss=2**25)
+    return metrics.offers(outcome, report, folder, made, None)
+
+
+@pytest.mark.parametrize(
+    ("output", "keys", "value"),
+    [
+        ("", {"metric": "@wall"}, "1.5s"),
+        ("rows: 12\n", {"metric": "@wall"}, "1.5s"),
+        ("0.25\n", {"metric": "value"}, "0.25"),
+        ("seconds: 3\nval_bpb: 0.99\nrows: 12\n", {"metric": "val_bpb"}, "0.99"),
+        ("Elapsed time: 12 ms\n", {"metric": "Elapsed time"}, "12 ms"),
+        ('{"f1": 0.5}\n{"f1": 0.75}\n', {"metric": "f1", "pick": "last"}, "0.75"),
+        (
+            "step 0: train loss 4.1, val loss 4.2\nstep 9: train loss 2.1, val loss 2.2\n",
+            {"metric": "val_loss", "pattern": r"\bval loss:? +([^\s,;|]+)", "pick": "last"},
+            "2.2",
+        ),
+        ("BenchmarkA-2 \t 100\t 2000 ns/op\nPASS\n", {"metric": "seconds", "format": "go-bench"}, "2e-06"),
+    ],
+)
+def test_the_likeliest_metric_comes_first(tmp_path, output, keys, value):
+    first, *_ = offers = offered(output, tmp_path)
+    assert (first.keys, first.value) == (keys, value)
+    assert {"@wall", "@cpu", "@rss"} <= {each.name for each in offers}
+
+
+def test_metrics_are_found_in_the_report_and_in_new_files(tmp_path):
+    (tmp_path / "m.json").write_text(json.dumps({"auc": 0.8, "model": "big"}))
+    offers = offered("ignored: 1\n", tmp_path, {"loss": 2, "feedback": "x"}, ["m.json"])
+    reported = [each.keys for each in offers if each.name[0] != "@"]
+    assert reported == [{"metric": "loss"}, {"metric": "auc", "result": "m.json"}]
+
+
+def test_what_a_known_tool_prints_beside_its_results_is_not_offered(tmp_path):
+    offers = offered("min_rounds: 5\nBenchmarkA-2 \t 100\t 2000 ns/op\nPASS\n", tmp_path)
+    assert [each.name for each in offers] == ["seconds", "@wall", "@cpu", "@rss"]
+
+
+def test_directions():
+    down = ("val_bpb", "error_rate", "ms/iter", "seconds_per_step", "peakMemory", "p99 latency", "@rss")
+    up = ("tokens_per_second", "req/s", "testAccuracy", "pass_rate", "speedup")
+    assert {metrics.direction(name) for name in down} == {"minimize"}
+    assert {metrics.direction(name) for name in up} == {"maximize"}
+    assert metrics.direction("terror") is None
+
+
+def test_a_tool_is_made_to_write_a_file_that_can_be_read():
+    assert probe.exporting(["hyperfine", "./a"], "")[0][-1] == "--export-json=benchmark-result.json"
+    assert probe.exporting(["pytest", "--benchmark-json", "o/b.json"], "")[1] == "o/b.json"
+    assert probe.exporting(["pytest"], "pytest --benchmark-only")[1] == "benchmark-result.json"
+    assert probe.exporting(["pytest", "--benchmark-disable"], "pytest --benchmark-only")[1] is None
+    assert probe.exporting(["pytest"], "")[1] is None
