@@ -94,8 +94,8 @@ def _line(record: Record, entry: events.Entry) -> str | None:
     state = record.state
     match event := entry.event:
         case events.RunStarted():
-            return f"Run {event.run}: {state.config.evaluator.direction} {state.config.evaluator.metric}\n"
-                + _plan(state)
+            evaluator = state.config.evaluator
+            return f"Run {event.run}: {evaluator.direction} {evaluator.metric}\n{_plan(state)}"
         case events.Measured(purpose="final", index=0, attempt=0):
             return "Measuring the gain afresh, best against baseline."
         case events.MeasuredHeldOut(purpose="holdout_gain", index=0, attempt=0):
