@@ -24,7 +24,7 @@ def compare(
     warn: Warn = log,
 ) -> Document:
     """`new`, or the working tree, against `old`. With `evaluator`, no objective file is read."""
-    from autoresearch.search.compare import compare
+    from autoresearch.commands.compare import compare
 
     with scratch_folder() as path:
         compare(old, new, objective, evaluator, RunFolder(path), warn, scheduler, held_out, trust)
@@ -40,7 +40,7 @@ def unseal(
     warn: Warn = log,
 ) -> Document:
     """`again` allows data that another run has opened."""
-    from autoresearch.search.unseal import unseal
+    from autoresearch.commands.unseal import unseal
 
     folder = to_measure(run, scheduler)
     unseal(folder, again, warn)
@@ -57,7 +57,7 @@ def ablate(
     on_step: Warn = ignore,
 ) -> Document:
     """`tolerance` is the loss that must be ruled out before a change is dropped: a share of the gain, or a number."""
-    from autoresearch.search.ablate import ablate
+    from autoresearch.commands.ablate import ablate
     from autoresearch.util.units import Margin
     from autoresearch.views import ablation
 

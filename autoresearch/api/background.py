@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 
 from autoresearch.errors import Declined, Error, InputError, StorageError, Warn
 from autoresearch.home import RunFolder, home
+from autoresearch.launch import controller as make_controller
 from autoresearch.process.supervisor import python_calling
 
 if TYPE_CHECKING:
@@ -66,7 +67,6 @@ def main() -> None:
     if os.fork():  # so that the launcher is left with no child to reap
         os._exit(0)
     from autoresearch.api.ending import see_through
-    from autoresearch.search.controller import Controller
 
     def say(kind: str, message: str = "") -> None:
         with suppress(BrokenPipeError):
@@ -80,7 +80,9 @@ def main() -> None:
     folder = RunFolder(Path(sys.argv[1]))
     resuming, limits = json.loads(sys.argv[2])
     try:
-        see_through(Controller(folder, resuming, limits, lambda message: say("warning", message), let_go))
+        see_through(
+            make_controller(folder, resuming, limits, lambda message: say("warning", message), let_go)
+        )
     except Error as error:
         say("input" if isinstance(error, InputError) else "declined", str(error))
     except OSError as error:

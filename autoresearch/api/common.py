@@ -32,7 +32,7 @@ def log(message: str) -> None:
 
 def to_measure(run: str | None, scheduler: str | None) -> RunFolder:
     """The run that a command is about to measure in, moved to the `scheduler` if one is given."""
-    from autoresearch.search import requests
+    from autoresearch import launch as requests
 
     folder = finder.find(run)
     Record(folder).close()  # a newer release's run is left untouched

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from autoresearch.api.common import OnProgress, Warn, drive, ignore, log
+from autoresearch.launch import controller as make_controller
 from autoresearch.record.run import Record
 from autoresearch.search import runs as finder
 from autoresearch.search.consent import Trust
@@ -40,10 +41,9 @@ def meta_run(
 ) -> Document:
     """Go on with the repository's outer run, or start one. `bounds` are keys of [budget], and count from now."""
     from autoresearch.meta.onward import prepare
-    from autoresearch.search.controller import Controller
 
     folder, resuming = prepare(battery, bounds, seeds, new, warn, trust)
-    drive(Controller(folder, resuming, warn=warn, on_progress=on_progress), background)
+    drive(make_controller(folder, resuming, warn=warn, on_progress=on_progress), background)
     return meta_report(folder.id)
 
 

@@ -9,6 +9,7 @@ from autoresearch.api.common import OnProgress, Place, Warn, drive, ignore, log,
 from autoresearch.api.looking import logs, show
 from autoresearch.api.results import Attempt, Status
 from autoresearch.errors import InputError
+from autoresearch.launch import controller as make_controller
 from autoresearch.record.run import Record
 from autoresearch.search import runs as finder
 from autoresearch.search.adjusting import Adjustments
@@ -63,14 +64,13 @@ def run(
     For this run `proposer`, `mutable` and `max_edits` replace the objective's, and `protected` adds to its.
     `trust=True` agrees to the settings that reach outside the sandbox.
     """
-    from autoresearch.search.start import start
+    from autoresearch.launch import start
 
     # First, since git works while the rest is imported.
     adjustments = Adjustments(mutable, protected, max_edits)
     started = start(Path(objective), warn, scheduler, adjustments, proposer, trust)
-    from autoresearch.search.controller import Controller
 
-    return drive(Controller(started, warn=warn, on_progress=on_progress, function=proposer), background)
+    return drive(make_controller(started, warn=warn, on_progress=on_progress, function=proposer), background)
 
 
 def start(
@@ -100,7 +100,6 @@ def resume(
     `finish` asks for no more proposals, and measures the gain.
     """
     from autoresearch.search import preflight
-    from autoresearch.search.controller import Controller
     from autoresearch.search.preflight import accounts
 
     if finish and (limits or background):
@@ -114,7 +113,7 @@ def resume(
         )
     for said in () if finish else preflight.warnings(accounts.findings(config)):
         warn(said)
-    controller = Controller(folder, True, limits or {}, warn, on_progress=on_progress, function=proposer)
+    controller = make_controller(folder, True, limits or {}, warn, on_progress=on_progress, function=proposer)
     controller.purpose = "finish" if finish else "search"
     return drive(controller, background)
 
@@ -129,11 +128,10 @@ def demo(
     on_progress: OnProgress = ignore,
 ) -> Status:
     from autoresearch import demo
-    from autoresearch.search.controller import Controller
-    from autoresearch.search.start import start
+    from autoresearch.launch import start
 
     started = start(demo.set_up(name, folder, seed, attempts), warn, trust=True)
-    return drive(Controller(started, warn=warn, on_progress=on_progress), background=False)
+    return drive(make_controller(started, warn=warn, on_progress=on_progress), background=False)
 
 
 def wait(run: str | None = None, *, timeout: float | None = None, on_progress: OnProgress = ignore) -> Status:
@@ -177,7 +175,7 @@ def submit(
     on_progress: OnProgress = ignore,
 ) -> Attempt:
     """Have a commit, a patch or the working tree's changes judged. Returns what `show` does for its attempt."""
-    from autoresearch.search import submit
+    from autoresearch.commands import submit
 
     folder = finder.find(run)
     words = {"hypothesis": hypothesis, "prediction": prediction}

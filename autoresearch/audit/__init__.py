@@ -4,22 +4,23 @@ import os
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
+from autoresearch import launch
 from autoresearch.audit import footing
 from autoresearch.audit.gates import Candidate, Gate
-from autoresearch.config.objective import Budget, Objective, Proposer, Verifier
+from autoresearch.config import secrets
+from autoresearch.config.objective import Objective
 from autoresearch.errors import InputError, Warn
 from autoresearch.evaluation import registry
 from autoresearch.evidence.journals import open_journal
 from autoresearch.git.checkout import Checkout
-from autoresearch.git.repository import Repository
 from autoresearch.home import RunFolder, scratch_folder
 from autoresearch.record.journal_events import Audited
 from autoresearch.record.writer import Tracker
 from autoresearch.search import adjusting, consent, freeze, preflight, runs
 from autoresearch.search.adjusting import Adjustments
+from autoresearch.search.backend import Backend
 from autoresearch.search.consent import Trust, permissions
 from autoresearch.search.person import person, reason
-from autoresearch.search.workshop import Workshop
 from autoresearch.util import files
 
 
@@ -44,24 +45,32 @@ def audit(request: Request, warn: Warn) -> tuple[Audited, dict[str, str], int | 
     commit = repository.require_commit("HEAD" if request.name is None else request.name)
     found = footing.find(repository, request.name and commit, request.base, request.objective, warn)
     objective, adjusted = adjusting.adjust(found.objective, request.adjustments)
+    evaluator, backend = registry.find(objective.evaluator), Backend()
     if request.require_holdout:  # the one gate that runs anything, and that is the evaluator
-        needed = permissions.of_evaluator(registry.find(objective.evaluator))
-        consent.require(repository, needed, request.trust)
+        consent.require(repository, permissions.of_evaluator(evaluator), request.trust)
+        backend = launch.choose_backend(None, objective.search.scheduler, evaluator, repository)
     with scratch_folder() as path:
         folder = RunFolder(path)
-        _freeze(objective, request, repository, found.base, folder, warn)
-        with Tracker(folder) as tracker, Workshop(tracker, repository.root, warn=warn) as shop:
-            if request.require_holdout and not shop.state.gated:
+        name = f"audit-{os.urandom(6).hex()}"  # each one counts as a query in the holdout's ledger
+        with Checkout(repository, found.base, folder.intake) as checkout:
+            findings = freeze.freeze(
+                evaluator, _rules(objective), request.objective, checkout, folder, name, backend
+            )
+        topics = ("globs", "keys", "held-out") if request.require_holdout else ("globs", "keys")
+        for warning in preflight.warnings(each for each in findings if each.topic in topics):
+            warn(warning)
+        with Tracker(folder) as tracker:
+            if request.require_holdout and not tracker.state.gated:
                 raise InputError(
-                    f"The evaluator {shop.evaluator.name} has no holdout. Add one under its [splits] and "
+                    f"The evaluator {evaluator.name} has no holdout. Add one under its [splits] and "
                     "register it again, or leave out --require-holdout."
                 )
             why = reason(tracker.state, request.override, "--override")
-            candidate = Candidate(shop, repository, commit, request.name is None, warn)
+            candidate = Candidate(tracker, repository, commit, request.name is None, warn)
             rules = files.digest(objective.model_dump())
             gates = [*candidate.boundary(), candidate.repeat(rules)]
             if request.require_holdout:
-                gates.append(candidate.holdout(gates, overriding))
+                gates.append(candidate.holdout(gates, overriding, backend, warn))
             stopped = any(each.result != "passed" for each in gates)
             if overriding and not stopped:
                 warn("Every gate passed, so --override changes nothing.")
@@ -72,14 +81,16 @@ def audit(request: Request, warn: Warn) -> tuple[Audited, dict[str, str], int | 
                 tree=candidate.tree,
                 base=found.base,
                 objective=rules,
-                evaluator=shop.registration.digest,
+                evaluator=evaluator.digest,
                 edit=candidate.fingerprint,
                 edits=len(candidate.review.edits),
                 gates=[_facts(each) for each in gates],
                 adjusted=adjusted,
                 owner=owner,
             )
-            notes = {each.gate: shop.redactor.hide_text(each.detail) for each in gates}
+            notes = {
+                each.gate: secrets.redactor(tracker.state.config).hide_text(each.detail) for each in gates
+            }
     notes |= {"why": why, "name": request.name or "", "footing": found.why}
     if not recording:
         return event, notes, None
@@ -91,31 +102,7 @@ def _facts(gate: Gate) -> dict[str, object]:
     return {name: value for name, value in asdict(gate).items() if name != "detail"}
 
 
-def _freeze(
-    objective: Objective,
-    request: Request,
-    repository: Repository,
-    base: str,
-    folder: RunFolder,
-    warn: Warn,
-) -> None:
-    """A scratch run that starts at the base. It needs no proposer, verifier or budget, and so no key."""
-    idle = Proposer(kind="command", command=["true"], sandbox="off")
-    unused: dict[str, object] = {
-        "proposer": idle,
-        "verifier": Verifier(),
-        "budget": Budget(attempts=1),
-        "protected": [*objective.protected, *filter(None, [objective.proposer.template])],
-    }
-    topics = ("globs", "keys", *["held-out"] * request.require_holdout)
-    with Checkout(repository, base, folder.intake) as checkout:
-        findings = freeze.fill(
-            objective.model_copy(update=unused),
-            request.objective,
-            checkout,
-            folder,
-            f"audit-{os.urandom(6).hex()}",  # each one is a question of its own to the holdout
-            None if request.require_holdout else "none",
-        )
-    for warning in preflight.warnings(each for each in findings if each.topic in topics):
-        warn(warning)
+def _rules(objective: Objective) -> dict[str, object]:
+    """The keys that an audit goes by. It needs no proposer, verifier or budget, and so no API key."""
+    rules = objective.model_dump(include={"mutable", "guards", "context", "seed", "selection", "policy"})
+    return rules | {"protected": [*objective.protected, *filter(None, [objective.proposer.template])]}

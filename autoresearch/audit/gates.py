@@ -9,16 +9,20 @@ from autoresearch.config.reasons import REFUSALS
 from autoresearch.decision import holdout, plan
 from autoresearch.errors import Warn
 from autoresearch.evaluation.held_out import HeldOut
+from autoresearch.evaluation.registry import Registration
 from autoresearch.evidence.journals import open_journal
 from autoresearch.git import intake
 from autoresearch.git.command import fields
 from autoresearch.git.ignore import IgnoreRules
 from autoresearch.git.repository import Repository
+from autoresearch.git.store import Store
 from autoresearch.record.journal_events import Audited
+from autoresearch.record.writer import Tracker
 from autoresearch.rules import boundary as audit
 from autoresearch.search import compare, repeats
-from autoresearch.search.worker import Worker
-from autoresearch.search.workshop import Workshop
+from autoresearch.search.backend import Backend
+from autoresearch.search.measure import open_measurer
+from autoresearch.search.monitor import Monitor
 from autoresearch.util import files
 from autoresearch.util.text import counted, listing
 
@@ -46,22 +50,25 @@ class Candidate:
 
     def __init__(
         self,
-        shop: Workshop,
+        tracker: Tracker,
         repository: Repository,
         commit: str,
         with_changes: bool,
         warn: Warn,
     ) -> None:
-        self._shop, self._state, self._repository = shop, shop.state, repository
-        start = shop.state.start
-        withhold = HeldOut(shop.registration, repository.root).in_commit
-        taken = intake.add(repository, commit, shop.tracker.folder.store, withhold, with_changes=with_changes)
+        self._tracker, self._state, self._repository = tracker, tracker.state, repository
+        self._store, self._boundary = Store(tracker.folder.store), audit.Boundary.of(tracker.state)
+        start = tracker.state.start
+        withhold = HeldOut(Registration(**start.evaluator), repository.root).in_commit
+        taken = intake.add(
+            repository, commit, self._tracker.folder.store, withhold, with_changes=with_changes
+        )
         for warning in taken.warnings:
             warn(warning)
         self.tree = self._less_litter(taken.tree) if with_changes else taken.tree
-        self._changes = shop.store.changes(start.tree, self.tree)
-        self.fingerprint = repeats.fingerprint(shop.store, self._changes) if self._changes else None
-        self.review = audit.review(shop.boundary, shop.store, start.tree, self.tree)
+        self._changes = self._store.changes(start.tree, self.tree)
+        self.fingerprint = repeats.fingerprint(self._store, self._changes) if self._changes else None
+        self.review = audit.review(self._boundary, self._store, start.tree, self.tree)
         # Neither tree has the held-out files, so only the user's repository can show a change to them.
         differing = fields(repository.git("diff-tree", "-r", "-z", "--name-only", start.commit, commit))
         differing += repository.uncommitted() if with_changes else []
@@ -73,15 +80,18 @@ class Candidate:
 
     def _less_litter(self, tree: str) -> str:
         """Without what a run would drop too, and without an objective file that git does not track."""
-        shop, start = self._shop, self._state.start
+        start = self._state.start
         untracked = self._repository.new_files()
-        new = [each.path for each in shop.store.changes(start.tree, tree) if not each.old]
-        also = [*shop.evaluator.untracked, os.path.relpath(start.objective_path, start.checkout)]
-        ignore = IgnoreRules(shop.store, start.tree, shop.tracker.folder.work / "ignore", also)
-        return shop.store.edit(tree, dict.fromkeys(ignore.covered(sorted(set(untracked).intersection(new)))))
+        new = [each.path for each in self._store.changes(start.tree, tree) if not each.old]
+        also = [
+            *self._state.config.evaluator.untracked,
+            os.path.relpath(start.objective_path, start.checkout),
+        ]
+        ignore = IgnoreRules(self._store, start.tree, self._tracker.folder.work / "ignore", also)
+        return self._store.edit(tree, dict.fromkeys(ignore.covered(sorted(set(untracked).intersection(new)))))
 
     def boundary(self) -> Iterator[Gate]:
-        most, edits = self._shop.boundary.max_edits, self.review.edits
+        most, edits = self._boundary.max_edits, self.review.edits
         allowed = f", of at most {most}" if most else ""
         for gate, passed in {
             "judge": "The evaluator's files and held-out data are as they were.",
@@ -104,7 +114,9 @@ class Candidate:
             return Gate(
                 "repeat", "passed", "Repeats are allowed." if self.fingerprint else "There is no edit."
             )
-        if refusal := self._shop.repeats.of([self.tree, self.fingerprint], self._state.start.tree):
+        if refusal := repeats.Repeats(self._tracker).of(
+            [self.tree, self.fingerprint], self._state.start.tree
+        ):
             return Gate("repeat", "failed", refusal.detail, ["repeat"])
         if seq := self._refused_before(objective):
             detail = f"It repeats the edit that audit {seq} refused. See `autoresearch audit --list`."
@@ -117,7 +129,10 @@ class Candidate:
         refused = None
         with open_journal(self._repository) as journal:
             for entry, audited in journal.of_kind(Audited):
-                if (audited.edit, audited.evaluator) != (self.fingerprint, self._shop.registration.digest):
+                if (audited.edit, audited.evaluator) != (
+                    self.fingerprint,
+                    self._state.config.evaluator_digest,
+                ):
                     continue
                 reasons = {reason for gate in audited.gates for reason in gate["reasons"]}
                 if audited.verdict != "refused":
@@ -126,22 +141,23 @@ class Candidate:
                     refused = refused or entry.seq
         return refused
 
-    def holdout(self, others: Sequence[Gate], overriding: bool) -> Gate:
+    def holdout(self, others: Sequence[Gate], overriding: bool, backend: Backend, warn: Warn) -> Gate:
         """Each question wears the holdout out a little, so none is spent on what is refused anyway."""
         stopped = [each.gate for each in others if each.result != "passed"]
         if "judge" in stopped or (stopped and not overriding) or not self._changes:
             why = f"the gate {stopped[0]} has not passed" if stopped else "nothing has changed"
             return Gate("holdout", "skipped", f"It was not asked, since {why}.")
-        state, tracker, worker = self._state, self._shop.tracker, Worker(self._shop)
-        attempt = compare.enter(worker, "The base", self.tree)
-        # The gate takes the noise from dev, and the artifacts. How the candidate does there is no gate.
-        step = worker.select(attempt)
-        if step.verdict == "failed":
-            detail = f"It could not be measured on dev. {step.detail or tracker.text(attempt, 'detail')}"
-            return Gate("holdout", "failed", detail, [str(step.reason)])
-        found = worker.measure_for(
-            lambda: holdout.gate(state, attempt, state.attempts[0], plan.make(state), True, tracker)
-        )
+        state, tracker = self._state, self._tracker
+        with open_measurer(tracker, self._repository.root, backend, Monitor(tracker, warn)) as measurer:
+            attempt = compare.add_candidate(tracker, measurer, "The base", self.tree)
+            # The gate takes the noise and the artifacts from dev. How well the candidate does there is no gate.
+            step = measurer.select(attempt)
+            if step.verdict == "failed":
+                detail = f"It could not be measured on dev. {step.detail or tracker.text(attempt, 'detail')}"
+                return Gate("holdout", "failed", detail, [str(step.reason)])
+            found = measurer.measure_until(
+                lambda: holdout.gate(state, attempt, state.attempts[0], plan.make(state), True, tracker)
+            )
         if found.result == "vetoed":
             return Gate("holdout", "failed", _HOLDOUT[str(found.reason)], [str(found.reason)])
         asked = state.config.selection.holdout_gate

@@ -3,22 +3,28 @@
 from collections.abc import Iterator
 from pathlib import Path
 
+from autoresearch import launch
 from autoresearch.check import lacking, liveness, noise, outlook, servers
 from autoresearch.check.trial import Trial
 from autoresearch.decision import cases
 from autoresearch.decision.samples import gain
 from autoresearch.decision.selection import broken_constraint
-from autoresearch.errors import Halt
+from autoresearch.errors import Halt, Warn
+from autoresearch.evaluation import registry
 from autoresearch.evaluation.executor import SlotLost
 from autoresearch.evaluation.results import Result
+from autoresearch.git.checkout import Checkout
 from autoresearch.git.repository import Repository
 from autoresearch.home import RunFolder, scratch_folder
+from autoresearch.record.state import State
 from autoresearch.record.writer import Tracker
-from autoresearch.search import consent, freeze
+from autoresearch.search import consent, freeze, runs
+from autoresearch.search.adjusting import load_objective
 from autoresearch.search.consent import Trust, permissions
+from autoresearch.search.measure import Measurer, open_measurer
+from autoresearch.search.monitor import Monitor
 from autoresearch.search.preflight import Finding
 from autoresearch.search.preflight.advice import left_out
-from autoresearch.search.workshop import Workshop
 from autoresearch.util.globs import Globs
 from autoresearch.util.units import show_score, show_seconds
 
@@ -32,22 +38,29 @@ def check(
     held_out: bool = False,
     scheduler: str | None = None,
     trust: Trust = False,
+    warn: Warn = lambda message: None,
 ) -> Iterator[Finding]:
-    objective, repository = freeze.read(objective_path)
-    commit = repository.require_head()
+    objective = load_objective(objective_path)
+    repository, commit = runs.start_for(objective_path)
     consent.require(
         repository, permissions.of_objective(objective, objective_path, repository, commit), trust
     )
+    backend = launch.choose_backend(
+        scheduler, objective.search.scheduler, registry.find(objective.evaluator), repository
+    )
     with scratch_folder() as path:
         folder = RunFolder(path)
-        yield from freeze.freeze(objective, objective_path, repository, folder, "check", commit, scheduler)
+        with Checkout(repository, commit, folder.intake) as checkout:
+            findings = freeze.freeze_objective(objective, objective_path, checkout, folder, "check", backend)
+        yield from findings
         yield from servers.findings(objective)
-        with Tracker(folder) as tracker, Workshop(tracker, repository.root) as shop:
+        with Tracker(folder) as tracker:
             try:
-                if tracker.state.scheduler:
-                    yield from _measure_on_cluster(shop, repository, time, held_out)
-                else:
-                    yield from _measure(Trial(shop, repository, time), held_out)
+                with open_measurer(tracker, repository.root, backend, Monitor(tracker, warn)) as measurer:
+                    if backend.scheduler:
+                        yield from _measure_on_cluster(tracker.state, measurer, repository, time, held_out)
+                    else:
+                        yield from _measure(Trial(tracker.state, measurer, repository, time), held_out)
             except Halt as halt:
                 if halt.reason not in ("provenance", "cluster"):
                     raise
@@ -55,11 +68,11 @@ def check(
 
 
 def _measure_on_cluster(
-    shop: Workshop, repository: Repository, time: float, held_out: bool
+    state: State, measurer: Measurer, repository: Repository, time: float, held_out: bool
 ) -> Iterator[Finding]:
     from autoresearch.check.cluster import ClusterTrial
 
-    trial = ClusterTrial(shop, repository, time)
+    trial = ClusterTrial(state, measurer, repository, time)
     yield from trial.workers()
     if trial.places:
         try:

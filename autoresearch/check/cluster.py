@@ -3,14 +3,17 @@
 from collections.abc import Iterator
 
 from autoresearch.check.trial import Trial
+from autoresearch.cluster.executor import Cluster
 from autoresearch.decision import protection
+from autoresearch.evaluation.artifacts import Artifacts
 from autoresearch.evaluation.executor import EvaluationJob
 from autoresearch.evaluation.results import Result
 from autoresearch.evaluation.workspace import Evaluation, Workspace
 from autoresearch.evaluation.workspaces import WorkspaceKey
 from autoresearch.git.repository import Repository
+from autoresearch.record.state import State
+from autoresearch.search.measure import Measurer
 from autoresearch.search.preflight import Finding
-from autoresearch.search.workshop import Workshop
 from autoresearch.util.text import counted
 from autoresearch.util.units import show_score, show_seconds
 
@@ -18,17 +21,17 @@ from autoresearch.util.units import show_score, show_seconds
 class ClusterTrial(Trial):
     variable = False
 
-    def __init__(self, shop: Workshop, repository: Repository, seconds: float) -> None:
-        super().__init__(shop, repository, seconds)
-        assert shop.cluster
-        self._shop, self._cluster = shop, shop.cluster
+    def __init__(self, state: State, measurer: Measurer, repository: Repository, seconds: float) -> None:
+        super().__init__(state, measurer, repository, seconds)
+        assert isinstance(measurer.executor, Cluster)
+        self._cluster, self._sandboxes = measurer.executor, measurer.sandboxes
         self.places = self._cluster.places()
         self._place, self._holder, self._seconds = next(iter(self.places), ""), WorkspaceKey(0), 0.0
 
-    def _measure(self, evaluation: Evaluation, bench: Workspace) -> Result:
+    def _measure(self, evaluation: Evaluation, bench: Workspace | None, rebuild: bool) -> Result:
         self._holder = WorkspaceKey(self._holder.attempt + 1, split=evaluation.split)  # so it is built anew
         result = self._cluster.evaluate(self._place, EvaluationJob(evaluation, self._holder), None)
-        self._shop.artifacts.adopt(result.artifacts, self._cluster.outbox(self._place))
+        Artifacts(self.folder.artifacts).adopt(result.artifacts, self._cluster.outbox(self._place))
         self._seconds = max(self._seconds, result.seconds)
         return result
 
@@ -44,7 +47,7 @@ class ClusterTrial(Trial):
             )
             return
         arrivals = list(map(self._cluster.arrival, self.places))
-        sandboxes = protection.describe([self._shop.sandboxing.enforced(each.sandbox) for each in arrivals])
+        sandboxes = protection.describe([self._sandboxes.enforced(each.sandbox) for each in arrivals])
         room = f"The cluster can make {counted(len(self.places), 'evaluation')} at a time."
         yield Finding("cluster", "ok", f"{room} Sandbox: {sandboxes}.")
         if (workers := self.state.config.search.workers) < len(self.places):

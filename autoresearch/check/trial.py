@@ -9,27 +9,33 @@ from typing import Any
 from autoresearch.decision import samples
 from autoresearch.evaluation import python
 from autoresearch.evaluation.artifacts import Manifest
+from autoresearch.evaluation.local import LocalExecutor
 from autoresearch.evaluation.pins import Pinned
 from autoresearch.evaluation.results import Result
 from autoresearch.evaluation.workspace import Evaluation, Workspace
 from autoresearch.git.repository import Repository
 from autoresearch.git.worktree import Worktree
 from autoresearch.record.attempt import SEARCH
-from autoresearch.search.workshop import Workshop
+from autoresearch.record.state import State
+from autoresearch.rules.boundary import Boundary
+from autoresearch.search.measure import Measurer
 
 
 class Trial:
     variable = True  # whether the evaluator can be `varied`
 
-    def __init__(self, shop: Workshop, repository: Repository, seconds: float) -> None:
-        self.state, self.store = shop.state, shop.store
-        self.bench = shop.stations[shop.stations.places()[0]].benches.active
-        self.folder, self.repository = shop.tracker.folder, repository
-        self.evaluator = shop.evaluator
-        self.hidden = shop.sandboxing.places.hidden
-        self.nodes = self.store.files(self.state.start.tree)
-        self.editable = list(filter(shop.boundary.editable, self.nodes))
+    def __init__(self, state: State, measurer: Measurer, repository: Repository, seconds: float) -> None:
+        self.state, self.evaluator, self.repository = state, state.config.evaluator, repository
+        self.store, self.folder = measurer.setup.store, measurer.setup.folder
+        self.hidden, self._executor = measurer.sandboxes.places.hidden, measurer.executor
+        self.nodes = self.store.files(state.start.tree)
+        self.editable = list(filter(Boundary.of(state).editable, self.nodes))
         self._deadline = time.monotonic() + seconds
+
+    @property
+    def bench(self) -> Workspace:
+        assert isinstance(self._executor, LocalExecutor)
+        return self._executor[self._executor.places()[0]].benches.active
 
     def affords(self, seconds: float) -> bool:
         return time.monotonic() + seconds <= self._deadline
@@ -52,9 +58,7 @@ class Trial:
         part: str = "",
     ) -> Result:
         """As an attempt would be: from a restored worktree, and with the baseline's cache if `warm`."""
-        start, bench = self.state.start.tree, bench or self.bench
-        if rebuild:
-            bench.built = None
+        start = self.state.start.tree
         seed = samples.seed(self.state, "dev", SEARCH, index)
         return self._measure(
             Evaluation(
@@ -69,9 +73,13 @@ class Trial:
                 part=part,
             ),
             bench,
+            rebuild,
         )
 
-    def _measure(self, evaluation: Evaluation, bench: Workspace) -> Result:
+    def _measure(self, evaluation: Evaluation, bench: Workspace | None, rebuild: bool) -> Result:
+        bench = bench or self.bench
+        if rebuild:
+            bench.built = None
         result = bench.evaluate(evaluation)
         bench.artifacts.adopt(result.artifacts, bench.artifacts.outbox)
         return result

@@ -1,46 +1,111 @@
-"""A run on a cluster: which scheduler it uses, which workers it accepts, and what it says about them."""
+"""How a cluster joins a run: which workers the run accepts, and what it records and says about them."""
 
 import os
 import socket
-from collections.abc import Callable
+from collections.abc import Iterable
 from functools import partial
+from pathlib import Path
 
+from autoresearch.cluster import address
 from autoresearch.cluster.executor import Cluster
 from autoresearch.cluster.messages import Arrival, Plan
 from autoresearch.decision import samples
-from autoresearch.errors import Warn
+from autoresearch.evaluation.executor import EvaluationJob
 from autoresearch.evaluation.local import EvaluatorSetup
-from autoresearch.record.state import State
-from autoresearch.search.sandboxing import Sandboxing
+from autoresearch.evaluation.results import Result
+from autoresearch.record import lock
+from autoresearch.record.writer import Tracker
+from autoresearch.search.backend import Backend
+from autoresearch.search.monitor import Monitor
+from autoresearch.search.sandboxes import Sandboxes
 from autoresearch.util import files
 
 
-def connect(
-    state: State, site: EvaluatorSetup, sandboxing: Sandboxing, poll: Callable[[], object], warn: Warn
-) -> Cluster:
-    assert state.scheduler
-    slots = state.config.evaluator.slots
-    alone = samples.timed(state) and not slots
-    shared = Plan(
-        files.digest([socket.gethostname(), str(site.folder.path)]),
-        site.registration,
-        str(site.checkout),
-        list(site.linked),
-        site.redirect_imports,
-        state.start.sandbox.get("evaluator", "off") != "off",
-        site.confinement.words,
-        site.confinement.guarded,
-        [{}] if alone else slots,
-        alone,
-    )
-    cluster = Cluster(state.scheduler, site, shared, partial(_objection, sandboxing), poll, warn)
-    sandboxing.of_workers = lambda: cluster.roster.secret_paths
-    return cluster
+class ClusterBackend(Backend):
+    def __init__(self, scheduler: str) -> None:
+        self.scheduler, self._keys = scheduler, address.key_files()
+        self._cluster: Cluster | None = None
+
+    def executor(
+        self, tracker: Tracker, setup: EvaluatorSetup, sandboxes: Sandboxes, monitor: Monitor
+    ) -> Cluster:
+        self._cluster = ClusterExecutor(tracker, setup, sandboxes, monitor)
+        try:
+            self._cluster.settle(monitor.poll)
+        except BaseException:
+            self._cluster.close()
+            raise
+        return self._cluster
+
+    def hidden_paths(self) -> Iterable[str]:
+        return [*(self._keys or ()), *(self._cluster.roster.secret_paths if self._cluster else ())]
+
+    def gaps(self) -> Iterable[str]:
+        return () if str(self.scheduler).startswith("tls://") and self._keys else ["scheduler"]
 
 
-def _objection(sandboxing: Sandboxing, worker: Arrival) -> str | None:
-    if lack := sandboxing.unmet("evaluator", worker.sandbox):
-        return f'the evaluator has sandbox = "required", and {lack.replace("this machine", "that machine")}'
+class ClusterExecutor(Cluster):
+    """A cluster that records each worker's sandbox, and says what the run is waiting for."""
+
+    def __init__(
+        self, tracker: Tracker, setup: EvaluatorSetup, sandboxes: Sandboxes, monitor: Monitor
+    ) -> None:
+        state, slots = tracker.state, tracker.state.config.evaluator.slots
+        assert state.scheduler
+        self._tracker, self._sandboxes, self._monitor = tracker, sandboxes, monitor
+        self._wants_sandbox = state.start.sandbox.get("evaluator", "off") != "off"
+        self._announced: str | None = None
+        alone = samples.timed(state) and not slots
+        plan = Plan(
+            files.digest([socket.gethostname(), str(setup.folder.path)]),
+            setup.registration,
+            str(setup.checkout),
+            list(setup.linked),
+            setup.redirect_imports,
+            self._wants_sandbox,
+            setup.confinement.words,
+            setup.confinement.guarded,
+            [{}] if alone else slots,
+            alone,
+        )
+        super().__init__(
+            state.scheduler, setup, plan, partial(_objection, sandboxes), self._poll, monitor.warn
+        )
+
+    def places(self) -> list[str]:
+        found = super().places()
+        self._announce_waiting()
+        return found
+
+    def evaluate(self, place: str, order: EvaluationJob, live_log: Path | None) -> Result:
+        worker = self.arrival(place)
+        with self._monitor.lock.held():
+            if (
+                self._sandboxes.record(self._tracker, worker.sandbox)
+                and self._wants_sandbox
+                and not worker.sandbox
+            ):
+                self._monitor.warn(
+                    f"No sandbox works on {worker.host}, so candidates run there with all the worker's rights."
+                )
+        return super().evaluate(place, order, live_log)
+
+    def _poll(self) -> None:
+        with self._monitor.lock.held():
+            self._announce_waiting()
+        self._monitor.poll_in_job()
+
+    def _announce_waiting(self) -> None:
+        if (waiting := self.waiting) != self._announced:
+            self._announced = waiting
+            lock.amend_card(self._tracker.folder, waiting=waiting and waiting[:600])
+            if waiting:
+                self._monitor.warn(f"Waiting {waiting}.")
+
+
+def _objection(sandboxes: Sandboxes, worker: Arrival) -> str | None:
+    if lack := sandboxes.unmet("evaluator", worker.sandbox, "that machine"):
+        return f'the evaluator has sandbox = "required", and {lack}'
     if unset := [name for name in worker.unset if name in os.environ]:
         return (
             f"{unset[0]} is in `pass_env` and set here, but not there. Its value is never sent, "

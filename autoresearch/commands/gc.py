@@ -8,7 +8,7 @@ from autoresearch.process.supervisor import settle
 from autoresearch.record import events, lock
 from autoresearch.record.run import Record
 from autoresearch.record.writer import Tracker
-from autoresearch.search.workshop import clear_work
+from autoresearch.search.controller import clear_work
 from autoresearch.util import files
 
 

@@ -70,7 +70,7 @@ def settle(
 def _try(
     survey: Survey, table: Table, objective_path: Path, metric: str | None, dialogue: Dialogue, index: int = 0
 ) -> probe.Sighting:
-    return probe.run(_timed(table), survey.repository, objective_path, metric, dialogue.tell, index)
+    return probe.run(_timed(table), survey.repository, metric, dialogue.tell, index)
 
 
 def _timed(table: Table) -> Evaluator:

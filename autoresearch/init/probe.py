@@ -2,15 +2,12 @@
 
 import re
 import shlex
-import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from autoresearch.check.trial import Trial
 from autoresearch.config.evaluator import Evaluator
-from autoresearch.config.objective import Objective
 from autoresearch.errors import Warn
 from autoresearch.evaluation import registry, sources
 from autoresearch.evaluation.results import Result
@@ -20,8 +17,9 @@ from autoresearch.home import RunFolder, scratch_folder
 from autoresearch.init import metrics
 from autoresearch.record.writer import Tracker
 from autoresearch.search import freeze
-from autoresearch.search.workshop import Workshop
-from autoresearch.util.units import show_seconds
+from autoresearch.search.backend import Backend
+from autoresearch.search.measure import open_measurer
+from autoresearch.search.monitor import Monitor
 
 _RESULT = "benchmark-result.json"
 _EXPORTS = {  # a sign of the tool in a command, and its option for a file that can be read
@@ -30,7 +28,6 @@ _EXPORTS = {  # a sign of the tool in a command, and its option for a file that 
     r"--benchmark_out=": "--benchmark_out",
 }
 _FILES_READ = 10
-_PATIENCE = 3  # seconds, after which a person wants to hear how far it has come
 
 
 class Sighting(NamedTuple):
@@ -55,20 +52,12 @@ def exporting(command: list[str], guessed: str) -> tuple[list[str], str | None]:
 def run(
     evaluator: Evaluator,
     repository: Repository,
-    objective_path: Path,
     wanted: str | None,
     tell: Warn,
     index: int = 0,
 ) -> Sighting:
     """`index` picks the seed."""
-    start = time.monotonic()
-
-    def begins(command: list[str]) -> None:
-        if (waited := time.monotonic() - start) > _PATIENCE:
-            tell(f"After {show_seconds(waited)}, now running: {shlex.join(command)}")
-
-    with _trial(evaluator, repository, objective_path) as trial:
-        trial.bench.on_command = begins
+    with _trial(evaluator, repository, tell) as trial:
         result, bench = trial.evaluate(index=index), trial.bench
         if result.score is None or not bench.latest:
             return Sighting(result, [], [])
@@ -87,14 +76,15 @@ def _results(untracked: Sequence[str], evaluator: Evaluator) -> list[str]:
 
 
 @contextmanager
-def _trial(evaluator: Evaluator, repository: Repository, objective_path: Path) -> Iterator[Trial]:
-    table: dict[str, Any] = {"goal": "Look.", "evaluator": evaluator.name, "mutable": "**"}
-    objective = Objective.model_validate(table | {"proposer": {"kind": "manual"}})
+def _trial(evaluator: Evaluator, repository: Repository, warn: Warn) -> Iterator[Trial]:
     digest, environment = sources.identity(evaluator, {}), registry.host_environment()
     unlisted = registry.Registration(evaluator.model_dump(), {}, digest, 0, environment, None, 0)
     with scratch_folder() as path:
         folder = RunFolder(path)
         with Checkout(repository, repository.require_head(), folder.intake) as checkout:
-            freeze.fill(objective, objective_path, checkout, folder, "init", "none", registration=unlisted)
-        with Tracker(folder) as tracker, Workshop(tracker, repository.root) as shop:
-            yield Trial(shop, repository, 0)
+            freeze.freeze(unlisted, {}, None, checkout, folder, "init", Backend())
+        with (
+            Tracker(folder) as tracker,
+            open_measurer(tracker, repository.root, Backend(), Monitor(tracker, warn)) as measurer,
+        ):
+            yield Trial(tracker.state, measurer, repository, 0)

@@ -9,9 +9,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from autoresearch.config.secrets import Redactor
 from autoresearch.decision import plan
 from autoresearch.errors import Halt, InputError
 from autoresearch.evaluation.executor import EvaluationJob
+from autoresearch.evaluation.local import EvaluatorSetup
 from autoresearch.evaluation.results import Result
 from autoresearch.evaluation.workspaces import WorkspaceKey
 from autoresearch.home import RunFolder, home
@@ -22,8 +24,11 @@ from autoresearch.process import job
 from autoresearch.process.supervisor import Supervisor, python_calling
 from autoresearch.record import events
 from autoresearch.record.run import Record
-from autoresearch.search.turns import Cancelled, OutOfBudget
-from autoresearch.search.workshop import Workshop
+from autoresearch.record.writer import Tracker
+from autoresearch.search.backend import Backend
+from autoresearch.search.monitor import Monitor
+from autoresearch.search.sandboxes import Sandboxes
+from autoresearch.search.threads import Cancelled, OutOfBudget
 from autoresearch.util import files
 from autoresearch.util.values import Failure
 
@@ -41,10 +46,20 @@ class _Run:
         return f"inner run {self.folder.id} ({self.task['name']})"
 
 
+class OuterBackend(Backend):
+    def executor(
+        self, tracker: Tracker, setup: EvaluatorSetup, sandboxes: Sandboxes, monitor: Monitor
+    ) -> "InnerRuns":
+        return InnerRuns(tracker, setup, monitor)
+
+    def recover(self, tracker: Tracker) -> None:
+        account.settle(tracker, tracker.folder.inner_runs())
+
+
 class InnerRuns:
-    def __init__(self, shop: Workshop) -> None:
-        self._shop, self._tracker, self._state = shop, shop.tracker, shop.state
-        self._folder, self._battery = shop.tracker.folder, shop.state.start.battery
+    def __init__(self, tracker: Tracker, setup: EvaluatorSetup, monitor: Monitor) -> None:
+        self._tracker, self._state, self._setup, self._monitor = tracker, tracker.state, setup, monitor
+        self._folder, self._battery = tracker.folder, tracker.state.start.battery
         self._running: dict[Future[job.Outcome], _Run] = {}  # of all the workers
 
     def places(self) -> list[str]:
@@ -60,13 +75,13 @@ class InnerRuns:
         """No inner run outlasts its measurement."""
 
     def evaluate(self, place: str, order: EvaluationJob, live_log: Path | None) -> Result:
-        with self._shop.turns.turn():  # which it gives up whenever it waits
+        with self._monitor.lock.held():  # it releases that whenever it waits
             tree, start = order.evaluation.tree, time.monotonic()
             folder = self._folder.researchers / tree
             try:
-                researcher = Researcher(self._state, self._shop.store, tree, folder, self._shop.checkout)
+                researcher = Researcher(self._state, self._setup.store, tree, folder, self._setup.checkout)
             except InputError as error:
-                return Result(reason="bad_researcher", detail=self._shop.redactor.prose(str(error)))
+                return Result(reason="bad_researcher", detail=Redactor(self._setup.secrets).prose(str(error)))
             runs = self._runs(researcher, order)
             try:
                 self._complete(runs)
@@ -105,8 +120,8 @@ class InnerRuns:
                             own.append(pool.submit(self._supervise, run, cancelled))
                             self._running[own[-1]] = run
                         else:
-                            self._shop.turns.wait()
-                            self._shop.poll_in_job()
+                            self._monitor.lock.wait()
+                            self._monitor.poll_in_job()
                 finally:
                     cancelled.set()
                     for each in own:
@@ -124,7 +139,7 @@ class InnerRuns:
             return None
         try:
             if self._state.in_flight:  # the final measurement has a share of its own
-                self._shop.watch_the_budget()
+                self._monitor.check_budget()
         except OutOfBudget:
             if not busy:
                 raise
@@ -132,7 +147,7 @@ class InnerRuns:
         return run
 
     def _supervise(self, run: _Run, cancelled: threading.Event) -> job.Outcome:
-        """In a thread that has no turn."""
+        """In a thread that does not hold the lock."""
 
         def poll() -> None:
             if cancelled.is_set():

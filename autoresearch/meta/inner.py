@@ -20,10 +20,13 @@ from autoresearch.git.repository import Repository
 from autoresearch.home import RunFolder
 from autoresearch.meta import outcome
 from autoresearch.record.run import Record
+from autoresearch.record.writer import Tracker
 from autoresearch.search import freeze
-from autoresearch.search.controller import Controller
+from autoresearch.search.backend import Backend
+from autoresearch.search.controller import Controller, between_searches
+from autoresearch.search.measure import Measurer, open_measurer
+from autoresearch.search.monitor import Monitor
 from autoresearch.search.preflight import Finding
-from autoresearch.search.worker import Worker, between_searches
 from autoresearch.util import files
 from autoresearch.util.limits import LINK_HASH_BYTES
 
@@ -48,13 +51,13 @@ def linked(checkout: Path, registration: Registration) -> str:
 
 def fill(order: Mapping[str, Any], folder: RunFolder, run: str) -> list[Finding]:
     with Checkout(Repository.require(Path(order["checkout"])), order["commit"], folder.intake) as checkout:
-        return freeze.fill(
+        return freeze.freeze_objective(
             Objective.model_validate(order["objective"]),
             Path(order["path"]),
             checkout,
             folder,
             run,
-            None,
+            Backend(),
             registration=Registration(**order["evaluator"]),
             inner=order["inner"],
         )
@@ -80,8 +83,11 @@ def _run(folder: RunFolder, order: Mapping[str, Any]) -> None:
     if not resuming or _standing(folder)[0] not in ("finished", *outcome.RESEARCHERS_FAULTS):
         Controller(folder, resuming).run()
     if _standing(folder) == ("finished", True):
-        with between_searches(folder, lambda _: None) as worker:
-            _score(worker)
+        with (
+            between_searches(folder) as (tracker, checkout),
+            open_measurer(tracker, checkout, Backend(), Monitor(tracker, lambda _: None)) as measurer,
+        ):
+            _score(tracker, measurer)
     caches.discard(folder.caches)
 
 
@@ -94,12 +100,12 @@ def _standing(folder: RunFolder) -> tuple[str | None, bool]:
     return ending.reason if ending.state == "halted" else ending.state, improved
 
 
-def _score(worker: Worker) -> None:
+def _score(tracker: Tracker, measurer: Measurer) -> None:
     """One pair, on a seed that is the same for every researcher. Only the baseline gets a second chance."""
-    state, best = worker.state, worker.state.best
+    state, best = tracker.state, tracker.state.best
     assert best
     seed = samples.seed(state, "private")
     for attempt in (best, state.attempts[0])[:: 1 if seed % 2 else -1]:
         scored = attempt.held_out_for("holdout", best.number)
-        if not scored or (attempt is not best and outcome.private(worker.tracker, attempt) is None):
-            worker.measure_held_out(attempt, best, "holdout", seed)
+        if not scored or (attempt is not best and outcome.private(tracker, attempt) is None):
+            measurer.measure_held_out(attempt, best, "holdout", seed)

@@ -27,6 +27,7 @@ from autoresearch.proposers import kinds, money
 from autoresearch.record.run import Record
 from autoresearch.record.state import State
 from autoresearch.search import adjusting, consent, freeze, preflight, runs
+from autoresearch.search.backend import Backend
 from autoresearch.search.consent import Trust, permissions
 from autoresearch.util import files
 
@@ -61,9 +62,11 @@ def start(
             Objective, battery.outer() | {"evaluator": judge.name, "budget": budget}, str(path)
         )
         with Checkout(repository, commit, draft.intake) as checkout:
-            findings = freeze.fill(
-                objective, path, checkout, draft, folder.id, None, registration=judge, battery=frozen
+            findings = freeze.freeze_objective(
+                objective, path, checkout, draft, folder.id, Backend(), registration=judge, battery=frozen
             )
+        evaluators = [task["evaluator"]["digest"] for task in tasks]
+        files.write_json(draft.origin, runs.origin(draft) | {"tasks": evaluators})
         said = preflight.warnings(findings)
         with Record(draft) as record:
             said += _try_tasks(record.state, draft)

@@ -1,9 +1,9 @@
 """Score what was really applied, today, against the run's baseline."""
 
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
+from autoresearch import launch
 from autoresearch.decision import samples
 from autoresearch.errors import InputError, Warn
 from autoresearch.evaluation.registry import Registration
@@ -25,10 +25,10 @@ def measure(
     warn: Warn,
     describe: Callable[[Record], dict[str, Any]],
 ) -> tuple[events.AppliedMeasured, str]:
-    """Returns the event and its detail. Both commits are measured afresh, since the machine and the links move on."""
+    """Returns the event and its detail. Both commits are measured again, since the machine and the links move on."""
     state, owner = record.state, person("measure an export")
     if state.start.battery:
-        raise InputError("An outer run is measured afresh with `autoresearch meta compare`.")
+        raise InputError("An outer run is measured again with `autoresearch meta compare`.")
     candidates = applied.traces(record, attempt)
     repository = candidates[0].repository
     commit = repository.require_commit(revision or "HEAD")
@@ -39,22 +39,20 @@ def measure(
     trace.notice(commit, owner, warn)
     # Seeds that neither the search nor an earlier `measure` has seen.
     seed = samples.seed(state, "applied", len(state.promotions))
-    objective = compare.for_comparing(
-        state.config.evaluator.name, state.config.selection.model_dump(), seed, state.scheduler
-    )
+    evaluator = Registration(**state.start.evaluator)
+    backend = launch.choose_backend(scheduler, state.scheduler, evaluator, repository)
     with scratch_folder() as path:
-        folder, judge = RunFolder(path), Registration(**state.start.evaluator)
-        place = Path(state.start.objective_path)
-        compare.in_pairs(
+        folder = RunFolder(path)
+        compare.compare(
             repository,
             state.start.commit,
             commit,
-            objective,
-            place,
+            evaluator,
+            state.config.selection,
+            seed,
             folder,
+            backend,
             warn,
-            scheduler,
-            judge,
             held_out=held_out,
             reserve=state.start.reserved,
         )

@@ -3,13 +3,13 @@
 from collections.abc import Mapping, Sequence
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
+from autoresearch.config.load import load, validate
+from autoresearch.config.objective import Objective, with_function
 from autoresearch.errors import InputError
-
-if TYPE_CHECKING:
-    from autoresearch.config.objective import Objective
-    from autoresearch.record.events import RunStarted
+from autoresearch.record.events import RunStarted
+from autoresearch.search.person import person
 
 
 class Adjustments(NamedTuple):
@@ -21,11 +21,8 @@ class Adjustments(NamedTuple):
 NONE = Adjustments()
 
 
-def load_objective(path: Path, function: str | None = None) -> "Objective":
+def load_objective(path: Path, function: str | None = None) -> Objective:
     """`function` names the Python function that takes the place of its proposer."""
-    from autoresearch.config.load import load
-    from autoresearch.config.objective import Objective, with_function
-
     if function:
         return load(Objective, path, amend=partial(with_function, function))
     objective = load(Objective, path)
@@ -37,10 +34,8 @@ def load_objective(path: Path, function: str | None = None) -> "Objective":
     return objective
 
 
-def adjust(objective: "Objective", given: Adjustments) -> tuple["Objective", dict[str, Any]]:
+def adjust(objective: Objective, given: Adjustments) -> tuple[Objective, dict[str, Any]]:
     """The objective that applies, and what to record of the change."""
-    from autoresearch.search.person import person
-
     if not (given.mutable or given.protected) and given.max_edits is None:
         return objective, {}
     owner = person("change the edit boundary")
@@ -55,7 +50,7 @@ def adjust(objective: "Objective", given: Adjustments) -> tuple["Objective", dic
     }
 
 
-def as_today(start: "RunStarted") -> "Objective":
+def as_today(start: RunStarted) -> Objective:
     """The objective that the run would have, if it were started in the same way now."""
     proposer = start.objective["proposer"]
     function = proposer["options"]["name"] if proposer["kind"] == "function" else None
@@ -63,9 +58,7 @@ def as_today(start: "RunStarted") -> "Objective":
     return _apply(objective, start.adjusted) if start.adjusted else objective
 
 
-def _apply(objective: "Objective", change: Mapping[str, Any]) -> "Objective":
-    from autoresearch.config.load import validate
-
+def _apply(objective: Objective, change: Mapping[str, Any]) -> Objective:
     table = objective.model_dump()
     table["mutable"] = change["mutable"] or objective.mutable
     table["protected"] = [*change["protected"], *objective.protected]

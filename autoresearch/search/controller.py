@@ -1,21 +1,26 @@
-"""Holds a run's lock for as long as it searches: reconciles, listens for signals and requests, records a halt."""
+"""The process in charge of a run: it holds the run's lock, recovers after a crash, and runs the loop."""
 
 import signal
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Literal
 
 import autoresearch
 from autoresearch.config.objective import Budget, Objective
-from autoresearch.decision import protection, stopping
+from autoresearch.decision import plan, protection, stopping
 from autoresearch.errors import Error, Halt, InputError, StorageError, Warn
+from autoresearch.evaluation import temp
+from autoresearch.evaluation.registry import Registration
+from autoresearch.evidence.memory import Memory
 from autoresearch.git.command import GitError
+from autoresearch.git.store import Store
 from autoresearch.home import RunFolder
-from autoresearch.meta import account
-from autoresearch.process.supervisor import settle
+from autoresearch.process.supervisor import Supervisor, make_room, settle
+from autoresearch.proposers import kinds
 from autoresearch.proposers.protocol import Propose
 from autoresearch.record import events, lock
 from autoresearch.record.config import stored
@@ -24,10 +29,18 @@ from autoresearch.record.run import Record
 from autoresearch.record.state import State
 from autoresearch.record.writer import Tracker
 from autoresearch.search import adjusting, loop, runs
+from autoresearch.search.audit import Auditor
+from autoresearch.search.backend import Backend, pinned_links
+from autoresearch.search.inspector import Inspector
+from autoresearch.search.measure import Measurer, open_measurer
+from autoresearch.search.monitor import Monitor
 from autoresearch.search.preflight.advice import missing_variables
-from autoresearch.search.workshop import Workshop, clear_work
+from autoresearch.search.program import ProgramRunner, Secrets
+from autoresearch.search.propose import ProposalStep
+from autoresearch.search.verify import VerificationStep
+from autoresearch.util import files
 
-_REFS_AT_RISK = 500  # the latest, which a crash may have spoilt; `gc --prune` rebuilds them all
+_REFS_AT_RISK = 500  # the latest, which a crash may have damaged; `gc --prune` rebuilds them all
 
 
 class _Stopped(Exception):
@@ -45,7 +58,9 @@ class Controller:
     purpose: Literal["search", "finish", "submissions"] = "search"
     signalled: bool = False
     was_spent: bool = False  # it had finished already, and was left as it was
-    function: Propose | None = None  # the proposer, if that is one
+    function: Propose | None = None  # the proposer, if that is a Python function
+    backend: Callable[[State], Backend] = lambda state: Backend()
+    memory: Callable[[Record, Warn], Callable[[], Memory]] = lambda record, warn: Memory  # of earlier runs
 
     def run(self) -> None:
         """Returns when the run has ended. A halt is recorded, not raised, if there is any way to record it."""
@@ -70,40 +85,63 @@ class Controller:
         state = tracker.state
         raised = _raised_limits(state, self.limits)
         settle(self.folder.supervisors)
-        checkout = runs.checkout_of(self.folder, state.checkout)
-        closing = self._closing(state)
-        with Workshop(
-            tracker, checkout, lambda: self._poll(tracker), warn=self.warn, function=self.function
-        ) as shop:
-            if self.resuming:
-                tracker.answer_requests(earlier_requests, self.warn)
-                # A crash may have come between raising the budget and going on.
-                spent = not raised and (self.purpose == "finish" or stopping.ending(state, tracker.elapsed))
-                if (
-                    spent
-                    and self.purpose != "submissions"
-                    and not state.submissions
-                    and state.ending
-                    and state.ending.state == "finished"
-                ):
-                    self.warn(_spent(state.ending.reason))
-                    self.was_spent = True
-                    return
-                self._reconcile(shop)
-                if raised:
-                    tracker.append(events.BudgetRaised(raised))
-                tracker.append(events.RunResumed(autoresearch.__version__, str(checkout)))
-            before = state.confinements[-1:]
-            shop.record_sandbox()
-            if before and before != state.confinements[-1:]:
+        checkout, backend = runs.checkout_of(self.folder, state.checkout), self.backend(state)
+        ending = self._closing(state)
+        if self.resuming:
+            tracker.answer_requests(earlier_requests, self.warn)
+            if not raised and (reason := self._finished_for_good(tracker)):
+                self.warn(_spent(reason))
+                self.was_spent = True
+                return
+            self._recover(tracker, checkout, backend)
+            if raised:
+                tracker.append(events.BudgetRaised(raised))
+            tracker.append(events.RunResumed(autoresearch.__version__, str(checkout)))
+        monitor = Monitor(tracker, self.warn, partial(self._poll, tracker), searching=True)
+        with open_measurer(tracker, checkout, backend, monitor) as measurer, ExitStack() as supervisors:
+            if measurer.sandboxes.record(tracker) and len(state.confinements) > 1:
                 self.warn(f"The sandbox is now {protection.describe(state.confinements[-1:])}.")
+            workers = self._workers(tracker, measurer, monitor, supervisors)
+            search = loop.Loop(tracker, monitor, Auditor(tracker, measurer.setup.store), measurer, ending)
             tracker.start_clock()
             self.on_start()
-            shop.poll()
+            monitor.poll()
             used = state.used
-            loop.Search(shop, closing).run()
-            if raised and state.used == used and state.ending and state.ending.state == "finished":
-                self.warn(_spent(state.ending.reason))
+            monitor.lock.run_threads([partial(search.work, worker) for worker in workers])
+        if raised and state.used == used and state.ending and state.ending.state == "finished":
+            self.warn(_spent(state.ending.reason))
+
+    def _workers(
+        self, tracker: Tracker, measurer: Measurer, monitor: Monitor, supervisors: ExitStack
+    ) -> list[loop.Worker]:
+        config, setup, count = tracker.state.config, measurer.setup, plan.workers(tracker.state)
+        make_room(2 * count)
+        hidden, remembered = Secrets(setup.secrets), self.memory(tracker, self.warn)
+        inspector = Inspector(tracker, setup.store, setup.registration)
+
+        def worker(number: int) -> loop.Worker:
+            supervisor = supervisors.enter_context(Supervisor(self.folder.supervisors, monitor.poll_in_job))
+
+            def runner(role: str) -> ProgramRunner:
+                program = partial(kinds.create, config.program(role), self.function)
+                return ProgramRunner(
+                    role, number, program, tracker, setup, measurer.sandboxes, supervisor, monitor, hidden
+                )
+
+            return loop.Worker(
+                ProposalStep(tracker, setup, runner("proposer"), measurer, monitor, remembered),
+                VerificationStep(tracker, setup, runner("verifier"), inspector),
+            )
+
+        return [worker(number) for number in range(count)]
+
+    def _finished_for_good(self, tracker: Tracker) -> str | None:
+        """Why the run finished, if resuming it would do nothing."""
+        state, ending = tracker.state, tracker.state.ending
+        if self.purpose == "submissions" or state.submissions or not ending or ending.state != "finished":
+            return None
+        # The schedule is asked again, since a crash may have come between raising the budget and going on.
+        return ending.reason if self.purpose == "finish" or stopping.ending(state, tracker.elapsed) else None
 
     def _closing(self, state: State) -> events.RunEnded | None:
         if self.purpose == "finish":
@@ -117,19 +155,19 @@ class Controller:
         finished = state.ending and state.ending.state == "finished"
         return state.ending if finished else events.RunEnded("stopped", "submit")
 
-    def _reconcile(self, shop: Workshop) -> None:
+    def _recover(self, tracker: Tracker, checkout: Path, backend: Backend) -> None:
         """Check what cannot be rebuilt, and only then rebuild the rest."""
-        state = shop.state
+        state, store, links = tracker.state, Store(self.folder.store), pinned_links(tracker, checkout)
         checked: set[str] = set()
         for tree in state.needed_trees():
-            shop.store.check(tree, checked)
-        account.settle(shop.tracker, self.folder.inner_runs())
-        shop.pins.check()
-        shop.links.check()
+            store.check(tree, checked)
+        backend.recover(tracker)
+        Registration(**state.start.evaluator).pinned().check()
+        links.check()
         clear_work(self.folder)
         first = max(len(state.attempts) - _REFS_AT_RISK, 0)
-        shop.store.rebuild_refs(state.stored_trees(first), first)
-        for warning in () if state.scheduler else missing_variables(shop.evaluator):
+        store.rebuild_refs(state.stored_trees(first), first)
+        for warning in () if state.scheduler else missing_variables(state.config.evaluator):
             self.warn(warning)
         with suppress(Error):
             if adjusting.as_today(state.start) != stored(Objective, state.start.objective):
@@ -181,6 +219,25 @@ class Controller:
                 signal.signal(number, handler)
 
 
+@contextmanager
+def between_searches(folder: RunFolder) -> Iterator[tuple[Tracker, Path]]:
+    """Lock a run that has no controller, in order to measure in it. Yields its tracker and its checkout."""
+    with lock.writing(folder), Tracker(folder) as tracker:
+        settle(folder.supervisors)
+        clear_work(folder)
+        try:
+            Registration(**tracker.state.start.evaluator).pinned().check()
+            yield tracker, runs.checkout_of(folder, tracker.state.checkout)
+        finally:
+            clear_work(folder)
+
+
+def clear_work(folder: RunFolder) -> None:
+    for path in folder.work.glob("*"):
+        temp.forget_link(path)
+    files.remove(folder.work)
+
+
 def _raised_limits(state: State, limits: dict[str, float]) -> dict[str, float]:
     for name, limit in limits.items():
         if name not in Budget.model_fields:
@@ -192,7 +249,7 @@ def _raised_limits(state: State, limits: dict[str, float]) -> dict[str, float]:
         if limit < state.budget.limits[name]:
             raise InputError(
                 f"--{name} gives the run's new total, so it must be above the present "
-                f"{state.budget.limits[name]:g}{'s' * (name == 'time')}."
+                f"{state.budget.limits[name]:g}{'s' if name == 'time' else ''}."
             )
     return {name: limit for name, limit in limits.items() if limit > state.budget.limits[name]}
 

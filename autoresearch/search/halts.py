@@ -37,7 +37,7 @@ def explain(ending: events.RunEnded, tracker: Tracker) -> str | None:
         case "baseline":
             opening = f"The baseline could not be measured.{left_out(state)}"
             advice = (
-                "Mend that, and start a new run; or, if the fault was the machine's, `autoresearch resume`."
+                "Fix that, and start a new run; or, if the fault was the machine's, `autoresearch resume`."
             )
         case "unmetered":
             return (
@@ -48,7 +48,7 @@ def explain(ending: events.RunEnded, tracker: Tracker) -> str | None:
         case "holdout":
             return (
                 f"Attempt {last.incumbent}, the best so far, could not be measured on the holdout, "
-                f"so nothing can be kept. Look with `autoresearch logs {last.number} --held-out`. Mend the "
+                f"so nothing can be kept. Look with `autoresearch logs {last.number} --held-out`. Fix the "
                 "evaluator and start a new run; or, if the fault was the machine's, `autoresearch resume`."
             )
         case "violation":

@@ -1,158 +1,166 @@
-"""The loop. Each turn looks at the recorded state and does the one thing that comes next.
+"""The search loop. Each turn reads the recorded state, and does the one thing that comes next.
 
-So a resumed run needs no code of its own: it is this loop, on a state that is further along. Nor do
-workers: each is this loop, on the same state.
+An attempt is proposed, audited, measured and verified, and then gets its verdict. `schedule` says which of
+those steps is due. So a resumed run needs no code of its own: it is this loop on a later state. Neither do
+several workers: each is this loop, in a thread of its own, on the same state.
 """
 
-import threading
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import contextmanager, suppress
+from typing import NamedTuple
 
 from autoresearch.config.reasons import REFUSALS
-from autoresearch.decision import plan, schedule, stopping
+from autoresearch.decision import schedule, stopping
 from autoresearch.decision.finding import Finding
 from autoresearch.decision.samples import MeasurementRequest
 from autoresearch.decision.stages import Stage
 from autoresearch.decision.verifier import CheckRequest
-from autoresearch.process.supervisor import make_room
 from autoresearch.record import events
 from autoresearch.record.attempt import Attempt
+from autoresearch.record.writer import Tracker
 from autoresearch.search import halts
-from autoresearch.search.turns import Cancelled, OutOfBudget
-from autoresearch.search.worker import Worker
-from autoresearch.search.workshop import Workshop
+from autoresearch.search.audit import Auditor
+from autoresearch.search.measure import Measurer
+from autoresearch.search.monitor import Monitor
+from autoresearch.search.propose import ProposalStep
+from autoresearch.search.threads import Cancelled, OutOfBudget
+from autoresearch.search.verify import VerificationStep
 from autoresearch.util.values import Decision
 
-_THE_RUN = -1  # claimed in place of an attempt, for the measurements that decide how the run ends
+_THE_RUN = -1  # claimed in place of an attempt's number, for the measurements that end the run
 
 
-class Search:
-    def __init__(self, shop: Workshop, closing: events.RunEnded | None = None) -> None:
-        """With `closing` the proposer is not asked: what is in hand is judged, and the run ends like that."""
-        self._shop, self._tracker, self._state = shop, shop.tracker, shop.state
-        self._closing = closing
-        self._claimed: set[int] = set()
-        self._left: set[int] = set()  # in flight, without a proposal, for a resume to take up
+class Worker(NamedTuple):
+    """The steps that each thread has for itself, since they need a worktree of their own."""
 
-    def run(self) -> None:
-        """Returns, or raises what the first worker to fail met, once every job has ended."""
-        turns = self._shop.turns
-        workers = [Worker(self._shop, number) for number in range(plan.workers(self._state))]
+    proposer: ProposalStep
+    verifier: VerificationStep
 
-        make_room(2 * len(workers))
 
-        def work(worker: Worker) -> None:
-            with turns.collecting(), turns.turn():
-                self._work(worker)
+class Loop:
+    def __init__(
+        self,
+        tracker: Tracker,
+        monitor: Monitor,
+        auditor: Auditor,
+        measurer: Measurer,
+        ending: events.RunEnded | None = None,
+    ) -> None:
+        """Given an `ending`, the loop asks for no proposals: it decides what it has, and then ends that way."""
+        self._tracker, self._state = tracker, tracker.state
+        self._monitor, self._auditor, self._measurer = monitor, auditor, measurer
+        self._given_ending = ending
+        self._claimed: set[int] = set()  # the attempts that a worker is busy with
+        self._postponed: set[int] = set()  # those without a proposal that are left for `resume`
 
-        with suppress(Cancelled), turns.aside(), ExitStack() as started, turns.collecting():
-            for worker in workers[1:]:
-                thread = threading.Thread(target=work, args=[worker])
-                thread.start()
-                started.callback(thread.join)
-            work(workers[0])
-        if turns.failure and not isinstance(turns.failure, Cancelled):
-            raise turns.failure
-
-    def _work(self, worker: Worker) -> None:
+    def work(self, worker: Worker) -> None:
+        """Run one worker until the run has ended."""
         state, tracker = self._state, self._tracker
         while state.ending is None:
             self._halt_if_alarmed()
             if _THE_RUN in self._claimed:
-                self._shop.turns.wait()
-            elif unclaimed := state.in_flight.keys() - self._claimed - self._left:
-                withdrawing = self._ending and not state.submissions
-                with self._claim(max(unclaimed) if withdrawing else min(unclaimed)) as number:
-                    self._see_through(worker, state.attempts[number])
-            elif (step := schedule.onward(state, tracker.elapsed, self._ending, len(self._left))) is None:
-                self._shop.turns.wait()
+                self._monitor.lock.wait()
+            elif waiting := state.in_flight.keys() - self._claimed - self._postponed:
+                # Only the latest attempt can be withdrawn, so a run that is ending takes those first.
+                with self._claim(max(waiting) if self._is_closing else min(waiting)) as number:
+                    self._complete(state.attempts[number], worker)
+            elif (
+                step := schedule.onward(state, tracker.elapsed, self._ending, len(self._postponed))
+            ) is None:
+                self._monitor.lock.wait()
             elif isinstance(step, events.AttemptStarted):
                 tracker.append(step)
-                continue  # no submission may come between this and the choice of its parent
+                continue  # no submission may arrive between the choice of its parent and its proposal
             else:
                 with self._claim(_THE_RUN):
-                    self._conclude(worker, step)
-            self._shop.poll()
+                    self._end_run(step)
+            self._monitor.poll()
 
-    def _see_through(self, worker: Worker, attempt: Attempt) -> None:
+    def _complete(self, attempt: Attempt, worker: Worker) -> None:
+        """Take one attempt from wherever it is to its verdict."""
         state = self._state
         try:
-            while state.in_flight.get(attempt.number) is attempt and attempt.number not in self._left:
+            while state.in_flight.get(attempt.number) is attempt and attempt.number not in self._postponed:
                 if attempt.tree or attempt.proposal:
-                    _advance(worker, attempt)
-                elif self._ending and not state.submissions:
-                    self._give_up(worker, attempt, "The run finished before it got a proposal.")
-                elif worker.back_off(attempt):
-                    worker.propose(attempt)
-                self._shop.poll()
+                    self._advance(attempt, worker)
+                elif self._is_closing:
+                    self._withdraw(attempt, "The run finished before it got a proposal.")
+                elif self._measurer.back_off(attempt):
+                    worker.proposer.propose(attempt)
+                self._monitor.poll()
         except OutOfBudget as spent:
             if attempt.tree or not attempt.deferrals:
-                worker.decide(attempt, Decision("failed", "out_of_budget", str(spent)))
+                self._measurer.decide(attempt, Decision("failed", "out_of_budget", str(spent)))
             else:  # it was only waiting for the proposer
-                self._closing = self._ending or events.RunEnded("finished", spent.limit)
-                self._give_up(worker, attempt, str(spent))
+                self._given_ending = self._ending or events.RunEnded("finished", spent.limit)
+                self._withdraw(attempt, str(spent))
 
-    def _give_up(self, worker: Worker, attempt: Attempt, why: str) -> None:
-        """Only the latest attempt can hand back its number."""
-        if attempt.number == len(self._state.attempts) - 1:
-            self._tracker.append(events.Withdrawn(attempt.number))
-        elif self._ending and self._ending.state == "stopped":
-            self._left.add(attempt.number)
-        else:
-            worker.decide(attempt, Decision("failed", "withdrawn", why))
+    def _advance(self, attempt: Attempt, worker: Worker) -> None:
+        """Take the next step of an attempt that has had its proposal."""
+        tracker, measurer = self._tracker, self._measurer
+        if attempt.proposal and (reason := attempt.proposal.reason):
+            measurer.decide(attempt, Decision("refused" if reason in REFUSALS else "failed", reason))
+            return
+        refusal = None if attempt.samples or attempt.stages else self._auditor.audit(attempt)
+        match step := refusal or schedule.advance(self._state, attempt, tracker.elapsed, tracker):
+            case Stage():
+                measurer.measure_stage(attempt, step)
+            case MeasurementRequest():
+                measurer.measure(step)
+            case Finding() | CheckRequest():
+                if step.check == "review":  # it takes long, and another attempt can use the slot meanwhile
+                    measurer.release_slot()
+                measurer.back_off(attempt)
+                worker.verifier.check(attempt, step)
+            case schedule.Merge():
+                if superseded := self._auditor.merge_onto_best(attempt, step.trees):
+                    measurer.decide(attempt, superseded)
+            case Decision():
+                measurer.decide(attempt, step)
+            case None:  # another winner is being merged first
+                measurer.release_slot()
+                self._monitor.lock.wait()
+                self._monitor.poll_in_job()
 
-    def _conclude(self, worker: Worker, step: events.RunEnded | MeasurementRequest) -> None:
+    def _end_run(self, step: events.RunEnded | MeasurementRequest) -> None:
+        """Measure whether the target is reached; or measure the final gain, and record the end."""
         state = self._state
         with suppress(OutOfBudget):
             if isinstance(step, MeasurementRequest):
-                worker.measure(step)
+                self._measurer.measure(step)
             elif step.state == "finished" and state.best and not state.gain:
-                worker.record_gain(state.best, on_holdout=state.gated)
-        worker.measuring.leave()
-        if isinstance(step, events.RunEnded) and not state.submissions:  # one may have come meanwhile
+                self._measurer.measure_gain(state.best, on_holdout=state.gated)
+        self._measurer.release_slot()
+        if isinstance(step, events.RunEnded) and not state.submissions:  # one may have arrived meanwhile
             self._tracker.append(step, detail=halts.explain(step, self._tracker))
 
+    def _withdraw(self, attempt: Attempt, why: str) -> None:
+        """Give up on an attempt without a proposal. Only the latest one can hand back its number."""
+        if attempt.number == len(self._state.attempts) - 1:
+            self._tracker.append(events.Withdrawn(attempt.number))
+        elif self._ending and self._ending.state == "stopped":
+            self._postponed.add(attempt.number)
+        else:
+            self._measurer.decide(attempt, Decision("failed", "withdrawn", why))
+
     def _halt_if_alarmed(self) -> None:
-        """The other workers' jobs are ended, and are done again on resume."""
+        """This ends the other workers' jobs too. `resume` does them again."""
         if self._state.in_flight and (halt := stopping.alarm(self._state)):
             self._tracker.append(halt, detail=halts.explain(halt, self._tracker))
             raise Cancelled
 
     @property
     def _ending(self) -> events.RunEnded | None:
-        return self._closing or (events.RunEnded("stopped", "stop") if self._state.stopping else None)
+        return self._given_ending or (events.RunEnded("stopped", "stop") if self._state.stopping else None)
+
+    @property
+    def _is_closing(self) -> bool:
+        return bool(self._ending and not self._state.submissions)
 
     @contextmanager
     def _claim(self, number: int) -> Iterator[int]:
         self._claimed.add(number)
-        self._shop.at_hand.attempt = self._state.in_flight.get(number)
+        self._monitor.work_on(self._state.in_flight.get(number))
         yield number
         self._claimed.remove(number)
-        self._shop.turns.notify()
-
-
-def _advance(worker: Worker, attempt: Attempt) -> None:
-    if attempt.proposal and (reason := attempt.proposal.reason):
-        worker.decide(attempt, Decision("refused" if reason in REFUSALS else "failed", reason))
-        return
-    unmeasured = not (attempt.samples or attempt.stages)
-    refusal = worker.audit(attempt) if unmeasured else None
-    match step := refusal or schedule.advance(worker.state, attempt, worker.tracker.elapsed, worker.tracker):
-        case Decision():
-            worker.decide(attempt, step)
-        case MeasurementRequest():
-            worker.measure(step)
-        case Stage():
-            worker.back_off(attempt)
-            worker.measuring.stage(attempt, step)
-        case Finding() | CheckRequest():
-            if step.check == "review":
-                worker.measuring.leave()
-            worker.back_off(attempt)
-            worker.check(attempt, step)
-        case schedule.Merge():
-            worker.merge(attempt, step.trees)
-        case None:
-            worker.measuring.leave()
-            worker.shop.turns.wait()
-            worker.shop.poll_in_job()
+        self._monitor.lock.notify()

@@ -67,7 +67,7 @@ class Repeats:
         return (
             theirs.attempts[rejected.parent or 0].tree == parent
             and _setting(theirs, rejected) == _setting(self._state, rejected)
-            and rejected.reason != "vetoed"  # a verifier is not pinned, and may be mended
+            and rejected.reason != "vetoed"  # a verifier is not pinned, and may be fixed
         )
 
     @cached_property

@@ -7,8 +7,10 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
+from autoresearch.config import secrets
 from autoresearch.errors import Declined, Halt, InputError, StorageError, Warn
 from autoresearch.home import RunFolder
+from autoresearch.process.supervisor import settle
 from autoresearch.record import events, inbox, lock
 from autoresearch.record.run import Record
 from autoresearch.record.writer import Tracker
@@ -105,8 +107,6 @@ def _ask_to_stop(folder: RunFolder, event: events.Event) -> Path:
 
 def stop(folder: RunFolder) -> None:
     """Returns when no process of the run is left."""
-    from autoresearch.process.supervisor import settle
-
     Record(folder).close()  # a newer release's run is left untouched
     pid = lock.controller_pid(folder)
     with suppress(OSError):
@@ -128,25 +128,8 @@ def stop_after(folder: RunFolder, on_progress: Callable[[Record], None]) -> None
         wait(folder, on_progress, None)
 
 
-def relocate(folder: RunFolder, given: str) -> None:
-    """Have a run that is not live go on with the `--scheduler` that was `given`."""
-    from autoresearch.cluster import address
-
-    scheduler = address.parse(given)
-    with lock.writing(folder), Tracker(folder) as tracker:
-        state = tracker.state
-        if scheduler and state.start.battery:
-            raise InputError("An outer run's inner runs stay on this machine. Leave out --scheduler.")
-        if scheduler:
-            address.refuse_environments(Path(state.checkout), state.start.links)
-        if scheduler != state.scheduler:
-            tracker.append(events.Relocated(scheduler))
-
-
 def steer(folder: RunFolder, text: str) -> bool:
     """Whether it is recorded, and not only queued."""
-    from autoresearch.config import secrets
-
     with Record(folder) as run:
         config = run.state.config
     if not config.proposer_can.reads_brief:

@@ -25,8 +25,7 @@ def everywhere() -> list[RunFolder]:
     return sorted(folders, key=lambda folder: [origin(folder).get(key, 0) for key in ("number", "time")])
 
 
-def describe(repository: Repository, commit: str, evaluator: str, tasks: list[str]) -> dict[str, Any]:
-    """`tasks` are the evaluators of an outer run's battery."""
+def describe(repository: Repository, commit: str, evaluator: str) -> dict[str, Any]:
     number = max((origin(folder).get("number", 0) for folder in everywhere()), default=0) + 1
     return {
         "number": number,
@@ -34,7 +33,6 @@ def describe(repository: Repository, commit: str, evaluator: str, tasks: list[st
         "git": str(repository.common),
         "commit": commit,
         "evaluator": evaluator,
-        "tasks": tasks,
     }
 
 

@@ -1,50 +1,51 @@
-"""Which worker measures where. Those that wait are served in the order in which they came."""
+"""Which worker measures in which slot. Those that wait are served in the order in which they came."""
 
 import math
+import threading
 import time
-from collections.abc import Callable
 
 from autoresearch.evaluation.executor import Executor
-from autoresearch.search.turns import Turns
+from autoresearch.search.monitor import Monitor
 
 
 class NoSlot(Exception):
     """None came free in time."""
 
 
-class Slots:
-    def __init__(self, executor: Executor, turns: Turns, poll: Callable[[], object]) -> None:
-        self._executor, self._turns, self._poll = executor, turns, poll
-        self._held: dict[object, str] = {}
-        self._waiting: dict[object, str | None] = {}
+class SlotQueue:
+    def __init__(self, executor: Executor, monitor: Monitor) -> None:
+        self._executor, self._monitor = executor, monitor
+        self._held: dict[int, str] = {}  # by thread
+        self._waiting: dict[int, str | None] = {}  # the slot that each thread prefers
 
-    def take(self, worker: object, wish: str | None = None, until: float = math.inf) -> str:
-        """The place that it wishes for, unless that is gone. A worker keeps its place until it leaves it."""
-        held = self._held.get(worker)
-        if held and wish in (None, held) and held in self._executor.places():
+    def take(self, preferred: str | None = None, until: float = math.inf) -> str:
+        """The `preferred` slot, unless that is gone. The calling thread keeps it until `release`."""
+        thread = threading.get_ident()
+        held = self._held.get(thread)
+        if held and preferred in (None, held) and held in self._executor.places():
             return held
-        self.leave(worker)
-        self._waiting[worker] = wish
+        self.release()
+        self._waiting[thread] = preferred
         try:
-            while (place := self._allot().get(worker)) is None:
+            while (slot := self._assign().get(thread)) is None:
                 if time.monotonic() > until:
                     raise NoSlot
-                self._turns.wait()
-                if next(iter(self._waiting)) is worker:  # a crowd that polls would disturb a timing
-                    self._poll()
+                self._monitor.lock.wait()
+                if next(iter(self._waiting)) == thread:  # many threads that poll would disturb a timing
+                    self._monitor.poll_in_job()
         finally:
-            del self._waiting[worker]
-        self._held[worker] = place
-        return place
+            del self._waiting[thread]
+        self._held[thread] = slot
+        return slot
 
-    def leave(self, worker: object) -> None:
-        if self._held.pop(worker, None):
-            self._turns.notify()
+    def release(self) -> None:
+        if self._held.pop(threading.get_ident(), None):
+            self._monitor.lock.notify()
 
-    def _allot(self) -> dict[object, str]:
-        places, held = self._executor.places(), set(self._held.values())
-        free, allotted = [place for place in places if place not in held], {}
-        for worker, wish in self._waiting.items():
-            if free and (wish in free or wish not in places):
-                allotted[worker] = free.pop(free.index(wish) if wish in free else 0)
-        return allotted
+    def _assign(self) -> dict[int, str]:
+        slots, held = self._executor.places(), set(self._held.values())
+        free, assigned = [slot for slot in slots if slot not in held], {}
+        for thread, preferred in self._waiting.items():
+            if free and (preferred in free or preferred not in slots):
+                assigned[thread] = free.pop(free.index(preferred) if preferred in free else 0)
+        return assigned

@@ -12,7 +12,7 @@ from autoresearch.record.run import Record
 from autoresearch.rules.cheating import hardcoded, seeds, shadowing, tampering
 from autoresearch.rules.cheating.fingerprints import Fingerprints
 from autoresearch.rules.cheating.matching import matches
-from autoresearch.search.inspecting import Inspector
+from autoresearch.search.inspector import Inspector
 from autoresearch.util.values import FILE, Node
 
 SUMS = """id,question,answer

@@ -6,23 +6,23 @@ from tests import forked
 from tests.harness import value
 
 AFTER_A_CANCELLING = """
-from autoresearch.search import loop, turns
+from autoresearch.search import loop, threads
 def work(self, worker):
-    if self._shop.turns.failure is None and not self._claimed:
+    if self._monitor.lock.failure is None and not self._claimed:
         self._claimed.add(0)
         try:
             while True:
-                self._shop.turns.wait()
+                self._monitor.lock.wait()
         finally:
             raise RuntimeError("its clean-up failed")
-    raise turns.Cancelled
-loop.Search._work = work
+    raise threads.Cancelled
+loop.Loop.work = work
 """
 OUT_OF_PLACE = """
-from autoresearch.search import loop, turns
+from autoresearch.search import loop, threads
 def work(self, worker):
-    raise turns.OutOfBudget("time")
-loop.Search._work = work
+    raise threads.OutOfBudget("time")
+loop.Loop.work = work
 """
 NO_THREAD = """
 import threading

@@ -9,6 +9,7 @@ from pathlib import Path
 from autoresearch.errors import InputError
 from autoresearch.git.repository import Repository
 from autoresearch.home import home, private_folder
+from autoresearch.search.person import person
 from autoresearch.util import files
 from autoresearch.util.text import counted, listing, one_line
 
@@ -35,8 +36,6 @@ def require(repository: Repository, permissions: Iterable[Permission], trust: Tr
     missing = [each for each in permissions if not os.path.exists(folder / each.id)]
     if not missing:
         return
-    from autoresearch.search.person import person
-
     if trust:
         person("agree to settings that reach outside the sandbox")
     listed = f"These settings reach outside the sandbox, and need your consent:\n{describe(missing)}\n\n"

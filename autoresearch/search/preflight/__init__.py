@@ -15,7 +15,7 @@ class Finding:
 
 
 def warnings(findings: Iterable[Finding]) -> list[str]:
-    """What is said even where nobody asked for a check."""
+    """What is printed even where nobody asked for a check."""
     return [
         each.message if serious else Notice(each.message)
         for each in findings

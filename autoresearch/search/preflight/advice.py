@@ -35,7 +35,9 @@ def findings(state: State, store: Store, repository: Repository, uncommitted: li
     """What can be seen without running anything."""
     registration = registry.Registration(**state.start.evaluator)
     evaluator = registration.evaluator
-    objective = os.path.relpath(state.start.objective_path, repository.root)  # read as it is on disk
+    objective = os.path.relpath(
+        state.start.objective_path or os.curdir, repository.root
+    )  # read as it is on disk
     if changed := [path for path in uncommitted if path != objective]:
         yield Finding(
             "checkout",
@@ -112,7 +114,7 @@ def _globs(state: State, paths: Sequence[str], editable: Sequence[str]) -> Itera
     def count(pattern: str) -> int:
         return len(Globs([pattern], wide=key in ("protected", "frozen")).among(paths))
 
-    folder = os.path.relpath(os.path.dirname(state.start.objective_path), state.checkout)
+    folder = os.path.relpath(os.path.dirname(state.start.objective_path) or os.curdir, state.checkout)
     config = state.config
     listed = {"mutable": config.mutable, "protected": config.protected, "context": config.context}
     for key, patterns in (listed | {"frozen": config.evaluator.frozen}).items():

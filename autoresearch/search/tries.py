@@ -14,12 +14,15 @@ from pathlib import Path
 from autoresearch.decision import plan
 from autoresearch.evaluation.results import Result
 from autoresearch.git.snapshot import Snapshot
+from autoresearch.git.store import Store
 from autoresearch.record import events
 from autoresearch.record.attempt import Attempt
+from autoresearch.record.writer import Tracker
 from autoresearch.rules import boundary
-from autoresearch.search.measuring import Measuring
+from autoresearch.search.measure import Measurer
+from autoresearch.search.program import ProgramRunner
 from autoresearch.search.slots import NoSlot
-from autoresearch.search.workshop import Workshop
+from autoresearch.search.threads import LoopLock
 from autoresearch.util import files
 from autoresearch.util.text import counted, listing, printable
 from autoresearch.util.units import show_score
@@ -36,69 +39,61 @@ exit "$(sed 1q "$answer")"
 _QUEUEING = 0.25  # the share of its `timeout` that a proposer may lose in waiting for a slot
 _REQUESTS = 100  # answered in one proposal, refusals too
 # A proposer at work may close the folders around it, and without a sandbox delete or replace them.
-_MEDDLED = (PermissionError, FileNotFoundError, NotADirectoryError)
+_FOLDER_ERRORS = (PermissionError, FileNotFoundError, NotADirectoryError)
 
 
-class Trying:
+class Tries:
     def __init__(
-        self, shop: Workshop, measuring: Measuring, scratch: Path, snapshot: Callable[[], Snapshot]
+        self,
+        tracker: Tracker,
+        store: Store,
+        measurer: Measurer,
+        lock: LoopLock,
+        runner: ProgramRunner,
+        snapshot: Callable[[], Snapshot],
     ) -> None:
-        self._shop, self._state, self._measuring = shop, shop.tracker.state, measuring
-        self._scratch, self._snapshot = scratch, snapshot
-        self.command = scratch.parent / "host/try"
+        self._tracker, self._state, self._store = tracker, tracker.state, store
+        self._measurer, self._lock, self._snapshot = measurer, lock, snapshot
+        self._scratch, self._secrets = runner.scratch, runner.secrets
+        self.command = runner.scratch.parent / "host/try"
         self._allowed, self._patience = 0, 0.0
         self._answered: set[str] = set()
-        self._written: object = None
 
     def open(self) -> dict[str, str]:
-        """Make the command for one proposal. Returns the variables that name it."""
-        answers = self.command.parent
-        untouched = self._allowed and not self._answered and self._is_in_place()
+        """Write the command for one proposal. Returns the variable that names it."""
         self._allowed, self._answered = plan.tries(self._state), set()
         self._patience = self._state.config.proposer.timeout * _QUEUEING
-        if not (untouched and self._allowed):
-            files.remove(answers)
-            if self._allowed:
-                self._write()
-        return {"AUTORESEARCH_TRY": str(self.command)} if self._allowed else {}
-
-    def _is_in_place(self) -> bool:
-        with suppress(OSError):
-            return files.fingerprint(os.lstat(self.command)) == self._written
-        return False
-
-    def _write(self) -> None:
         answers = self.command.parent
+        files.remove(answers)
+        if not self._allowed:
+            return {}
         answers.mkdir()
-        self.command.write_bytes(
-            _SCRIPT.format(
-                scratch=shlex.quote(str(self._scratch)), answers=shlex.quote(str(answers))
-            ).encode()
-        )
+        script = _SCRIPT.format(scratch=shlex.quote(str(self._scratch)), answers=shlex.quote(str(answers)))
+        self.command.write_bytes(os.fsencode(script))
         self.command.chmod(0o755)
-        self._written = files.fingerprint(os.lstat(self.command))
+        return {"AUTORESEARCH_TRY": str(self.command)}
 
     def serve(self, attempt: Attempt) -> None:
         for request in self._requests():
             if request.name not in self._answered and len(self._answered) < _REQUESTS + self._allowed:
                 self._answered.add(request.name)
-                with self._shop.turns.turn():
+                with self._lock.held():
                     status, answer = self._answer(attempt)
-                text = self._shop.redactor.hide_text(f"{status}\n{printable(answer)}\n")
-                with suppress(*_MEDDLED):
+                text = self._secrets.redactor.hide_text(f"{status}\n{printable(answer)}\n")
+                with suppress(*_FOLDER_ERRORS):
                     files.write_bytes(self.command.with_name(request.name), text.encode())
 
     def _requests(self) -> list[Path]:
-        with suppress(*_MEDDLED):
+        with suppress(*_FOLDER_ERRORS):
             return list(self._scratch.glob("try.????????")) if self._allowed else []
         return []
 
     def _answer(self, attempt: Attempt) -> tuple[int, str]:
-        state, tracker, store = self._state, self._shop.tracker, self._shop.store
+        state, tracker, store = self._state, self._tracker, self._store
         if len(attempt.tries) >= self._allowed:
-            return 2, "No try is left. Hand in your best version, by exiting."
+            return 2, "No try is left. Leave your best version in the worktree, and exit."
         if plan.exhausted(state, plan.make(state), tracker.elapsed, 2):
-            return 2, "The budget has no room for a try. Hand in your best version, by exiting."
+            return 2, "The budget has no room for a try. Leave your best version in the worktree, and exit."
         parent = state.attempts[attempt.parent or 0]
         assert parent.tree
         try:
@@ -114,10 +109,13 @@ class Trying:
             return 1, f"{refusal.detail} No try was used."
         asked = time.monotonic()
         try:
-            result = self._measuring.try_out(attempt, tree, asked + self._patience)
+            result = self._measurer.try_out(attempt, tree, asked + self._patience)
         except NoSlot:
             self._patience = 0
-            return 2, "The evaluator is busy with other attempts. Hand in your best version, by exiting."
+            return (
+                2,
+                "The evaluator is busy with other attempts. Leave your best version in the worktree, and exit.",
+            )
         self._patience -= time.monotonic() - asked - result.seconds
         if result.score is None and result.reason is None:
             result.reason, result.detail = "try_later", "The evaluator is not available just now."
@@ -127,7 +125,7 @@ class Trying:
         return int(result.score is None), f"{answer}\nTries left: {self._allowed - len(attempt.tries)}."
 
     def _describe(self, result: Result, parent: Attempt) -> str:
-        evaluator = self._shop.evaluator
+        evaluator = self._state.config.evaluator
         if result.score is None:
             lines = [f"It failed ({result.reason}). {result.detail}"]
         else:

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
+from autoresearch import launch
 from autoresearch.config import secrets
 from autoresearch.errors import Declined, InputError, Warn
 from autoresearch.evaluation.held_out import HeldOut
@@ -28,7 +29,6 @@ from autoresearch.record.run import Record
 from autoresearch.record.state import State
 from autoresearch.rules.boundary import Boundary
 from autoresearch.search import requests, runs
-from autoresearch.search.controller import Controller
 from autoresearch.search.person import person, reason
 from autoresearch.util import files, limits, text
 from autoresearch.util.text import listing
@@ -207,7 +207,7 @@ def verdict(folder: RunFolder, request: Path, warn: Warn, on_progress: Callable[
                 raise Declined(f"{why}\nThe submission is {kept}, and `autoresearch resume` judges it first.")
             else:
                 with suppress(lock.Busy):
-                    controller = Controller(
+                    controller = launch.controller(
                         folder, True, warn=warn, on_progress=on_progress, purpose="submissions"
                     )
                     controller.run()

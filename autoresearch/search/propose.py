@@ -3,66 +3,83 @@
 import dataclasses
 import shlex
 import time
+from collections.abc import Callable
 
 from autoresearch.evaluation import machine_faults
+from autoresearch.evaluation.local import EvaluatorSetup
+from autoresearch.evidence.memory import Memory
 from autoresearch.git import merge
 from autoresearch.git.ignore import IgnoreRules
 from autoresearch.git.snapshot import Snapshot, snapshot
-from autoresearch.home import numbered
-from autoresearch.process.supervisor import Supervisor
 from autoresearch.proposers import brief
 from autoresearch.proposers.protocol import Proposal
 from autoresearch.proposers.run_view import project
 from autoresearch.record import events
 from autoresearch.record.attempt import Attempt
+from autoresearch.record.writer import Tracker
 from autoresearch.search import repeats
-from autoresearch.search.desk import Desk
-from autoresearch.search.measuring import Measuring
-from autoresearch.search.trying import Trying
-from autoresearch.search.workshop import Workshop
+from autoresearch.search.measure import Measurer
+from autoresearch.search.monitor import Monitor
+from autoresearch.search.program import ProgramRunner
+from autoresearch.search.tries import Tries
 from autoresearch.util.text import listing
 from autoresearch.util.values import Failure
 
 
-class Proposing:
-    def __init__(self, shop: Workshop, supervisor: Supervisor, number: int, measuring: Measuring) -> None:
-        self._shop, self._tracker, self._state = shop, shop.tracker, shop.tracker.state
-        self._desk = Desk(shop, supervisor, number, "proposer", "proposal")
-        self._worktree = self._desk.worktree
-        scratch = shop.tracker.folder.work / numbered("ignore", number)
-        self._ignore = IgnoreRules(shop.store, self._state.start.tree, scratch, shop.evaluator.untracked)
-        self._trying = Trying(shop, measuring, self._desk.scratch, self._snapshot)
+class ProposalStep:
+    def __init__(
+        self,
+        tracker: Tracker,
+        setup: EvaluatorSetup,
+        runner: ProgramRunner,
+        measurer: Measurer,
+        monitor: Monitor,
+        remembered: Callable[[], Memory],
+    ) -> None:
+        """`remembered` gives what the brief says of earlier runs."""
+        self._tracker, self._state, self._store, self._links = (
+            tracker,
+            tracker.state,
+            setup.store,
+            setup.links,
+        )
+        self._runner, self._remembered = runner, remembered
+        scratch = tracker.folder.work / f"ignore-{runner.worktree.folder.name}"
+        self._ignore = IgnoreRules(
+            setup.store, self._state.start.tree, scratch, self._state.config.evaluator.untracked
+        )
+        self._tries = Tries(tracker, setup.store, measurer, monitor.lock, runner, self._snapshot)
 
     def propose(self, attempt: Attempt) -> None:
         if self._state.submissions:
-            self._take(attempt, self._state.submissions[0])
+            self._take_submission(attempt, self._state.submissions[0])
             return
         assert attempt.parent is not None
         parent = self._state.attempts[attempt.parent].tree
         assert parent
         start = time.monotonic()
-        run = project(self._tracker, self._shop.store, attempt.number, attempt.parent, self._shop.recall)
+        run = project(self._tracker, self._store, attempt.number, attempt.parent, self._remembered)
         if run.tries:
-            run = dataclasses.replace(run, try_command=shlex.quote(str(self._trying.command)))
-        assignment = self._desk.assign(
-            run, parent, brief.build(run), meanwhile=lambda: self._trying.serve(attempt)
+            run = dataclasses.replace(run, try_command=shlex.quote(str(self._tries.command)))
+        assignment = self._runner.assign(
+            run, parent, brief.build(run), meanwhile=lambda: self._tries.serve(attempt)
         )
-        assignment = dataclasses.replace(assignment, env=assignment.env | self._trying.open())
-        if (proposal := self._desk.ask(assignment, attempt)) is None:
+        assignment = dataclasses.replace(assignment, env=assignment.env | self._tries.open())
+        if (proposal := self._runner.ask(assignment, attempt)) is None:
             return
         taken = None
         try:
             taken = self._snapshot() if proposal.outcome == "proposed" else None
         except Failure as failure:
             proposal.reason, proposal.detail = failure.reason, failure.detail
-            self._worktree.discard()
+            self._runner.worktree.discard()
         if taken is None:
-            machine_faults.blame_the_disk_if_full(self._worktree)
+            machine_faults.blame_the_disk_if_full(self._runner.worktree)
         self._record(attempt, parent, proposal, taken, time.monotonic() - start, given=assignment.brief)
 
-    def _take(self, attempt: Attempt, entry: events.Entry) -> None:
-        """What has been kept since the person's change was made stays, unless the two collide."""
-        submitted, store, best = entry.event, self._shop.store, self._state.best
+    def _take_submission(self, attempt: Attempt, entry: events.Entry) -> None:
+        """Merge it with what has been kept since the person began, unless the two conflict."""
+        submitted, store, best = entry.event, self._store, self._state.best
         assert isinstance(submitted, events.Submitted) and best and best.tree
         parent = best.tree
         base = parent if submitted.base is None else self._state.attempts[submitted.base].tree
@@ -71,7 +88,8 @@ class Proposing:
             store, base, parent, submitted.tree, self._tracker.folder.work / "merge"
         )
         log = f"Submitted from {submitted.source}.\n"
-        log += f"Merged onto attempt {best.number}.\n" * (tree != submitted.tree)
+        if tree != submitted.tree:
+            log += f"Merged onto attempt {best.number}.\n"
         if collisions:
             log += (
                 f"You and attempt {best.number} changed neighbouring or the same lines of {listing(collisions)}. "
@@ -94,7 +112,7 @@ class Proposing:
         given: str | None = None,
         submission: int | None = None,
     ) -> None:
-        store, prose = self._shop.store, self._shop.redactor.prose
+        store, prose = self._store, self._runner.secrets.redactor.prose
         changes = store.changes(parent, taken.tree) if taken else []
         self._tracker.append(
             events.Proposed(
@@ -118,8 +136,8 @@ class Proposing:
         )
         if taken:
             store.name(attempt.number, taken.tree)
-        self._shop.links.check()
+        self._links.check()
 
     def _snapshot(self) -> Snapshot:
-        self._desk.tidy()
-        return snapshot(self._worktree, self._ignore, self._shop.redactor.find)
+        self._runner.program.tidy()
+        return snapshot(self._runner.worktree, self._ignore, self._runner.secrets.redactor.find)

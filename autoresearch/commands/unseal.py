@@ -1,27 +1,30 @@
 """Measure the gain on the sealed split: once, for the best, when a person says that the search is over."""
 
+from autoresearch import launch
 from autoresearch.decision import proof
 from autoresearch.errors import Declined, InputError, Warn
 from autoresearch.home import RunFolder
 from autoresearch.record import events, ledger
 from autoresearch.record.attempt import Attempt
 from autoresearch.record.writer import Tracker
-from autoresearch.search.worker import Worker, between_searches
+from autoresearch.search.controller import between_searches
+from autoresearch.search.measure import Measurer, open_measurer
+from autoresearch.search.monitor import Monitor
 from autoresearch.util.text import listing
 
 
 def unseal(folder: RunFolder, again: bool, warn: Warn) -> None:
     """An opening that was cut short goes on, and one that gave no score does not count."""
-    with between_searches(folder, warn) as worker:
-        tracker, state = worker.tracker, worker.state
-        chosen = _choose(tracker, again)
-        worker.shop.record_sandbox()
-        if state.unsealed is not chosen:
-            tracker.append(events.Unsealed(chosen.number))
-        for attempt in (state.attempts[0], chosen):
-            _score(worker, attempt, chosen)
-        if chosen.number:
-            tracker.append(worker.measure_for(lambda: proof.on_sealed(state, chosen, tracker)))
+    with between_searches(folder) as (tracker, checkout):
+        state, chosen = tracker.state, _choose(tracker, again)
+        with open_measurer(tracker, checkout, launch.backend_of(state), Monitor(tracker, warn)) as measurer:
+            measurer.sandboxes.record(tracker)
+            if state.unsealed is not chosen:
+                tracker.append(events.Unsealed(chosen.number))
+            for attempt in (state.attempts[0], chosen):
+                _score(tracker, measurer, attempt, chosen)
+            if chosen.number:
+                tracker.append(measurer.measure_until(lambda: proof.on_sealed(state, chosen, tracker)))
 
 
 def _choose(tracker: Tracker, again: bool) -> Attempt:
@@ -59,13 +62,13 @@ def _scored(tracker: Tracker, attempt: Attempt, about: Attempt) -> bool:
     )
 
 
-def _score(worker: Worker, attempt: Attempt, about: Attempt) -> None:
-    if _scored(worker.tracker, attempt, about):
+def _score(tracker: Tracker, measurer: Measurer, attempt: Attempt, about: Attempt) -> None:
+    if _scored(tracker, attempt, about):
         return
     assert about.sample
     # On the seed that made the artifacts, an evaluator that trains again makes the model that ships.
-    sample = worker.measure_held_out(attempt, about, "sealed", about.sample.seed)
-    if (result := worker.tracker.held_out(sample))["score"] is None:
+    sample = measurer.measure_held_out(attempt, about, "sealed", about.sample.seed)
+    if (result := tracker.held_out(sample))["score"] is None:
         raise Declined(
             f"Attempt {attempt.number} could not be measured on the sealed split ({result['reason']}). Look with "
             f"`autoresearch logs {about.number} --held-out`. No score was given, so `unseal` may be tried again."

@@ -4,6 +4,7 @@ import dataclasses
 from itertools import pairwise
 from typing import Any
 
+from autoresearch import launch
 from autoresearch.decision import ablation, plan, samples
 from autoresearch.decision.ablation import Effect
 from autoresearch.errors import Declined, Warn
@@ -11,27 +12,33 @@ from autoresearch.git import merge
 from autoresearch.home import RunFolder
 from autoresearch.record import events
 from autoresearch.record.attempt import Attempt
+from autoresearch.record.writer import Tracker
 from autoresearch.rules import boundary as audit
-from autoresearch.search.worker import Worker, between_searches
+from autoresearch.search.controller import between_searches
+from autoresearch.search.measure import Measurer, open_measurer
+from autoresearch.search.monitor import Monitor
 from autoresearch.util.units import Margin
 
 
 def ablate(folder: RunFolder, pairs: int | None, tolerance: Margin, tell: Warn) -> None:
-    with between_searches(folder, tell) as worker:
-        best = worker.state.best
+    with between_searches(folder) as (tracker, checkout):
+        state, best = tracker.state, tracker.state.best
         if best is None or not best.number:
             raise Declined(
                 "No attempt has been kept, so there is no change to revert. See `autoresearch history`."
             )
-        worker.shop.record_sandbox()
-        done = _Ablation(worker, best, pairs or plan.make(worker.state).max_pairs, tell).run(tolerance)
-        if done != worker.state.ablation:
-            worker.tracker.append(done)
+        with open_measurer(tracker, checkout, launch.backend_of(state), Monitor(tracker, tell)) as measurer:
+            measurer.sandboxes.record(tracker)
+            done = _Ablation(tracker, measurer, best, pairs or plan.make(state).max_pairs, tell).run(
+                tolerance
+            )
+        if done != state.ablation:
+            tracker.append(done)
 
 
 class _Ablation:
-    def __init__(self, worker: Worker, best: Attempt, pairs: int, tell: Warn) -> None:
-        self._worker, self._state, self._best = worker, worker.state, best
+    def __init__(self, tracker: Tracker, measurer: Measurer, best: Attempt, pairs: int, tell: Warn) -> None:
+        self._state, self._folder, self._measurer, self._best = tracker.state, tracker.folder, measurer, best
         self._pairs, self._tell = pairs, tell
         self._whole = str(best.tree)
 
@@ -55,7 +62,7 @@ class _Ablation:
             changes.append({"attempt": after.number, **change, "dropped": needless})
         loss = gain = None
         if smallest not in (whole, state.start.tree):
-            self._tell("Measuring the smallest tree afresh.")
+            self._tell("Measuring the smallest tree again.")
             loss = self._compare("loss", whole, smallest)
             gain = self._compare("gain", smallest, state.start.tree)
         return events.Ablated(
@@ -64,14 +71,14 @@ class _Ablation:
 
     def _revert(self, tree: str, before: Attempt, after: Attempt) -> str | None:
         """None if that takes more than a merge."""
-        shop = self._worker.shop
+        store = self._measurer.setup.store
         assert before.tree and after.tree
-        scratch = shop.tracker.folder.work / "merge"
-        without, conflicts = merge.merge(shop.store, after.tree, tree, before.tree, scratch)
-        boundary = dataclasses.replace(shop.boundary, max_edits=None)
-        # To undo a tightening loosens the tree at hand, and yet leaves it within the baseline's guards.
+        scratch = self._folder.work / "merge"
+        without, conflicts = merge.merge(store, after.tree, tree, before.tree, scratch)
+        boundary = dataclasses.replace(audit.Boundary.of(self._state), max_edits=None)
+        # To undo a tightening loosens this tree, and yet leaves it within the baseline's guards.
         starts = (tree, self._state.start.tree)
-        refused = all(audit.review(boundary, shop.store, start, without).breaches for start in starts)
+        refused = all(audit.review(boundary, store, start, without).breaches for start in starts)
         return None if conflicts or refused else without
 
     def _weigh(self, without: str | None, tolerance: float) -> dict[str, Any]:
@@ -86,17 +93,16 @@ class _Ablation:
         while True:
             pairs = state.comparisons.get(question, [])
             # A failure of the best says nothing about the other tree, and must not block a later try.
-            spoilt = [pair for pair in pairs if trees[0] == self._whole and pair.reasons[0]]
-            usable = [pair for pair in pairs if pair not in spoilt]
+            unusable = [pair for pair in pairs if trees[0] == self._whole and pair.reasons[0]]
+            usable = [pair for pair in pairs if pair not in unusable]
             if ablation.enough(state, usable, self._pairs):
                 return ablation.effect(state, usable)
-            if sum(pair in spoilt for pair in pairs[known:]) >= 2:
+            if sum(pair in unusable for pair in pairs[known:]) >= 2:
                 raise Declined(
-                    f"Attempt {self._best.number}, the best, fails when measured afresh ({spoilt[-1].reasons[0]}). "
-                    f"Look with `autoresearch logs {self._best.number}`, mend that, and `ablate` again."
+                    f"Attempt {self._best.number}, the best, fails when measured again ({unusable[-1].reasons[0]}). "
+                    f"Look with `autoresearch logs {self._best.number}`, fix that, and `ablate` again."
                 )
-            self._worker.back_off(self._best)
-            self._worker.measuring.compare(self._best, question, trees)
+            self._measurer.measure_pair(self._best, question, trees)
 
 
 def _plain(effect: Effect | None) -> dict[str, Any] | None:

@@ -1,0 +1,189 @@
+"""Run a proposer or a verifier: give it a worktree, a sandbox and an assignment, and take its answer."""
+
+import dataclasses
+import os
+import re
+from collections.abc import Callable, Iterable
+from contextlib import nullcontext
+from fnmatch import fnmatchcase
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from autoresearch.config import credentials, secrets
+from autoresearch.decision import samples
+from autoresearch.errors import Halt
+from autoresearch.evaluation import machine_faults, python, temp
+from autoresearch.evaluation.confinement import Confinement
+from autoresearch.evaluation.local import EvaluatorSetup
+from autoresearch.git.worktree import Worktree
+from autoresearch.home import RESEARCHER_VARIABLE, numbered
+from autoresearch.process.job import Disk, Job, Outcome
+from autoresearch.process.supervisor import Supervisor
+from autoresearch.proposers import money
+from autoresearch.proposers.base import BaseProposer
+from autoresearch.proposers.protocol import Assignment, Proposal
+from autoresearch.proposers.run_view import RunView
+from autoresearch.record import events
+from autoresearch.record.attempt import Attempt
+from autoresearch.record.writer import Tracker
+from autoresearch.search.monitor import Monitor
+from autoresearch.search.sandboxes import Sandboxes
+from autoresearch.search.threads import LoopLock
+
+# These lose only their login. Without them, a tool would fetch a private package's name from a public index.
+_ROUTE = re.compile(r"PROXY|INDEX|REGISTRY|MIRROR", re.I)
+
+
+class Secrets:
+    """The values to keep out of the record. All workers share it, since a job can renew a login."""
+
+    def __init__(self, values: dict[str, str]) -> None:
+        self.values, self.redactor = values, secrets.Redactor(values)
+
+    def add_logins(self, tokens: Iterable[str]) -> None:
+        if found := list(tokens):
+            self.values = secrets.with_logins(self.values, found)
+            self.redactor = secrets.Redactor(self.values)
+
+
+class ProgramRunner:
+    def __init__(
+        self,
+        role: str,
+        worker: int,
+        program: Callable[[], BaseProposer],
+        tracker: Tracker,
+        setup: EvaluatorSetup,
+        sandboxes: Sandboxes,
+        supervisor: Supervisor,
+        monitor: Monitor,
+        hidden: Secrets,
+    ) -> None:
+        """`program` is called on first use, since a run that only finishes needs none."""
+        self._role, self._stage = role, "proposal" if role == "proposer" else "review"
+        self._make_program, self._settings = program, tracker.state.config.program(role)
+        self._tracker, self._setup, self._sandboxes = tracker, setup, sandboxes
+        self._supervisor, self._monitor, self.secrets = supervisor, monitor, hidden
+        self.worktree = new_worktree(setup, numbered(role, worker))
+        self.scratch = self.worktree.folder / "scratch"
+        self._filled_disk = False
+
+    @cached_property
+    def program(self) -> BaseProposer:
+        return self._make_program()
+
+    @cached_property
+    def _confinement(self) -> Confinement:
+        return self._sandboxes.confinement(self._role, self.program.readable(os.environ))
+
+    def _environment(self) -> dict[str, str]:
+        """The host's, without the credentials that are not this role's."""
+        settings = self._settings
+        own = [
+            *settings.pass_env,
+            *filter(None, [settings.api_key_env]),
+            *self.program.credentials(os.environ),
+        ]
+        config = self._tracker.state.config
+        keys = [config.proposer.api_key_env, config.verifier.api_key_env]  # of any name
+        env = {}
+        for name, value in os.environ.items():
+            if any(fnmatchcase(name, pattern) for pattern in own):
+                env[name] = value
+            elif name.startswith("GIT_") or name in keys:
+                continue
+            elif not credentials.in_variable(name, value):
+                env[name] = value
+            elif _ROUTE.search(name) and "://" in value and not credentials.is_name(name):
+                env[name] = credentials.without_any(value)
+        return env
+
+    def assign(
+        self,
+        run: RunView,
+        tree: str,
+        brief: str,
+        read: tuple[Path, ...] = (),
+        meanwhile: Callable[[], object] = lambda: None,
+    ) -> Assignment:
+        worktree, state = self.worktree, self._tracker.state
+        self._sandboxes.follow_moves()
+        self.secrets.add_logins(self.program.tokens(os.environ))
+        worktree.restore(tree)
+        temp.renew_folder(self.scratch)
+        temp.renew(worktree)
+        env = python.shield(self._environment(), worktree, self._setup.checkout, state.start.redirect_imports)
+        if folder := self._role == "proposer" and state.config.proposer_folder:
+            env[RESEARCHER_VARIABLE], read = folder, (*read, Path(folder))
+        live_log = self._tracker.folder.live_log(run.attempt, self._stage)
+        sandboxed = bool(self._confinement.sandbox)
+
+        def supervise(job: Job) -> Outcome:
+            self._setup.pins.check()
+            tmpdir = {"TMPDIR": str(temp.short(worktree))}
+            disk = Disk(self._settings.disk, str(worktree.folder), self._settings.writable, f"[{self._role}]")
+            job = dataclasses.replace(
+                job, env=job.env | tmpdir, live_log=str(live_log), secrets=self.secrets.values
+            )
+            job = self._confinement.confine(job, worktree, write=[self.scratch, worktree.git], read=read)
+            try:
+                outcome = self._supervisor.run(dataclasses.replace(job, disk=disk), meanwhile)
+                self._filled_disk = outcome.ending == "disk"
+                return outcome
+            finally:
+                temp.forget_link(worktree.folder)
+                worktree.reclaim()
+
+        return Assignment(
+            run=run if self.program.capabilities.draws_points else _under_lock(run, self._monitor.lock),
+            brief=self.secrets.redactor.hide_text(brief),
+            seed=samples.seed(state, self._stage, run.attempt),
+            worktree=worktree.path,
+            scratch=self.scratch,
+            env=env | {"PWD": str(worktree.path)},
+            supervise=supervise,
+            sandboxed=sandboxed,
+            poll=self._monitor.poll_in_job,
+            reviewing=self._role == "verifier",
+        )
+
+    def ask(self, assignment: Assignment, attempt: Attempt) -> Proposal | None:
+        """None if it has to be asked again. Raises Halt if it needs a person first."""
+        program, monitor = self.program, self._monitor
+        # A sampler waits for nothing. It keeps the lock, so that each draw knows of every result before it.
+        unlocked = nullcontext() if program.capabilities.draws_points else monitor.lock.released()
+        with monitor.live_log(attempt.number, self._stage), unlocked:
+            proposal = program.propose(assignment)
+        self.secrets.add_logins(self.program.tokens(os.environ))  # which the job may have renewed
+        redactor = self.secrets.redactor
+        proposal.usage = money.priced(proposal.usage, self._settings)
+        proposal.log = redactor.hide(proposal.log)
+        causes: dict[str, events.Cause] = {"unavailable": "try_later", "blocked": "blocked"}
+        cause = causes.get(proposal.outcome) or machine_faults.taken_away(
+            attempt, proposal.reason, not self.worktree.path.exists()
+        )
+        # Only now, since an agent's login was in there.
+        if self._filled_disk and proposal.outcome != "proposed":
+            self._filled_disk = False
+            self.worktree.discard()
+        if cause is None:
+            return proposal
+        why = redactor.prose(proposal.detail)
+        event = events.Deferred(attempt.number, self._stage, proposal.usage, cause, proposal.retry_after)
+        self._tracker.append(event, log=proposal.log, why=why)
+        if cause == "blocked":
+            raise Halt(self._role, f"{why}\nNo attempt was used. Fix that, then `autoresearch resume`.")
+        return None
+
+
+def new_worktree(setup: EvaluatorSetup, name: str) -> Worktree:
+    return Worktree(setup.store, setup.folder.work / name, setup.linked, setup.folder.work)
+
+
+def _under_lock(run: RunView, lock: LoopLock) -> RunView:
+    """For a program that works without the lock, while another worker may be writing to the record."""
+    functions: dict[str, Any] = {name: value for name, value in vars(run).items() if callable(value)}
+    functions["guidance"] = lambda: list(run.guidance())
+    guarded: dict[str, Any] = {name: lock.locked(each) for name, each in functions.items()}
+    return dataclasses.replace(run, **guarded, past=list(run.past))
