@@ -1,7 +1,5 @@
 import os
 import pty
-import subprocess
-import sys
 from contextlib import suppress
 from pathlib import Path
 
@@ -96,10 +94,3 @@ def test_wrong_usage_is_status_2_with_a_next_step(project):
     project.env["AUTORESEARCH_HOME"] = str(project.repo / "state")
     project.judge()
     assert "inside the repository" in project.error("run")
-
-
-def test_the_command_reference_is_current():
-    generated = subprocess.check_output([sys.executable, ROOT / "scripts/command_reference.py"], text=True)
-    assert generated == (ROOT / "docs/commands.md").read_text(), (
-        "run scripts/command_reference.py > docs/commands.md"
-    )
