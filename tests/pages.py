@@ -8,8 +8,22 @@ from pathlib import Path
 ROOT = Path(__file__).parents[1]
 
 
-def blocks(page, language="sh"):
-    return re.findall(rf"^```{language}\n(.*?)^```$", (ROOT / page).read_text("utf-8"), re.S | re.M)
+def sections(page):
+    """The text under each heading, up to the next heading of any level, by the heading's anchor."""
+    found, anchor, in_code = {}, "", False
+    for line in (ROOT / page).read_text("utf-8").splitlines(keepends=True):
+        in_code ^= line.startswith("```")
+        if not in_code and (heading := re.match(r"#+ (.*)", line)):
+            anchor = re.sub(r"[^\w\- ]", "", heading[1].lower()).replace(" ", "-")
+        found[anchor] = found.get(anchor, "") + line
+    return found
+
+
+def blocks(place, language="sh"):
+    """The code blocks of a page, or of the section `page#anchor`."""
+    page, _, anchor = str(place).partition("#")
+    text = sections(page)[anchor] if anchor else (ROOT / page).read_text("utf-8")
+    return re.findall(rf"^```{language}\n(.*?)^```$", text, re.S | re.M)
 
 
 def paste(project, script, cwd):

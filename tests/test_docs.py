@@ -2,14 +2,15 @@
 
 import re
 import shlex
-import shutil
+import subprocess
+import sys
 
 import click
 import pytest
 
 from autoresearch.cli import cli
 from tests.harness import long, value
-from tests.pages import ROOT, blocks, paste
+from tests.pages import ROOT, blocks, paste, sections
 
 PAGES = ["README.md", *sorted(f"docs/{path.name}" for path in ROOT.glob("docs/*.md"))]
 # Each attempt takes one off, so every one is kept.
@@ -73,18 +74,15 @@ def evaluator(project, block):
     assert [each["name"] for each in project.json("evaluator", "list")] == ["loss", "parser-bench"]
 
 
-def evidence(project, block, _hook):
+def evidence(project, block):
     assert "task_failure" in paste(project, block, project.repo)
 
 
-def held_out(project, *shown):
-    for block in shown:
-        for line in block.splitlines():  # they are alternatives, since a split is opened once
-            shutil.rmtree(project.home, ignore_errors=True)
-            with_splits(project)
-            searched(project)
-            type_in(project, line)
-            assert project.json("status")["held_out"]["sealed"]["attempt"] == 2
+def unseal(project, block):
+    with_splits(project)
+    searched(project)
+    type_in(project, block)
+    assert project.json("status")["held_out"]["sealed"]["attempt"] == 2
 
 
 def logbook(project, block):
@@ -102,12 +100,12 @@ def promotion(project, block):
     assert project.json("status")["promotion"][-1]["step"] == "rolled_back"
 
 
-def after_a_run(project, *shown):
+def after_a_run(project, block):
     searched(project)
-    type_in(project, "".join(shown))
+    type_in(project, block)
 
 
-def statistics(project, block):
+def compare(project, block):
     project.judge(exact=True)
     project.plan(value(9))
     on_a_branch(project, "better", {"src/value": "9\n"})
@@ -115,33 +113,36 @@ def statistics(project, block):
     type_in(project, block)
 
 
-def steering(project, live, manual):
+def steering(project, block):
     project.plan(f"{project.gate()}; {value(20)}", budget={"attempts": 1})
     on_a_branch(project, "my-branch", {"src/value": "7\n"})
     project.git("switch", "-q", "main")
     project.open()
     project.call("run")
     project.write({"src/value": "9\n"})
-    type_in(project, live)
+    type_in(project, block)
     assert project.verdicts() == ["not_better", "kept", "kept"]
+
+
+def manual_run(project, block):
     project.plan(proposer={"kind": "manual"}, budget={"attempts": 5})
-    type_in(project, manual)
+    project.write({"src/value": "9\n"})
+    type_in(project, block)
     assert project.verdicts() == ["kept"]
 
 
-def readme(project, _scripts, block):
+def readme(project, block):
     bench = 'print("seconds:", open("src/value").read())\n'
     project.commit({"bench.py": bench, "src/code.py": "", "propose.sh": PROPOSER["command"][-1]})
-    answers = "--yes --attempts 1 --proposer 'sh propose.sh'"
+    answers = "--attempts 1 --proposer 'sh propose.sh'"
     type_in(project, block.replace(" init ", f" init {answers} "))
     assert 'mutable = ["src/**"]' in (project.repo / "autoresearch.toml").read_text()
     assert project.git("show", f"{project.json('status')['promotion'][0]['target']}:src/value") == "9"
 
 
-def init(project, _asking, scripted):
-    """The tests of `init` answer its questions at a terminal."""
+def init(project, block):
     project.commit({"train.py": 'print("val_bpb: 1.5")\n'})
-    type_in(project, scripted.replace("uv run", "python"), claude="none")
+    type_in(project, block.replace("uv run", "python"), claude="none")
     assert project.json("evaluator", "list")[0]["metric"] == "val_bpb"
 
 
@@ -150,63 +151,72 @@ def skill(project, block):
     assert list(project.repo.rglob("SKILL.md"))
 
 
-def tasks(project, demo, copying):
-    type_in(project, demo)
+def demo(project, block):
+    type_in(project, block)
     assert project.json("status")["held_out"]["sealed"]["attempt"] is not None
-    paste(project, copying, ROOT)
 
 
-# Each is given the page's shell blocks, so one that is added to a page must be run or set aside here.
+def copying_a_task(project, block):
+    paste(project, block, ROOT)
+
+
+# Each is given the section's shell blocks, so one that is added to the docs must be run or set aside here.
 RUN_BY = {
-    "README.md": readme,
-    "docs/tasks.md": tasks,
-    "docs/audit.md": audit,
-    "docs/bundle.md": bundle,
-    "docs/consent.md": consent,
-    "docs/evaluator.md": evaluator,
-    "docs/evidence.md": evidence,
-    "docs/held-out.md": held_out,
-    "docs/init.md": init,
-    "docs/skill.md": skill,
-    "docs/logbook.md": logbook,
-    "docs/promotion.md": promotion,
-    "docs/report.md": after_a_run,
-    "docs/runs.md": after_a_run,
-    "docs/search.md": after_a_run,
-    "docs/statistics.md": statistics,
-    "docs/steering.md": steering,
+    "README.md#on-your-own-repository": readme,
+    "docs/evaluator.md#register-it": evaluator,
+    "docs/evidence.md#record-evidence": evidence,
+    "docs/evidence.md#the-logbook": logbook,
+    "docs/examples.md#the-bundled-tasks": copying_a_task,
+    "docs/getting-started.md#in-a-script": init,
+    "docs/getting-started.md#the-agent-skill": skill,
+    "docs/getting-started.md#try-a-demo": demo,
+    "docs/objective.md#audit-a-commit": audit,
+    "docs/results.md#ablation": after_a_run,
+    "docs/results.md#bundles": bundle,
+    "docs/results.md#export-measure-and-roll-back": promotion,
+    "docs/results.md#reports": after_a_run,
+    "docs/runs.md#manual-runs": manual_run,
+    "docs/runs.md#steer-and-submit": steering,
+    "docs/runs.md#watch-a-run": after_a_run,
+    "docs/trust.md#consent": consent,
+    "docs/verdict.md#compare-any-two-commits": compare,
+    "docs/verdict.md#the-sealed-split": unseal,
 }
 ELSEWHERE = {
-    "docs/guide-compiled.md": "tests/test_guides.py",
-    "docs/guide-library.md": "tests/test_guides.py",
-    "docs/guide-training.md": "tests/test_guides.py",
-    "docs/harness.md": "tests/test_worked_example.py",
+    "docs/examples.md#a-python-library": "tests/test_guides.py",
+    "docs/examples.md#a-rust-or-c-program": "tests/test_guides.py",
+    "docs/examples.md#a-training-script": "tests/test_guides.py",
+    "docs/examples.md#an-agent-harness": "tests/test_worked_example.py",
 }
 ONLY_PARSED = {
-    "docs/cluster.md": "its addresses are other machines'",
-    "docs/meta.md": "an outer run on the bundled tasks takes an hour",
-    "docs/structural-break.md": "it needs the challenge's data",
+    "docs/examples.md#the-structural-break-challenge": "it needs the challenge's data",
+    "docs/getting-started.md#set-up-your-repository": "the tests of `init` answer its questions at a terminal",
+    "docs/scaling.md#a-dask-cluster": "its addresses are other machines'",
+    "docs/scaling.md#the-outer-loop": "an outer run on the bundled tasks takes an hour",
 }
 
 
-def commands(page):
-    """The words of each command of ours in the page's shell blocks."""
-    lines = "".join(blocks(page) + blocks(page, "console")).replace("\\\n", " ").splitlines()
+def commands(place):
+    """The words of each command of ours in the shell blocks of a page or a section."""
+    lines = "".join(blocks(place) + blocks(place, "console")).replace("\\\n", " ").splitlines()
     found = (re.match(r"(?:\$ |.*&& |\s*)autoresearch (.*)", line) for line in lines)
     return [
         shlex.split(re.split(r" (?:<<|\|\|?|&&|>>?) ?", each[1])[0], comments=True) for each in found if each
     ]
 
 
-@pytest.mark.parametrize("page", [*sorted(RUN_BY.keys() - {"docs/tasks.md"}), long("docs/tasks.md")])
-def test_the_commands_of_a_page_work(project, page):
-    RUN_BY[page](project, *blocks(page))
+@pytest.mark.parametrize(
+    "section", [long(each) if run in (demo, copying_a_task) else each for each, run in RUN_BY.items()]
+)
+def test_the_commands_of_a_section_work(project, section):
+    RUN_BY[section](project, *blocks(section))
 
 
-def test_no_page_with_commands_is_forgotten():
-    assert {page for page in PAGES if commands(page)} == {*RUN_BY, *ELSEWHERE, *ONLY_PARSED}
-    for page, test in ELSEWHERE.items():
-        assert page.rpartition("/")[2] in (ROOT / test).read_text()
+def test_no_section_with_commands_is_forgotten():
+    every = [f"{page}#{anchor}" for page in PAGES for anchor in sections(page)]
+    assert {section for section in every if commands(section)} == {*RUN_BY, *ELSEWHERE, *ONLY_PARSED}
+    for section, test in ELSEWHERE.items():
+        assert section in (ROOT / test).read_text()
 
 
 @pytest.mark.parametrize("page", PAGES)
@@ -226,20 +236,29 @@ def test_each_command_and_option_that_a_page_names_exists(page):
         assert {word.partition("=")[0] for word in own if re.match(r"--?[a-z]", word)} <= known, words
 
 
-def anchors(path):
-    headings = re.findall(r"^#+ (.*)$", path.read_text(), re.M)
-    return {re.sub(r"[^\w\- ]", "", each.lower()).replace(" ", "-") for each in headings}
+def links(page):
+    """The file and the anchor of each relative link."""
+    prose = re.sub(r"^```.*?^```$|`[^`\n]*`", "", (ROOT / page).read_text(), flags=re.S | re.M)
+    for link in re.findall(r"\]\((?!https?:)([^)]*)\)", prose):
+        name, _, anchor = link.partition("#")
+        yield ((ROOT / page).parent / name if name else ROOT / page).resolve(), anchor
 
 
-def test_every_link_leads_somewhere_and_the_readme_lists_every_page():
-    broken = []
-    for page in PAGES:
-        prose = re.sub(r"^```.*?^```$|`[^`\n]*`", "", (ROOT / page).read_text(), flags=re.S | re.M)
-        for link in re.findall(r"\]\((?!https?:)([^)]*)\)", prose):
-            name, _, anchor = link.partition("#")
-            target = (ROOT / page).parent / name if name else ROOT / page
-            if not target.exists() or (anchor and anchor not in anchors(target)):
-                broken.append((page, link))
-    assert not broken
-    readme = (ROOT / "README.md").read_text()
-    assert [page for page in PAGES[1:] if f"]({page})" not in readme] == []
+@pytest.mark.parametrize("page", [*PAGES, "CHANGELOG.md"])
+def test_every_link_leads_somewhere(page):
+    for target, anchor in links(page):
+        assert target.exists() and (not anchor or anchor in sections(target)), (target, anchor)
+
+
+def test_the_readme_is_short_and_every_page_is_within_two_links_of_it():
+    assert len((ROOT / "README.md").read_text().splitlines()) <= 80
+    linked = {target for target, _ in links("README.md") if target.suffix == ".md"}
+    assert len(linked) <= 12
+    reached = linked | {target for page in linked for target, _ in links(page)}
+    assert [page for page in PAGES[1:] if (ROOT / page).resolve() not in reached] == []
+
+
+def test_the_generated_reference_is_current():
+    command = [sys.executable, ROOT / "scripts/reference.py", "--check"]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr

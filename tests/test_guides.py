@@ -7,10 +7,7 @@ import venv
 import pytest
 
 from autoresearch.evaluation.python import lacks_bytecode
-from autoresearch.spec.evaluator import Evaluator
-from autoresearch.spec.load import parse
-from autoresearch.spec.objective import Objective
-from tests.pages import ROOT, blocks, paste
+from tests.pages import blocks, paste
 
 C_PROJECT = {
     ".gitignore": "/bench\n/test\n",
@@ -23,7 +20,7 @@ C_PROJECT = {
 
 @pytest.mark.skipif(not (shutil.which("cc") and shutil.which("make")), reason="needs cc and make")
 def test_the_guide_for_a_compiled_program(blank):
-    page = "docs/guide-compiled.md"
+    page = "docs/examples.md#a-rust-or-c-program"
     blank.git("init", "-q")
     blank.commit(C_PROJECT)
     for name, body in (("cheat", "10"), ("idea", "n * (n + 1) / 2")):
@@ -34,8 +31,6 @@ def test_the_guide_for_a_compiled_program(blank):
     paste(blank, f"{start}autoresearch submit ../cheat.patch\n{finish}", blank.repo)
     assert blank.verdicts() == ["constraint", "kept"]
     assert "n + 1" in blank.git("show", "HEAD:sum.c")
-    for model, text in zip((Objective, Evaluator), blocks(page, "toml"), strict=True):
-        parse(model, text.encode(), ROOT / page)
 
 
 TRAINING = {
@@ -76,22 +71,25 @@ def follow_for_python(project, page, files, path, old, **ideas):
     start = start.replace("git add", f"{fewer}git add")
     said = paste(project, f"{start}autoresearch submit ../bad.patch || true\n{finish}", project.repo)
     assert ideas["idea"] in project.git("show", f"HEAD:{path}") and "-m compileall -q .venv" in said
-    for model, text in zip((Objective, Evaluator), blocks(page, "toml"), strict=True):
-        parse(model, text.encode(), ROOT / page)
 
 
 def test_the_guide_for_a_training_script(blank):
     uv = pytest.importorskip("uv").find_uv_bin()
     blank.env["PATH"] += f":{uv.rpartition('/')[0]}"
     ideas = {"bad": "BATCH = 64", "idea": "BATCH = 2"}
-    follow_for_python(blank, "docs/guide-training.md", TRAINING, "train.py", "BATCH = 8", **ideas)
+    follow_for_python(blank, "docs/examples.md#a-training-script", TRAINING, "train.py", "BATCH = 8", **ideas)
     assert blank.verdicts() == ["constraint", "kept"]
 
 
 def test_the_guide_for_a_library(blank):
     ideas = {"bad": "0", "idea": "n * (n + 1) // 2"}
     follow_for_python(
-        blank, "docs/guide-library.md", LIBRARY, "src/sums/__init__.py", "sum(range(n + 1))", **ideas
+        blank,
+        "docs/examples.md#a-python-library",
+        LIBRARY,
+        "src/sums/__init__.py",
+        "sum(range(n + 1))",
+        **ideas,
     )
     assert blank.verdicts() == ["check", "kept"]
 

@@ -1,4 +1,4 @@
-"""docs/nightly.md, with a bare repository as the code host, and a fresh clone for each job."""
+"""The nightly recipe, with a bare repository as the code host, and a fresh clone for each job."""
 
 import json
 import shutil

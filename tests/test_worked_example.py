@@ -2,9 +2,10 @@ from tests.pages import blocks, paste
 
 
 def test_a_harness_goes_from_failing_tasks_to_a_rollback(blank):
-    paste(blank, "".join(blocks("docs/harness.md")), blank.repo)
+    paste(blank, "".join(blocks("docs/examples.md#an-agent-harness")), blank.repo)
     blank.repo /= "reviewer"
     assert blank.verdicts() == ["guard", "kept"]
+    assert blank.json("status")["gain"]["estimate"] == 2
     taken = [each["step"] for each in blank.json("show", 2)["promotion"]]
     assert taken == ["proposed", "evaluated", "approved", "applied", "measured", "rolled_back"]
     assert blank.git("diff", "--name-only", blank.json("status")["commit"]) == "README.md"

@@ -123,6 +123,6 @@ def test_mistakes_raise_the_public_errors_and_warnings_are_not_lost(project):
 
 
 def test_every_public_name_is_there_and_documented():
-    text = "".join((ROOT / "docs" / page).read_text() for page in ("python.md", "plugins.md"))
+    text = "".join((ROOT / "docs" / page).read_text() for page in ("python.md", "proposers.md"))
     for name in set(autoresearch.__all__) - {"__version__"}:
         assert getattr(autoresearch, name).__name__ == name and name in text

@@ -18,7 +18,7 @@ from autoresearch.views import proof
 from tests.harness import SCORE, Project, fingerprint, value
 from tests.meta.lab import HOLDOUT, Lab, becoming, raising
 
-PAGE = (Path(__file__).parents[2] / "docs/bundle.md").read_text()
+PAGE = (Path(__file__).parents[2] / "docs/results.md").read_text()
 HELD, SEALED, SECRET = "canary-in-the-holdout", "canary-in-the-sealed-split", "canary-in-pass-env"
 JUDGE = f"""
 cat $AUTORESEARCH_DATA; echo $PASSED; mkdir -p build; echo canary-in-an-artifact > build/model

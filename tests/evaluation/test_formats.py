@@ -210,7 +210,7 @@ def test_damaged_output_gives_times_or_a_failure(name, data):
 
 
 def test_each_recipe_is_an_evaluator():
-    page = (Path(__file__).parents[2] / "docs/recipes.md").read_text("utf-8")
+    page = (Path(__file__).parents[2] / "docs/evaluator.md").read_text("utf-8").partition("## Recipes")[2]
     recipes = [Evaluator(**tomllib.loads(block)) for block in re.findall(r"```toml\n(.*?)```", page, re.S)]
     assert {recipe.format for recipe in recipes} == {*FORMATS.values(), None}
 

@@ -94,7 +94,9 @@ def bench(tmp_path_factory):
 
 
 def test_the_manuals_example_runs(bench):
-    evaluator, candidate = re.findall(r"```python\n(.*?)```", (ROOT / "docs/helper.md").read_text(), re.S)[:2]
+    evaluator, candidate = re.findall(r"```python\n(.*?)```", (ROOT / "docs/evaluator.md").read_text(), re.S)[
+        :2
+    ]
     cases = [
         {"id": "a", "text": "good", "label": "positive"},
         {"id": "b", "text": "fine", "label": "positive"},

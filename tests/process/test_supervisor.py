@@ -47,7 +47,7 @@ ESCAPES = {
 
 def escape(name, platform):
     if (name, platform) == ("empty environment", "portable"):
-        pytest.skip("only a subreaper can find it; docs/runs.md says so")
+        pytest.skip("only a subreaper can find it; docs/how-it-works.md says so")
     return f"{ESCAPES[name]} while [ ! -s pid ]; do sleep 0.01; done"
 
 

@@ -100,7 +100,7 @@ def test_output_in_an_unknown_form_costs_an_unknown_amount(desk, name):
 
 
 def test_the_versions_tried_agree():
-    manual = (Path(__file__).parents[2] / "docs/agents.md").read_text()
+    manual = (Path(__file__).parents[2] / "docs/proposers.md").read_text()
     for name, preset in presets.every().items():
         assert SETUPS[name].package.endswith(preset.tried) and preset.tried in manual
 

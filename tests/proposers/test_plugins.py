@@ -11,7 +11,7 @@ from tests.harness import until
 from tests.proposers.model_server import ModelServer
 
 EXAMPLE = re.search(
-    r"```python\n(.*?)```", (Path(__file__).parents[2] / "docs/plugins.md").read_text(), re.S
+    r"```python\n(.*?)```", (Path(__file__).parents[2] / "docs/proposers.md").read_text(), re.S
 )[1]
 UNRULY = """
 import time

@@ -126,7 +126,7 @@ def test_a_newer_tracker_is_declined_untouched(searched):
 
 
 def test_the_documented_script_checks_the_chain_without_this_package(searched):
-    page = (Path(__file__).parents[2] / "docs/tracker.md").read_text()
+    page = (Path(__file__).parents[2] / "docs/how-it-works.md").read_text()
     command = [
         sys.executable,
         "-I",
