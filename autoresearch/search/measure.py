@@ -252,9 +252,7 @@ class Measurer:
             usage: dict[str, float], cause: events.Cause, why: str | None = None, log: bytes | None = None
         ) -> None:
             spent = _total(usage, *(each.usage for each in unrecorded))
-            self._tracker.append(
-                events.Deferred(about.number, stage, spent, cause), why=why or None, log=log or None
-            )
+            self._tracker.append(events.Deferred(about.number, stage, spent, cause), why=why, log=log)
 
         self.sandboxes.follow_moves()
         # Held-out output gets no live log, since `logs --follow` prints that and it may end up anywhere.
