@@ -1,4 +1,4 @@
-"""Fail the Nth write to the home, for every N of a short run, then mend the disk and go on.
+"""Fail the Nth write to the home, for every N of a short run, then repair the disk and go on.
 
 Needs a C compiler, for the library that makes the writes fail.
 """
@@ -46,7 +46,7 @@ def trial(scenario: Scenario, control: mmap.mmap, error: int, nth: int, steps: l
             shown += "" if named else " (naming the file, not the error)"
             control[:] = _MENDED
             status, output = scenario.call(step)
-        require(status == 0 or "holds this export" in output, f"{step}, once mended: {output}")
+        require(status == 0 or "holds this export" in output, f"{step}, once repaired: {output}")
     return shown
 
 

@@ -9,6 +9,8 @@ import pytest
 from autoresearch.evaluation.python import lacks_bytecode
 from tests.pages import blocks, paste
 
+pytestmark = pytest.mark.slow
+
 C_PROJECT = {
     ".gitignore": "/bench\n/test\n",
     "Makefile": "all: test\nbench: bench.c sum.c\n\t$(CC) -o $@ $^\ntest: test.c sum.c\n\t$(CC) -o $@ $^\n",

@@ -9,6 +9,8 @@ from ruamel.yaml import YAML
 
 from tests.pages import ROOT
 
+pytestmark = pytest.mark.slow
+
 RECIPE = ROOT / "docs/nightly"
 EVALUATOR = """
 name = "judge"

@@ -1,5 +1,7 @@
 from tests.pages import blocks, paste
 
+pytestmark = pytest.mark.slow
+
 
 def test_a_harness_goes_from_failing_tasks_to_a_rollback(blank):
     paste(blank, "".join(blocks("docs/examples.md#an-agent-harness")), blank.repo)

@@ -23,7 +23,7 @@ def waited(deferred: events.Deferred, seconds: float, why: str | None, *, resuma
     again = "`autoresearch resume` goes on" if resumable else "give this command again"
     return (
         f"The {_ROLES.get(deferred.stage, 'evaluator')} was not available for {show_seconds(seconds)}. {said}\n"
-        f"No attempt was used. Look with `autoresearch logs {deferred.attempt}{held_out}`; once it works, {again}."
+        f"No attempt was used. See `autoresearch logs {deferred.attempt}{held_out}`; once it works, {again}."
     )
 
 
@@ -48,13 +48,13 @@ def explain(ending: events.RunEnded, tracker: Tracker) -> str | None:
         case "holdout":
             return (
                 f"Attempt {last.incumbent}, the best so far, could not be measured on the holdout, "
-                f"so nothing can be kept. Look with `autoresearch logs {last.number} --held-out`. Fix the "
+                f"so nothing can be kept. See `autoresearch logs {last.number} --held-out`. Fix the "
                 "evaluator and start a new run; or, if the fault was the machine's, `autoresearch resume`."
             )
         case "violation":
             opening = f"Attempt {last.number} broke a rule, and `halt_on_violation` is set."
-            advice = f"Look with `autoresearch show {last.number}`; `autoresearch resume` goes on."
+            advice = f"See `autoresearch show {last.number}`; `autoresearch resume` goes on."
         case _:
             opening = f"{state.failures} attempts in a row could not be measured. The last:"
-            advice = "Look with `autoresearch history`; `autoresearch resume` goes on."
+            advice = "See `autoresearch history`; `autoresearch resume` goes on."
     return f"{opening} {detail}\n{advice}"

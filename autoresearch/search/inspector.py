@@ -1,4 +1,4 @@
-"""Gathers what the inspection of a would-be keep needs: the diff, the cases and what the judge loads."""
+"""Gathers what the inspection of a would-be keep needs: the diff, the cases and what the evaluator loads."""
 
 import hashlib
 import os
@@ -192,7 +192,7 @@ class Inspector:
 
     @cached_property
     def _scripts(self) -> set[str]:
-        """The tree's files that the judge's commands, or its shell scripts, name."""
+        """The tree's files that the evaluator's commands, or its shell scripts, name."""
         shell = " ".join(text for path, text in self._judge_texts.items() if path.endswith(".sh"))
         words = set(re.split(r"""[\s;&|<>'"=]+""", shell))
         return {path for word in words if (path := self._inside(word)) in self._files}
@@ -226,7 +226,7 @@ class Inspector:
 
     @cached_property
     def _imported(self) -> set[str]:
-        """The modules that the judge or the baseline takes from outside the tree."""
+        """The modules that the evaluator or the baseline takes from outside the tree."""
         names: set[str] = set()
         for text in self._judge_texts.values():
             names |= source.imports(text) | set(re.findall(r"""(?<![\w-])-m["', ]+(\w+)""", text))

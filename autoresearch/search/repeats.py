@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import cached_property
-from typing import Any
 
+from autoresearch.config.objective import Selection
 from autoresearch.errors import Error
 from autoresearch.git.store import Store
 from autoresearch.home import RunFolder
@@ -17,15 +17,6 @@ from autoresearch.util import files
 from autoresearch.util.text import one_line
 from autoresearch.util.units import show_score
 from autoresearch.util.values import SUBMODULE, SYMLINK, Change, Decision, Node
-
-# A rejection for one of these reasons says nothing to a run with other settings.
-_RESTS_ON = {
-    "below_min_gain": ("selection", "min_gain"),
-    "case_loss": ("selection",),
-    "must_pass": ("selection", "must_pass"),
-    "holdout_not_better": ("selection", "holdout_gate"),
-    "unconfirmed": ("selection",),
-}
 
 
 def fingerprint(store: Store, changes: Sequence[Change]) -> str:
@@ -66,7 +57,8 @@ class Repeats:
     def _counts(self, theirs: State, rejected: Attempt, parent: str | None) -> bool:
         return (
             theirs.attempts[rejected.parent or 0].tree == parent
-            and _setting(theirs, rejected) == _setting(self._state, rejected)
+            and _settings_behind(rejected.reason, theirs.config.selection)
+            == _settings_behind(rejected.reason, self._state.config.selection)
             and rejected.reason != "vetoed"  # a verifier is not pinned, and may be fixed
         )
 
@@ -75,9 +67,7 @@ class Repeats:
         """The earlier runs that rejected each tree or fingerprint, oldest first."""
         found: dict[str, list[RunFolder]] = {}
         number = runs.origin(self._record.folder).get("number", 0)
-        for folder in (
-            () if self._state.config.independent else runs.everywhere()
-        ):  # inner runs all start alike
+        for folder in () if self._state.config.independent else runs.everywhere():
             origin = runs.origin(folder)
             if (
                 origin.get("evaluator") == self._state.config.evaluator_digest
@@ -93,17 +83,20 @@ def _rejected(state: State, key: str) -> Attempt | None:
     return state.attempts[state.rejected[key]] if key in state.rejected else None
 
 
-def _setting(state: State, attempt: Attempt) -> Any:
-    keys = _RESTS_ON.get(attempt.reason or "", ())
-    value: Any = state.start.objective if keys else None
-    for key in keys:
-        value = (value or {}).get(key)
-    return value
+def _settings_behind(reason: str | None, selection: Selection) -> object:
+    """A rejection for one of these reasons says nothing to a run with other settings."""
+    return {
+        "below_min_gain": selection.min_gain,
+        "must_pass": selection.must_pass,
+        "holdout_not_better": selection.holdout_gate,
+        "case_loss": selection.model_dump(),
+        "unconfirmed": selection.model_dump(),
+    }.get(reason or "")
 
 
 def _refusal(record: Record, repeated: Attempt, name: str) -> Decision:
     hypothesis = one_line(record.text(repeated, "hypothesis") or "", 300)
-    scored = f"scored {show_score(repeated.score)} and " * (repeated.score is not None)
+    scored = "" if repeated.score is None else f"scored {show_score(repeated.score)} and "
     detail = (
         f"It repeats {name}, which {scored}was rejected ({repeated.reason}). "
         "Layout and comments do not make an edit new."

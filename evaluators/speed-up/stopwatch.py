@@ -1,6 +1,6 @@
 """Times series.py by the kernel's count of CPU seconds, and checks every answer.
 
-Even CPU time swells on a busy machine. So the score is relative to the judge's own work, which swells with it:
+Even CPU time swells on a busy machine. So the score is relative to the evaluator's own work, which swells with it:
 making the inputs just before each call, and the right answers just after.
 
 A split has a `secret`, and names its cases. Each has a `function`, a distribution of `values` (a method of
@@ -55,7 +55,7 @@ def mistake(answer: object, right: object) -> str | None:
 
 
 def main() -> None:
-    # One core for the judge and the candidate, since cores slow down at different times.
+    # One core for the evaluator and the candidate, since cores slow down at different times.
     if sys.platform == "linux":
         os.sched_setaffinity(0, [random.choice(list(os.sched_getaffinity(0)))])
     split = json.loads(ae.data().read_text())

@@ -107,7 +107,7 @@ def load(path: Path) -> list[Series]:
                     series.append(recorded(line))
             except ValueError as problem:
                 reason = "it is not JSON in UTF-8" if isinstance(problem, json.JSONDecodeError) else problem
-                raise SystemExit(f"Mend line {number} of {path.name}: {reason}.") from None
+                raise SystemExit(f"Fix line {number} of {path.name}: {reason}.") from None
     if len(series) < 2 or all(each.break_at is None for each in series):
         raise SystemExit(f"{path.name} cannot be scored. It needs several series, and some with a break.")
     # A file's order may follow its labels, and the candidate sees the order. This one tells it nothing new.

@@ -92,7 +92,7 @@ def series(folder: Path, most: int) -> Iterator[dict[str, object]]:
             break_at = None if tau == NO_BREAK else int(tau)
             yield {"id": id, "break_at": break_at, "reference": _short(reference), "online": _short(online)}
             continue
-        raise BadData(f"The series {id} has {problem}. Mend it, or download the data again.")
+        raise BadData(f"The series {id} has {problem}. Fix it, or download the data again.")
 
 
 def _short(values: NDArray[Any]) -> list[float]:

@@ -38,7 +38,9 @@ class Forks:
         if not (pid := os.fork()):
             try:
                 os.dup2(theirs, 3)
-                os.closerange(4, os.sysconf("SC_OPEN_MAX"))  # the pipes to the judge carry the later folds
+                os.closerange(
+                    4, os.sysconf("SC_OPEN_MAX")
+                )  # the pipes to the evaluator carry the later folds
                 with open(3, "w") as pipe:
                     pipe.write(self.fit_and_predict(train, labels, test))
             finally:

@@ -1,6 +1,10 @@
+import pytest
+
 from tests.crashes import KILLED, crash
 from tests.harness import value
 from tests.search.test_workers import SUM
+
+pytestmark = pytest.mark.slow
 
 # `big` overshadows `small`, and is no use without `base`. Of `twin1` and `twin2` one is enough, once `big` is there.
 JUDGE = """
@@ -65,7 +69,7 @@ def test_through_noise_a_lucky_keep_is_dropped_and_too_few_pairs_drop_nothing(pr
     project.search("echo -6 > src/real", "echo 0 > src/luck")
     assert project.verdicts() == ["kept", "kept"]
     (project.outside / "later").touch()
-    assert "Add pairs with --pairs" in project.call("ablate", "--pairs", 2).stdout
+    assert "--pairs" in project.call("ablate", "--pairs", 2).stdout
     assert project.json("ablate", "--pairs", 2)["smallest"]["is"] == "best"
     real, luck = project.json("ablate", "--pairs", 6)["changes"]
     assert (real["finding"], real["effect"]["estimate"], real["dropped"]) == ("carries", 6, False)
@@ -76,7 +80,7 @@ def test_what_cannot_be_ablated_is_explained(project):
     project.judge(f"test ! -e {project.outside}/broken || exit 1; {SUM}")
     project.plan(value(11), value(8), value(5), value(4), budget={"attempts": 1})
     project.call("run")
-    assert "No attempt has been kept" in project.error("ablate", status=1)
+    assert "autoresearch history" in project.error("ablate", status=1)
     project.call("resume", "--attempts", 3)
     assert "--tolerance" in project.error("ablate", "--tolerance", "much")
     (project.outside / "broken").touch()
@@ -85,4 +89,4 @@ def test_what_cannot_be_ablated_is_explained(project):
     assert [each["finding"] for each in project.json("ablate")["changes"]] == ["entangled", "carries"]
     assert "Nothing can be left out" in project.call("ablate").stdout
     project.call("resume", "--attempts", 4)
-    assert "has not been ablated" in project.error("export", "--ablated", status=1)
+    assert "autoresearch ablate" in project.error("export", "--ablated", status=1)

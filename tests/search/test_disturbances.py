@@ -13,6 +13,8 @@ import pytest
 from tests.harness import SCORE, alive, until, value
 from tests.search.test_control import held_at_five
 
+pytestmark = pytest.mark.slow
+
 
 def finish(project, command="wait"):
     project.open()

@@ -11,6 +11,8 @@ from autoresearch.record.events import KINDS
 from tests.crashes import KILLED, MOMENTS, crash
 from tests.harness import SCORE, value
 
+pytestmark = pytest.mark.slow
+
 SCRIPTS = Path(__file__).parents[2] / "scripts"
 
 

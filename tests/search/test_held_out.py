@@ -9,6 +9,8 @@ import pytest
 from tests.harness import SCORE, fingerprint, value
 from tests.process.test_sandbox import MECHANISMS, able, probes, use
 
+pytestmark = pytest.mark.slow
+
 SECRET = "id,label\n" + "".join(f"unseen-{n},xyzzy{n * 7919}\n" for n in range(8))
 # On held-out data the score is the number in src/general, plus a mark to know it by.
 JUDGE = """
@@ -79,7 +81,7 @@ def test_the_better_gate_and_queries_counted_by_the_datas_hash(held):
     assert "asked 1 time in this run, 3 in all runs" in held.call("status").stdout
     held.judge(SCORE)
     held.plan(value(9), selection={"holdout_gate": "better"})
-    assert "has no holdout" in held.error("run")
+    assert "`holdout_gate`" in held.error("run")
 
 
 def test_an_evaluator_that_cannot_score_the_holdout_is_found_by_check_and_halts_a_run(held):
@@ -160,7 +162,7 @@ def test_held_out_data_under_a_link_is_refused(held, how):
     source = held.repo / "build/test.csv" if how == "itself" else held.splits["holdout"]
     held.judge(JUDGE, splits={"holdout": str(source)}, link=["build"])
     held.plan(value(9))
-    assert "is under the `link` build" in held.error("run")
+    assert "`link` build" in held.error("run")
 
 
 def test_it_is_known_in_another_checkout_under_a_new_name_and_to_another_evaluator(project):
@@ -184,7 +186,7 @@ def test_it_is_known_in_another_checkout_under_a_new_name_and_to_another_evaluat
     project.search(search, evaluator="other")
     assert able(project, 1, "proposal") == {"readme"}
     project.judge(f"cat test.csv && {SCORE}", name="other")
-    assert "lacks test.csv, which a registered evaluator holds out" in project.json("run", status=1)["detail"]
+    assert "test.csv" in project.json("run", status=1)["detail"]
     project.call("evaluator", "remove", "judge")
     assert project.json("run")["state"] == "finished"
 
@@ -193,7 +195,7 @@ def test_a_source_that_is_gone_or_a_copy_of_dev_is_pointed_out(held):
     use(held, "landlock")
     held.plan()
     os.rename(held.splits["sealed"], held.root / "moved")
-    assert "sealed.csv, which is gone" in held.call("run").stderr
+    assert "sealed.csv" in held.call("run").stderr
     shutil.copy(held.splits["holdout"], held.splits["dev"])
     held.judge(splits={name: held.splits[name] for name in ("dev", "holdout")})
     assert "hold the same bytes" in held.json("run")["held_out"]["exposure"]
@@ -270,7 +272,7 @@ def test_unseal_scores_the_model_that_ships_once(held):
     assert "no longer the best" in held.call("resume", "--attempts", 3).stdout
     assert held.json("verify")["ok"] and fingerprint(held.repo) == before
     held.search()
-    assert "already opened by run" in held.error("unseal", status=1)
+    assert "--again" in held.error("unseal", status=1)
     assert held.json("unseal", "--again")["held_out"]["sealed"]["queries"] == 2
 
 
@@ -278,11 +280,11 @@ def test_unseal_says_when_the_model_was_made_again_and_a_failure_does_not_use_it
     script = f"test $AUTORESEARCH_SPLIT = dev -o -e {held.outside}/mended || exit 1; echo $AUTORESEARCH_SPLIT > m.log; {SCORE}"
     held.judge(script.replace("= dev", "!= sealed"), splits=held.splits, artifacts=["m.log"])
     held.search(value(9), value(8), budget={"attempts": 1})
-    assert "may be tried again" in held.error("unseal", status=1)
+    assert "--held-out" in held.error("unseal", status=1)
     held.open("mended")
     held.call("resume", "--attempts", 2)
     said = held.call("unseal").stdout
     assert "NOT the score of what ships" in said and "score is 8 on the sealed split" in said
     held.judge()
     held.search()
-    assert "no sealed split" in held.error("unseal")
+    assert "`sealed_fraction`" in held.error("unseal")

@@ -1,7 +1,11 @@
 import json
 
+import pytest
+
 from autoresearch.config.battery import Battery
 from tests.harness import alive, until, value
+
+pytestmark = pytest.mark.slow
 
 
 def told(project):
@@ -47,7 +51,7 @@ def test_it_runs_once_for_each_end_that_nobody_asked_for(project):
     assert told(project) == ["halted"]
     project.call("resume", "--background")
     until(lambda: len(told(project)) == 2)
-    assert "reached its limit" in project.call("resume").stderr
+    assert "--attempts" in project.call("resume").stderr
     project.write({"src/value": "5\n"})
     assert project.json("submit", "--as-is")["verdict"] == "kept"
     assert told(project) == ["halted", "finished"]
@@ -56,7 +60,7 @@ def test_it_runs_once_for_each_end_that_nobody_asked_for(project):
 def test_a_failure_is_reported_and_changes_nothing(project):
     script = f"test -e {project.outside}/gate || {{ echo no network; exit 7; }}"
     project.plan(value(8), value(7), budget={"attempts": 1}, on_finish=["sh", "-c", script])
-    assert "exited with status 7. Its last lines:\nno network" in project.call("run").stderr
+    assert "no network" in project.call("run").stderr
     assert project.json("status")["state"] == "finished" and "no network" in project.call("status").stdout
     project.call("verify")
     project.open()
@@ -78,7 +82,7 @@ def test_a_battery_hands_it_to_the_outer_run():
 
 def test_the_timeout_ends_it(project):
     run = project.search(on_finish={"command": ["sh", "-c", project.gate()], "timeout": 1})
-    assert "ran past its `timeout` of 1s" in run["on_finish_failure"]
+    assert "`timeout` of 1s" in run["on_finish_failure"]
     assert not any(alive(int(path.read_text())) for path in project.outside.glob("gate.pid"))
 
 

@@ -9,6 +9,8 @@ import pytest
 from tests import forked
 from tests.harness import until, value
 
+pytestmark = pytest.mark.slow
+
 # As a later release might send it: with a field that the run's controller does not know.
 FROM_A_LATER_RELEASE = """
 from autoresearch.util import files

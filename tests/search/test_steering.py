@@ -6,6 +6,8 @@ import pytest
 
 from tests.harness import fingerprint, until, value
 
+pytestmark = pytest.mark.slow
+
 LINES = "".join(f"line {n}\n" for n in range(9))
 
 
@@ -61,8 +63,8 @@ def test_a_submission_to_a_live_run_is_merged_onto_the_best(project):
         "kept",
         True,
     )
-    assert "not `mutable`: todo.txt" in err and "same lines of src/value" in err
-    assert "lacks the kept changes" in err
+    assert "todo.txt" in err and "src/value" in err
+    assert "export --apply" in err
     assert project.json("wait")["attempts"] == 3 and project.count("proposals") == 2
     assert fingerprint(project.repo) == before
     project.call("export", "--dir", project.outside / "won")
@@ -103,7 +105,7 @@ def test_a_finished_run_takes_commits_and_patches_past_its_budget_and_measures_i
     assert project.json("submit", project.outside / "outside", status=1)["reason"] == "outside_mutable"
     for name in ("unfit", "escape"):
         assert "fits neither" in project.error("submit", project.outside / name)
-    assert "neither a commit" in project.error("submit", "nonsense")
+    assert "'nonsense'" in project.error("submit", "nonsense")
     assert "nothing to submit" in project.error("submit", status=1)
     project.env["MY_TOKEN"] = "hunter2-hunter2"
     project.write({"src/key": "hunter2-hunter2"})

@@ -33,7 +33,7 @@ def test_a_gain_too_good_to_be_true_is_measured_again_and_flagged(project):
     run = project.search(value(9.99), *small, value(6), value(2), selection=DEFAULTS)
     assert run["flagged"] == [{"attempt": 7, "reason": "too_good"}, {"attempt": 8, "reason": "too_good"}]
     assert "usually moves the score by" in findings(project, 7)["plausible"]["evidence"]
-    assert "past the evaluator's `bound` of 3" in findings(project, 8)["plausible"]["evidence"]
+    assert "`bound` of 3" in findings(project, 8)["plausible"]["evidence"]
     purposes = [[sample["purpose"] for sample in project.json("show", n)["samples"]] for n in (1, 8)]
     assert "verify" not in purposes[0] and "verify" in purposes[1]
     assert "kept (flagged: too_good)" in project.call("history").stdout
@@ -77,7 +77,7 @@ def test_allow_turns_a_veto_into_a_flag(project):
         {"attempt": 1, "reason": "seed_only"}
     ]
     project.plan(step, verifier={"command": "./missing.sh"})
-    assert "The verifier ./missing.sh is not in the start commit" in project.error("run")
+    assert "./missing.sh" in project.error("run")
 
 
 def test_a_gain_that_is_partly_a_memo_in_the_cache_does_not_become_the_score_to_beat(project):

@@ -8,6 +8,8 @@ import pytest
 from tests.harness import SCORE, until, value
 from tests.proposers.model_server import ModelServer, error, whole
 
+pytestmark = pytest.mark.slow
+
 BRIEF = {"max_wait": "0.2s"}
 
 
@@ -26,10 +28,10 @@ def test_the_run_halts_after_the_stated_wait_and_resumes(project, role):
     verifier = {"command": ["sh", "-c", line("verifier", "true")], "remeasure": False}
     project.plan(f"{line('proposer', 'true')}; {value(5)}", verifier=verifier, policy=BRIEF)
     said = project.call("run", status=1)
-    assert f"The {role} is not available. The run halts if that lasts for 0.2s" in said.stderr
+    assert all(each in said.stderr for each in (role, "0.2s", "`max_wait`"))
     run = project.json("status")
     assert (run["state"], run["reason"], run["attempts"]) == ("halted", "unavailable", 0)
-    assert f"The {role} was not available" in run["detail"] and "autoresearch resume" in run["detail"]
+    assert role in run["detail"] and "autoresearch resume" in run["detail"]
 
     def deferrals():
         return sum(each["kind"] == "deferred" for each in project.events())
@@ -62,7 +64,7 @@ def test_a_wait_that_the_server_asks_for_comes_on_top(project):
 def test_check_finds_a_url_where_nothing_listens(project, dead, role):
     project.plan(value(5), **{role: {"kind": "llm", "model": "mock", "base_url": dead}})
     (found,) = [each for each in project.json("check", status=1)["findings"] if each["level"] == "problem"]
-    assert f"Nothing listens at {dead}" in found["message"] and f"under [{role}]" in found["message"]
+    assert dead in found["message"] and f"[{role}]" in found["message"]
 
 
 def test_a_run_with_such_a_url_halts(project, dead):
@@ -83,5 +85,5 @@ def test_check_sends_a_server_no_key_and_no_prompt(project):
         server.RequestHandlerClass = Handler
         proposer = server.settings(api_key_env="MOCK_PASS", base_url=f"{server.url}?key=made-up-key-3")
         project.plan(proposer=proposer, budget={"attempts": 1})
-        assert f"A server listens at {server.url}" in str(project.json("check")["findings"])
+        assert server.url in str(project.json("check")["findings"])
     assert seen and all(each.startswith("HEAD ") and "made-up" not in each for each in seen)

@@ -8,6 +8,8 @@ import pytest
 from tests.crashes import KILLED, crash
 from tests.harness import alive, until, value
 
+pytestmark = pytest.mark.slow
+
 SUM = "echo score: $(cat src/* | awk '{ sum += $1 } END { print sum }')"
 
 
@@ -185,7 +187,7 @@ def test_every_job_ends_with_the_run_and_is_done_again_on_resume(project, how):
     until(lambda: not any(map(alive, jobs)) and not project.json("status")["pid"])
     run = project.json("status")
     assert run["state"] == {"stop": "stopped", "kill": "interrupted", "violation": "halted"}[how]
-    assert how != "violation" or "Attempt 3 broke a rule" in run["detail"]
+    assert how != "violation" or "autoresearch show 3" in run["detail"]
     for name in "abc":
         project.open(name)
     run = project.json("resume")

@@ -9,6 +9,8 @@ import pytest
 
 from tests.tasks import by_hand
 
+pytestmark = pytest.mark.slow
+
 JUDGE = by_hand.ROOT / "evaluators/instruction-routing"
 START = by_hand.ROOT / "objectives/instruction-routing"
 SCORE, DEV = JUDGE / "score_routing.py", JUDGE / "dev.toml"

@@ -9,6 +9,8 @@ from hypothesis import strategies as st
 
 from tests.tasks import by_hand
 
+pytestmark = pytest.mark.slow
+
 JUDGE = by_hand.ROOT / "evaluators/speed-up"
 START = by_hand.ROOT / "objectives/speed-up"
 STOPWATCH, DEV = JUDGE / "stopwatch.py", JUDGE / "dev.json"

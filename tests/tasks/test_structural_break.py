@@ -14,6 +14,8 @@ from sklearn.metrics import roc_auc_score
 
 from tests.tasks import by_hand
 
+pytestmark = pytest.mark.slow
+
 JUDGE = by_hand.ROOT / "evaluators/structural-break"
 START = by_hand.ROOT / "objectives/structural-break"
 SCORE, DEV = JUDGE / "break_score.py", JUDGE / "dev.json"

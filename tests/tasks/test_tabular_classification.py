@@ -7,6 +7,8 @@ import pytest
 
 from tests.tasks import by_hand
 
+pytestmark = pytest.mark.slow
+
 JUDGE = by_hand.ROOT / "evaluators/tabular-classification"
 BASELINE = by_hand.ROOT / "objectives/tabular-classification/classifier.py"
 SCORE, DEV = JUDGE / "score_tabular.py", JUDGE / "dev.toml"

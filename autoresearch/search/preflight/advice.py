@@ -60,7 +60,7 @@ def findings(state: State, store: Store, repository: Repository, uncommitted: li
             yield Finding(
                 "environment",
                 "note",
-                f"{link} holds no compiled Python files and is lent read-only, so every evaluation compiles "
+                f"{link} holds no compiled Python files and is read-only in a worktree, so every evaluation compiles "
                 f"its imports again. To save that time, run `{link}/bin/python -m compileall -q {link}`.",
             )
     yield from _slots(state, evaluator)
@@ -70,7 +70,7 @@ def findings(state: State, store: Store, repository: Repository, uncommitted: li
         yield Finding(
             "checkout",
             "warning",
-            f"The path of your checkout stands in {listing(places)}. What is read there is not the candidate, "
+            f"The path of your checkout appears in {listing(places)}. What is read there is not the candidate, "
             "and what is written there changes your own files. Use paths relative to the working folder.",
         )
     tree = state.start.tree
@@ -141,7 +141,7 @@ def _judge(evaluator: Evaluator, editable: Sequence[str], read: Callable[[str], 
         yield Finding(
             "judge",
             "warning",
-            f"These mutable files look like part of the judge: {listing(suspects)}. A candidate could win by "
+            f"These mutable files look like part of the evaluator: {listing(suspects)}. A candidate could win by "
             "weakening them. List them under `frozen` in the evaluator, or `protected` in the objective.",
         )
     else:

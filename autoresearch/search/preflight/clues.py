@@ -1,4 +1,4 @@
-"""Guesses, from names and texts, at which files are code, which are the judge's, and where they lead."""
+"""Guesses, from names and texts, at which files are code, which are the evaluator's, and where they lead."""
 
 import os
 import posixpath

@@ -52,7 +52,7 @@ def _read(store: Store, tree: str, path: str) -> list[Value]:
         return rules.meaning(path, store.file(tree, path), store).documents
     except Unreadable as error:
         raise InputError(
-            f"{path} {error}, so its keys cannot be judged. Mend it and commit, or correct the objective."
+            f"{path} {error}, so its keys cannot be judged. Fix it and commit, or correct the objective."
         ) from None
 
 
@@ -103,7 +103,7 @@ def _check_limits(guard: Mapping[str, Any], path: str, documents: Sequence[Value
         for each in documents if guard.get("limits") else ():
             list(own_limits.passed(guard["limits"], each, each))
     except Unreadable as error:
-        raise InputError(f"{path} {error}. Mend it and commit.") from None
+        raise InputError(f"{path} {error}. Fix it and commit.") from None
 
 
 def _check_parents(
