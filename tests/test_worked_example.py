@@ -1,3 +1,5 @@
+import pytest
+
 from tests.pages import blocks, paste
 
 pytestmark = pytest.mark.slow

@@ -55,11 +55,14 @@ class Repeats:
         return None
 
     def _counts(self, theirs: State, rejected: Attempt, parent: str | None) -> bool:
+        then, now = (
+            _settings_behind(rejected.reason, each.config.selection) for each in (theirs, self._state)
+        )
+        # A verifier is not pinned, and may have been fixed since.
         return (
             theirs.attempts[rejected.parent or 0].tree == parent
-            and _settings_behind(rejected.reason, theirs.config.selection)
-            == _settings_behind(rejected.reason, self._state.config.selection)
-            and rejected.reason != "vetoed"  # a verifier is not pinned, and may be fixed
+            and then == now
+            and rejected.reason != "vetoed"
         )
 
     @cached_property
