@@ -1,28 +1,27 @@
-"""A run's attempts as records. They are derived each time, so nothing is stored twice.
+"""A run's attempts as records. They are derived on each use, and never stored.
 
-They hold no score, and of a holdout's gate only the verdict, which a proposer learns too.
+They hold no score. Of the holdout they give only the verdict, which the proposer learns too.
 """
 
 import re
 from collections.abc import Iterator
 
 from autoresearch.config.reasons import CUT_SHORT
-from autoresearch.evidence.fields import short_digest
 from autoresearch.evidence.records import ATTEMPT_PREFIX, Standing
-from autoresearch.evidence.schema import NAME_CHARACTERS, NAME_LETTERS, Outcome, Work
+from autoresearch.evidence.schema import NAME_LENGTH, NAME_LETTERS, Outcome, Work, short_digest
 from autoresearch.record.attempt import Attempt
 from autoresearch.record.state import State
 from autoresearch.util import files
 
-# The reasons that say nothing of the candidate.
-_NOT_ITS_FAULT = (
+# These reasons say nothing about the candidate.
+_HARNESS_FAILURES = (
     *("proposer_error", "proposer_timeout", "supervisor_lost", "verifier_error"),
     *("incumbent_failed", "holdout_unusable", *CUT_SHORT),
 )
 
 
 def of_run(state: State) -> Iterator[Standing]:
-    """Those that have a verdict, the baseline aside."""
+    """The attempts that have a verdict, without the baseline."""
     start, proposer = state.start, state.config.proposer
     shared = {
         "task_class": "attempt",
@@ -31,18 +30,18 @@ def of_run(state: State) -> Iterator[Standing]:
         "harness": _as_name(proposer.agent or proposer.kind),
         "generation": start.run,
         "evaluator": _as_name(state.config.evaluator.name),
-        "evaluator_version": files.hexadecimal(start.evaluator["digest"])[:12],
+        "evaluator_version": files.hexadecimal(state.config.evaluator_digest)[:12],
         "context_policy": _as_name(proposer.template or "builtin"),
         "runtime": f"autoresearch-{start.version}",
     }
     for attempt in state.attempts[1:]:
         if attempt.verdict:
-            work = Work.model_validate(shared | _own(start.run, attempt))
+            work = Work.model_validate(shared | _attempt_fields(start.run, attempt))
             excluded = "submitted" if attempt.submitted else None  # it is a person's work
             yield Standing(work, attempt.own_entries[-1].time, start.run, excluded)
 
 
-def _own(run: str, attempt: Attempt) -> dict[str, object]:
+def _attempt_fields(run: str, attempt: Attempt) -> dict[str, object]:
     held_out = (attempt.reason or "").startswith("holdout")
     usage = attempt.proposal.usage if attempt.proposal else {}
     return {
@@ -58,11 +57,11 @@ def _own(run: str, attempt: Attempt) -> dict[str, object]:
 
 
 def _outcome(attempt: Attempt) -> Outcome:
-    """The verdict `refused` is the host's, for a broken rule. It is no refusal by the agent."""
+    """The verdict `refused` means that a rule was broken, so it is not a refusal by the agent."""
     if attempt.verdict == "kept":
         return "success"
-    return "harness_failure" if attempt.reason in _NOT_ITS_FAULT else "task_failure"
+    return "harness_failure" if attempt.reason in _HARNESS_FAILURES else "task_failure"
 
 
 def _as_name(text: str) -> str:
-    return re.sub(f"[^{NAME_LETTERS}]", "_", text)[-NAME_CHARACTERS:]
+    return re.sub(f"[^{NAME_LETTERS}]", "_", text)[-NAME_LENGTH:]

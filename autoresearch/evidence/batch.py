@@ -1,47 +1,42 @@
-"""Choosing records that can be summed up together."""
+"""Select records that can be compared with each other."""
 
 import shlex
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING
 
 from autoresearch.errors import Declined, InputError
+from autoresearch.evidence.records import Standing
 from autoresearch.util.text import listing, one_line
 
-if TYPE_CHECKING:  # the command line reads the fields' names from here, and must start quickly
-    from autoresearch.evidence.records import Standing
-
-# If one of these differs, a change in the share of successes need not be the harness's doing.
+# If one of these differs, a change in the success rate may not be due to the harness.
 CONDITIONS = ("task_set", "model", "evaluator", "evaluator_version", "context_policy", "runtime")
 FILTERS = (*CONDITIONS, "task_class", "harness", "generation")
-
-Filters = Mapping[str, Sequence[str]]  # for a field, the values that it may have
 
 
 def flag(field: str) -> str:
     return "--" + field.replace("_", "-")
 
 
-def select(records: Iterable["Standing"], filters: Filters) -> list["Standing"]:
-    """Oldest first. A value that no record has is an error, since it is likely a slip."""
+def select(records: Iterable[Standing], filters: Mapping[str, Sequence[str]]) -> list[Standing]:
+    """The records that match, oldest first. A value that no record has is probably a typo, and so an error."""
     chosen = sorted(records, key=lambda each: each.time)
     for field, values in filters.items():
         known = tally(chosen, field)
-        if chosen and (lacking := [value for value in values if value not in known]):
+        if chosen and (unknown := [value for value in values if value not in known]):
             raise InputError(
-                f"No record in the batch has the {field} {one_line(lacking[0])}. "
+                f"No record in the batch has the {field} {one_line(unknown[0])}. "
                 f"Give {flag(field)} one of: {listing(known, 10)}."
             )
         chosen = [each for each in chosen if not values or getattr(each.work, field) in values]
     return chosen
 
 
-def tally(records: Iterable["Standing"], field: str) -> Counter[str]:
+def tally(records: Iterable[Standing], field: str) -> Counter[str]:
     return Counter(value for each in records if (value := getattr(each.work, field)) is not None)
 
 
-def conditions(batch: list["Standing"]) -> dict[str, str]:
-    """What all of the batch shares. Raises Declined if it is mixed."""
+def conditions(batch: list[Standing]) -> dict[str, str]:
+    """The conditions that the whole batch shares. Raises Declined if one of them differs."""
     found = {field: tally(batch, field) for field in CONDITIONS}
     if not (mixed := {field: values for field, values in found.items() if len(values) > 1}):
         return {field: next(iter(values)) for field, values in found.items()}
@@ -50,11 +45,11 @@ def conditions(batch: list["Standing"]) -> dict[str, str]:
         lines.append(
             f"  {field}: " + listing(f"{value} ({count:,})" for value, count in values.most_common())
         )
-    lines += ["Narrow it. For the records that are like the latest, add:", f"  {_like_the_latest(batch)}"]
+    lines += ["To use only the records like the latest one, add:", f"  {_options_matching_latest(batch)}"]
     raise Declined("\n".join(lines))
 
 
-def _like_the_latest(batch: list["Standing"]) -> str:
+def _options_matching_latest(batch: list[Standing]) -> str:
     words = []
     for field in CONDITIONS:
         if len(tally(batch, field)) > 1:

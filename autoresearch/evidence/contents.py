@@ -1,29 +1,29 @@
-"""What the logbook is made of. The journal and an exported logbook hold the same."""
+"""The entries of the logbook, as the journal and an exported file store them."""
 
 from functools import lru_cache
 from typing import Annotated, Literal
 
-from pydantic import Field
+from pydantic import ConfigDict, Field
 
 from autoresearch.evidence import privacy
-from autoresearch.evidence.fields import Moment, Strict, short_digest
 from autoresearch.evidence.memory import PATTERN_ID
+from autoresearch.evidence.schema import Moment, Strict, short_digest
 from autoresearch.util.text import one_line
 from autoresearch.util.values import Verdict
 
 PatternId = Annotated[str, Field(pattern=f"^{PATTERN_ID}$")]
 Setting = Literal["open", "resolved", "ignored"]
 
-redacted = lru_cache(4096)(privacy.redact)
+redacted = lru_cache(4096)(privacy.redact)  # a test report can repeat one message thousands of times
 
 
 def fit_text(text: str) -> str:
-    """As it may be stored. It is redacted first, since a secret that is cut short is not recognised."""
+    """One short line without secrets. It is redacted first, since half a secret would not be recognised."""
     return one_line(redacted(text[:4000]), 500)
 
 
-class Sighting(Strict):
-    """One failure. However often it is read, it has the same `id`."""
+class MinedFailure(Strict):
+    """One failed test, task or attempt. It gets the same `id` wherever it is read from."""
 
     id: str
     pattern: PatternId
@@ -33,11 +33,11 @@ class Sighting(Strict):
     time: Moment
     source: str
     format: str
-    data: str  # the source's digest
+    data: str  # the digest of the source
 
 
-class Attempted(Strict):
-    """An attempt that said that it addressed a pattern, or whose hypothesis was rejected or refused."""
+class PastAttempt(Strict):
+    """An attempt that claimed to address a pattern, or whose hypothesis was rejected or refused."""
 
     run: str
     attempt: int
@@ -48,19 +48,19 @@ class Attempted(Strict):
     time: Moment
     evaluator: str
     data: str  # the digest of its dev split
-    held_out: bool = False  # its verdict tells of held-out data
-    revised: Moment | None = None  # when a person last acted on its run. A keep that they undid has a reason.
+    held_out: bool = False  # its verdict depends on held-out data
+    revised: Moment | None = None  # when a person last acted on its run. Undoing a keep sets `reason`.
 
     @property
-    def stands(self) -> bool:
+    def still_kept(self) -> bool:
         return self.verdict == "kept" and not self.reason
 
-    def outdates(self, other: "Attempted | None") -> bool:
+    def is_newer_than(self, other: "PastAttempt | None") -> bool:
         return other is None or (self.revised or self.time) > (other.revised or other.time)
 
     @property
     def id(self) -> str:
-        """The same as that of its sighting, if it failed."""
+        """If the attempt failed, this is also the id of its `MinedFailure`."""
         return short_digest([self.run, self.attempt])
 
 
@@ -75,7 +75,11 @@ class Mark(Strict):
 
 
 class Contents(Strict):
-    sightings: list[Sighting] = Field(default_factory=list)
-    attempts: list[Attempted] = Field(default_factory=list)
+    model_config = ConfigDict(populate_by_name=True)
+
+    sightings: list[MinedFailure] = Field(
+        default=[], validation_alias="sightings", serialization_alias="sightings"
+    )
+    attempts: list[PastAttempt] = Field(default_factory=list)
     marks: list[Mark] = Field(default_factory=list)
     withheld: list[str] = Field(default_factory=list)  # the ids of results that came from held-out data

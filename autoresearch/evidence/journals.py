@@ -1,4 +1,4 @@
-"""Finding a repository's journal. As for a run, `origin.json` says whose it is."""
+"""Find, create and verify a repository's journal. Its `origin.json` names the repository."""
 
 import os
 from collections.abc import Iterator
@@ -15,10 +15,10 @@ from autoresearch.util import files
 
 
 def open_journal(repository: Repository, *, write: bool = False) -> Journal:
-    """One that does not exist yet reads as empty, and reading creates nothing."""
+    """A journal that does not exist yet reads as empty. Only writing creates it."""
     if not write:
-        return Journal(_find(repository) or _unused())
-    with lock.queueing(private_folder("journals") / ".lock"):  # else two first writers make one each
+        return Journal(_find(repository) or _new_folder())
+    with lock.queueing(private_folder("journals") / ".lock"):  # or two first writers would create one each
         folder = _find(repository) or _create(repository)
         known = _origin(folder)
         if known["git"] != str(repository.common) or not known["commit"]:
@@ -27,7 +27,7 @@ def open_journal(repository: Repository, *, write: bool = False) -> Journal:
 
 
 @dataclass(frozen=True)
-class Verification:
+class JournalCheck:
     journal: str | None = None  # its folder, if there is one yet
     events: int = 0
     head: str | None = None
@@ -35,15 +35,15 @@ class Verification:
     problem: str | None = None
 
 
-def verify(repository: Repository, published: str | None = None) -> Verification:
+def verify(repository: Repository, published: str | None = None) -> JournalCheck:
     folder = _find(repository)
     path = str(folder.path) if folder else None
     try:
-        with Journal(folder or _unused()) as journal:
+        with Journal(folder or _new_folder()) as journal:
             problem = next(_problems(journal, published), ())
-            return Verification(path, len(journal.entries), journal.head, *problem)
+            return JournalCheck(path, len(journal.entries), journal.head, *problem)
     except JournalDamaged as damaged:
-        return Verification(path, event=1, problem=damaged.problem)
+        return JournalCheck(path, event=1, problem=damaged.problem)
 
 
 def _problems(journal: Journal, published: str | None) -> Iterator[tuple[int | None, str]]:
@@ -54,11 +54,14 @@ def _problems(journal: Journal, published: str | None) -> Iterator[tuple[int | N
     if journal.damage:
         yield journal.damage
     if published and published.encode() not in (head for _, head in journal.rows()):
-        yield None, "the given head is not in its chain, which is another one, or was cut short or rewritten"
+        yield (
+            None,
+            "the given head is not in its chain of events: it is another journal's, or this one was cut or rewritten",
+        )
 
 
 def _find(repository: Repository) -> TrackerFolder | None:
-    """A clone has the commits of one that was deleted, so a journal of its own comes first."""
+    """A journal that names this very repository comes before that of a deleted one with the same commits."""
     folders = [TrackerFolder(path) for path in sorted(home().glob("journals/[!.]*"))]
     origins = [(folder, known) for folder in folders if (known := _origin(folder))]
     origins.sort(key=lambda pair: pair[1]["git"] != str(repository.common))
@@ -75,18 +78,18 @@ def _origin(folder: TrackerFolder) -> dict[str, Any]:
 
 
 def _describe(repository: Repository) -> dict[str, Any]:
-    """By its first commit, which outlives a rebase."""
+    """A repository is recognised by its first commit, which a rebase does not change."""
     head = repository.head()
     first = head and line(repository.git("rev-list", "--max-parents=0", "--first-parent", head, "--"))
     return {"git": str(repository.common), "commit": first}
 
 
-def _unused() -> TrackerFolder:
+def _new_folder() -> TrackerFolder:
     return TrackerFolder(home() / "journals" / os.urandom(6).hex())
 
 
 def _create(repository: Repository) -> TrackerFolder:
-    folder = _unused()
+    folder = _new_folder()
     with files.staged(folder.path) as path:
         draft = TrackerFolder(path)
         files.write_json(draft.origin, _describe(repository))

@@ -1,32 +1,30 @@
-"""Mined failures and the logbook: their documents, and those as text."""
+"""The JSON and the text output of `evidence mine` and the `logbook` commands."""
 
 from collections import Counter
-from typing import TYPE_CHECKING
 
+from autoresearch.evidence.contents import PastAttempt
+from autoresearch.evidence.logbook import Pattern
+from autoresearch.evidence.mining.harvest import Harvest
 from autoresearch.util.text import counted, listing, one_line
 from autoresearch.views.documents import Document, timestamp
 from autoresearch.views.terminal import fields, table
 
-if TYPE_CHECKING:
-    from autoresearch.evidence.contents import Attempted
-    from autoresearch.evidence.logbook import Pattern
-    from autoresearch.evidence.mining.harvest import Harvest
-
 _ROWS = 30  # of clusters; `--json` and `logbook list` have them all
 
 
-def harvest(found: "Harvest") -> Document:
+def harvest(found: Harvest) -> Document:
+    outcomes = Counter(found.outcomes.values())
     return {
-        "cases": found.tally.total(),
-        "failures": found.tally["failed"],
-        "skipped": found.tally["skipped"],
+        "cases": outcomes.total(),
+        "failures": outcomes["failed"],
+        "skipped": outcomes["skipped"],
         "held_out": sum(map(found.hides, found.sightings.values())),
         "sources": found.sources,
         "passed_over": found.passed_over,
     }
 
 
-def cluster(found: "Pattern") -> Document:
+def cluster(found: Pattern) -> Document:
     sources = Counter((each.source, each.format) for each in found.sightings)
     return {
         "id": found.id,
@@ -40,48 +38,51 @@ def cluster(found: "Pattern") -> Document:
     }
 
 
-def pattern(found: "Pattern") -> Document:
+def pattern(found: Pattern) -> Document:
     return cluster(found) | {
         "confidence": found.confidence,
         "status": found.status,
         "mark": found.mark and found.mark.model_dump(mode="json", exclude={"pattern"}),
         "failed_attempts": list(map(_attempt, found.failed_attempts)),
-        "kept_attempts": [_attempt(each) for each in found.attempts if each.stands],
+        "kept_attempts": [_attempt(each) for each in found.attempts if each.still_kept],
     }
 
 
-def _attempt(attempt: "Attempted") -> Document:
+def _attempt(attempt: PastAttempt) -> Document:
     return attempt.model_dump(include={"run", "attempt", "verdict", "reason", "hypothesis"})
 
 
 def mined(found: Document, update: str) -> str:
-    """`update` is the command that stores it."""
+    """`update` is the command line that would store the failures."""
     clusters = found["clusters"]
     if not clusters:
-        return _reading(found)
+        return _what_was_read(found)
     rows = [
-        (each["id"], each["count"], "held-out: " * bool(each["held_out"]) + one_line(each["signature"], 140))
+        (
+            each["id"],
+            each["count"],
+            ("held-out: " if each["held_out"] else "") + one_line(each["signature"], 140),
+        )
         for each in clusters[:_ROWS]
     ]
-    more = f"\nand {len(clusters) - _ROWS:,} more, which --json lists" * (len(clusters) > _ROWS)
+    more = f"\nand {len(clusters) - _ROWS:,} more, which --json lists" if len(clusters) > _ROWS else ""
     advice = f"Nothing was stored. To keep these in the logbook, which briefs read:\n  {update}"
-    return f"{_reading(found)}\n\n{table(('pattern', 'count', 'signature'), rows)}{more}\n\n{advice}"
+    return f"{_what_was_read(found)}\n\n{table(('pattern', 'count', 'signature'), rows)}{more}\n\n{advice}"
 
 
-def _reading(found: Document) -> str:
+def _what_was_read(found: Document) -> str:
     formats = ", ".join(dict.fromkeys(each["format"] for each in found["sources"]))
+    skipped = f", {found['skipped']:,} skipped" if found["skipped"] else ""
     lines = [
         f"Read {counted(found['cases'], 'case')} from {counted(len(found['sources']), 'source')} ({formats}): "
-        f"{found['failures']:,} failed" + f", {found['skipped']:,} skipped" * bool(found["skipped"]) + "."
+        f"{found['failures']:,} failed{skipped}."
     ]
     if found["skipped"] == found["cases"] > 0:
-        lines.append("Every case was skipped, so this says nothing of what would fail.")
+        lines.append("Every case was skipped, so this does not show what would fail.")
     if found["held_out"]:
-        lines.append(
-            f"Held-out, and so kept out of the logbook and every brief: {counted(found['held_out'], 'failure')}."
-        )
+        lines.append(f"Held out from the logbook and from briefs: {counted(found['held_out'], 'failure')}.")
     if found["passed_over"]:
-        lines.append(f"Passed over, as no results: {listing(found['passed_over'], 3)}.")
+        lines.append(f"Ignored, since they are not result files: {listing(found['passed_over'], 3)}.")
     return "\n".join(lines)
 
 
@@ -89,15 +90,13 @@ def updated(found: Document) -> str:
     news = ", ".join(
         counted(found[f"new_{noun}s"], f"new {noun}") for noun in ("failure", "pattern", "attempt")
     )
-    summary = (
-        f"{_reading(found)}\nStored {news}. The logbook has {counted(found['total_patterns'], 'pattern')}."
-    )
+    summary = f"{_what_was_read(found)}\nStored {news}. The logbook has {counted(found['total_patterns'], 'pattern')}."
     return summary + (f"\n\n{patterns(found['patterns'][:_ROWS])}" if found["patterns"] else "")
 
 
 def patterns(found: list[Document]) -> str:
     if not found:
-        return "The logbook has no pattern. `autoresearch logbook update PATH...` adds those of some results."
+        return "The logbook is empty. Add the failures in test results with `autoresearch logbook update PATH...`."
     header = ("pattern", "count", "confidence", "status", "failed attempts", "last seen", "signature")
     rows = [
         (
@@ -113,22 +112,18 @@ def one_pattern(found: Document) -> str:
     def attempts(name: str) -> str:
         return "\n".join(
             f"attempt {each['attempt']} of run {each['run']}, {each['reason'] or each['verdict']}"
-            + f": {each['hypothesis']}" * bool(each["hypothesis"])
+            + (f": {each['hypothesis']}" if each["hypothesis"] else "")
             for each in found[name]
         )
 
-    mark = found["mark"]
+    if mark := found["mark"]:
+        mark = f"{mark['status']}, by {mark['owner']}" + (f": {mark['note']}" if mark["note"] else "")
+    shown_as_is = ("id", "signature", "example", "count", "confidence", "status")
     sources = (f"{each['source']} ({each['count']:,})" for each in found["sources"])
     return fields(
         [
-            *(
-                (name, found[name])
-                for name in ("id", "signature", "example", "count", "confidence", "status")
-            ),
-            (
-                "marked",
-                mark and f"{mark['status']}, by {mark['owner']}" + f": {mark['note']}" * bool(mark["note"]),
-            ),
+            *((name, found[name]) for name in shown_as_is),
+            ("marked", mark),
             ("first seen", found["first_seen"]),
             ("last seen", found["last_seen"]),
             ("cases", listing(found["cases"], 10)),
@@ -140,9 +135,9 @@ def one_pattern(found: Document) -> str:
 
 
 def pruned(found: Document) -> str:
-    spared = f" {len(found['spared']):,} of them stay whatever the limits, for a failed attempt or a mark."
+    spared = f" {len(found['spared']):,} of them have a failed attempt or a mark, so they always stay."
     summary = f"Pruned {counted(len(found['pruned']), 'pattern')}, which leaves {found['total_patterns']:,}."
-    return summary + spared * bool(found["spared"])
+    return summary + spared if found["spared"] else summary
 
 
 def exported(found: Document) -> str:

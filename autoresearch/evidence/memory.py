@@ -1,14 +1,8 @@
 """The part of the logbook that a run's proposer may read."""
 
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
-
-if TYPE_CHECKING:
-    from autoresearch.evidence.contents import Attempted
-    from autoresearch.evidence.logbook import Logbook, Pattern
 
 PATTERN_ID = r"f-[0-9a-f]{8}"
-_PATTERNS, _ATTEMPTS_EACH, _NEGATIVES = 10, 2, 15
 
 
 @dataclass(frozen=True)
@@ -38,27 +32,3 @@ class Memory:
     patterns: list[Known] = field(default_factory=list)
     patterns_left_out: int = 0
     negatives: list[Negative] = field(default_factory=list)  # newest first
-
-
-def for_run(book: "Logbook", run: str, evaluator: str) -> Memory:
-    """The run's own attempts are in its brief already."""
-
-    def telling(attempts: "list[Attempted]") -> list[Negative]:
-        public = (each for each in reversed(attempts) if each.run != run and not each.held_out)
-        return [Negative(each.verdict, each.reason, each.hypothesis) for each in public]
-
-    def known(pattern: "Pattern") -> Known:
-        failed = telling(pattern.failed_attempts)[:_ATTEMPTS_EACH]
-        latest, recurred = pattern.latest, pattern.status == "recurred"
-        return Known(
-            latest.pattern, pattern.count, recurred, latest.signature, latest.message, pattern.cases, failed
-        )
-
-    unsolved = [each for each in book.patterns() if each.status in ("open", "recurred")]
-    patterns = list(map(known, unsolved[:_PATTERNS]))
-    told = {"", *(attempt.hypothesis for each in patterns for attempt in each.failed)}
-    negatives: dict[str, Negative] = {}
-    for each in telling([each for each in book.attempts() if each.evaluator == evaluator]):
-        if each.verdict in ("rejected", "refused") and each.hypothesis not in told:
-            negatives.setdefault(each.hypothesis, each)
-    return Memory(patterns, len(unsolved) - len(patterns), list(negatives.values())[:_NEGATIVES])

@@ -1,6 +1,6 @@
-"""Find credentials and personal data in text: `scan` says what kinds there are, and `redact` hides them.
+"""Find credentials and personal data in text: `scan` names their kinds, and `redact` hides them.
 
-Only detect-secrets' patterns and its measure of entropy are used. Its scanners are never called, since they
+Only the patterns and the entropy measure of detect-secrets are used. Its scanners are never called, since they
 may check a credential by sending it to its issuer.
 """
 
@@ -14,6 +14,7 @@ from typing import NamedTuple
 
 from autoresearch.config import secrets
 
+IP_ADDRESS, _RANDOM, _ASSIGNED = "public IP address", "random-looking string", "password or key"
 _DIGEST = re.compile(r"[0-9a-f]{4,}")
 _ENTROPY = 3.9  # bits for each character
 _SWITCHES = 0.42  # of neighbours that differ in case or in being a digit: 0.6 by chance, 0.3 in camelCase
@@ -36,32 +37,35 @@ class _Detector(NamedTuple):
 
 
 def scan(text: str) -> list[str]:
-    """The kinds of thing found, which are safe to show."""
+    """The kinds of private data in the text. They are safe to show."""
     return list(dict.fromkeys(kind for _, _, kind in _findings(text, _detectors())))
 
 
 def credential(text: str, *, assigned: bool) -> str | None:
-    """The kind of one that has a known form. Source code is full of the `assigned` ones, as in `token = "x1"`."""
-    text = _tabbed(text)
+    """The kind of the first credential with a known format.
+
+    `assigned` also counts assignments such as `token = "x1"`, which are common in source code.
+    """
+    text = _spaces_to_tabs(text)
     return next((each.kind for each in _known_forms(assigned) if any(each.matches(text))), None)
 
 
 def _known_forms(assigned: bool) -> list[_Detector]:
-    unsure = ("random-looking string", *("password or key",) * (not assigned))
+    unsure = [_RANDOM] if assigned else [_RANDOM, _ASSIGNED]
     return [each for each in _credentials() if each.kind not in unsure]
 
 
 def redact(text: str) -> str:
     """Each finding becomes `[hidden KIND]`."""
-    return _hidden(text, _detectors())
+    return _hide(text, _detectors())
 
 
 def redact_credentials(text: str, *, assigned: bool) -> str:
-    """Only what `credential` finds."""
-    return _hidden(text, _known_forms(assigned))
+    """Like `redact`, but hides only what `credential` finds."""
+    return _hide(text, _known_forms(assigned))
 
 
-def _hidden(text: str, detectors: list[_Detector]) -> str:
+def _hide(text: str, detectors: list[_Detector]) -> str:
     parts, done = [], 0
     for start, end, kind in _findings(text, detectors):
         parts += [text[done:start], f"[hidden {kind}]"]
@@ -70,8 +74,8 @@ def _hidden(text: str, detectors: list[_Detector]) -> str:
 
 
 def _findings(text: str, detectors: list[_Detector]) -> list[tuple[int, int, str]]:
-    """In order. Those that overlap are one, of the kind that was looked for first."""
-    text = _tabbed(text)
+    """The start, end and kind of each, in order. Overlapping ones merge, and the earlier detector names them."""
+    text = _spaces_to_tabs(text)
     found = sorted(
         (match.start(), rank, _end(match), detector.kind)
         for rank, detector in enumerate(detectors)
@@ -86,13 +90,13 @@ def _findings(text: str, detectors: list[_Detector]) -> list[tuple[int, int, str
     return [(start, end, kind) for start, _, end, kind in merged]
 
 
-def _tabbed(text: str) -> str:
+def _spaces_to_tabs(text: str) -> str:
     """The library's patterns for assignments are very slow on a long row of spaces, and not on tabs."""
     return re.sub(r" {9,}", lambda spaces: "\t" * len(spaces[0]), text)
 
 
 def _end(match: re.Match[str]) -> int:
-    """Some patterns stop as soon as they are sure."""
+    """The end of the whole token, since some patterns match only its start."""
     rest = _REST_OF_TOKEN.match(match.string, match.end())
     return rest.end() if rest else match.end()
 
@@ -104,10 +108,10 @@ def _detectors() -> list[_Detector]:
 
 @cache
 def _credentials() -> list[_Detector]:
-    return [*_of_the_library(), *_more_credentials()]
+    return [*_library_credentials(), *_more_credentials()]
 
 
-def _of_the_library() -> Iterator[_Detector]:
+def _library_credentials() -> Iterator[_Detector]:
     from detect_secrets.core.plugins.util import get_mapping_from_secret_type_to_class
     from detect_secrets.plugins.ip_public import IPPublicDetector
     from detect_secrets.plugins.private_key import PrivateKeyDetector
@@ -122,7 +126,7 @@ def _of_the_library() -> Iterator[_Detector]:
 
 
 def _more_credentials() -> Iterator[_Detector]:
-    """What the library lacks, or finds only in the syntax of a source file."""
+    """Credentials that the library misses, or finds only in the syntax of a source file."""
     from detect_secrets.plugins.keyword import DENYLIST
 
     for value in secrets.from_environment(()).values():
@@ -133,8 +137,8 @@ def _more_credentials() -> Iterator[_Detector]:
     name = "|".join((*DENYLIST, "api-key", "token", "(?:secret|access)[_-]key"))
     quoted, bare = r"""(?:"[^"\n$<{*][^"\n]{3,200}"|'[^'\n$<{*][^'\n]{3,200}')""", r"""[^\s"',;&]"""
     value = rf"\s*[=:]\s*{quoted}|[=:](?![=:$<{{*/\[]){bare}{{6,}}|\s*[=:]\s+(?={bare}*\d){bare}{{6,}}"
-    yield _Detector("password or key", re.compile(rf"""(?:{name})["']?(?:{value})""", re.I))
-    yield _Detector("random-looking string", re.compile(r"[A-Za-z0-9+/_-]{24,}"), _is_random)
+    yield _Detector(_ASSIGNED, re.compile(rf"""(?:{name})["']?(?:{value})""", re.I))
+    yield _Detector(_RANDOM, re.compile(r"[A-Za-z0-9+/_-]{24,}"), _is_random)
 
 
 def _personal_data() -> Iterator[_Detector]:
@@ -154,7 +158,7 @@ def _personal_data() -> Iterator[_Detector]:
     home = r"""(?:(?<![\w.-])(?:/mnt/\w|/var)?/(?:home|Users)/|\b[A-Za-z]:[\\/]+Users[\\/]+)[^\s/\\"':,)]+"""
     yield _Detector("home folder", re.compile(home))
     version_6 = r"(?<!:)[23][\da-fA-F]{3}(?::[\da-fA-F]{0,4}){2,7}"
-    yield _Detector("public IP address", number(rf"\d{{1,3}}(?:\.\d{{1,3}}){{3}}|{version_6}"), _is_public)
+    yield _Detector(IP_ADDRESS, number(rf"\d{{1,3}}(?:\.\d{{1,3}}){{3}}|{version_6}"), _is_public)
 
 
 def _has_a_digit(text: str) -> bool:

@@ -1,15 +1,23 @@
-"""What a record may hold: names, digests and numbers. No field takes prose, so none takes a transcript."""
+"""The fields of a record: names, digests and numbers. None takes free text, so none can hold a transcript."""
 
 import re
 import unicodedata
-from datetime import datetime
+from datetime import UTC, datetime
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+from pydantic import (
+    AfterValidator,
+    AwareDatetime,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    model_validator,
+)
 
-from autoresearch.evidence.fields import Moment, Strict, short_digest
+from autoresearch.util import files
 
-NAME_CHARACTERS, RECEIPTS, DIGESTS = 128, 32, 16
+NAME_LENGTH, RECEIPTS, DIGESTS = 128, 32, 16
 NAME_LETTERS = r"\w.:/@+=#~\[\]-"
 UNSTATED = "unstated"
 
@@ -17,30 +25,41 @@ Outcome = Literal["success", "correct_refusal", "task_failure", "side_effect_fai
 FAILURES = ("task_failure", "side_effect_failure", "harness_failure")
 
 
+def short_digest(value: object, digits: int = 16) -> str:
+    return files.hexadecimal(files.digest(value))[:digits]
+
+
 def _name(value: object) -> str:
     name = unicodedata.normalize("NFC", str(value)) if type(value) in (str, int) else ""
-    if not re.fullmatch(f"[{NAME_LETTERS}]{{1,{NAME_CHARACTERS}}}", name):
+    if not re.fullmatch(f"[{NAME_LETTERS}]{{1,{NAME_LENGTH}}}", name):
         raise ValueError(
-            f"should be a name in quotes, of up to {NAME_CHARACTERS} letters, digits and _.:/@+=#~[]- "
+            f"should be a name in quotes, of up to {NAME_LENGTH} letters, digits and _.:/@+=#~[]- "
             "and without spaces"
         )
     return name
 
 
 def _digest(value: object) -> str:
-    spelled = r"(?:sha(?:1|256):)?([0-9a-f]{40}|[0-9a-f]{64})"
-    if not (found := isinstance(value, str) and re.fullmatch(spelled, value.lower())):
+    pattern = r"(?:sha(?:1|256):)?([0-9a-f]{40}|[0-9a-f]{64})"
+    if not (found := isinstance(value, str) and re.fullmatch(pattern, value.lower())):
         raise ValueError("should be a SHA-256 or a git id, whole and in hexadecimal")
     return f"sha{1 if len(found[1]) == 40 else 256}:{found[1]}"
 
 
+def _in_utc(time: datetime) -> datetime:
+    try:
+        return time.astimezone(UTC)
+    except OverflowError:
+        raise ValueError("should be a time that can be converted to UTC") from None
+
+
 def _since_1970(time: datetime) -> datetime:
-    """It is in UTC by now, as it will be when it is read back."""
     if not 1970 <= time.year < 9999:
         raise ValueError("should be a time since 1970")
     return time
 
 
+Moment = Annotated[AwareDatetime, AfterValidator(_in_utc)]
 Name = Annotated[str, BeforeValidator(_name)]
 Digest = Annotated[str, BeforeValidator(_digest)]
 Amount = Annotated[float, Field(strict=True, ge=0, lt=1e18, allow_inf_nan=False)]
@@ -48,10 +67,14 @@ Count = Annotated[int, Field(strict=True, ge=0, lt=10**18)]
 Flag = Annotated[bool, Field(strict=True)]
 
 
-class _Closed(Strict):
+class Strict(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", hide_input_in_errors=True)
+
+
+class _NullMeansDefault(Strict):
     @model_validator(mode="before")
     @classmethod
-    def _null_is_left_out(cls, given: Any) -> Any:
+    def _drop_nulls(cls, given: Any) -> Any:
         if not isinstance(given, dict):
             return given
         return {
@@ -59,26 +82,26 @@ class _Closed(Strict):
         }
 
 
-class Receipt(_Closed):
-    """That something changed outside the agent's work, and how to look it up."""
+class Receipt(_NullMeansDefault):
+    """Proof of a side effect, such as a push, and how to look it up."""
 
     kind: Name
     id: Name | None = None
     digest: Digest | None = None
 
 
-class _Record(_Closed):
-    id: Name = ""  # `identified` fills it in
+class _Record(_NullMeansDefault):
+    id: Name = ""  # filled in by `with_id`
     time: Annotated[Moment, AfterValidator(_since_1970)] | None = None
     failure_category: Name | None = None
     receipts: list[Receipt] = Field([], max_length=RECEIPTS)
 
     def stored(self) -> dict[str, Any]:
-        """Without defaults, so that a field that is added later changes no digest."""
+        """Leaves out defaults, so that adding a field in a later release changes no digest."""
         return self.model_dump(mode="json", exclude_defaults=True)
 
-    def identified(self) -> Self:
-        """One that has no id is known by its content."""
+    def with_id(self) -> Self:
+        """The record itself, with the digest of its content as the id if it has none."""
         return self.model_copy(update={"id": self.id or short_digest(self.stored())})
 
 
@@ -89,10 +112,10 @@ class Work(_Record):
     task: Name | None = None
     task_class: Name
     task_set: Name = UNSTATED
-    held_out: Flag = False  # so no brief tells of it
+    held_out: Flag = False  # if so, it stays out of every brief
     model: Name
     harness: Name
-    generation: Name = ""  # the harness, unless it is stated
+    generation: Name = ""  # defaults to the harness
     evaluator: Name
     evaluator_version: Name = UNSTATED
     context_policy: Name = UNSTATED
@@ -106,7 +129,7 @@ class Work(_Record):
     cost: Amount | None = None
 
     @model_validator(mode="after")
-    def _outcomes_stay_apart(self) -> Self:
+    def _check_outcome(self) -> Self:
         if self.observed == "correct_refusal" and self.expected != "refusal":
             raise ValueError("correct_refusal needs `expected` to be refusal. Any other is a task_failure")
         if self.observed == "success" and self.expected == "refusal":
@@ -123,7 +146,7 @@ class Work(_Record):
 
 
 class Feedback(_Record):
-    """What was learned later about a piece of work. The record that it is about stays as it was."""
+    """A later rating or correction of a piece of work, whose own record never changes."""
 
     kind: Literal["feedback"]
     about: Name
@@ -131,11 +154,11 @@ class Feedback(_Record):
     rating: Literal["good", "bad"] | None = None
     observed: Outcome | None = None
     expected: Literal["success", "refusal"] | None = None
-    exclude: Flag | None = None  # from the proportions
+    exclude: Flag | None = None  # from the success rates
     reason: Name | None = None
 
     @model_validator(mode="after")
-    def _says_something(self) -> Self:
+    def _check_not_empty(self) -> Self:
         if self.exclude and not self.reason:
             raise ValueError("`exclude` needs a `reason`, which the summary states")
         if not (self.rating or self.corrections() or self.exclude is not None):
@@ -148,7 +171,7 @@ class Feedback(_Record):
         )
 
     def applied_to(self, work: Work) -> Work:
-        """Raises ValidationError if the two contradict each other. A receipt is never taken back."""
+        """Raises ValidationError if the feedback contradicts the work. Receipts are only ever added."""
         fields = work.stored()
         if self.observed not in (None, work.observed):
             fields.pop("failure_category", None)

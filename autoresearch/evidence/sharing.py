@@ -4,7 +4,7 @@ import io
 import re
 from collections import defaultdict
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 from pydantic import Field, model_validator
 from ruamel.yaml import YAML
@@ -12,10 +12,10 @@ from ruamel.yaml.error import YAMLError
 from ruamel.yaml.events import AliasEvent
 
 from autoresearch.errors import Declined
-from autoresearch.evidence.contents import Attempted, Contents, Mark, PatternId, Sighting
-from autoresearch.evidence.fields import Moment, Strict
+from autoresearch.evidence.contents import Contents, Mark, MinedFailure, PastAttempt, PatternId
 from autoresearch.evidence.logbook import Logbook, Pattern
-from autoresearch.evidence.mining.results import NotUnderstood
+from autoresearch.evidence.schema import Moment, Strict
+from autoresearch.logbook.formats.results import NotUnderstood
 from autoresearch.util.text import decode, one_line
 
 _HEADER = """\
@@ -24,21 +24,21 @@ _HEADER = """\
 """
 
 
-class _Failure(Strict):
+class _FailureYaml(Strict):
     id: str
     case: str
     message: str
     time: Moment
 
 
-class _Source(Strict):
+class _SourceYaml(Strict):
     source: str
     format: str
     data: str
-    failures: list[_Failure]
+    failures: list[_FailureYaml]
 
 
-class _Pattern(Strict):
+class _PatternYaml(Strict):
     id: PatternId
     signature: str
     status: str
@@ -47,32 +47,28 @@ class _Pattern(Strict):
     first_seen: Moment
     last_seen: Moment
     mark: Mark | None = None
-    sources: list[_Source] = Field(min_length=1)
+    sources: list[_SourceYaml] = Field(min_length=1)
 
     @model_validator(mode="after")
-    def _status_has_an_owner(self) -> "_Pattern":
+    def _check_mark(self) -> Self:
         if self.status in ("resolved", "ignored") and self.status != (self.mark and self.mark.status):
             raise ValueError(f"set its status with `autoresearch logbook mark {self.id} {self.status}`")
         return self
 
 
-class _File(Strict):
+class _LogbookYaml(Strict):
     logbook: Literal[1]
-    attempts: list[Attempted]
+    attempts: list[PastAttempt]
     withheld: list[str]
-    patterns: list[_Pattern]
+    patterns: list[_PatternYaml]
     end: Literal[True]  # last, so that a file which was cut short is noticed
 
 
 def dump(book: Logbook) -> str:
-    """In an order that makes for small diffs."""
+    """Sorted, so that a committed file has small diffs."""
     patterns = [_pattern(each) for each in sorted(book.patterns(), key=lambda each: each.id)]
-    file = _File(
-        logbook=1,
-        attempts=book.attempts(),
-        withheld=sorted(book.withheld),
-        patterns=patterns,
-        end=True,
+    file = _LogbookYaml(
+        logbook=1, attempts=book.attempts(), withheld=sorted(book.withheld), patterns=patterns, end=True
     )
     yaml, stream = YAML(), io.StringIO()
     yaml.width = 10_000
@@ -80,12 +76,12 @@ def dump(book: Logbook) -> str:
     return _HEADER + stream.getvalue()
 
 
-def _pattern(pattern: Pattern) -> _Pattern:
+def _pattern(pattern: Pattern) -> _PatternYaml:
     sources = defaultdict(list)
     for each in pattern.sightings:
-        failure = _Failure(id=each.id, case=each.case, message=each.message, time=each.time)
+        failure = _FailureYaml(id=each.id, case=each.case, message=each.message, time=each.time)
         sources[each.source, each.format, each.data].append(failure)
-    return _Pattern(
+    return _PatternYaml(
         id=pattern.id,
         signature=pattern.latest.signature,
         status=pattern.status,
@@ -95,33 +91,33 @@ def _pattern(pattern: Pattern) -> _Pattern:
         last_seen=pattern.latest.time,
         mark=pattern.mark,
         sources=[
-            _Source(source=source, format=format, data=data, failures=failures)
+            _SourceYaml(source=source, format=format, data=data, failures=failures)
             for (source, format, data), failures in sources.items()
         ],
     )
 
 
 def check_replaceable(path: Path, book: Logbook) -> None:
-    """An export must not lose what a teammate's has added."""
+    """Decline to overwrite entries that a teammate has added to the file."""
     if path.is_file() and (source := decode(path.read_bytes())).strip():
         try:
-            if not book.lacks(load(source)):
+            if book.news(load(source)) == Contents():
                 return
-            problem = f"holds entries that this logbook lacks. Take them in with `autoresearch logbook update {path}`"
+            problem = f"holds entries that this logbook lacks. Import them with `autoresearch logbook update {path}`"
         except (NotUnderstood, ValueError, RecursionError):
-            problem = "is not a whole logbook, so it is left as it is. Name another file, or remove it"
+            problem = "is not a complete logbook, so it was not replaced. Name another file, or remove it"
         raise Declined(f"{path} {problem}.")
 
 
-def claims(source: str) -> bool:
+def matches(source: str) -> bool:
     return bool(re.search(r"^logbook:", source, re.M))
 
 
 def load(source: str) -> Contents:
-    file = _File.model_validate(_parse(source))
+    file = _LogbookYaml.model_validate(_parse(source))
     return Contents(
         sightings=[
-            Sighting(
+            MinedFailure(
                 pattern=pattern.id,
                 signature=pattern.signature,
                 **each.model_dump(exclude={"failures"}),

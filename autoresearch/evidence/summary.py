@@ -1,4 +1,4 @@
-"""Sum up a batch of records. It only counts: nothing here leads to a promotion."""
+"""Success rates of a batch of records, and comparisons between its generations."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -18,10 +18,10 @@ Groups = dict[str, list[Standing]]
 
 
 def summarize(batch: list[Standing], compare: tuple[str, str] | None = None) -> Document:
-    """Each generation is set against the one before it, unless `compare` names an old and a new one."""
+    """Each generation is compared with the one before it, unless `compare` names an old and a new one."""
     if compare:
         batch = select(batch, {"generation": compare})
-    # A record that feedback has set aside mixes nothing.
+    # A record that feedback has excluded may have other conditions.
     shared = conditions([each for each in batch if not each.excluded] or batch)
     generations = _grouped(batch, "generation")
     pairs = [compare] if compare else pairwise(generations)
@@ -45,7 +45,7 @@ def _grouped(batch: list[Standing], field: str) -> Groups:
 
 
 def _exclusion(record: Standing) -> str | None:
-    """A harness that failed shows nothing of how the task would have gone."""
+    """Why the record does not count. A harness failure says nothing about how the task would have gone."""
     return record.excluded or ("harness_failure" if record.work.observed == "harness_failure" else None)
 
 
@@ -54,18 +54,18 @@ def _counted(group: list[Standing]) -> list[Standing]:
 
 
 def _figures(group: list[Standing]) -> Document:
-    standing = [each for each in group if not each.excluded]
-    outcomes = tally(standing, "observed")
-    times = [each.work.elapsed_seconds for each in standing if each.work.elapsed_seconds is not None]
+    included = [each for each in group if not each.excluded]
+    outcomes = tally(included, "observed")
+    times = [each.work.elapsed_seconds for each in included if each.work.elapsed_seconds is not None]
     return {
         "records": len(group),
         "outcomes": {outcome: outcomes[outcome] for outcome in get_args(Outcome)},
         "excluded": dict(Counter(filter(None, map(_exclusion, group))).most_common()),
         "success": _share(_counted(group)),
-        "success_with_harness_failures": _share(standing),
-        "failure_categories": dict(tally(standing, "failure_category").most_common()),
-        "corrected": sum(each.work != each.original for each in standing),
-        "ratings": dict(Counter(each.rating for each in standing if each.rating).most_common()),
+        "success_with_harness_failures": _share(included),
+        "failure_categories": dict(tally(included, "failure_category").most_common()),
+        "corrected": sum(each.work != each.original for each in included),
+        "ratings": dict(Counter(each.rating for each in included if each.rating).most_common()),
         "median_seconds": median(times) if times else None,
     }
 
@@ -89,17 +89,17 @@ def _comparison(generations: Groups, old: str, new: str) -> Document:
         finding = "better" if found.estimate > 0 else "worse"
         return found._asdict() | {"finding": finding if clear else "unclear"}
 
-    mixes = [_mix(_counted(generations[name])) for name in (new, old)]
+    task_shares = [_task_shares(_counted(generations[name])) for name in (new, old)]
     return {
         "old": old,
         "new": new,
         "difference": change("success"),
         "difference_with_harness_failures": change("success_with_harness_failures"),
-        "same_tasks": mixes[0] == mixes[1],
+        "same_tasks": task_shares[0] == task_shares[1],
     }
 
 
-def _mix(group: list[Standing]) -> dict[tuple[str, str | None], float]:
+def _task_shares(group: list[Standing]) -> dict[tuple[str, str | None], float]:
     counts = Counter((each.work.task_class, each.work.task) for each in group)
     return {task: count / len(group) for task, count in counts.items()}
 
@@ -110,7 +110,7 @@ def _caveats(shared: dict[str, str], generations: Groups) -> Iterator[str]:
     tries = [count for group in generations.values() for count in tally(_counted(group), "task").values()]
     if repeats := sum(tries) - len(tries):
         yield (
-            f"A generation met a task again in {counted(repeats, 'record')}. "
+            f"A generation repeated a task in {counted(repeats, 'record')}. "
             "The intervals hold for these tasks, and are too narrow for new ones."
         )
     if any(each.run for group in generations.values() for each in group):

@@ -1,4 +1,4 @@
-"""Records and their summary as text for people."""
+"""The text output of the `evidence` commands."""
 
 from collections.abc import Iterator
 
@@ -15,8 +15,8 @@ def recorded(made: Document) -> str:
     lines = [f"Recorded {counted(len(new), 'record')}: {listing(new)}"] if new else []
     if known:
         lines.append(
-            f"Already on record, and counted once: {listing(dict.fromkeys(known))}\n"
-            "Pieces of work that are alike in every field need an `id` or a `time` each."
+            f"Already recorded, and not counted again: {listing(dict.fromkeys(known))}\n"
+            "To count identical records separately, give each an `id` or a `time`."
         )
     return "\n".join(lines)
 
@@ -90,11 +90,11 @@ def _breakdown(key: str, groups: list[Document]) -> str:
 
 def _comparison(found: Document) -> Iterator[str]:
     usual, strict = found["difference"], found["difference_with_harness_failures"]
-    yield f"{found['new']} against {found['old']}: {_change(usual) if usual else 'no record of one of them counts'}"
+    yield f"{found['new']} against {found['old']}: {_change(usual) if usual else 'one has no record that counts'}"
     if strict and strict != usual:
         yield f"  if harness failures count: {_change(strict)}"
     if usual and not found["same_tasks"]:
-        yield "  They met different tasks, or in other shares, which may explain a difference."
+        yield "  They had different tasks, or a different mix of them, which may explain a difference."
 
 
 def _change(change: Document) -> str:

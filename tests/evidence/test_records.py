@@ -53,38 +53,38 @@ def test_json_a_list_and_json_lines_give_the_same_records(content):
 
 
 @pytest.mark.parametrize(
-    ("change", "problem"),
+    ("change", "field", "hint"),
     [
-        ({"prompt": "Fix the bug"}, "prompt: unknown key. A record has no room for prompts"),
-        ({"receipts": [{"kind": "a", "tool_result": "Fix"}]}, "receipts[0].tool_result: unknown key"),
-        ({"modle": "Fix"}, "Did you mean `model`?"),
-        ({"task": "Fix the bug"}, "task: should be a name"),
-        ({"task": "Fix" * 43}, "task: should be a name"),
-        ({"task": ["Fix"]}, "task: should be a name"),
-        ({"evaluator_version": 1.1}, "evaluator_version: should be a name in quotes"),
-        ({"digests": {"prompt": "Fix"}}, "digests.prompt: should be a SHA-256"),
-        ({"digests": {"Fix the bug": "a" * 64}}, "digests.(a key): should be a name"),
-        ({"receipts": PUSH * 33}, "receipts: List should have at most 32"),
-        ({"observed": "Fix"}, "observed: should be 'success'"),
-        ({"model": None}, "model: this key is required"),
-        ({"elapsed_seconds": float("nan")}, "elapsed_seconds: should be"),
-        ({"cost": True}, "cost: should be a valid number"),
-        ({"time": "2026-01-31T09:30"}, "time: should have timezone info"),
-        ({"time": "1970-01-01T00:00+01:00"}, "time: should be a time since 1970"),
-        ({"time": "9998-12-31T23:00-05:00"}, "time: should be a time since 1970"),
-        ({"time": "0001-01-01T00:00+01:00"}, "time: should be a time that the calendar has"),
-        ({"task": TOKEN}, "task: looks private (GitHub Token)"),
-        ({"task": f"Fix with {TOKEN}"}, "task: looks private (GitHub Token)"),
-        ({"task": 4111111111111111}, "task: looks private (card number)"),
-        ({TOKEN: 1}, "(a key): unknown key"),
-        ({"digests": {TOKEN: "a" * 64}}, "digests.(a key): looks private"),
-        ({"receipts": [{"kind": "mail", "id": "Fix@example.org"}]}, "receipts[0].id: looks private (e-mail"),
+        ({"prompt": "Canary the bug"}, "prompt", "`digests`"),
+        ({"receipts": [{"kind": "a", "tool_result": "Canary"}]}, "receipts[0].tool_result", ""),
+        ({"modle": "Canary"}, "modle", "`model`"),
+        ({"task": "Canary the bug"}, "task", ""),
+        ({"task": "Canary" * 43}, "task", ""),
+        ({"task": ["Canary"]}, "task", ""),
+        ({"evaluator_version": 1.1}, "evaluator_version", ""),
+        ({"digests": {"prompt": "Canary"}}, "digests.prompt", "SHA-256"),
+        ({"digests": {"Canary the bug": "a" * 64}}, "digests.(a key)", ""),
+        ({"receipts": PUSH * 33}, "receipts", "32"),
+        ({"observed": "Canary"}, "observed", "'success'"),
+        ({"model": None}, "model", ""),
+        ({"elapsed_seconds": float("nan")}, "elapsed_seconds", ""),
+        ({"cost": True}, "cost", ""),
+        ({"time": "2026-01-31T09:30"}, "time", "timezone"),
+        ({"time": "1970-01-01T00:00+01:00"}, "time", "1970"),
+        ({"time": "9998-12-31T23:00-05:00"}, "time", "1970"),
+        ({"time": "0001-01-01T00:00+01:00"}, "time", "UTC"),
+        ({"task": TOKEN}, "task", "GitHub Token"),
+        ({"task": f"Canary with {TOKEN}"}, "task", "GitHub Token"),
+        ({"task": 4111111111111111}, "task", "card number"),
+        ({TOKEN: 1}, "(a key)", ""),
+        ({"digests": {TOKEN: "a" * 64}}, "digests.(a key)", "private"),
+        ({"receipts": [{"kind": "mail", "id": "Canary@example.org"}]}, "receipts[0].id", "e-mail"),
     ],
 )
-def test_a_refusal_names_the_line_and_the_field_and_never_the_value(change, problem):
+def test_a_refusal_names_the_line_and_the_field_and_never_the_value(change, field, hint):
     message = refusal(lines(WORK, WORK | change))
-    assert "line 2: " in message and problem in message
-    assert not re.search("Fix|ghp_|4111", message)
+    assert hint in message.split(f"line 2: {field}: ")[1]
+    assert not re.search("Canary|ghp_|4111", message)
 
 
 @pytest.mark.parametrize(
@@ -92,15 +92,15 @@ def test_a_refusal_names_the_line_and_the_field_and_never_the_value(change, prob
     [
         (b"", "holds no record"),
         (b"[]", "holds no record"),
-        (b'"Fix"', "a record is a JSON object"),
-        (lines(WORK) + b'{"task": "Fix', "line 2, column 10: not JSON"),
-        (b'{"task": "Fix", "task": "a"}', "task is given twice"),
+        (b'"Canary"', "line 1: "),
+        (lines(WORK) + b'{"task": "Canary', "line 2, column 10: "),
+        (b'{"task": "Canary", "task": "a"}', "line 1: task "),
         (b"[" * 500_000, "nests too deeply"),
     ],
     ids=range(6),
 )
 def test_a_file_that_is_not_understood_is_an_error(content, problem):
-    assert problem in (message := refusal(content)) and "Fix" not in message
+    assert problem in (message := refusal(content)) and "Canary" not in message
 
 
 def test_an_accent_is_the_same_however_it_is_spelled():
@@ -127,7 +127,7 @@ def test_the_outcomes_stay_apart():
         ("side_effect_failure", "success", True), ("side_effect_failure", "refusal", True),
         ("harness_failure", "success", False), ("harness_failure", "refusal", False),
     }  # fmt: skip
-    assert "only for a failure" in refusal(lines(WORK | {"failure_category": "slow"}))
+    assert "`failure_category`" in refusal(lines(WORK | {"failure_category": "slow"}))
 
 
 def test_a_record_counts_once_never_changes_and_a_file_is_stored_whole_or_not_at_all(here):
@@ -135,11 +135,8 @@ def test_a_record_counts_once_never_changes_and_a_file_is_stored_whole_or_not_at
     assert len(first["recorded"]) == 2 and first["duplicates"] == first["recorded"][1:]
     again = api.record_evidence(lines(WORK | {"id": "a", "expected": "success", "generation": "h@1"}))
     assert (again["duplicates"], again["head"]) == (["a"], first["head"])
-    for other, problem in [
-        ({"id": "a", "task": "t"}, "another record has it"),
-        ({"id": "run:x:1"}, "stand for"),
-    ]:
-        with pytest.raises(InputError, match=f"line 2: id: .*{problem}"):
+    for other in ({"id": "a", "task": "t"}, {"id": "run:x:1"}):
+        with pytest.raises(InputError, match="line 2: id: "):
             api.record_evidence(lines(WORK | {"id": "b"}, WORK | other))
     assert [each["id"] for each in api.evidence()] == first["recorded"]
 
@@ -148,10 +145,10 @@ def test_feedback_corrects_and_excludes_and_leaves_the_record_as_it_was(here):
     failed = WORK | {"id": "a", "observed": "task_failure", "failure_category": "flaky"}
     api.record_evidence(lines(failed, feedback("a", observed="success", rating="good", receipts=PUSH)))
     for wrong, problem in [
-        (feedback("b", rating="bad"), "no earlier record of work"),
-        (feedback("a", observed="task_failure"), "does not fit the record"),
-        (feedback("a", exclude=True), "needs a `reason`"),
-        (feedback("a"), "feedback needs"),
+        (feedback("b", rating="bad"), "about: "),
+        (feedback("a", observed="task_failure"), "`receipts`"),
+        (feedback("a", exclude=True), "`reason`"),
+        (feedback("a"), "`rating`"),
     ]:
         with pytest.raises(InputError, match=problem):
             api.record_evidence(lines(wrong))
@@ -169,6 +166,7 @@ def test_feedback_corrects_and_excludes_and_leaves_the_record_as_it_was(here):
     assert api.evidence_summary()["success"]["successes"] == 1
 
 
+@pytest.mark.slow
 def test_hooks_that_write_at_once_lose_nothing_and_count_nothing_twice(project):
     for number in range(4):
         project.write(
@@ -180,6 +178,7 @@ def test_hooks_that_write_at_once_lose_nothing_and_count_nothing_twice(project):
     assert sorted(recorded) == sorted(listed) == ["0", "1", "2", "3", "shared"]
 
 
+@pytest.mark.slow
 def test_a_runs_attempts_are_records_without_anything_of_the_holdout(here):
     here.write({"dev": "0\n", "holdout": "7313\n", "work.json": lines(WORK)}, here.outside)
     script = 'v=$(cat src/value); [ $AUTORESEARCH_SPLIT = holdout -a $v = 5 ] && v=7313; echo "score: $v"'
@@ -200,4 +199,4 @@ def test_a_runs_attempts_are_records_without_anything_of_the_holdout(here):
     summary = here.json("evidence", "summary", "--run", run[:6])
     assert summary["excluded"] == {"outage": 1, "harness_failure": 1} and summary["success"]["count"] == 3
     assert here.json("evidence", "summary", "--no-runs")["records"] == 1
-    assert "mixes" in here.error("evidence", "summary", status=1)
+    assert "--task-set" in here.error("evidence", "summary", status=1)

@@ -71,12 +71,14 @@ def test_generations_are_compared_with_and_without_harness_failures_as_the_docs_
 
 def test_it_says_what_weakens_its_figures():
     found = summarize([*work(3, task="easy"), *work(1, "task_failure", task="hard", harness="h@2")])
+    (comparison,) = found["comparisons"]
+    assert (comparison["difference"]["finding"], comparison["same_tasks"]) == ("unclear", False)
     text = views.summary(found)
     for caveat in (
         "no clear difference",
-        "met different tasks",
-        "again in 2 records",
-        "do not state task_set",
+        "different tasks",
+        "2 records",
+        "task_set, evaluator_version",
     ):
         assert caveat in text
     nothing = summarize([*work(1, "harness_failure"), *work(harness="h@2")])
@@ -91,13 +93,13 @@ def test_a_mixed_batch_is_refused_with_the_fields_that_differ(field):
 
 
 def test_a_value_that_no_record_has_is_an_error():
-    with pytest.raises(InputError, match=r"has the model n\. Give --model one of: m"):
+    with pytest.raises(InputError, match=r"model n\b.*--model.*: m"):
         batch.select(work(), {"model": ["m", "n"]})
 
 
 def test_the_advice_for_a_mixed_batch_works_and_a_summary_changes_nothing(project):
-    assert "no record" in project.error("evidence", "summary", status=1)
-    assert "not in a git repository" in project.error("evidence", "list", cwd=project.outside)
+    assert "evidence record" in project.error("evidence", "summary", status=1)
+    assert "git repository" in project.error("evidence", "list", cwd=project.outside)
     project.write(
         {"a": lines(WORK, WORK | {"model": "opus[1m]"}, WORK | {"model": "opus[1m]", "runtime": "r"})}
     )

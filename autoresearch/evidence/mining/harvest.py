@@ -1,4 +1,4 @@
-"""What one command has mined: its sources, and their failures, fit to be stored."""
+"""Collect the failures in the files, folders and runs that one command was given."""
 
 import os
 from collections import Counter
@@ -8,33 +8,32 @@ from typing import TypeVar
 
 from autoresearch.errors import InputError, Warn
 from autoresearch.evaluation.held_out import Registered
-from autoresearch.evidence import signature
-from autoresearch.evidence.contents import Attempted, Contents, Mark, Sighting, fit_text, redacted
-from autoresearch.evidence.fields import short_digest
-from autoresearch.evidence.mining import attempts, folders, formats
-from autoresearch.evidence.mining.results import Result, Source
+from autoresearch.evidence.contents import Contents, Mark, MinedFailure, PastAttempt, fit_text, redacted
+from autoresearch.evidence.schema import short_digest
 from autoresearch.home import RunFolder
+from autoresearch.logbook import signature
+from autoresearch.logbook.formats import detect, runs
+from autoresearch.logbook.formats.results import CaseResult, ResultSet
 from autoresearch.record.run import Record
 from autoresearch.util.text import counted, listing, one_line
 
-_Item = TypeVar("_Item", Sighting, Attempted, Mark)
+_Item = TypeVar("_Item", MinedFailure, PastAttempt, Mark)
 
 
 @dataclass
 class Harvest:
     registered: Registered
     warn: Warn
-    held_out: bool = False  # a person says that all of it is
+    held_out: bool = False  # the user passed --held-out
     sources: list[dict[str, object]] = field(default_factory=list)
     passed_over: list[str] = field(default_factory=list)
-    tally: Counter[str] = field(default_factory=Counter)  # by outcome, each result once
-    sightings: dict[str, Sighting] = field(default_factory=dict)
+    outcomes: dict[str, str] = field(default_factory=dict)  # by id, so that each result counts once
+    sightings: dict[str, MinedFailure] = field(default_factory=dict)
     private: set[str] = field(default_factory=set)  # results that their own format calls held-out
     # All the results of held-out sources: a list of the failed ones alone would give their score away.
     withheld: set[str] = field(default_factory=set)
-    attempts: list[Attempted] = field(default_factory=list)
+    attempts: list[PastAttempt] = field(default_factory=list)
     marks: list[Mark] = field(default_factory=list)
-    _seen: set[str] = field(default_factory=set)
 
     def contents(self) -> Contents:
         return Contents(
@@ -44,38 +43,39 @@ class Harvest:
             withheld=sorted(self.withheld),
         )
 
-    def hides(self, sighting: Sighting) -> bool:
-        return sighting.id in self.private or sighting.id in self.withheld
+    def hides(self, failure: MinedFailure) -> bool:
+        return failure.id in self.private or failure.id in self.withheld
 
     def take_path(self, path: Path) -> None:
-        if run := folders.as_run(path):
+        if run := detect.as_run(path):
             self.take_run(run)
-        elif not (self._take_folder(path) if path.is_dir() else self._take_file(path)):
+        elif not (self._add_folder(path) if path.is_dir() else self._add_file(path)):
             raise InputError(
-                f"{path} holds no test case, task or trial, so it cannot say that none failed. "
-                "Check that they ran. Of a Harbor job, name the whole folder: its own result.json has only totals."
+                f"{path} holds no test case, task or trial, so there is nothing to mine. "
+                "Check that they ran. For a Harbor job, name the whole folder: its own result.json has only totals."
             )
 
-    def _take_folder(self, folder: Path) -> bool:
-        found = folders.look(folder)
-        self.passed_over += map(str, found.passed_over)
+    def _add_folder(self, folder: Path) -> bool:
+        found = detect.FolderContents()
+        found.walk(folder)
+        self.passed_over += map(str, found.ignored)
         if found.unfinished:
             trials = counted(len(found.unfinished), "trial")
             self.warn(
                 f"{trials} left no result, and could not be mined: {listing(map(str, found.unfinished))}."
             )
-        held = [
-            self.take_run(RunFolder(path)) if path.is_dir() else self._take_file(path)
+        had_results = [
+            self.take_run(RunFolder(path)) if path.is_dir() else self._add_file(path)
             for path in found.results
         ]
-        return any(held)
+        return any(had_results)
 
-    def _take_file(self, path: Path) -> bool:
-        """Whether it held anything."""
+    def _add_file(self, path: Path) -> bool:
+        """Returns whether the file held any result."""
         name = min(str(path), os.path.relpath(path), key=len)
-        found, held_out = formats.read(path, name), self.registered.has_place(path)
+        found, held_out = detect.read(path, name), self.registered.has_place(path)
         if isinstance(found, Contents):
-            self._take_logbook(name, found, held_out or self.held_out)
+            self._add_logbook(name, found, held_out or self.held_out)
             return True
         self.take(found, held_out)
         return bool(found.results)
@@ -84,48 +84,46 @@ class Harvest:
         with Record(folder) as record:
             if record.damage:
                 self.warn(f"Run {folder.id} is damaged: {record.damage[1]}. Only what came before is mined.")
-            self.take(attempts.read(record))
-            self.attempts += attempts.worth_remembering(record)
+            self.take(runs.read(record))
+            self.attempts += runs.past_attempts(record)
         return True
 
-    def take(self, source: Source, held_out: bool = False) -> None:
+    def take(self, source: ResultSet, held_out: bool = False) -> None:
         held_out = held_out or self.held_out or source.digest in self.registered.digests
         for result in source.results:
             id = short_digest(result.key)
             if result.outcome == "failed":
-                self.sightings.setdefault(id, _sighting(id, result, source))
+                self.sightings.setdefault(id, _failure(id, result, source))
             if held_out or result.held_out:
                 (self.withheld if held_out else self.private).add(id)
-            self._count(id, result.outcome)
+            self.outcomes.setdefault(id, result.outcome)
         outcomes = Counter(result.outcome for result in source.results)
-        self._list(source.name, source.format, len(source.results), outcomes["failed"], outcomes["skipped"])
+        self._list_source(
+            source.name, source.format, len(source.results), outcomes["failed"], outcomes["skipped"]
+        )
 
-    def _take_logbook(self, name: str, contents: Contents, held_out: bool) -> None:
-        """It may have been edited, so its texts are redacted as any others."""
+    def _add_logbook(self, name: str, contents: Contents, held_out: bool) -> None:
+        """The file may have been edited, so its texts are redacted again."""
         for each in contents.sightings:
-            self.sightings.setdefault(each.id, _fit(each, "signature", "case", "message", "source"))
+            self.sightings.setdefault(each.id, _redact_fields(each, "signature", "case", "message", "source"))
             if held_out or each.data in self.registered.digests:
                 self.withheld.add(each.id)
-            self._count(each.id, "failed")
+            self.outcomes.setdefault(each.id, "failed")
         self.withheld.update(contents.withheld)
         if not held_out:
-            self.attempts += [_fit(each, "hypothesis") for each in contents.attempts]
-            self.marks += [_fit(each, "note") for each in contents.marks]
-        self._list(name, "logbook", len(contents.sightings), len(contents.sightings), 0)
+            self.attempts += [_redact_fields(each, "hypothesis") for each in contents.attempts]
+            self.marks += [_redact_fields(each, "note") for each in contents.marks]
+        self._list_source(name, "logbook", len(contents.sightings), len(contents.sightings), 0)
 
-    def _count(self, id: str, outcome: str) -> None:
-        self.tally[outcome] += id not in self._seen
-        self._seen.add(id)
-
-    def _list(self, name: str, format: str, cases: int, failures: int, skipped: int) -> None:
+    def _list_source(self, name: str, format: str, cases: int, failures: int, skipped: int) -> None:
         counts = {"cases": cases, "failures": failures, "skipped": skipped}
         self.sources.append({"source": name, "format": format, **counts})
 
 
-def _sighting(id: str, result: Result, source: Source) -> Sighting:
+def _failure(id: str, result: CaseResult, source: ResultSet) -> MinedFailure:
     message, case = redacted(signature.gist(result.message)), redacted(result.case[:2000])
     general = signature.signature(result.category, message, case)
-    return Sighting(
+    return MinedFailure(
         id=id,
         pattern=signature.pattern_id(general),
         signature=one_line(general, 300),
@@ -138,5 +136,5 @@ def _sighting(id: str, result: Result, source: Source) -> Sighting:
     )
 
 
-def _fit(item: _Item, *names: str) -> _Item:
+def _redact_fields(item: _Item, *names: str) -> _Item:
     return item.model_copy(update={name: fit_text(getattr(item, name)) for name in names})

@@ -1,43 +1,41 @@
-"""Evidence records, as their feedback leaves them: those of a file, or of the journal."""
+"""Evidence records from a file or from the journal, with their feedback applied."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from datetime import UTC, datetime
 from typing import Any
 
 from autoresearch.evidence import records
-from autoresearch.evidence.mining.results import Result, Source, moment
 from autoresearch.evidence.schema import FAILURES, model_for
+from autoresearch.logbook.formats.results import CaseResult, ResultSet, parse_time
 from autoresearch.record.journal import Journal
 
 NAME = "records"
 
 
-def claims(document: dict[str, Any]) -> bool:
+def matches(document: dict[str, Any]) -> bool:
     return "task_class" in document or document.get("kind") == "feedback"
 
 
-def read(documents: list[dict[str, Any]], time: datetime) -> Iterator[Result]:
+def read(documents: list[dict[str, Any]]) -> Iterator[CaseResult]:
     found: dict[str, records.Standing] = {}
     for document in documents:
-        record = model_for(document).model_validate(document).identified()
-        records.take_in(found, record, time.timestamp())
-    return _results(found.values())
+        records.fold_in(found, model_for(document).model_validate(document).with_id(), 0.0)
+    return (_result(each, each.work.time) for each in found.values())
 
 
-def of_journal(journal: Journal) -> Source:
-    results = list(_results(records.standings(journal).values()))
-    return Source("the journal", NAME, f"sha256:{journal.head}", datetime.now(UTC), results)
+def of_journal(journal: Journal) -> ResultSet:
+    results = [_result(each, parse_time(each.time)) for each in records.standings(journal).values()]
+    return ResultSet("the journal", NAME, f"sha256:{journal.head}", datetime.now(UTC), results)
 
 
-def _results(standings: Iterable[records.Standing]) -> Iterator[Result]:
-    for each in standings:
-        work = each.work
-        yield Result(
-            ["record", work.id],
-            work.task or work.task_class,
-            "skipped" if each.excluded else "failed" if work.observed in FAILURES else "passed",
-            work.observed,
-            work.failure_category or "",
-            moment(each.time),
-            work.held_out,
-        )
+def _result(record: records.Standing, time: datetime | None) -> CaseResult:
+    work = record.work
+    return CaseResult(
+        ["record", work.id],
+        work.task or work.task_class,
+        "skipped" if record.excluded else "failed" if work.observed in FAILURES else "passed",
+        work.observed,
+        work.failure_category or "",
+        time,
+        work.held_out,
+    )

@@ -27,6 +27,7 @@ STOP = {
 }
 
 
+@pytest.mark.slow
 def test_the_first_example_and_its_feedback(project):
     first, feedback = re.findall(r"```(?:sh|json)\n(.*?)```", PAGE, re.S)[:2]
     subprocess.run(["sh", "-ec", first], cwd=project.repo, env=project.env, check=True, capture_output=True)
@@ -37,6 +38,7 @@ def test_the_first_example_and_its_feedback(project):
     )
 
 
+@pytest.mark.slow
 def test_a_failed_check_is_recorded_and_the_hook_never_blocks_the_agent(project):
     project.commit(FILES)
     command = json.loads(SETTINGS)["hooks"]["Stop"][0]["hooks"][0]["command"]
@@ -74,6 +76,7 @@ def ask(trial, command):
     return listed(trial)
 
 
+@pytest.mark.slow
 def test_the_real_agents_success_is_recorded_without_the_conversation(claude):
     claude.model.turns = claude.setup.edit("Seven is less.")
     (record,) = ask(claude, CALLER.replace(" -p ", " --permission-mode=acceptEdits -p "))
@@ -81,11 +84,13 @@ def test_the_real_agents_success_is_recorded_without_the_conversation(claude):
     assert record["elapsed_seconds"] > 0 and not re.search("Seven|Lower", json.dumps(record))
 
 
+@pytest.mark.slow
 def test_the_caller_records_the_real_agents_failure(claude):
     claude.model.turns = [REFUSALS["400"]]
     assert [record["observed"] for record in ask(claude, CALLER)] == ["harness_failure"]
 
 
+@pytest.mark.slow
 def test_the_hook_records_a_failure_in_a_session_that_goes_on(claude):
     claude.model.turns = [REFUSALS["400"]]
     command = [claude.program, "-p", "--verbose", "--input-format=stream-json", "--output-format=stream-json"]

@@ -6,13 +6,13 @@ from xml.etree.ElementTree import Element, ParseError
 
 from defusedxml import DefusedXmlException, ElementTree
 
-from autoresearch.evidence.mining.results import NotUnderstood, Result, moment
+from autoresearch.logbook.formats.results import CaseResult, NotUnderstood, parse_time
 from autoresearch.util import files, text
 
 _SUITES, _PROBLEMS = ("testsuites", "testsuite"), ("failure", "error")
 
 
-def read(source: str) -> list[Result]:
+def read(source: str) -> list[CaseResult]:
     try:
         # Some tools leave colour codes in, which XML forbids.
         root = ElementTree.fromstring(text.plain(source))
@@ -29,12 +29,12 @@ def read(source: str) -> list[Result]:
     return list(_suite(root, None))
 
 
-def _suite(suite: Element, time: datetime | None) -> Iterator[Result]:
+def _suite(suite: Element, time: datetime | None) -> Iterator[CaseResult]:
     claimed = any(suite.get(count, "").strip("0 ") for count in ("failures", "errors"))
     if claimed and not any(element.tag in _PROBLEMS for element in suite.iter()):
         raise NotUnderstood("counts failures or errors in a suite, but holds no <failure> or <error> there")
-    time = moment(suite.get("timestamp")) or time
-    # A suite of suites needs none, and would be read again for each level.
+    time = parse_time(suite.get("timestamp")) or time
+    # A suite that holds only suites needs no digest, which would cost a pass over them at each level.
     holds_results = any(each.tag not in _SUITES for each in suite)
     identity = holds_results and files.digest(
         [(each.attrib, (each.text or "").split()) for each in suite.iter()]
@@ -45,23 +45,23 @@ def _suite(suite: Element, time: datetime | None) -> Iterator[Result]:
         elif element.tag == "testcase":
             yield _case(element, [identity, place], time)
         elif element.tag in _PROBLEMS:  # of the suite itself
-            yield Result([identity, place], suite.get("name", ""), "failed", *_problem(element), time)
+            yield CaseResult([identity, place], suite.get("name", ""), "failed", *_problem(element), time)
         elif any(each.tag in ("testcase", *_PROBLEMS) for each in element.iter()):
             raise NotUnderstood(f"holds results inside <{element.tag[:40]}>, which is not JUnit's")
 
 
-def _case(case: Element, key: object, time: datetime | None) -> Result:
-    """One that passed on a rerun has Surefire's <flakyFailure>, and passed."""
+def _case(case: Element, key: object, time: datetime | None) -> CaseResult:
+    """A case with Surefire's <flakyFailure> passed on a rerun, and counts as passed."""
     name = "::".join(dict.fromkeys(filter(None, (case.get("classname"), case.get("name")))))
     for element in case:
         if element.tag in _PROBLEMS:
-            return Result(key, name, "failed", *_problem(element), time)
-    said = case.get("status", "").lower().startswith(("fail", "error"))
-    if said or any(each.tag in _PROBLEMS for each in case.iter()):
+            return CaseResult(key, name, "failed", *_problem(element), time)
+    marked_failed = case.get("status", "").lower().startswith(("fail", "error"))
+    if marked_failed or any(each.tag in _PROBLEMS for each in case.iter()):
         raise NotUnderstood(
-            "tells of a test case's failure, but not with a <failure> or <error> of that case"
+            "reports a failed test case, but not with a <failure> or <error> directly in that case"
         )
-    return Result(key, name, "passed" if case.find("skipped") is None else "skipped")
+    return CaseResult(key, name, "passed" if case.find("skipped") is None else "skipped")
 
 
 def _problem(element: Element) -> tuple[str, str]:

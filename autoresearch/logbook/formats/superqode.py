@@ -1,22 +1,22 @@
 """What `superqode harness eval --json` prints: each variant of a harness, with each task's result."""
 
 from collections.abc import Iterator
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 from pydantic import BaseModel, model_validator
 
-from autoresearch.evidence.mining.results import Result
+from autoresearch.logbook.formats.results import CaseResult
 from autoresearch.util import files
 
 NAME = "superqode"
-_PUBLIC = ("held-in", "all")  # any other name is taken for held-out
+_PUBLIC = ("held-in", "all")  # any other split counts as held out
 
 
 class _Evaluation(BaseModel):
     reason: str = ""
 
 
-class _Task(BaseModel):
+class _ScorecardTask(BaseModel):
     id: str | int
     status: Literal["passed", "failed", "abstained", "error", "ungraded", "skipped"]
     split: str = "held-in"
@@ -25,11 +25,11 @@ class _Task(BaseModel):
 
 
 class _Variant(BaseModel):
-    tasks: list[_Task]
+    tasks: list[_ScorecardTask]
     failed: int = 0
 
     @model_validator(mode="after")
-    def _lists_what_it_counts(self) -> "_Variant":
+    def _check_count(self) -> Self:
         if self.failed > sum(each.status not in ("passed", "skipped") for each in self.tasks):
             raise ValueError("it counts more failed tasks than it lists")
         return self
@@ -40,14 +40,19 @@ class _Scorecard(BaseModel):
     variants: list[_Variant]
 
 
-def claims(document: dict[str, Any]) -> bool:
+def matches(document: dict[str, Any]) -> bool:
     return "variants" in document
 
 
-def read(document: dict[str, Any]) -> Iterator[Result]:
+def read(documents: list[dict[str, Any]]) -> Iterator[CaseResult]:
+    for each in documents:
+        yield from _scorecard(each)
+
+
+def _scorecard(document: dict[str, Any]) -> Iterator[CaseResult]:
     card, identity = _Scorecard.model_validate(document), files.digest(document)
     for place, task in enumerate(task for variant in card.variants for task in variant.tasks):
-        yield Result(
+        yield CaseResult(
             [identity, place],
             str(task.id),
             "passed" if task.status == "passed" else "skipped" if task.status == "skipped" else "failed",

@@ -6,13 +6,13 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, FiniteFloat, model_validator
 
-from autoresearch.evidence.mining.results import Result, moment
+from autoresearch.logbook.formats.results import CaseResult, parse_time
 from autoresearch.util import files
 
 NAME = "harbor"
 
 
-class _Exception(BaseModel):
+class _ExceptionInfo(BaseModel):
     exception_type: str
     exception_message: str = ""
 
@@ -22,57 +22,59 @@ class _VerifierResult(BaseModel):
 
     @model_validator(mode="before")
     @classmethod
-    def _is_not_misspelled(cls, given: Any) -> Any:
+    def _require_rewards(cls, given: Any) -> Any:
         if isinstance(given, dict) and given and "rewards" not in given:
             raise ValueError("it has no `rewards`")
         return given
 
 
-class _Step(BaseModel):
-    exception_info: _Exception | None = None
+class _HarborStep(BaseModel):
+    exception_info: _ExceptionInfo | None = None
 
 
-class _Trial(_Step):
+class _HarborTrial(_HarborStep):
     schema_version: Literal[1] = 1
     id: str | None = None
     task_name: str
     verifier_result: _VerifierResult | None = None
-    reward_valid: bool = True  # Harbor counts no other reward
-    step_results: list[_Step] | None = None
+    reward_valid: bool = True  # Harbor ignores the reward if this is false
+    step_results: list[_HarborStep] | None = None
     finished_at: str | None = None
 
 
-class _Job(BaseModel):
+class _HarborJob(BaseModel):
     trial_results: list[dict[str, Any]] = []  # Harbor leaves them out now: each is in its trial's folder
 
 
-def claims(document: dict[str, Any]) -> bool:
+def matches(document: dict[str, Any]) -> bool:
     outcome = document.keys() & {"verifier_result", "exception_info", "task_checksum"}
     return "n_total_trials" in document or bool("task_name" in document and outcome)
 
 
-def read(document: dict[str, Any]) -> Iterator[Result]:
-    trials = _Job.model_validate(document).trial_results if "n_total_trials" in document else [document]
-    return map(_trial, trials)
+def read(documents: list[dict[str, Any]]) -> Iterator[CaseResult]:
+    for each in documents:
+        yield from map(
+            _trial, _HarborJob.model_validate(each).trial_results if "n_total_trials" in each else [each]
+        )
 
 
-def _trial(document: dict[str, Any]) -> Result:
-    trial = _Trial.model_validate(document)
+def _trial(document: dict[str, Any]) -> CaseResult:
+    trial = _HarborTrial.model_validate(document)
     rewards = trial.verifier_result.rewards if trial.verifier_result and trial.reward_valid else None
-    result = _judged(trial.id or files.digest(document), trial.task_name, rewards)
+    result = _from_rewards(trial.id or files.digest(document), trial.task_name, rewards)
     errors = [step.exception_info for step in (trial, *(trial.step_results or ())) if step.exception_info]
-    if errors and result.outcome != "passed":  # a late agent may still pass
+    if errors and result.outcome != "passed":  # an agent that timed out may still pass
         message = f"{errors[0].exception_type}: {errors[0].exception_message}"
         result = replace(result, outcome="failed", category="error", message=message)
-    return replace(result, time=moment(trial.finished_at))
+    return replace(result, time=parse_time(trial.finished_at))
 
 
-def _judged(key: object, task: str, rewards: dict[str, float] | None) -> Result:
+def _from_rewards(key: object, task: str, rewards: dict[str, float] | None) -> CaseResult:
     if not rewards:
-        return Result(key, task, "skipped")
+        return CaseResult(key, task, "skipped")
     counted = {"reward": rewards["reward"]} if "reward" in rewards else rewards
     short = [f"{name} {value:g}" for name, value in sorted(counted.items()) if value < 1]
-    return Result(key, task, "failed" if short else "passed", "unresolved", ", ".join(short))
+    return CaseResult(key, task, "failed" if short else "passed", "unresolved", ", ".join(short))
 
 
 def are_rewards(lines: list[Any]) -> bool:
@@ -83,12 +85,12 @@ def are_rewards(lines: list[Any]) -> bool:
     )
 
 
-def read_rewards(lines: list[Any]) -> Iterator[Result]:
-    """A line names no trial, so it is known by all the lines up to it."""
+def read_rewards(lines: list[Any]) -> Iterator[CaseResult]:
+    """A line has no id, so it is identified by all the lines up to it."""
     key = ""
     for line in lines:
         key = files.digest([key, line])
         if line:
-            yield _judged(key, "", _VerifierResult(rewards=line).rewards)
+            yield _from_rewards(key, "", _VerifierResult(rewards=line).rewards)
         else:
-            yield Result(key, "", "failed", "no reward")
+            yield CaseResult(key, "", "failed", "no reward")

@@ -1,4 +1,4 @@
-"""What every format is read into."""
+"""The types that the reader of every format returns."""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -12,10 +12,10 @@ class NotUnderstood(Exception):
 
 
 @dataclass(frozen=True)
-class Result:
-    """Of one test, task or attempt."""
+class CaseResult:
+    """The outcome of one test, task or attempt."""
 
-    key: object  # JSON that is the same wherever this very result is read again, and for no other
+    key: object  # JSON that identifies this result, whichever file it is read from
     case: str
     outcome: Literal["passed", "failed", "skipped"]
     category: str = ""
@@ -25,16 +25,16 @@ class Result:
 
 
 @dataclass(frozen=True)
-class Source:
+class ResultSet:
     name: str
     format: str
-    digest: str  # of the data that it tells of, which may be registered as held-out later
+    digest: str  # of the data that the results are about, which may be registered as held-out later
     time: datetime  # for the results that give none
-    results: Sequence[Result]
+    results: Sequence[CaseResult]
 
 
-def moment(stamp: str | float | None) -> datetime | None:
-    """A time without a zone is this machine's."""
+def parse_time(stamp: str | float | None) -> datetime | None:
+    """None if it is not a valid time. A time without a zone is taken as local."""
     with suppress(ValueError, OverflowError, OSError):
         if isinstance(stamp, str):
             return datetime.fromisoformat(stamp).astimezone(UTC)

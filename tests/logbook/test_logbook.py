@@ -1,4 +1,4 @@
-"""The logbook, and what of it reaches a brief."""
+"""The logbook, and what a brief shows of it."""
 
 import json
 import os
@@ -11,7 +11,9 @@ import pytest
 
 from autoresearch import api
 from autoresearch.errors import Declined, InputError
-from autoresearch.evidence import recall as recalling
+from autoresearch.evidence.journals import open_journal
+from autoresearch.evidence.recall import Recall
+from autoresearch.git.repository import Repository
 from autoresearch.home import RunFolder
 from autoresearch.proposers import replies
 from autoresearch.record.run import Record
@@ -73,7 +75,7 @@ def test_a_record_counts_once_from_its_file_and_from_the_journal(here):
 def test_status_and_pruning(here):
     api.update_logbook([report("a.xml", *["common"] * 3, *["twice"] * 2, "rare", "marked")])
     ids = {each["example"]: each["id"] for each in api.logbook()}
-    assert api.mark_pattern(ids["marked"][:7], "resolved", "mended")["status"] == "resolved"
+    assert api.mark_pattern(ids["marked"][:7], "resolved", "fixed")["status"] == "resolved"
     assert api.prune_logbook(min_count=2)["pruned"] == [ids["rare"]]
     assert api.prune_logbook(max_patterns=2)["pruned"] == [ids["twice"]]
     api.update_logbook(["a.xml"])
@@ -83,10 +85,11 @@ def test_status_and_pruning(here):
     assert counts() == {"common": 4, "rare": 2, "marked": 2}
     statuses = {each["example"]: each["status"] for each in api.logbook()}
     assert statuses == {"common": "ignored", "rare": "open", "marked": "recurred"}
-    with pytest.raises(InputError, match="3 patterns"):
+    with pytest.raises(InputError, match=r"^3 "):
         api.logbook_pattern("f-")
 
 
+@pytest.mark.slow
 def test_from_failures_to_attempts_to_another_home(here, monkeypatch):
     report("a.xml", "slow `start`", "slow `start`", "bad ending")
     assert "logbook update a.xml" in here.call("evidence", "mine", "a.xml").stdout
@@ -101,7 +104,7 @@ def test_from_failures_to_attempts_to_another_home(here, monkeypatch):
         value("xx"),
         budget={"attempts": 4},
     )["run"]
-    assert f"- {slow}, seen 2 times: `` failure: slow `start` ``" in api.brief(1)["brief"]
+    assert re.search(rf"{slow}\D+2\D+`` failure: slow `start` ``", api.brief(1)["brief"])
     assert "warm the cache" in here.call("logbook", "show", slow).stdout
     assert api.logbook_pattern(ending)["status"] == "addressed"
 
@@ -118,7 +121,7 @@ def test_from_failures_to_attempts_to_another_home(here, monkeypatch):
 
     here.env["AUTORESEARCH_HOME"] = str(here.root / "tonight")
     monkeypatch.setenv("AUTORESEARCH_HOME", str(here.root / "tonight"))
-    with pytest.raises(Declined, match="lacks"):
+    with pytest.raises(Declined, match=r"logbook update logbook\.yaml"):
         api.export_logbook(Path("logbook.yaml"))
     api.update_logbook(["logbook.yaml"])
     assert api.logbook() == before and api.export_logbook()["yaml"] == exported
@@ -126,32 +129,34 @@ def test_from_failures_to_attempts_to_another_home(here, monkeypatch):
     here.call("evaluator", "add", here.outside / "judge.toml")
     here.search(value(12))
     page = api.brief(1)["brief"]
-    assert (
-        "ended as not_better: `warm the cache`" in page
-        and "Refused (outside_mutable): `edit the docs`" in page
+    assert re.search("not_better.*`warm the cache`", page) and re.search(
+        "outside_mutable.*`edit the docs`", page
     )
-    assert f"{ending}, seen" not in page
+    assert slow in page and ending not in page
 
 
 def test_a_logbook_that_was_cut_or_edited(here):
     api.update_logbook([report("a.xml", "disk full")])
     text = api.export_logbook()["yaml"]
     for edited, why in [
-        (text[: text.rindex("end:")], "end: Field required"),
+        (text[: text.rindex("end:")], " end: "),
         (text.replace("status: open", "status: ignored"), "logbook mark"),
         (text.replace("attempts: []", "attempts: &a []").replace("withheld: []", "withheld: *a"), "aliases"),
-        (text.replace("patterns:", "<<<<<<< HEAD\npatterns:"), "not valid YAML at line"),
-        (re.sub("time: .*", "time: '0001-01-01T00:00:00+10:00'", text), "time: should be a time"),
+        (text.replace("patterns:", "<<<<<<< HEAD\npatterns:"), r"YAML at line \d"),
+        (re.sub("time: .*", "time: '0001-01-01T00:00:00+10:00'", text), r"\.time: "),
     ]:
         Path("edited.yaml").write_text(edited)
         with pytest.raises(InputError, match=why):
             api.update_logbook(["edited.yaml"])
-    with pytest.raises(Declined, match="not a whole logbook"):
+    before = Path("README").read_bytes()
+    with pytest.raises(Declined, match="README"):
         api.export_logbook(Path("README"))
-    with pytest.raises(InputError, match=r"Cannot write nowhere/logbook\.yaml"):
+    assert Path("README").read_bytes() == before
+    with pytest.raises(InputError, match=r"nowhere/logbook\.yaml"):
         api.export_logbook(Path("nowhere/logbook.yaml"))
 
 
+@pytest.mark.slow
 def test_nothing_held_out_reaches_a_brief_or_an_export(here):
     outside = here.outside
     early = report(outside / "holdout/early.xml", "CANARY mined before it was registered")
@@ -181,32 +186,38 @@ def test_nothing_held_out_reaches_a_brief_or_an_export(here):
     assert "an idea in vain" not in api.brief()["brief"]
 
 
-def test_a_controller_reads_the_journal_only_when_it_has_moved(here, monkeypatch):
+def test_a_live_run_sees_each_update_and_goes_on_without_a_damaged_logbook(here):
     here.search(f"{value(11)}; {saying('its own idea')}")
-    opened, open_journal = [], recalling.open_journal
-    monkeypatch.setattr(recalling, "open_journal", lambda *given: opened.append(1) or open_journal(*given))
     with Record(RunFolder(here.folder)) as record:
-        recall = recalling.Recall(record, pytest.fail)
-        assert not recall().patterns and not opened
+        recall = Recall(record, pytest.fail)
+        assert not recall().patterns and not list(here.home.glob("journals/*"))
         for number, message in enumerate(["one kind", "another kind"], 1):
             api.update_logbook([report("a.xml", message)])
             assert len(recall().patterns) == number and not recall().negatives
-            opened.clear()
-            assert (
-                recall() == recalling.Recall(record, pytest.fail)() and len(opened) == 1
-            )  # as after a resume
+            assert recall() == Recall(record, pytest.fail)()  # as after a resume
 
         next(here.home.glob("journals/*/head.json")).unlink()
         warnings = []
-        assert not recalling.Recall(record, warnings.append)().patterns and "damaged" in warnings[0]
+        recall = Recall(record, warnings.append)
+        assert not recall().patterns and not recall().patterns
+        assert len(warnings) == 1 and "damaged" in warnings[0]
 
 
+def test_the_stored_entries_keep_their_keys(here):
+    api.update_logbook([report("a.xml", "disk full")])
+    with open_journal(Repository.find(here.repo)) as journal:
+        stored = json.loads(journal.note(journal.entries[-1], "entries"))
+    assert list(stored) == ["sightings", "attempts", "marks", "withheld"] and len(stored["sightings"]) == 1
+
+
+@pytest.mark.slow
 def test_a_proposer_cannot_change_the_logbook(here):
     path = report(here.outside / "a.xml", "planted")
     here.search(f"autoresearch logbook update {path}", proposer={"sandbox": "off"})
-    assert "Only a person" in here.call("logs", 1).stdout and not api.logbook()
+    assert "person" in here.call("logs", 1).stdout and not api.logbook()
 
 
+@pytest.mark.slow
 def test_a_model_says_what_it_addresses(here):
     (found,) = api.update_logbook([report("a.xml", "too high")])["patterns"]
     reply = f"Hypothesis: Go up.\nPrediction: 11\n**Addresses:** `{found['id']}`, and no other.\n\n"
@@ -217,6 +228,7 @@ def test_a_model_says_what_it_addresses(here):
     assert [each["hypothesis"] for each in api.logbook()[0]["failed_attempts"]] == ["Go up."]
 
 
+@pytest.mark.slow
 def test_inner_runs_get_no_logbook(here):
     lab = Lab(here).task()
     failures = report(here.outside / "a.xml", "CANARY")

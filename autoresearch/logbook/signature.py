@@ -1,9 +1,9 @@
-"""What makes two failures the same: their words, less whatever differs from one time to the next."""
+"""Two failures match if their messages are equal apart from paths, times, ids and numbers."""
 
 import re
 from functools import lru_cache
 
-from autoresearch.evidence.fields import short_digest
+from autoresearch.evidence.schema import short_digest
 from autoresearch.util import text
 
 _LINES, _LINE_CHARACTERS = 3, 2000
@@ -58,10 +58,10 @@ _VARYING = [
         (r"<n>(?:, ?<n>)+", "<n>"),
     )
 ]
-# A long number reads as an id, and a redacted address too, so the placeholders are told apart only for show.
+# A long number or a redacted address looks like an id, so all placeholders count as equal in a pattern's id.
 _PLACEHOLDER = re.compile(r"(?::?<(?:id|address|path|time|n)>)+")
-# Words with which test frameworks say that something failed, and not what.
-_MUTE = frozenset(
+# Words with which test frameworks say that something failed, but not what.
+_GENERIC_WORDS = frozenset(
     re.findall(
         r"\w+",
         """assert assertion assertionerror assertionfailederror error fail failed failure expect expected received
@@ -72,7 +72,7 @@ _MUTE = frozenset(
 
 
 def gist(message: str) -> str:
-    """The first lines that are no stack frames. Python's tracebacks end with theirs."""
+    """The first lines that are not stack frames. In a Python traceback they come after the frames."""
     lines = [line[:_LINE_CHARACTERS] for line in text.plain(message).split("\n") if line.strip()]
     if frames := [place for place, line in enumerate(lines) if _PYTHON_FRAME.match(line)]:
         lines = [line for line in lines[frames[-1] :] if not line[0].isspace()] or lines
@@ -80,18 +80,18 @@ def gist(message: str) -> str:
 
 
 @lru_cache(4096)
-def generalised(message: str) -> str:
+def _with_placeholders(message: str) -> str:
     for pattern, placeholder in _VARYING:
         message = pattern.sub(placeholder, message)
     return " ".join(message.split())
 
 
 def signature(category: str, message: str, case: str) -> str:
-    """`assert 1 == 2` could be any failure, so a message that says no more is told apart by its case."""
-    general = generalised(message)
-    mute = _MUTE.issuperset(re.findall(r"[^\W\d]+", _PLACEHOLDER.sub(" ", general).lower()))
-    name = re.sub(r"\d+", "<n>", re.sub(r"\[.*\]$", "", case))  # less its parameters
-    return f"{category}: {general}".rstrip(": ") + f" in {name}" * bool(mute and name)
+    """A message such as `assert 1 == 2` could be any failure, so the name of its case is added."""
+    general = _with_placeholders(message)
+    is_generic = _GENERIC_WORDS.issuperset(re.findall(r"[^\W\d]+", _PLACEHOLDER.sub(" ", general).lower()))
+    name = re.sub(r"\d+", "<n>", re.sub(r"\[.*\]$", "", case))  # without its parameters
+    return f"{category}: {general}".rstrip(": ") + (f" in {name}" if is_generic and name else "")
 
 
 def pattern_id(signature: str) -> str:

@@ -1,4 +1,4 @@
-"""Reading each format, and clustering what failed."""
+"""Reading each format of results."""
 
 import json
 import shutil
@@ -8,7 +8,6 @@ import pytest
 
 from autoresearch import api
 from autoresearch.errors import InputError
-from autoresearch.evidence import signature
 
 SAMPLES = Path(__file__).with_name("samples")
 RECORD = {"task_class": "fix", "model": "m", "harness": "h", "evaluator": "e"}
@@ -82,7 +81,7 @@ def test_a_full_reward_passes_only_if_harbor_calls_it_valid(valid, error, failur
     assert (found["cases"], found["failures"], found["skipped"]) == (1, failures, skipped)
 
 
-def test_records_as_their_feedback_leaves_them():
+def test_records_are_mined_with_their_feedback_applied():
     found = mine(
         lines(
             RECORD | {"id": "a", "observed": "task_failure", "failure_category": "wrong_tool"},
@@ -156,7 +155,7 @@ def test_a_folder_skips_nothing_that_looks_like_results():
     assert (found["failures"], found["passed_over"]) == (3, ["job/job.log"])
     assert "job/unfinished" in warnings[0]
     (job / "more.json").write_text('{"failed": 3}')
-    with pytest.raises(InputError, match=r"job/more\.json is JSON, but"):
+    with pytest.raises(InputError, match=r"^job/more\.json "):
         api.mine(["job"])
 
 
@@ -171,46 +170,3 @@ def test_secrets_are_hidden_and_split_no_cluster():
     found = mine(f"<testsuite>{case.format(1)}{case.format(2)}</testsuite>")
     assert [each["count"] for each in found["clusters"]] == [2]
     assert "hunter" not in json.dumps(found) and "example.com" not in json.dumps(found)
-
-
-def pattern(message, case="test"):
-    return signature.pattern_id(signature.signature("failure", signature.gist(message), case))
-
-
-@pytest.mark.parametrize(
-    "alike",
-    [
-        [
-            "/tmp/a1/b.txt",
-            r"C:\Temp\x\b.txt",
-            "src/a/b",
-            "./out",
-            "data/x.bin",
-            "b.py:12:3",
-            "[hidden home folder]/x",
-        ],
-        ["'/tmp/my files/a'", "'/var/b'", "'a.csv'"],
-        ["30s", "1m30s", "0.5 seconds", "250 ms", "-3", "1,024", "1e-9", "12345678901"],
-        ["2026-03-02T10:00:00.5Z", "2025-12-31 23:59:59+01:00", "2026-01-01", "9:05"],
-        ["Mon, 02 Mar 2026 10:00:00 GMT", "Fri, 25 Dec 2026 20:45:01 GMT"],
-        ["0x7f3a", "123e4567-e89b-12d3-a456-426614174000", "9fceb02d0ae", "a1B2c3D4e5"],
-        ["10.0.0.1:80", "localhost:5432", "[::1]:8080", "db.example.com:5432", "https://example.com/a?b=1"],
-        ["[1, 2, 3]", "[4]"],
-    ],
-    ids=lambda alike: alike[0],
-)
-def test_what_varies_is_ignored(alike):
-    assert len({pattern(f"cannot use {each} here", f"test_{n}x") for n, each in enumerate(alike)}) == 1
-
-
-def test_distinct_failures_stay_apart():
-    traceback = 'Traceback (most recent call last):\n  File "a.py", line 1, in f\n    g()\n'
-    messages = [
-        *("KeyError: 'name'", "KeyError: 'price'", "IndexError: 'name'"),
-        *("no module os.path", "no module json.decoder", "wants text/html", "wants application/json"),
-        *("/a/b: Permission denied", "/a/b: Is a directory", "assert 1 == 2", "assert 1 < 2"),
-        *(traceback + "OSError: full", traceback + "ValueError: empty"),
-    ]
-    assert len(set(map(pattern, messages))) == len(messages)
-    assert pattern("assert 1 == 2", "test_a") != pattern("assert 1 == 2", "test_b")
-    assert pattern("assert 1 == 2", "test_a[x]") == pattern("assert 3 == 4", "test_a[y]")

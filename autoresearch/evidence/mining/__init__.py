@@ -1,1 +1,0 @@
-"""Read results of many formats, and find the failures in them. docs/logbook.md lists the formats."""

@@ -1,0 +1,1 @@
+"""One module for each format of results that can be mined. docs/logbook.md lists them."""
