@@ -1,1 +1,1 @@
-"""A run's record as one file, for others to check. docs/bundle.md is the specification."""
+"""A run's record as one zip file that anyone can verify. docs/bundle.md is the specification."""

@@ -1,10 +1,8 @@
 """What a bundle holds, and under which names.
 
-It follows from the chain alone, so a bundle cannot declare a part withheld to hide that it was altered.
-Whatever is not listed here stays behind. To list more for an event that exists is a new VERSION.
+The events alone determine this, so a bundle cannot hide an altered part by declaring it withheld.
+Anything not listed here is left out. Listing more for an existing kind of event needs a new VERSION.
 """
-
-from collections.abc import Iterator
 
 from autoresearch.record.events import Entry, InnerEnded
 from autoresearch.record.state import State
@@ -13,7 +11,7 @@ from autoresearch.util.limits import MIB
 FORMAT, VERSION = "autoresearch-bundle", 1
 MANIFEST, EVENTS, HASHES = "bundle.json", "events.jsonl", "hashes.txt"
 
-_SAID = {
+_AUTHORS_NOTES = {
     "run_started": ("links",),
     "proposed": ("hypothesis", "prediction", "detail", "dropped"),
     "submitted": ("hypothesis", "prediction"),
@@ -22,7 +20,7 @@ _SAID = {
     "overridden": ("why",),
     "rolled_back": ("why",),
 }
-_FOUND_ON_DEV = {  # but an outer run's dev is its tasks' holdouts
+_EVALUATORS_NOTES = {  # left out if the run's scores are held out
     "staged": ("feedback", "detail"),
     "measured": ("cases", "feedback", "detail"),
     "checked": ("detail", "evidence"),
@@ -34,23 +32,25 @@ _FOUND_ON_DEV = {  # but an outer run's dev is its tasks' holdouts
 
 
 def notes(state: State, entry: Entry) -> list[str]:
-    """Those of the entry's that travel."""
-    listed = (_SAID if state.start.battery else _SAID | _FOUND_ON_DEV).get(entry.event.kind, ())
+    """The names of the entry's notes that go into a bundle."""
+    listed = (_AUTHORS_NOTES if state.config.scores_are_held_out else _AUTHORS_NOTES | _EVALUATORS_NOTES).get(
+        entry.event.kind, ()
+    )
     return [name for name in entry.notes if name in listed]
 
 
 def has_tree(state: State, tree: str, inner: bool) -> bool:
-    """An inner run brings only its keeps: the outer chain does not record what it prunes."""
+    """Of an inner run only the kept trees go in, since the outer run does not record what it prunes."""
     if inner:
         return tree == state.start.tree or any(tree == each.tree for each in state.accepted)
     return tree not in state.pruned_trees
 
 
-def inner_runs(state: State) -> Iterator[InnerEnded]:
-    """The last word on each. What follows it in the inner chain stays behind, since no head covers that."""
-    for entries in state.inner_runs.values():
-        assert isinstance(entries[-1].event, InnerEnded)
-        yield entries[-1].event
+def inner_end(state: State, run: str) -> InnerEnded:
+    """The last event about an inner run. Its later events are left out, since no hash here covers them."""
+    event = state.inner_runs[run][-1].event
+    assert isinstance(event, InnerEnded)
+    return event
 
 
 def inner_prefix(run: str) -> str:
@@ -65,6 +65,6 @@ def object_name(id: str) -> str:
     return f"objects/{id}"
 
 
-def most_unpacked(size: int) -> int:
-    """For a bundle of this size. It bounds the time and the memory that checking one takes."""
+def max_unpacked_size(size: int) -> int:
+    """The limit for a zip file of `size` bytes. It bounds the time and the memory that verifying takes."""
     return 16 * MIB + 50 * size

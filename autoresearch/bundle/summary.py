@@ -1,4 +1,4 @@
-"""What a check of a record has found, and what a sound bundle shows."""
+"""The output of `verify` and `report`."""
 
 import shlex
 
@@ -11,13 +11,13 @@ from autoresearch.views import documents, gain, terminal
 from autoresearch.views.documents import Document
 
 _UNSIGNED = (
-    "A chain is not signed, so a whole one can be forged or cut short. To rule that out, get the head "
-    "from its author by another way, and add --head HASH."
+    "A bundle is not signed, so someone could have made it up or cut it short. To rule that out, get the head "
+    "(the hash of the last event) from its author separately, and add --head HASH."
 )
 
 
 def document(record: Record) -> Document:
-    """From the record alone. Its figures are put into words here, where a malformed one is still caught."""
+    """What an intact bundle shows. Numbers are formatted here, while a malformed one is still caught."""
     state, start, ending = record.state, record.state.start, record.state.ending
     steps = documents.dated(promotion.by_people(record))
     return {
@@ -26,7 +26,7 @@ def document(record: Record) -> Document:
         "attempts": state.used,
         "commit": start.commit,
         "objective": {"digest": start.objective_digest},
-        "evaluator": {"digest": start.evaluator["digest"]}
+        "evaluator": {"digest": state.config.evaluator_digest}
         | state.config.evaluator.model_dump(include={"name", "metric", "direction"}),
         "best": state.best and {"attempt": state.best.number, "tree": state.best.tree},
         "gain": gain.of_run(record),
@@ -43,7 +43,7 @@ def document(record: Record) -> Document:
 
 
 def _size(found: Document) -> str:
-    return f"{counted(found['events'], 'event')} and {counted(found['trees'], 'tree')}"
+    return f"{counted(found['events'], 'event')} and {counted(found['trees'], 'version')} of the code"
 
 
 def written(found: Document) -> str:
@@ -60,7 +60,9 @@ def _reported(found: Document) -> str:
 def _bundled(found: Document) -> str:
     return (
         f"Wrote {found['bundle']} ({show_bytes(found['bytes'])}): {_size(found)} of run {found['run']}.\n"
-        f"Head: {found['head']}\n\nPublish the head apart from the file. Anyone can then check it with\n"
+        f"Head: {found['head']}\n\n"
+        "The head is the hash of the last event. Publish it separately from the file, "
+        "so that anyone can check the file with\n"
         f"  autoresearch verify {shlex.quote(found['bundle'].rpartition('/')[2])} --head {found['head']}"
     )
 
@@ -81,7 +83,7 @@ def of_run(found: Document) -> str:
 
 
 def of_bundle(found: Document) -> str:
-    """Each value is held to one line, so that none can pass for another."""
+    """Each value is cut to one line, so that a forged one cannot imitate another line."""
     if not found["ok"]:
         problem = one_line(found["problem"], 1000)
         return f"{found['bundle']} does not verify: {problem}. Ask its author for a new copy."
@@ -90,22 +92,22 @@ def of_bundle(found: Document) -> str:
     pairs = [
         ("Run", f"{found['run']}, {shows['state']} after {counted(shows['attempts'], 'attempt')}"),
         ("Goal", shows["goal"]),
-        ("Commit", shows["commit"]),
+        ("Start commit", shows["commit"]),
         ("Evaluator", f"{evaluator['name']}@{evaluator['digest']}"),
         ("Metric", f"{evaluator['direction']} {evaluator['metric']}"),
-        ("Best", best and f"attempt {best['attempt']}, tree {best['tree']}"),
+        ("Best", best and f"attempt {best['attempt']}, git tree {best['tree']}"),
         ("Result", shows["result"]),
         *terminal.about_gain(shows["gain"]),
-        ("Keeps", terminal.unconfirmed(shows["unconfirmed"])),
+        ("Caution", terminal.unconfirmed(shows["unconfirmed"])),
         *(("Flagged", f"attempt {each['attempt']}: {each['reason']}") for each in shows["flagged"]),
         ("Sandbox", shows["sandbox"]),
-        *(("Held out", f"{split}, {digest}") for split, digest in shows["held_out"].items()),
+        *(("Held-out data", f"{split}, {digest}") for split, digest in shows["held_out"].items()),
         ("Warning", shows["exposure"]),
         ("Inner runs", shows["inner_runs"]),
-        *(("Promotion", f"attempt {step['attempt']} {step['summary']}") for step in shows["promotion"]),
-        ("Promotion", None if shows["promotion"] else "no approval and no export is on record"),
+        *(("Review", f"attempt {step['attempt']} {step['summary']}") for step in shows["promotion"]),
+        ("Review", None if shows["promotion"] else "nothing was approved or exported"),
         ("Head", found["head"]),
     ]
     lines = terminal.fields((label, one_line(str(value), 300)) for label, value in pairs if value)
-    trust = "That is the head that you gave." if found["published"] else _UNSIGNED
+    trust = "The head matches the one that you gave." if found["published"] else _UNSIGNED
     return f"{found['bundle']} is intact: {_size(found)}.\n\n{lines}\n\n{trust}"

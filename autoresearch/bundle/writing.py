@@ -1,4 +1,4 @@
-"""Pack a run. It takes no lock: of a live run it takes the events so far."""
+"""Write a bundle. It takes no lock, so the bundle of a live run has the events so far."""
 
 import json
 import zipfile
@@ -7,7 +7,7 @@ from itertools import chain
 from pathlib import Path
 
 from autoresearch.bundle import layout, reading, verify
-from autoresearch.bundle.screening import Screen
+from autoresearch.bundle.leaks import LeakScan
 from autoresearch.errors import Declined
 from autoresearch.git.store import Store
 from autoresearch.home import RunFolder
@@ -22,19 +22,18 @@ Member = tuple[str, Iterable[bytes], int]  # name, content, size
 
 
 def write(record: Record, path: Path, allowed: Collection[str]) -> verify.Verification:
-    """The file appears only once it has passed the check that its reader will make."""
+    """The file appears only after it has passed the verification that its reader will run."""
     with files.new_file(path) as draft:
         try:
             if record.damage:
                 raise Damaged(record.damage[1])
-            # What packs too well would pass for a bomb, and is packed again without compression.
+            # If it compresses so well that it would look like a zip bomb, it is packed again uncompressed.
             for method in (zipfile.ZIP_DEFLATED, zipfile.ZIP_STORED):
-                screen = Screen(record.state, allowed)
-                unpacked = _pack(
-                    draft, method, chain([_manifest(record)], _Packer(screen).run(record, record))
-                )
-                screen.conclude()
-                if unpacked <= layout.most_unpacked(draft.stat().st_size):
+                scan = LeakScan(record.state, allowed)
+                members = chain([_manifest(record)], _Packer(scan).run(record, record))
+                unpacked = _pack(draft, method, members)
+                scan.decline_if_found()
+                if unpacked <= layout.max_unpacked_size(draft.stat().st_size):
                     break
             with reading.opened(draft) as bundled:
                 found = verify.verify(bundled)
@@ -48,7 +47,7 @@ def write(record: Record, path: Path, allowed: Collection[str]) -> verify.Verifi
 
 
 def _pack(path: Path, method: int, members: Iterable[Member]) -> int:
-    """With no time or owner, so the same record gives the same bytes. Returns the size unpacked."""
+    """Stores no time or owner, so the same record gives the same bytes. Returns the unpacked size."""
     with zipfile.ZipFile(path, "w") as archive:
         for name, content, size in members:
             info = zipfile.ZipInfo(name)
@@ -59,44 +58,44 @@ def _pack(path: Path, method: int, members: Iterable[Member]) -> int:
         return sum(each.file_size for each in archive.infolist())
 
 
-def _whole(name: str, content: bytes) -> Member:
+def _member(name: str, content: bytes) -> Member:
     return name, [content], len(content)
 
 
 def _manifest(record: Record) -> Member:
-    start = record.state.start
     manifest = {
         "format": layout.FORMAT,
         "version": layout.VERSION,
-        "run": start.run,
-        "evaluator": start.evaluator["digest"],
+        "run": record.state.start.run,
+        "evaluator": record.state.config.evaluator_digest,
         "events": len(record.entries),
         "head": record.head,
     }
-    return _whole(layout.MANIFEST, json.dumps(manifest, indent=2).encode() + b"\n")
+    return _member(layout.MANIFEST, json.dumps(manifest, indent=2).encode() + b"\n")
 
 
 class _Packer:
-    """All that it yields has been shown to the screen."""
+    """Yields the members of a bundle, and scans each for leaks."""
 
-    def __init__(self, screen: Screen) -> None:
-        self._screen, self._seen = screen, set[str]()
+    def __init__(self, scan: LeakScan) -> None:
+        self._scan, self._seen = scan, set[str]()
 
     def run(self, stored: Record, part: Record, prefix: str = "") -> Iterator[Member]:
-        """`part` is as much of the `stored` chain as travels."""
+        """`part` has those events of the `stored` run that go into the bundle."""
         state, store, rows = part.state, Store(stored.folder.store), part.rows()
-        yield _whole(prefix + layout.EVENTS, b"".join(body + b"\n" for body, _ in rows))
-        yield _whole(prefix + layout.HASHES, b"".join(head + b"\n" for _, head in rows))
+        yield _member(prefix + layout.EVENTS, b"".join(body + b"\n" for body, _ in rows))
+        yield _member(prefix + layout.HASHES, b"".join(head + b"\n" for _, head in rows))
         for entry in part.entries:
-            self._screen.event(entry, prefix)
+            self._scan.event(entry, prefix)
             for name in layout.notes(state, entry):
                 if note := stored.salted_note(entry, name):
                     member = prefix + layout.note_name(entry.seq, name)
-                    self._screen.note(member, note[SALT_BYTES:])
-                    yield _whole(member, note)
+                    self._scan.note(member, note[SALT_BYTES:])
+                    yield _member(member, note)
             if (tree := getattr(entry.event, "tree", None)) and layout.has_tree(state, tree, bool(prefix)):
                 yield from self._objects(store, tree)
-        for ended in layout.inner_runs(state):
+        for run in state.inner_runs:
+            ended = layout.inner_end(state, run)
             with Record(RunFolder(stored.folder.inner / ended.run)) as inner:
                 covered = Copy(inner.folder.path, inner.rows()[: ended.events], (ended.events, ended.head))
                 yield from self.run(inner, covered, prefix + layout.inner_prefix(ended.run))
@@ -113,5 +112,5 @@ class _Packer:
                 ]
             kind, size = "tree" if node.mode == FOLDER else "blob", store.size(node.id)
             header = f"{kind} {size}\0".encode()
-            content = self._screen.file(path or ".", store.chunks(node.id))
+            content = self._scan.file(path or ".", store.chunks(node.id))
             yield layout.object_name(node.id), chain([header], content), len(header) + size

@@ -1,1 +1,1 @@
-"""A run for people who were not there: one document, written as a web page or as a pull request's text."""
+"""A run's report for people who did not watch it, as a web page or as the text of a pull request."""

@@ -1,17 +1,17 @@
-"""The attempts of a report. However long the run, their text is bounded, and the most telling come first."""
+"""The attempts of a report. Their text is bounded however long the run is, so the most interesting come first."""
 
 from collections import Counter
 from collections.abc import Iterator
 from functools import cached_property
 
-from autoresearch.bundle.screening import HeldOutFiles
+from autoresearch.evidence.run_secrets import HeldOutFiles
 from autoresearch.git.command import GitError
 from autoresearch.git.objects import StoreDamaged
 from autoresearch.git.store import Store
 from autoresearch.record.attempt import Attempt
 from autoresearch.record.run import Record
 from autoresearch.record.state import State
-from autoresearch.report.hiding import Censor
+from autoresearch.report.censor import Censor
 from autoresearch.util import files
 from autoresearch.util.limits import MIB
 from autoresearch.util.text import listing
@@ -19,15 +19,15 @@ from autoresearch.util.values import SUBMODULE
 from autoresearch.views import documents, logs
 from autoresearch.views.documents import Document
 
-LISTED, DETAILED, FOREMOST = 20_000, 500, 64  # attempts
+LISTED, DETAILED, IN_MARKDOWN = 20_000, 500, 64  # attempts
 BRIEF_TEXT, FULL_TEXT = 1_500_000, 2_000_000  # characters, over all that are listed and all that are detailed
 DIFF, LOG, PROSE = 20_000, 4_000, 2_000  # characters of one
-_LOGS = 6  # of one attempt; a keep is measured many times
+_LOGS = 6  # of one attempt; a kept one is measured many times
 _DIFFED_BYTES = 2 * MIB
 
 
 def by_interest(state: State) -> list[Attempt]:
-    """The latest keeps, the flagged, a few of each reason, the other keeps, and then the latest."""
+    """The latest kept attempts, the flagged, a few for each reason, the other kept ones, and then the latest."""
     keeps, latest, seen = state.accepted[::-1], state.attempts[::-1], Counter[str | None]()
 
     def examples() -> Iterator[Attempt]:
@@ -41,18 +41,21 @@ def by_interest(state: State) -> list[Attempt]:
     return list({each.number: each for each in order}.values())
 
 
-class Attempts:
-    """What an outer run's evaluator said is left out: its dev is its tasks' holdouts."""
+class AttemptRows:
+    """If the run's scores are held out, everything that its evaluator wrote is left out."""
 
     def __init__(self, record: Record, censor: Censor) -> None:
         self._record, self._state, self._censor = record, record.state, censor
-        self._outer, self._held_out = bool(record.state.start.battery), HeldOutFiles(record.state)
+        self._hide_evaluator, self._held_out = (
+            record.state.config.scores_are_held_out,
+            HeldOutFiles(record.state),
+        )
 
-    def foremost(self) -> list[Document]:
-        return [self.row(each, PROSE) for each in by_interest(self._state)[:FOREMOST]]
+    def for_markdown(self) -> list[Document]:
+        return [self.row(each, PROSE) for each in by_interest(self._state)[:IN_MARKDOWN]]
 
     def listed(self) -> list[Document]:
-        """The most telling first."""
+        """The most interesting first."""
         chosen = by_interest(self._state)[:LISTED]
         share, room, rows = min(BRIEF_TEXT // max(len(chosen), 1), PROSE), FULL_TEXT, []
         for rank, attempt in enumerate(chosen):
@@ -64,15 +67,13 @@ class Attempts:
         return rows
 
     def row(self, attempt: Attempt, room: int) -> Document:
-        """Its three texts share the `room`, and each leaves the next at least half of what is left."""
+        """Its three texts share `room` characters, and each leaves at least a third of the rest to the next."""
         found = documents.summary(self._record, attempt)
-        row = {
-            key: found[key]
-            for key in ("attempt", "parent", "verdict", "reason", "score", "flags", "confirmed")
-        }
+        copied = ("attempt", "parent", "verdict", "reason", "score", "flags", "confirmed")
+        row = {key: found[key] for key in copied}
         texts = {
             "hypothesis": found["hypothesis"],
-            "detail": None if self._outer else found["detail"],
+            "detail": None if self._hide_evaluator else found["detail"],
             "paths": listing(found["paths"], 20),
         }
         for name, content in texts.items():
@@ -86,16 +87,16 @@ class Attempts:
         printed = [
             each
             for each in logs.logs(record, attempt)
-            if each["text"].strip() and (each["stage"] == "proposal" or not self._outer)
+            if each["text"].strip() and (each["stage"] == "proposal" or not self._hide_evaluator)
         ]
         shown = printed if len(printed) <= _LOGS else [*printed[: _LOGS - 1], printed[-1]]
-        evaluators = {
+        from_evaluator = {
             "feedback": text(found["feedback"], PROSE),
             "metrics": {text(name, 80): value for name, value in [*found["metrics"].items()][:20]},
             "findings": self._censor.throughout(found["findings"], PROSE),
         }
         parent = None if attempt.parent is None else self._state.attempts[attempt.parent]
-        return ({} if self._outer else evaluators) | {
+        return ({} if self._hide_evaluator else from_evaluator) | {
             "prediction": text(found["prediction"], PROSE),
             "tree": attempt.tree,
             "change": parent and self.change(parent, attempt),
@@ -110,11 +111,11 @@ class Attempts:
     def change(self, old: Attempt, new: Attempt) -> Document:
         """A `diff`, or `why` there is none."""
         if not (old.tree and new.tree):
-            return {"why": "no tree was stored"}
+            return {"why": "the attempt produced no code"}
         if {old.tree, new.tree} & self._state.pruned_trees:
-            return {"why": "its tree was dropped by gc --prune"}
+            return {"why": "its code was deleted by gc --prune"}
         try:
-            if why := self._withheld(old.tree, new.tree):
+            if why := self._why_withheld(old.tree, new.tree):
                 return {"why": why}
             patch = self._store.diff(old.tree, new.tree, binary=False)
         except (StoreDamaged, GitError):
@@ -122,7 +123,7 @@ class Attempts:
         diff = self._censor.text(patch.decode(errors="backslashreplace"), DIFF, True)
         return {"diff": diff} if diff else {"why": "nothing changed"}
 
-    def _withheld(self, old: str, new: str) -> str | None:
+    def _why_withheld(self, old: str, new: str) -> str | None:
         blobs = [
             (path, node.id)
             for path, *nodes in self._store.changes(old, new)

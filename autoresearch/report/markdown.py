@@ -9,15 +9,16 @@ from autoresearch.util.text import one_line
 from autoresearch.views import escaping
 from autoresearch.views.documents import Document
 
-# GitHub takes 65,536 characters. Bytes are never fewer, and the rest is room for a person's own words.
-MOST_BYTES = 60_000
+# GitHub allows 65,536 characters. This leaves room for the author's own text.
+MAX_BYTES = 60_000
 _COLUMNS, _LINES = 64, 12
 
 
 def render(report: Document) -> str:
     """Each list and each quotation is halved, until the whole fits."""
     template, plot = templates.environment(markup=False).get_template("markdown.md.jinja"), chart.of(report)
-    for most in (attempts.FOREMOST >> halvings for halvings in range(attempts.FOREMOST.bit_length())):
+    most = attempts.IN_MARKDOWN
+    while True:
         text = template.render(
             report,
             headline=templates.headline(report),
@@ -27,9 +28,9 @@ def render(report: Document) -> str:
             code=partial(_code, limit=120 + 3 * most),
             block=quoting.block,
         )
-        if len(text.encode()) <= MOST_BYTES:
-            break
-    return text
+        if len(text.encode()) <= MAX_BYTES or most == 1:
+            return text
+        most //= 2
 
 
 def _code(text: str, limit: int) -> str:

@@ -26,14 +26,14 @@ function colour(pre) {
 
 const block = (text, className) => Object.assign(element("pre", className, text), { tabIndex: 0 });
 const link = (number) => Object.assign(element("a", "", `#${number}`), { href: `#attempt-${number}` });
-const verdict = (row) => (row.verdict ?? "in flight") + (row.reason ? ` (${row.reason})` : row.unconfirmed ? " (unconfirmed)" : "");
-const gist = (row) => row.hypothesis ?? row.detail?.split(" Its last lines:")[0] ?? row.paths ?? "";
+const verdict = (row) => (row.verdict ?? "in progress") + (row.reason ? ` (${row.reason})` : row.unconfirmed ? " (unconfirmed)" : "");
+const gist = (row) => row.hypothesis ?? row.cause ?? row.paths ?? "";
 
 function body(row) {
   const checks = row.findings?.map((each) => `${each.check}, ${each.result}. ${each.evidence ?? ""}`);
   const facts = Object.entries({
-    Verdict: verdict(row) + (row.submitted ? ", submitted by a person" : ""),
-    Parent: "parent" in row && link(row.parent),
+    Outcome: verdict(row) + (row.submitted ? ", submitted by a person" : ""),
+    "Based on": "parent" in row && link(row.parent),
     Hypothesis: row.hypothesis,
     Prediction: row.prediction,
     Detail: row.detail,
@@ -41,8 +41,8 @@ function body(row) {
     Metrics: row.metrics,
     Feedback: row.feedback,
     Checks: checks?.join("\n"),
-    Tree: row.tree,
-  }).flatMap(([name, said]) => (said ? [element("dt", "", name), element("dd", "", said)] : []));
+    "Git tree": row.tree,
+  }).flatMap(([name, value]) => (value ? [element("dt", "", name), element("dd", "", value)] : []));
   const parts = [element("dl", "facts", ...facts)];
   const note = (text) => parts.push(element("p", "aside", text));
   if (row.change?.diff) parts.push(element("h3", "", "Diff"), colour(block(row.change.diff, "diff")));
@@ -56,7 +56,7 @@ function body(row) {
 function item(row) {
   const made = element("details", "", element("summary", "",
     element("span", "number", `#${row.attempt}`),
-    element("span", `badge ${row.verdict ?? "pending"}`, row.verdict ?? "in flight"),
+    element("span", `badge ${row.verdict ?? "pending"}`, row.verdict ?? "in progress"),
     element("span", "gist", row.flags && element("span", "badge flagged", "flagged"),
       row.unconfirmed && element("span", "badge flagged", "unconfirmed"), gist(row)),
     element("span", "outcome", element("span", "aside", row.reason), element("span", "", row.shown)),

@@ -9,9 +9,8 @@ from importlib.resources import files
 from markupsafe import Markup
 
 from autoresearch.report import chart, templates
-from autoresearch.report.labels import labels
 from autoresearch.util.units import show_score
-from autoresearch.views import lineage
+from autoresearch.views import lineage, terminal
 from autoresearch.views.documents import Document
 
 _WHOLE_TREE = 300  # attempts; a larger tree is no help as a drawing
@@ -27,7 +26,7 @@ def render(report: Document) -> str:
         interval=_interval(report["run"]["gain"]),
         chart=plot,
         lanes={"above": chart.ABOVE, "below": chart.BELOW},
-        labels=labels,
+        labels=chart.labels,
         dots=_dots,
         outline=_outline,
         tree=_tree(rows) if 1 < len(report["scores"]) <= _WHOLE_TREE else None,
@@ -35,17 +34,17 @@ def render(report: Document) -> str:
         data=_data(rows, plot),
         style=Markup(style),
         script=Markup(script),
-        policy=f"default-src 'none'; style-src {_pin(style)}; script-src {_pin(script)}; "
+        policy=f"default-src 'none'; style-src {_csp_hash(style)}; script-src {_csp_hash(script)}; "
         "base-uri 'none'; form-action 'none'",
     )
 
 
-def _pin(source: str) -> str:
+def _csp_hash(source: str) -> str:
     return f"'sha256-{base64.b64encode(hashlib.sha256(source.encode()).digest()).decode()}'"
 
 
 def _interval(gain: Document | None) -> dict[str, float] | None:
-    """The places of its parts on a line that also holds zero."""
+    """The positions of the gain's interval on an axis that includes zero."""
     if not gain or gain["low"] == gain["high"]:
         return None
     values = {"zero": 0.0} | {key: gain[key] for key in ("low", "estimate", "high")}
@@ -54,7 +53,7 @@ def _interval(gain: Document | None) -> dict[str, float] | None:
 
 
 def _dots(dots: Iterable[chart.Dot], lane: float | None = None) -> str:
-    """One path of round caps, which stay round however it is stretched. Dots that coincide are drawn once."""
+    """One SVG path of round caps, which stay round when it is stretched. Dots that coincide are drawn once."""
     return "".join(dict.fromkeys(f"M{dot.x:.1f} {lane or dot.y:g}h.001" for dot in dots))
 
 
@@ -67,13 +66,14 @@ def _tree(rows: list[Document]) -> str:
 
 
 def _data(rows: list[Document], plot: chart.Chart | None) -> Markup:
-    """With no `<`, so that nothing in it can end its element."""
+    """The rows as JSON for page.js. `<` is escaped, so that no text can end the script element."""
 
     def shown(row: Document) -> Document:
         number, score = row["attempt"], row["score"]
         more = {
             "shown": score is not None and show_score(score),
             "metrics": ", ".join(f"{k} = {show_score(v)}" for k, v in row.get("metrics", {}).items()),
+            "cause": not row["hypothesis"] and terminal.cause(row["detail"]),
             "unconfirmed": row["confirmed"] is False,
             "x": plot and plot.x(number),
             "y": plot and plot.places.get(number),

@@ -1,4 +1,4 @@
-"""Writing a report to its file. Its last line is a seal, by which we know one that is ours and unedited."""
+"""Write a report to a file. Its last line holds a digest of the rest, so only an unedited report is ever replaced."""
 
 import os
 import re
@@ -11,9 +11,9 @@ from autoresearch.util import files
 from autoresearch.util.limits import MIB
 from autoresearch.views.documents import Document
 
-FORMATS: dict[str, Callable[[Document], str]] = {"html": page.render, "markdown": markdown.render}
+_RENDERERS: dict[str, Callable[[Document], str]] = {"html": page.render, "markdown": markdown.render}
 _SUFFIXES = {".html": "html", ".htm": "html", ".md": "markdown", ".markdown": "markdown"}
-_SEAL = re.compile(rb"\n<!-- autoresearch report (sha256:\w+) -->\n\Z")
+_FOOTER = re.compile(rb"\n<!-- autoresearch report (sha256:\w+) -->\n\Z")
 _LARGEST = 64 * MIB
 
 
@@ -24,24 +24,24 @@ def form_of(path: Path) -> str:
 
 
 def require_free(path: Path) -> None:
-    if os.path.lexists(path) and not _is_ours(path):
-        raise Declined(f"{path} already exists, and is not a report as it was written. Name a new file.")
+    if os.path.lexists(path) and not _is_unedited_report(path):
+        raise Declined(f"{path} already exists, and is not an unedited report. Name a new file.")
 
 
-def _is_ours(path: Path) -> bool:
+def _is_unedited_report(path: Path) -> bool:
     try:
         if path.is_symlink() or not path.is_file() or path.stat().st_size > _LARGEST:
             return False
         content = path.read_bytes().replace(b"\r\n", b"\n")  # as git may check it out
     except OSError:
         return False
-    seal = _SEAL.search(content)
-    return bool(seal and seal[1].decode() == files.digest_bytes(content[: seal.start()]))
+    footer = _FOOTER.search(content)
+    return bool(footer and footer[1].decode() == files.digest_bytes(content[: footer.start()]))
 
 
 def save(report: Document, path: Path) -> None:
-    """The file is whole, or as it was."""
-    body = FORMATS[form_of(path)](report).encode()
+    """Replaces the file atomically."""
+    body = _RENDERERS[form_of(path)](report).encode()
     require_free(path)
     try:
         files.write_bytes(

@@ -1,4 +1,4 @@
-"""What the templates of both forms can use."""
+"""The Jinja environment, the filters and the headline that both templates use."""
 
 from functools import cache
 from typing import Any
@@ -13,14 +13,14 @@ from autoresearch.views.documents import Document
 
 _SCOPES = {
     "held_out": "on held-out data",
-    "repeats": "in fresh repeats",
+    "repeats": "in repeated measurements",
     "exact": "on the exact inputs",
-    "searched": "on the searched inputs",
+    "searched": "on the inputs that the search used",
 }
 
 
 def headline(report: Document) -> Document:
-    """A figure is set large only if it is proven."""
+    """The gain is shown as a large figure only if it is proven."""
     run, facts = report["run"], report["facts"]
     gain = run["gain"]
     scores = f" {facts['Measured']}," if "Measured" in facts else ""
@@ -29,19 +29,19 @@ def headline(report: Document) -> Document:
     if not basis and run["best"]["attempt"]:
         best, baseline = (show_score(run[key]["score"]) for key in ("best", "baseline"))
         basis = [
-            f"In the search, attempt {run['best']['attempt']} scored {best}, and the baseline {baseline}."
+            f"In the search, attempt {run['best']['attempt']} scored {best}, and the starting code {baseline}."
         ]
-    said = {
+    common = {
         "sentence": _sentence(facts["Result"]),
         "basis": " ".join(basis),
         "scope": gain and _SCOPES[gain["scope"]],
     }
     if not (gain and gain["proven"]):
-        return said | {"proven": False, "figure": "No proven gain", "words": "in"}
+        return common | {"proven": False, "figure": "No proven gain", "words": "in"}
     share = gain["estimate"] / abs(gain["baseline"]) if gain["baseline"] else 0
     figure = f"{share:,.1%}" if share >= 0.001 else short(gain["estimate"])
     words = "lower" if run["direction"] == "minimize" else "higher"
-    return said | {"proven": True, "figure": figure, "words": words}
+    return common | {"proven": True, "figure": figure, "words": words}
 
 
 def _step(gain: float) -> str:
@@ -88,6 +88,6 @@ def environment(*, markup: bool) -> jinja2.Environment:
 
 
 def _gist(row: Document) -> str:
-    """As in `history`, but whole."""
+    """One text that describes an attempt: its hypothesis, or why it failed, or the paths that it changed."""
     failure = terminal.cause(row["detail"]) if row["verdict"] in ("failed", "refused") else ""
     return str(row["hypothesis"] or failure or row["paths"])

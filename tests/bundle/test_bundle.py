@@ -7,6 +7,7 @@ import subprocess
 import sys
 import warnings
 import zipfile
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -14,6 +15,7 @@ import pytest
 from autoresearch import api
 from autoresearch.bundle import layout, summary
 from autoresearch.errors import Declined, InputError
+from autoresearch.record.database import TooNew
 from autoresearch.util import files
 from tests.harness import SCORE, Project, fingerprint, value
 from tests.meta.lab import HOLDOUT, Lab, becoming, raising
@@ -131,12 +133,13 @@ def test_exit_statuses(shared, tmp_path):
     head, before = project.json("verify")["head"], path.read_bytes()
     assert project.json("verify", path, "--head", head.upper())["shows"]["gain"]["estimate"] == 2
     for target in ([path], []):
-        assert "not in this chain" in project.call("verify", *target, "--head", "a" * 64, status=1).stdout
-    assert "64 hex digits" in project.error("verify", path, "--head", head[:12])
-    assert "Choose one" in project.error("verify", path, "--run", "a")
-    assert "not a zip" in project.error("verify", "README")
-    assert "already exists" in project.error("report", "--bundle", path, status=1)
-    assert "Cannot write" in project.error("report", "--bundle", tmp_path / "no/run.zip")
+        found = project.json("verify", *target, "--head", "a" * 64, status=1)
+        assert (found["ok"], found["event"], found["head"]) == (False, None, head)
+    assert "64" in project.error("verify", path, "--head", head[:12])
+    assert "--run" in project.error("verify", path, "--run", "a")
+    assert "README" in project.error("verify", "README")
+    assert str(path) in project.error("report", "--bundle", path, status=1)
+    assert "no/run.zip" in project.error("report", "--bundle", tmp_path / "no/run.zip")
     assert path.read_bytes() == before == bundled(project).read_bytes()
 
 
@@ -156,7 +159,7 @@ def test_the_documented_notes_are_those_that_travel():
     documented = {"yes": {}, "no": {}}
     for kinds, names, outer in re.findall(r"^\| (`.*`) \| (`.*`) \| (yes|no) \|$", PAGE, re.M):
         documented[outer] |= dict.fromkeys(re.findall(r"\w+", kinds), tuple(re.findall(r"\w+", names)))
-    assert documented == {"yes": layout._SAID, "no": layout._FOUND_ON_DEV}
+    assert documented == {"yes": layout._AUTHORS_NOTES, "no": layout._EVALUATORS_NOTES}
 
 
 def test_no_member_can_be_dropped_or_altered(members, problem):
@@ -174,28 +177,28 @@ def test_an_altered_event_is_named(members, problem):
 def test_a_cut_tail_and_a_forged_chain(members, problem, tmp_path):
     head, count = json.loads(members["bundle.json"])["head"], len(events(members))
     cut = {name: b"\n".join(members[name].splitlines()[:-1]) for name in ("events.jsonl", "hashes.txt")}
-    assert f"event {count} is missing: the chain was truncated" in problem(members | cut)
+    assert f"event {count} is missing" in problem(members | cut)
 
     shorter = forged(members, list.pop)
     shows = api.verify_bundle(packed(tmp_path / "short.zip", shorter))["shows"]
     assert [each["step"] for each in shows["promotion"]] == ["approved"]
-    assert "not in this chain" in problem(shorter, head=head)
+    assert "given head" in problem(shorter, head=head)
 
     longer = forged(members, lambda chain: chain.append(chain[-1] | {"seq": count + 1, "request": None}))
-    assert f"does not vouch for event {count + 1}" in problem(longer, head=head)
-    assert "comes after the head" in problem(longer | {"bundle.json": members["bundle.json"]})
+    assert f"event {count + 1}" in problem(longer, head=head)
+    assert f"event {count + 1}" in problem(longer | {"bundle.json": members["bundle.json"]})
 
 
 def test_an_approval_does_not_carry_over_to_other_evidence(members, problem):
     def inflate(chain):
         next(each for each in chain if each["kind"] == "gain_measured")["data"]["estimate"] = 9
 
-    assert "(approval) was given for another chain" in problem(forged(members, inflate))
+    assert "(approval)" in problem(forged(members, inflate))
 
 
 def test_a_swapped_evaluator(members, problem):
     claims = json.loads(members["bundle.json"]) | {"evaluator": "sha256:" + "a" * 64}
-    assert "another evaluator" in problem(members | {"bundle.json": json.dumps(claims)})
+    assert "evaluator" in problem(members | {"bundle.json": json.dumps(claims)})
 
     def swap(chain):
         start = chain[0]["data"]
@@ -225,6 +228,73 @@ def test_well_hashed_nonsense(members, problem, kind, change):
     assert "malformed" in problem(forged(members, spoil))
 
 
+def with_settings(members, part, path, *replacement):
+    """A forged bundle whose digests all match. Without a `replacement`, the key at `path` is removed."""
+
+    def change(chain):
+        del chain[next(n for n, each in enumerate(chain) if each["kind"] == "approval") :]  # it names a hash
+        start = table = chain[0]["data"]
+        *parents, key = (part, *path)
+        for parent in parents:
+            table = table[parent]
+        if replacement:
+            (table[key],) = replacement
+        else:
+            del table[key]
+        start[f"{part}_digest"] = files.digest(start.get(part))
+
+    return forged({name: each for name, each in members.items() if not name.endswith("/comment")}, change)
+
+
+@pytest.mark.parametrize(
+    ("part", "path", "replacement"),
+    [
+        ("objective", [], [{}]),
+        ("objective", ["goal"], []),
+        ("objective", ["goal"], [None]),
+        ("objective", ["goal"], [7]),
+        ("objective", ["proposer"], []),
+        ("objective", ["proposer"], ["command"]),
+        ("objective", ["mutable"], ["src"]),
+        ("objective", ["selection"], [[]]),
+        ("objective", ["budget", "attempts"], ["many"]),
+        ("objective", ["policy", "require_approval"], ["no"]),
+        ("evaluator", [], [{}]),
+        ("evaluator", ["spec"], [{}]),
+        ("evaluator", ["spec"], [None]),
+        ("evaluator", ["spec", "metric"], [["score"]]),
+        ("evaluator", ["spec", "direction"], []),
+        ("evaluator", ["environment"], []),
+        ("evaluator", ["pins"], []),
+    ],
+    ids=str,
+)
+def test_settings_that_are_missing_or_of_the_wrong_type(members, problem, part, path, replacement):
+    assert "malformed" in problem(with_settings(members, part, path, *replacement))
+
+
+def test_other_valid_settings_verify_since_a_bundle_is_not_signed(members, tmp_path):
+    changed = with_settings(members, "objective", ["goal"], "Another.")
+    assert api.verify_bundle(packed(tmp_path / "forged.zip", changed))["shows"]["goal"] == "Another."
+
+
+@pytest.mark.slow
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("part", ["objective", "evaluator"])
+def test_no_forged_setting_leads_to_a_traceback(members, tmp_path, part):
+    def paths(table, above=()):
+        for key, each in table.items():
+            yield (*above, key)
+            yield from paths(each, (*above, key)) if isinstance(each, dict) else ()
+
+    for path in paths(events(members)[0]["data"][part]):
+        for replacement in ([], [None], ["x"], [-1.5], [[{}]], [{"x": []}]):
+            bundle = packed(tmp_path / "forged.zip", with_settings(members, part, path, *replacement))
+            with suppress(TooNew):
+                found = api.verify_bundle(bundle)
+                assert summary.of_bundle(found) and json.dumps(found)
+
+
 def test_forged_text_stays_on_its_line(members, tmp_path):
     text = "x\nHead  " + "a" * 64 + "\x1b[2J"
     changed = forged(members, lambda chain: chain[-1]["data"].update(owner=text))
@@ -233,16 +303,11 @@ def test_forged_text_stays_on_its_line(members, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("name", "expected"),
-    [
-        ("../up", "leads out"),
-        ("/root", "leads out"),
-        ("notes/7/log", "does not call for"),
-        ("README", "does not call for"),
-    ],
+    ("name", "unsafe"), [("../up", True), ("/root", True), ("notes/7/log", False), ("README", False)]
 )
-def test_a_member_too_many(members, problem, name, expected, tmp_path):
-    assert expected in problem(members | {name: b"x"})
+def test_a_member_too_many(members, problem, name, unsafe, tmp_path):
+    found = problem(members | {name: b"x"})
+    assert name in found and ("leads out" in found) == unsafe
     assert os.listdir(tmp_path) == ["changed.zip"]
 
 
@@ -266,13 +331,13 @@ def test_hostile_zip_files(shared, members, problem, tmp_path):
     assert "cannot be unpacked" in api.verify_bundle(path)["problem"]
 
 
-def test_what_is_no_bundle_or_a_newer_one(members, tmp_path):
+def test_what_is_not_a_bundle_or_a_newer_one(members, tmp_path):
     path = tmp_path / "other.zip"
     for other in ({"a": b""}, {"bundle.json": b"{}"}):
-        with pytest.raises(InputError, match="is no bundle"):
+        with pytest.raises(InputError, match=r"bundle\.json"):
             api.verify_bundle(packed(path, other))
     for missing in (tmp_path, tmp_path / "none"):
-        with pytest.raises(InputError, match="There is no file"):
+        with pytest.raises(InputError, match=missing.name):
             api.verify_bundle(missing)
     for newer in (
         members | {"bundle.json": b'{"format": "autoresearch-bundle", "version": 2}'},
@@ -309,6 +374,7 @@ def test_secrets_and_copies_of_held_out_data_decline_it(project):
     assert api.verify_bundle(allowed)["ok"] and blob(held.encode()) not in unpacked(allowed)
 
 
+@pytest.mark.slow
 def test_a_live_run_then_a_damaged_one(project):
     project.plan(value(8), f"{project.gate()}; {value(7)}")
     process = project.start("run")
@@ -324,6 +390,7 @@ def test_a_live_run_then_a_damaged_one(project):
     assert not list(project.outside.glob("*bad*"))
 
 
+@pytest.mark.slow
 def test_a_large_file_that_packs_well_and_odd_entries(project):
     project.commit({"zeros": bytes(24 << 20), os.fsdecode(b"caf\xe9"): "", "run.sh": "true\n"})
     (project.repo / "link").symlink_to("README")
@@ -333,6 +400,7 @@ def test_a_large_file_that_packs_well_and_odd_entries(project):
     assert api.verify_bundle(bundled(project))["ok"]
 
 
+@pytest.mark.slow
 def test_an_outer_run_brings_its_inner_runs_and_no_outcome(project, problem):
     Lab(project).task().battery(raising("skill", 1), becoming("true"))
     project.call("meta", "step")

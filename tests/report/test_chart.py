@@ -3,8 +3,7 @@ from itertools import combinations
 from hypothesis import given
 from hypothesis import strategies as st
 
-from autoresearch.report.chart import ABOVE, BELOW, Chart
-from autoresearch.report.labels import labels
+from autoresearch.report.chart import ABOVE, BELOW, Chart, labels
 
 
 def chart(accepted, others=(), noise=None):

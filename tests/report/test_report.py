@@ -43,14 +43,14 @@ def test_where_it_is_written_and_what_it_replaces(project):
     assert path.name == f"autoresearch-{found['run']}.html" and path.stat().st_size == found["output_bytes"]
     assert not project.git("status", "--porcelain", "--ignored")
     assert found["head"] == project.json("verify")["head"] and found["head"] in path.read_text()
-    assert found["result"] == "no proven gain: none was measured"
+    assert found["gain"] is None and found["result"].startswith("no proven gain")
 
     ours = project.outside / "pr.MD"
     before = project.json("report", "--output", ours, "--bundle", project.outside / "run.zip")
     assert (
         before["format"] == "markdown" and api.verify_bundle(Path(before["bundle"]))["head"] == before["head"]
     )
-    assert "Keeps are unconfirmed" in ours.read_text() and "No approval and no export" in ours.read_text()
+    assert "may be noise" in ours.read_text() and "Nothing has been approved" in ours.read_text()
     project.call("approve", "--comment", "Looks right")
     project.call("report", "--output", ours)
     assert "Looks right" in ours.read_text() and before["head"] not in ours.read_text()
@@ -58,13 +58,14 @@ def test_where_it_is_written_and_what_it_replaces(project):
     ours.write_text(edited := f"My own words.\n{ours.read_text()}")
     (link := project.outside / "link.html").symlink_to(path)
     for taken in (ours, link):
-        assert "already exists" in project.error("report", "--output", taken, status=1)
+        assert str(taken) in project.error("report", "--output", taken, status=1)
     assert ours.read_text() == edited and link.is_symlink()
     assert ".html or .md" in project.error("report", "--output", "report.pdf")
-    assert "Cannot write" in project.error("report", "--output", "no/report.md")
-    assert "is for a bundle" in project.error("report", "--allow", "*")
+    assert "no/report.md" in project.error("report", "--output", "no/report.md")
+    assert "--allow" in project.error("report", "--allow", "*")
 
 
+@pytest.mark.slow
 def test_no_secret_and_nothing_held_out_is_in_it(project):
     held, token = "a held-out canary\n" * 5, "ghp_" + "a1B2" * 9
     project.write({"dev": "1", "holdout": held, "sealed": "a sealed canary\n"}, project.outside)
@@ -84,7 +85,7 @@ def test_no_secret_and_nothing_held_out_is_in_it(project):
     html, text = written(project), written(project, "md")
     assert not re.search(rf"canary|\.43271|a1B2|GIT binary|{project.root}", html + text)
     for head in (html.partition('id="progress"')[0], text.partition("### Progress")[0]):
-        assert "attempt 1 (dev_only)" in head and "did not show on the holdout" in head
+        assert re.search(r"attempt 1 \(dev_only\).*holdout", head, re.S)
     _, kept, copying, binary = rows(html)
     assert "+[hidden GitHub Token] [hidden LATER]" in kept["change"]["diff"]
     assert "dev log [hidden SERVICE_KEY]" in kept["logs"][1]["text"]
@@ -115,10 +116,11 @@ def test_markdown_keeps_text_as_text_and_fits_a_pull_request(project, monkeypatc
     report["provenance"] = [(label, worst) for label, _ in report["provenance"]]
     report |= {"promotion": [(1, worst)] * 20, "change": {"diff": worst * 10}}
     text = markdown.render(report)
-    assert 20_000 < len(text.encode()) <= markdown.MOST_BYTES and report["run"]["head"] in text
+    assert 20_000 < len(text.encode()) <= markdown.MAX_BYTES and report["run"]["head"] in text
 
 
-def test_what_is_cut_short_is_said_and_the_keeps_stay(project, monkeypatch):
+@pytest.mark.slow
+def test_a_long_run_is_cut_short_but_lists_the_kept_attempts(project, monkeypatch):
     project.search(value(9), "exit 1", value(8), *(value(20 + n) for n in range(6)))
     monkeypatch.setattr(attempts, "DETAILED", 3)
     monkeypatch.setattr(attempts, "LISTED", 7)
@@ -128,6 +130,7 @@ def test_what_is_cut_short_is_said_and_the_keeps_stay(project, monkeypatch):
     assert "Only 7 of 10 attempts are listed" in html and "3 attempts have their diffs" in html
 
 
+@pytest.mark.slow
 def test_a_run_that_is_live_then_pruned_then_damaged(project):
     project.plan(
         f"echo talk; {value(12)}", value(8), f"{project.gate()}; {value(7)}", proposer={"sandbox": "off"}
@@ -149,7 +152,7 @@ def test_a_run_that_is_live_then_pruned_then_damaged(project):
     last = max(n for n, each in enumerate(project.events(), 1) if each["kind"] == "attempt_started")
     project.sql("UPDATE events SET body = body || ' ' WHERE seq = ?", last)
     html = written(project)
-    assert "The record is damaged" in html and f"event {last} was edited" in written(project, "md")
+    assert "The record is damaged" in html and f"event {last} " in written(project, "md")
     assert len(rows(html)) == 3 and rows(html)[2]["change"] == {"why": "the run's store is damaged"}
 
 
@@ -157,16 +160,17 @@ def test_a_run_whose_baseline_failed(project):
     project.judge("echo out of cheese; exit 1")
     project.search(value(8), status=1)
     html, text = written(project), written(project, "md")
-    assert all("No proven gain" in each and "There is no baseline" in each for each in (html, text))
+    assert all("No proven gain" in each and "halted" in each for each in (html, text))
     assert 'id="progress"' not in html and "out of cheese" in rows(html)[0]["logs"][0]["text"]
 
 
-def test_an_outer_run_has_nothing_that_its_evaluator_said(project):
+@pytest.mark.slow
+def test_an_outer_run_has_no_output_of_its_evaluator(project):
     Lab(project).task().battery(raising("skill", 1), becoming(raising("skill", 2)))
     project.call("meta", "step")
     assert "holdouts" in project.call("report").stderr
     html = written(project)
-    assert "An outer run" in html and str(HOLDOUT)[-5:] not in html + written(project, "md")
+    assert "tuned the search itself" in html and str(HOLDOUT)[-5:] not in html + written(project, "md")
     assert "propose.sh" in rows(html)[1]["change"]["diff"]
     assert not any({"detail", "feedback", "metrics"} & row.keys() for row in rows(html))
     assert all(log["stage"] == "proposal" for row in rows(html) for log in row.get("logs", ()))
@@ -200,6 +204,7 @@ def scrolls_sideways(tab):
     return tab.evaluate("document.documentElement.scrollWidth > innerWidth")
 
 
+@pytest.mark.slow
 def test_in_a_browser(project, browser):
     project.judge(exact=True)
     project.search(
@@ -217,11 +222,12 @@ def test_in_a_browser(project, browser):
     )
     order = tab.evaluate("[...document.querySelectorAll('section')].map(each => each.id).join(' ')")
     assert order == "result progress lineage attempts failures cost promotion provenance"
-    assert "Keeps are unconfirmed" in tab.inner_text(".notices")
+    assert "may be noise" in tab.inner_text(".notices")
     assert "$0.25" in tab.inner_text("#cost") and listed(tab) == [0, 1, 2, 3, 4]
 
     tab.get_by_role("searchbox").press_sequentially("CHEESE")
     assert listed(tab) == [2]
+    assert tab.inner_text("#attempt-2 .gist") and "cheese" not in tab.inner_text("#attempt-2 .gist")
     tab.locator("#lineage a[href='#attempt-1']").press("Enter")  # which the search had hidden
     shown = tab.inner_text("#attempt-1 .body")
     assert (

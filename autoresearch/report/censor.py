@@ -1,32 +1,31 @@
-"""All the free text of a report passes through here, since a report is made to be sent on."""
+"""Hide secrets in a report. All its free text passes through here, since a report is made to be shared."""
 
 from functools import lru_cache
 from typing import Any
 
-from autoresearch.bundle import screening
 from autoresearch.config import secrets
-from autoresearch.evidence import privacy
+from autoresearch.evidence import privacy, run_secrets
 from autoresearch.proposers.brief import quoting
 from autoresearch.record.state import State
 from autoresearch.util import text
 
-_MARGIN = 1000  # characters that are scanned beyond a cut, so that a credential across it is still known
+_MARGIN = 1000  # characters that are scanned beyond a cut, so that a credential across it is still found
 
 
 class Censor:
     def __init__(self, state: State) -> None:
-        values = screening.credential_settings(state) | screening.secret_values(state)
+        values = run_secrets.credential_settings(state) | run_secrets.secret_values(state)
         self._redactor = secrets.Redactor(values)
-        self.text = lru_cache(1024)(self._text)
+        self.text = lru_cache(1024)(self._text)  # the scan is slow, and logs often repeat
 
     def _text(self, content: str | None, limit: int, code: bool = False) -> str:
-        """Without secrets and control characters, and if it is over `limit` without its middle."""
+        """Remove secrets and control characters, and cut out the middle if the text is longer than `limit`."""
         known = text.plain(self._redactor.hide_text(content or ""))
         near = quoting.clipped(known, limit + 3 * min(limit, _MARGIN))
         return quoting.prose(privacy.redact_credentials(near, assigned=not code), limit)
 
     def throughout(self, value: Any, limit: int) -> Any:
-        """Each string in a document."""
+        """Censor each string in a JSON value."""
         if isinstance(value, dict):
             return {key: self.throughout(each, limit) for key, each in value.items()}
         if isinstance(value, list):
