@@ -1,1 +1,1 @@
-"""From a result to the user's branch, and back: the steps that are a person's."""
+"""What a person does with a result: approve it, export it, measure it once applied, and roll it back."""

@@ -1,4 +1,4 @@
-"""A person's yes or no, and the gates that an export must pass."""
+"""Approvals and denials, and the checks that an export must pass."""
 
 from autoresearch.decision import promotion
 from autoresearch.errors import Declined, InputError, Warn
@@ -16,13 +16,13 @@ _SHORTEST_HEAD = 8
 def approve(
     record: Record, attempt: Attempt, tree: str, granted: bool, head: str | None, comment: str | None
 ) -> events.Approval:
-    """`head` is that of the chain when the person read the evidence. By default it is now."""
+    """`head` is the record's head when the person read the evidence. The default is the current one."""
     owner = person("approve or deny a result")
     if record.damage:
         raise Damaged(record.damage[1])
     if tree == record.state.start.tree:
         raise Declined("There is nothing to approve: the tree is the baseline's.")
-    seen = len(record.entries) if head is None else _since_the_news(record, head)
+    seen = len(record.entries) if head is None else _event_with_head(record, head)
     event = events.Approval(attempt.number, tree, granted, owner, seen, record.entries.hash_at(seen))
     try:
         requests.insist(record.folder, event, comment=reason(record.state, comment, "--comment"))
@@ -36,9 +36,10 @@ def approve(
     return event
 
 
-def _since_the_news(record: Record, head: str) -> int:
+def _event_with_head(record: Record, head: str) -> int:
+    """The number of the event with this hash. Declines if new evidence came after it."""
     if len(head) < _SHORTEST_HEAD:
-        raise InputError(f"Give --head at least {_SHORTEST_HEAD} characters of the chain's head.")
+        raise InputError(f"Give --head at least {_SHORTEST_HEAD} characters of the head that `status` shows.")
     for seq in range(len(record.entries), record.state.news - 1, -1):
         if record.entries.hash_at(seq).startswith(head.lower()):
             return seq
@@ -55,21 +56,24 @@ def _check_approval(record: Record, attempt: Attempt, tree: str) -> None:
         return
     which = "" if attempt is state.best else f" --attempt {attempt.number}"
     command = f"`autoresearch approve{which if tree == attempt.tree else ' --ablated'}`"
-    if standing.status == "denied" and (word := promotion.last_word(state, attempt, tree)):
-        number = word[1].attempt
+    if standing.status == "denied" and (decision := promotion.last_word(state, attempt, tree)):
+        number = decision[1].attempt
         whose = f"attempt {number}"
-        whose += f", which attempt {attempt.number} builds on" * (number != attempt.number)
+        if number != attempt.number:
+            whose += f", which attempt {attempt.number} builds on"
         raise Declined(f"{standing.owner} denied {whose}. It is exported only after {command}.")
     if promotion.is_required(state):
-        lack = f"Attempt {attempt.number} has no approval"
+        problem = f"Attempt {attempt.number} has no approval"
         if standing.status == "void":
-            lack = f"{standing.owner} approved attempt {attempt.number}, but {_news(record)} since"
+            problem = (
+                f"{standing.owner} approved attempt {attempt.number}, but {_latest_evidence(record)} since"
+            )
         raise Declined(
-            f"{lack}, and the objective has `require_approval`. Read `autoresearch diff`, then {command}."
+            f"{problem}, and the objective has `require_approval`. Read `autoresearch diff`, then {command}."
         )
 
 
-def _news(record: Record) -> str:
+def _latest_evidence(record: Record) -> str:
     match record.entries[record.state.news - 1].event:
         case events.Decided(attempt=number):
             return f"attempt {number} was kept"
@@ -81,26 +85,27 @@ def _news(record: Record) -> str:
 
 
 def admit(record: Record, attempt: Attempt, tree: str, override: str | None, owner: str, warn: Warn) -> None:
-    """Decline unless the tree may be exported. An override is recorded first, so no such export lacks one."""
+    """Decline unless the tree may be exported. An override is recorded before the export, so none goes unrecorded."""
     why = reason(record.state, override, "--override")
     stopped = list(promotion.stopped(record.state, attempt))
     if why or not stopped:
         _check_approval(record, attempt, tree)
     if not stopped:
         if why:
-            warn(f"No gate stopped attempt {attempt.number}, so --override changes nothing.")
+            warn(f"Nothing blocks the export of attempt {attempt.number}, so --override changes nothing.")
         return
     first = stopped[0]
     what = "broke a rule" if first.verdict == "refused" else "failed the holdout"
-    told = f"Attempt {first.number} {what} ({first.reason})"
-    told += f", and attempt {attempt.number} builds on it" * (first is not attempt)
+    problem = f"Attempt {first.number} {what} ({first.reason})"
+    if first is not attempt:
+        problem += f", and attempt {attempt.number} builds on it"
     if not why:
         raise Declined(
-            f"{told}, so it is not exported. `autoresearch diff {first.number}` shows it, "
-            "and --override REASON exports it all the same."
+            f"{problem}, so it is not exported. `autoresearch diff {first.number}` shows it, "
+            "and --override REASON exports it anyway."
         )
     if record.damage:
         raise Damaged(record.damage[1])
     gates = [str(each.reason) for each in stopped]
     requests.insist(record.folder, events.Overridden(attempt.number, gates, owner), why=why)
-    warn(f"{told}. {owner}'s override of {listing(gates)} is recorded.")
+    warn(f"{problem}. {owner}'s override of {listing(gates)} is recorded.")

@@ -1,4 +1,4 @@
-"""Hand an attempt to the user: as a branch, onto the checkout, as a patch or as a folder."""
+"""Export an attempt: as a branch, onto the checkout, as a patch or as a folder."""
 
 import json
 import os
@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import partial
 from itertools import pairwise
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from autoresearch.decision import confirm
 from autoresearch.errors import Declined, Error, InputError, Warn
@@ -31,6 +31,7 @@ _RETRY = "export again; or export with --branch"
 
 
 def choose(record: Record, attempt: Attempt | None, warn: Warn) -> Attempt:
+    """The given attempt or else the best, if it can be exported."""
     state = record.state
     attempt = attempt or state.best
     if attempt is None:
@@ -48,24 +49,23 @@ def choose(record: Record, attempt: Attempt | None, warn: Warn) -> Attempt:
 
 
 def smallest(record: Record, warn: Warn) -> Ablated:
+    """The result of `ablate`, if its tree can be exported."""
     state, ablation = record.state, record.state.ablation
     if ablation is None:
         raise Declined("The best attempt has not been ablated. Run `autoresearch ablate` first.")
     if ablation.tree not in (state.attempts[ablation.attempt].tree, state.start.tree):
         if not (ablation.gain and ablation.loss):
             raise Declined(
-                "The smallest tree failed when it was measured afresh. Export the best, without --ablated."
+                "The smallest tree failed when it was measured again. Export the best, without --ablated."
             )
-        warn("The smallest tree was measured on dev alone. It has not been through the checks before a keep.")
+        warn(
+            "The smallest tree was measured only on the dev split. It has not had the checks that a kept attempt gets."
+        )
     return ablation
 
 
-def commit_message(subject: str, body: str, trailers: dict[str, Any]) -> str:
+def commit_message(subject: str, body: str, trailers: dict[str, str]) -> str:
     return f"{subject}\n\n{body}\n\n" + "".join(f"Autoresearch-{k}: {v}\n" for k, v in trailers.items())
-
-
-class _StartIsGone(Declined):
-    pass
 
 
 class _Replayed(NamedTuple):
@@ -95,10 +95,8 @@ class Export:
 
     def to_branch(self, name: str | None) -> Exported:
         repository = self._repository()
-        name = (
-            name
-            or f"autoresearch/{self.record.folder.id}-{self.attempt.number}{'-ablated' * bool(self.ablation)}"
-        )
+        suffix = "-ablated" if self.ablation else ""
+        name = name or f"autoresearch/{self.record.folder.id}-{self.attempt.number}{suffix}"
         git.check_branch_name(repository, name)
         existing = repository.resolve(f"refs/heads/{name}")
         if not existing and name == repository.branch():
@@ -107,7 +105,7 @@ class Export:
             )
         commit = self._replay(repository, self._state.start.commit, write=not existing).commit
         recorded = any((each.target, each.commit) == (name, commit) for each in self._state.exports)
-        # The very branch that this would make, but unrecorded, is from an export that was killed.
+        # An identical branch that is not recorded comes from an export that was killed, and is accepted.
         if existing and (existing != commit or recorded):
             same = " and holds this export" if existing == commit else ""
             raise Declined(f"The branch {name} already exists{same}. Choose another name with --branch.")
@@ -127,10 +125,10 @@ class Export:
             raise Declined(
                 "The checkout's branch has no commit. Switch to one that has, or export with --branch."
             )
-        # A rehearsal, so that a conflict or an uncommitted change leaves not even an object behind.
-        rehearsed = self._replay(repository, head, write=False)
-        commit = rehearsed.commit
-        merged = self._replay(repository, self._state.start.commit, write=False).tree != rehearsed.tree
+        # A dry run first, so that a conflict or an uncommitted change leaves not even an object behind.
+        dry_run = self._replay(repository, head, write=False)
+        commit = dry_run.commit
+        merged = self._replay(repository, self._state.start.commit, write=False).tree != dry_run.tree
         if commit == head and merged:
             raise Declined(
                 f"Your branch has the changes of attempt {self.attempt.number} already, and others besides. "
@@ -139,7 +137,7 @@ class Export:
         if commit == head:
             self.warn("The checkout has these changes already.")
         else:
-            git.check_checkout(repository, rehearsed.paths, _RETRY)
+            git.check_checkout(repository, dry_run.paths, _RETRY)
             commit = self._replay(repository, head, write=True).commit
             with scratch_folder() as scratch:
                 git.fast_forward(repository, head, commit, scratch, _RETRY)
@@ -155,13 +153,14 @@ class Export:
     def to_patch(self, path: Path) -> Exported:
         if os.path.lexists(path):
             raise Declined(f"{path} already exists. Name a new file.")
-        try:
-            repository = self._repository(to_read=True)
-        except _StartIsGone:
-            patch = self._store.diff(self._state.start.tree, self._tree)
-        else:
-            patch = self._replay(repository, self._state.start.commit, write=False).patch
+        self._check_exportable()
+        start = self._state.start
+        repository = runs.repository_of(self.record.folder, self._state.checkout, prefer_current=True)
+        if repository and repository.resolve(start.commit):
+            patch = self._replay(repository, start.commit, write=False).patch
             self._warn_if_moved(repository)
+        else:
+            patch = self._store.diff(start.tree, self._tree)
         try:
             for leftover in files.abandoned(path.parent, path.name):
                 files.remove(leftover)
@@ -176,12 +175,12 @@ class Export:
         return self._exported("dir", str(path.resolve()))
 
     def check_artifacts(self, path: Path) -> Measured:
-        """The sample that they are from. Declines if they cannot be exported."""
+        """The measurement that made the artifacts. Declines if they cannot be exported to `path`."""
         sample = self.attempt.with_artifacts
         if sample is None:
             raise Declined(
                 f"Attempt {self.attempt.number} has no artifacts. They are stored for the baseline and for "
-                "keeps, if the evaluator's `artifacts` match files that it makes."
+                "kept attempts, if the evaluator's `artifacts` match files that it makes."
             )
         _check_free(path)
         if damaged := Artifacts(self.record.folder.artifacts).damaged(sample.artifacts):
@@ -192,7 +191,7 @@ class Export:
 
     @contextmanager
     def artifacts_to(self, path: Path, sample: Measured) -> Iterator[Exported]:
-        """They are taken away again if the export that goes with them fails, which is harder to undo."""
+        """Write the artifacts, and remove them if the export inside the `with` fails. They are easier to undo."""
         existed = path.exists()
         about = {"run": self.record.folder.id, "metric": self._state.config.evaluator.metric}
         about |= {key: getattr(sample, key) for key in ("attempt", "tree", "seed", "score", "artifacts")}
@@ -207,7 +206,7 @@ class Export:
                 path.resolve().mkdir()
             raise
 
-    def _repository(self, *, to_read: bool = False) -> Repository:
+    def _check_exportable(self) -> None:
         if self.record.damage:
             raise Damaged(self.record.damage[1])
         if self._tree == self._state.start.tree:
@@ -215,15 +214,12 @@ class Export:
                 "There is nothing to export: the tree is the baseline's. `autoresearch history` shows what "
                 "was tried, and --attempt N exports an attempt that was not kept."
             )
-        folder, checkout = self.record.folder, self._state.checkout
-        if not to_read:
-            repository = runs.repository_to_act_on(folder, checkout)
-        elif found := runs.repository_of(folder, checkout, prefer_current=True):
-            repository = found
-        else:
-            raise _StartIsGone
+
+    def _repository(self) -> Repository:
+        self._check_exportable()
+        repository = runs.repository_to_act_on(self.record.folder, self._state.checkout)
         if not repository.resolve(self._state.start.commit):
-            raise _StartIsGone(
+            raise Declined(
                 f"The run's start commit, {self._state.start.commit}, is no longer in {repository.root}. "
                 "Fetch it back, or export with --patch or --dir."
             )
@@ -247,17 +243,10 @@ class Export:
 
     def _step(self, parent: Attempt, child: Attempt) -> Step:
         assert parent.tree and child.tree
-        evaluator = self._state.start.evaluator
-        metric = evaluator["spec"]["metric"]
-        # The proposer's words stay on lines that start with ours, so they cannot pass for a trailer.
+        metric = self._state.config.evaluator.metric
+        # One line, after a prefix of ours, so that a proposer cannot forge a trailer.
         hypothesis = one_line(self.record.text(child, "hypothesis") or "", 1000)
-        trailers = {
-            "Hypothesis": hypothesis or "none given",
-            "Score": "none" if child.score is None else repr(child.score),
-            "Run": self.record.folder.id,
-            "Attempt": child.number,
-            "Evaluator": f"{evaluator['spec']['name']}@{evaluator['digest']}",
-        }
+        trailers = {"Hypothesis": hypothesis or "none given"} | self._trailers(child.score, str(child.number))
         if confirm.was_confirmed(self._state, child) is False:
             trailers["Unconfirmed"] = "kept without the full test against the noise"
         subject = one_line(f"Attempt {child.number}: {hypothesis or f'change {metric}'}", 72)
@@ -271,29 +260,28 @@ class Export:
 
     def _ablated(self, ablation: Ablated) -> Step:
         """One commit, since the trees on the way to it were never measured."""
-        state, evaluator = self._state, self._state.start.evaluator
-        kept = (state.attempts[each["attempt"]] for each in ablation.changes if not each["dropped"])
-        ideas = (
-            f"- Attempt {each.number}{mark}: {one_line(idea, 200)}"
-            for each in kept
-            for mark in [" (unconfirmed)" if confirm.was_confirmed(state, each) is False else ""]
-            for idea in [self.record.text(each, "hypothesis") or listing(each.paths)]
-        )
-        trailers = {
-            "Score": repr(ablation.gain["scores"][0]) if ablation.gain else "none",
-            "Run": self.record.folder.id,
-            "Attempt": f"{self.attempt.number}, ablated",
-            "Evaluator": f"{evaluator['spec']['name']}@{evaluator['digest']}",
-        }
-        message = commit_message(
-            f"Attempt {self.attempt.number}, less its idle changes", "\n".join(ideas), trailers
-        )
+        state, number, ideas = self._state, self.attempt.number, []
+        for kept in (state.attempts[each["attempt"]] for each in ablation.changes if not each["dropped"]):
+            mark = " (unconfirmed)" if confirm.was_confirmed(state, kept) is False else ""
+            idea = self.record.text(kept, "hypothesis") or listing(kept.paths)
+            ideas.append(f"- Attempt {kept.number}{mark}: {one_line(idea, 200)}")
+        trailers = self._trailers(ablation.gain["scores"][0] if ablation.gain else None, f"{number}, ablated")
+        message = commit_message(f"Attempt {number}, less its idle changes", "\n".join(ideas), trailers)
         return Step(self._store.changes(state.start.tree, self._tree), message, self.attempt.entries[0].time)
+
+    def _trailers(self, score: float | None, attempt: str) -> dict[str, str]:
+        config = self._state.config
+        return {
+            "Score": "none" if score is None else repr(score),
+            "Run": self.record.folder.id,
+            "Attempt": attempt,
+            "Evaluator": f"{config.evaluator.name}@{config.evaluator_digest}",
+        }
 
     def _warn_if_moved(self, repository: Repository) -> None:
         if repository.head() != self._state.start.commit:
             self.warn(
-                "Your branch has moved on since the run started. The export rests on the run's start commit, "
+                "Your branch has moved on since the run started. The export is based on the run's start commit, "
                 "and a tree merged from the two was not measured."
             )
 

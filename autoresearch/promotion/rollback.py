@@ -23,7 +23,7 @@ def rollback(
     repository = candidates[0].repository
     with git.holding(repository, _RETRY):
         head = repository.require_head()
-        for trace in candidates:  # a rollback that was killed has its commit, and lacks only its event
+        for trace in candidates:  # a rollback that was killed may have made its commit, but no event
             if commit := repository.find_commit(head, f"^Autoresearch-Reverts: {_name(trace)}$"):
                 warn(f"Commit {commit[:12]} has reverted it already, which is now recorded.")
                 paths: list[str] = []
@@ -52,22 +52,20 @@ def _revert(trace: applied.Trace, head: str, why: str, warn: Warn) -> tuple[str,
         one_line(why, 1000) or "No reason was given.",
         {"Reverts": _name(trace)},
     )
-    # A rehearsal, so that a conflict or an uncommitted change leaves not even an object behind.
-    with trace.change() as change:
-        replay = change.replay
+    # A dry run first, so that a conflict or an uncommitted change leaves not even an object behind.
+    with trace.diff() as diff:
+        replay = diff.replay
         try:
-            paths = replay.paths(head, replay.carry(change.after, change.before, head, message))
+            paths = replay.paths(head, replay.carry(diff.after, diff.before, head, message))
         except Conflict as conflict:
             raise Declined(
                 f"Later work in {conflict} overlaps the changes of attempt {number}, and a rollback would lose it. "
                 f"Nothing was changed. `autoresearch diff {number} --baseline` shows the changes, to undo by hand."
             ) from None
-        shared = sorted(
-            set(replay.paths(change.before, change.after)) & set(replay.paths(change.after, head))
-        )
+        shared = sorted(set(replay.paths(diff.before, diff.after)) & set(replay.paths(diff.after, head)))
     git.check_checkout(repository, paths, _RETRY)
-    with trace.change(write=True) as change:
-        commit = change.replay.carry(change.after, change.before, head, message)
+    with trace.diff(write=True) as diff:
+        commit = diff.replay.carry(diff.after, diff.before, head, message)
     with scratch_folder() as scratch:
         git.fast_forward(repository, head, commit, scratch, _RETRY)
     if not repository.branch():
@@ -76,6 +74,6 @@ def _revert(trace: applied.Trace, head: str, why: str, warn: Warn) -> tuple[str,
         )
     if shared:
         warn(
-            f"Other work has changed {listing(shared)} too. That stays; check that it does without attempt {number}."
+            f"Other work has changed {listing(shared)} too. It stays; check that it works without attempt {number}."
         )
     return commit, paths

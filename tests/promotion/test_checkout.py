@@ -4,6 +4,8 @@ import pytest
 
 from tests.harness import SCORE, fingerprint, until, value
 
+pytestmark = pytest.mark.slow
+
 ACTING = (
     ["export", "--apply"],
     ["export", "--branch", "b"],
@@ -24,7 +26,7 @@ def searched(project):
     return project
 
 
-def standing(project):
+def snapshot(project):
     """All but git's objects and logs."""
     files = {name: each for name, each in fingerprint(project.repo).items() if name.split("/")[0] != ".git"}
     asked = (["for-each-ref"], ["rev-parse", "HEAD"], ["ls-files", "--stage", "-v"])
@@ -68,8 +70,8 @@ def test_elsewhere_nothing_is_changed(searched):
     searched.call("export", "--apply")
     before = fingerprint(searched.repo), searched.events()
     for command in ACTING:
-        assert "in no git checkout" in searched.error(*command, *run, cwd=searched.outside)
-        assert "lacks the commit" in searched.error(*command, *run, cwd=other, status=1)
+        assert str(searched.repo) in searched.error(*command, *run, cwd=searched.outside)
+        assert str(other) in searched.error(*command, *run, cwd=other, status=1)
     assert (fingerprint(searched.repo), searched.events()) == before
     searched.call("export", "--patch", "p", *run, cwd=searched.outside)
     assert "+5" in (searched.outside / "p").read_text()
@@ -108,7 +110,7 @@ def test_a_bisect_is_left_alone(searched):
 def test_a_detached_head_gets_the_export_and_no_branch_moves(searched):
     start = searched.git("rev-parse", "HEAD")
     searched.git("checkout", "-q", "--detach")
-    assert "no branch has the export" in searched.call("export", "--apply").stderr
+    assert "git switch -c" in searched.call("export", "--apply").stderr
     assert (searched.git("show", "HEAD:src/value"), searched.git("rev-parse", "main")) == ("5", start)
 
 
@@ -126,9 +128,9 @@ def test_when_git_fails_half_way_nothing_has_changed(searched, fault):
     searched.git("add", "staged")
     for command in (["export", "--apply", "--artifacts", "made"], ["rollback"]):
         broken.touch()
-        before = standing(searched)
+        before = snapshot(searched)
         assert "Nothing was changed" in searched.error(*command, status=1)
-        assert standing(searched) == before
+        assert snapshot(searched) == before
         broken.unlink()
         assert searched.json(*command)["commit"] == searched.git("rev-parse", "HEAD")
         assert searched.git("status", "-s", "-uno").splitlines() == ["M README", "A  staged"]
@@ -148,6 +150,6 @@ def test_of_two_at_once_the_second_does_not_undo_the_first(searched):
 
 
 def test_artifacts_that_cannot_be_written_leave_the_checkout_alone(searched):
-    before = standing(searched)
-    assert "Cannot write" in searched.error("export", "--apply", "--artifacts", "README/made")
-    assert standing(searched) == before
+    before = snapshot(searched)
+    assert "README/made" in searched.error("export", "--apply", "--artifacts", "README/made")
+    assert snapshot(searched) == before

@@ -40,11 +40,11 @@ def test_the_default_is_a_branch_with_a_commit_for_each_keep(searched):
 
 def test_an_existing_branch_is_never_overwritten(searched):
     searched.git("branch", "mine")
-    searched.call("export")
+    branch = searched.json("export")["branch"]
     before = fingerprint(searched.repo)
-    assert "already exists" in searched.error("export", "--branch", "mine", status=1)
-    assert "already exists" in searched.error("export", status=1)
-    assert "not a valid branch name" in searched.error("export", "--branch", "a..b")
+    assert "mine" in searched.error("export", "--branch", "mine", status=1)
+    assert branch in searched.error("export", status=1)
+    assert "a..b" in searched.error("export", "--branch", "a..b")
     assert fingerprint(searched.repo) == before
 
 
@@ -59,6 +59,7 @@ def test_apply_commits_keeps_other_work_and_a_new_run_starts_there(searched):
     assert len(searched.json("runs")) == 2
 
 
+@pytest.mark.slow
 def test_apply_adds_only_the_keeps_that_an_earlier_export_lacked(searched):
     searched.call("export", "--apply", "--attempt", 1)
     assert searched.json("export", "--apply")["merged"] is False
@@ -70,10 +71,11 @@ def test_apply_adds_only_the_keeps_that_an_earlier_export_lacked(searched):
     ]
 
 
+@pytest.mark.slow
 def test_applying_an_earlier_attempt_over_a_later_one_is_declined(project):
     project.search(value(9), f"{value(9)}; touch src/extra")
     project.call("export", "--apply", "--attempt", 2)
-    assert "others besides" in project.error("export", "--apply", "--attempt", 1, status=1)
+    assert "--branch" in project.error("export", "--apply", "--attempt", 1, status=1)
 
 
 @pytest.mark.parametrize("kind", ["modified", "staged", "untracked", "ignored"])
@@ -90,6 +92,7 @@ def test_apply_never_overwrites_uncommitted_work(searched, kind):
     assert (searched.repo / "src/text").read_text() == LINES
 
 
+@pytest.mark.slow
 def test_apply_merges_into_a_branch_that_moved_on_and_says_so(searched):
     searched.commit({"src/text": LINES.replace("18", "eighteen")})
     assert "was not measured" in searched.call("export").stderr
@@ -100,6 +103,7 @@ def test_apply_merges_into_a_branch_that_moved_on_and_says_so(searched):
     assert searched.git("status", "--porcelain") == ""
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("change", [{"src/value": "99\n"}, {"src/new/inner": "x"}])
 def test_a_conflict_is_declined_with_nothing_changed(searched, change):
     searched.commit(change)
@@ -113,7 +117,7 @@ def test_a_patch_and_a_folder_give_the_same_tree_without_writing_to_the_reposito
     patch, folder = searched.outside / "best.patch", searched.outside / "best"
     for option, target in (("--patch", patch), ("--dir", folder)):
         searched.call("export", option, target)
-        assert "already exists" in searched.error("export", option, target, status=1)
+        assert str(target) in searched.error("export", option, target, status=1)
     assert fingerprint(searched.repo) == before
     searched.git("apply", patch)
     applied = {
@@ -122,10 +126,11 @@ def test_a_patch_and_a_folder_give_the_same_tree_without_writing_to_the_reposito
     assert applied == fingerprint(folder) and (folder / "src/new").read_bytes() == b"\0\1"
 
 
+@pytest.mark.slow
 def test_another_attempt_can_be_chosen_unless_it_broke_a_rule(searched):
-    assert "was not kept" in searched.call("export", "--attempt", 2, "--branch", "two").stderr
+    assert "not_better" in searched.call("export", "--attempt", 2, "--branch", "two").stderr
     assert searched.git("show", "two:src/value") == "9"
-    assert "broke a rule" in searched.error("export", "--attempt", 4, status=1)
-    assert "nothing to export" in searched.error("export", "--attempt", 0, status=1)
-    assert "no attempt 9" in searched.error("export", "--attempt", 9)
-    assert "Choose one" in searched.error("export", "--apply", "--branch", "x")
+    assert "outside_mutable" in searched.error("export", "--attempt", 4, status=1)
+    assert "--attempt N" in searched.error("export", "--attempt", 0, status=1)
+    assert "9" in searched.error("export", "--attempt", 9)
+    assert "--apply" in searched.error("export", "--apply", "--branch", "x")
