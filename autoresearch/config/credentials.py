@@ -1,8 +1,7 @@
-"""What a credential looks like, in a variable or in a file of settings."""
+"""Recognizes credentials in environment variables and in the text of settings files."""
 
 import re
 from collections.abc import Iterator
-from functools import lru_cache
 
 _ENDING = (
     r"[a-z0-9]*(?:PASS(?:WORD|WD|PHRASE)|TOKEN|SECRET|(?:API|ACCESS|SECRET|PRIVATE|ACCOUNT)KEY|AUTHIDENT)"
@@ -16,7 +15,7 @@ _NAME = re.compile(
     r"|BW_SESSION|OP_SESSION_\w+)$)",
     re.I,
 )
-# No secret themselves, but the way to a program that holds some.
+# These are not secrets, but they lead to a program that holds some.
 _KEY_SERVICES = re.compile(r"SSH_AUTH_SOCK|GPG_AGENT_INFO|KRB5CCNAME|DBUS_SESSION_BUS_ADDRESS|\w+_ASKPASS")
 _PASSWORD = re.compile(r"(PASS(WORD|WD|PHRASE)?|PWD|SECRET)$", re.I)
 _SWITCH = re.compile(r"true|false|yes|no|on|off|none|null|[01]?", re.I)
@@ -36,7 +35,7 @@ _IN_TEXT = [
     ),
     re.compile(r"(?<=PRIVATE KEY-----)(?P<value>[\s\S]{1,20000}?)(?=-----END)"),
 ]
-# Forms that only a file which is known to hold credentials can be taken to have.
+# These forms count only in a file that is known to hold credentials.
 _IN_STORES = re.compile(r"\bpassword[ \t]+([^\s=]\S*)|^(?:[^:\s]+:){4}(\S+)$|\A\s*([^\s=]+=*)\s*\Z", re.M)
 _REFERENCE = tuple("$`{/~%")  # to a variable, a command or a file
 
@@ -45,7 +44,6 @@ def is_name(name: str) -> bool:
     return bool(_NAME.search(name))
 
 
-@lru_cache(1024)  # it is asked of every variable for every job
 def in_variable(name: str, value: str) -> bool:
     """Whether it holds a credential, or leads to one."""
     if _SWITCH.fullmatch(value) or (_NUMBER.fullmatch(value) and not _PASSWORD.search(name)):
@@ -70,7 +68,7 @@ def values(text: str) -> Iterator[str]:
     for match in _LOGIN.finditer(text):
         secret = match["password"] or match["token"]
         if not secret.startswith("$"):
-            # A password such as "postgres" is also a word of honest code.
+            # A password such as "postgres" is also an ordinary word in code, so hide only the whole login.
             yield match[0] if secret.isalpha() and secret.islower() and len(secret) < 12 else secret
     for pattern in _IN_TEXT:
         for match in pattern.finditer(text):

@@ -4,6 +4,7 @@ import itertools
 import re
 from typing import Annotated, Any, Literal, Self
 
+import jmespath
 from pydantic import ConfigDict, Field, field_validator, model_validator
 
 from autoresearch.config import fields
@@ -14,13 +15,17 @@ from autoresearch.util.spellings import Also, OrOne, optional
 from autoresearch.util.values import HELD_OUT
 
 HOST_METRICS = ("@wall", "@cpu", "@rss")
-FORMATS = ("hyperfine", "pytest-benchmark", "criterion", "google-benchmark", "go-bench")
-_SLOT_COUNT = {"type": "integer", "minimum": 1, "maximum": limits.WORKERS}
-_FORMAT_ALIASES = {
-    **dict.fromkeys(("go", "go-test", "go test", "go test -bench", "gobench"), "go-bench"),
-    **dict.fromkeys(("google benchmark", "googlebenchmark", "gbench"), "google-benchmark"),
-    "pytest_benchmark": "pytest-benchmark",
+# Each result format, with the other spellings that are accepted for it. `evaluation.results.formats` has a
+# module for each.
+FORMATS: dict[str, list[str]] = {
+    "hyperfine": [],
+    "pytest-benchmark": ["pytest_benchmark"],
+    "criterion": [],
+    "google-benchmark": ["google benchmark", "googlebenchmark", "gbench"],
+    "go-bench": ["go", "go-test", "go test", "go test -bench", "gobench"],
 }
+_FORMAT_ALIASES = {alias: name for name, aliases in FORMATS.items() for alias in aliases}
+_SLOT_COUNT = {"type": "integer", "minimum": 1, "maximum": limits.WORKERS}
 
 
 class Bounds(Table):
@@ -48,10 +53,11 @@ class Splits(Table):
 
     @property
     def fractions(self) -> dict[str, float]:
-        """The shares of `dev`'s cases that are held out."""
+        """For each split that is taken from `dev`, its share of the cases."""
         return {split: share for split in HELD_OUT if (share := getattr(self, f"{split}_fraction"))}
 
     def source(self, split: str) -> str | None:
+        """The file or folder that the split comes from."""
         return self.dev if split in self.fractions else getattr(self, split)
 
     @model_validator(mode="after")
@@ -96,20 +102,20 @@ class Evaluator(Table):
     metric: str
     direction: Annotated[
         Literal["minimize", "maximize"],
-        fields.one_of(
+        fields.OneOf(
             "minimize", "maximize", minimise="minimize", maximise="maximize", min="minimize", max="maximize"
         ),
     ]
     files: fields.InnerPaths = []
     workdir: fields.InnerPath | None = None
     timeout: fields.Seconds = 900.0
-    memory: fields.Room | None = None
-    disk: fields.Room = limits.DISK_BYTES
-    pick: Annotated[Literal["only", "last"], fields.one_of("only", "last")] = "only"
+    memory: fields.ResourceLimit | None = None
+    disk: fields.ResourceLimit = limits.DISK_BYTES
+    pick: Annotated[Literal["only", "last"], fields.OneOf("only", "last")] = "only"
     pattern: str | None = None
     result: fields.InnerPath | None = None
     key: str | None = None
-    format: Annotated[str, fields.one_of(*FORMATS, **_FORMAT_ALIASES)] | None = None
+    format: Annotated[str, fields.OneOf(*FORMATS, **_FORMAT_ALIASES)] | None = None
     setup: fields.Commands = []
     checks: fields.Commands = []
     frozen: fields.GlobList = []
@@ -176,8 +182,6 @@ class Evaluator(Table):
     @classmethod
     def _key(cls, key: str | None) -> str | None:
         if key is not None:
-            import jmespath
-
             try:
                 jmespath.compile(key)
             except ValueError:
@@ -190,7 +194,7 @@ class Evaluator(Table):
     @field_validator("slots", mode="before")
     @classmethod
     def _slots(cls, slots: Any) -> Any:
-        """A number stands for so many that add nothing to the environment."""
+        """A number means that many slots, with no variables of their own."""
         if type(slots) is int and 1 <= slots <= limits.WORKERS:
             return [{}] * slots
         if not (slots and isinstance(slots, list) and all(isinstance(each, dict) for each in slots)):

@@ -1,4 +1,4 @@
-"""Field types for both files. Each takes what people type, and stores one spelling of it."""
+"""Field types for the objective and evaluator files. Each accepts several spellings, and stores one."""
 
 import difflib
 import math
@@ -28,6 +28,7 @@ def nearest(word: str, known: Iterable[str]) -> str | None:
 
 
 class Table(BaseModel):
+    # A subclass's docstring says where in the file its keys go. The message for a misplaced key quotes it.
     model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
 
     @model_validator(mode="before")
@@ -50,11 +51,9 @@ class Table(BaseModel):
         return f"The keys here are {', '.join(cls.model_fields)}"
 
 
-def _toml(value: object) -> str:
-    return f'"{value}"' if isinstance(value, str) else str(value).lower()
+class OneOf:
+    """In an Annotated type: one of these words in any letter case, or an alias of one."""
 
-
-class _OneOf:
     def __init__(self, *words: str, **aliases: str) -> None:
         self._words, self._aliases = words, aliases
 
@@ -72,18 +71,13 @@ class _OneOf:
         return {"anyOf": [{"enum": list(self._words)}, others]}
 
 
-def one_of(*words: str, **aliases: str) -> _OneOf:
-    """In an Annotated type: one of these words in any case, or an alias of it."""
-    return _OneOf(*words, **aliases)
-
-
 def _listed(value: object) -> object:
     return [value] if isinstance(value, str) else value
 
 
 def _not_boolean(value: object) -> object:
     if isinstance(value, bool):
-        raise ValueError(f"{_toml(value)} is not a number")
+        raise ValueError(f"{str(value).lower()} is not a number")
     if isinstance(value, str) and "," in value:
         raise ValueError(f"the comma in {value!r} could mark decimals or thousands; leave it out")
     return value
@@ -115,7 +109,7 @@ def _absolute(text: str) -> str:
     return path
 
 
-def _off(value: object) -> object:
+def _sandbox_switch(value: object) -> object:
     return {False: "off", True: "required"}[value] if isinstance(value, bool) else value
 
 
@@ -135,13 +129,14 @@ def _glob(text: str) -> str:
             "Name the whole file"
         )
     path = _relative(_few_alternatives(text))
-    return "**" if path == "." else path + "/" * _slashes(text).endswith("/")
+    if path == ".":
+        return "**"
+    return path + "/" if _slashes(text).endswith("/") else path
 
 
 def _few_alternatives(text: str) -> str:
-    if math.prod(group.count(",") + 1 for group in text.split("{")) > 1000 or re.search(
-        r"\{[^}]*\.\.", text
-    ):  # braces multiply
+    alternatives = math.prod(group.count(",") + 1 for group in text.split("{"))  # braces multiply
+    if alternatives > 1000 or re.search(r"\{[^}]*\.\.", text):
         raise ValueError(
             f"{text[:80]!r} has too many alternatives, or a range; use a wildcard, or several globs"
         )
@@ -223,7 +218,7 @@ def _variables(variables: Any) -> Any:
 
 
 def scheduler(address: str) -> str:
-    """Spelled as Dask prints it."""
+    """The address of a Dask scheduler, spelled as Dask prints it."""
     found = re.fullmatch(
         r"(tcp://|tls://)?([\w.-]+|\[[\da-f:.]+\]):(\d{1,5})/?", address.strip().lower(), re.ASCII
     )
@@ -251,7 +246,7 @@ def _enough_to_run_in(size: int) -> int:
     return size
 
 
-Room = Annotated[Bytes, AfterValidator(_enough_to_run_in)]
+ResourceLimit = Annotated[Bytes, AfterValidator(_enough_to_run_in)]
 Margin = Annotated[
     float | str,
     BeforeValidator(lambda value: units.Margin.parse(value).stored()),
@@ -265,8 +260,8 @@ Surfaces = Annotated[list[Annotated[str, AfterValidator(_surface)]], BeforeValid
 AbsolutePaths = Annotated[list[Annotated[str, AfterValidator(_absolute)]], BeforeValidator(_listed), OrOne()]
 SandboxSetting = Annotated[
     Literal["off", "auto", "required"],
-    one_of("off", "auto", "required", none="off"),
-    BeforeValidator(_off),
+    OneOf("off", "auto", "required", none="off"),
+    BeforeValidator(_sandbox_switch),
     Also({"type": "boolean"}),
 ]
 Words = Annotated[list[str], BeforeValidator(_listed), OrOne()]

@@ -10,7 +10,7 @@ from pydantic import AfterValidator, JsonValue, StrictBool, StrictFloat, StrictI
 from autoresearch.config import fields, keypaths
 from autoresearch.config.fields import Table
 
-_WAYS = ("shrink", "grow", "fall", "rise", "stay", "edit")
+_DIRECTIONS = ("shrink", "grow", "fall", "rise", "stay", "edit")
 _PRESETS = resources.files(__package__) / "presets"
 KeyPath = Annotated[str, AfterValidator(fields.key_path)]
 
@@ -19,7 +19,7 @@ class Rule(Table):
     """Under [[guards]] in the objective file."""
 
     key: KeyPath
-    only: Annotated[Literal["shrink", "grow", "fall", "rise", "stay", "edit"], fields.one_of(*_WAYS)]
+    only: Annotated[Literal["shrink", "grow", "fall", "rise", "stay", "edit"], fields.OneOf(*_DIRECTIONS)]
     order: list[StrictBool | StrictInt | StrictFloat | StrictStr] | None = None  # low to high
     absent: JsonValue = None  # what a missing key counts as
     inherits: KeyPath | None = None  # where this key is set, a missing one could be anything

@@ -1,4 +1,4 @@
-"""Read a TOML file into a spec, or say what is wrong with it."""
+"""Reads a TOML file into a model, or says what is wrong with it."""
 
 import re
 import tomllib
@@ -53,7 +53,8 @@ def validate(model: type[T], table: dict[str, Any], source: str) -> T:
             place = ".".join(str(part) for part in problem["loc"] if not _is_type_name(part))
             problems.setdefault(place, _explain(problem))
         lines = [f"{place}: {message}" if place else message for place, message in problems.items()]
-        raise InputError(f"{source}: " + ("\n  " * (len(lines) > 1)) + "\n  ".join(lines)) from None
+        separator = "\n  " if len(lines) > 1 else ""
+        raise InputError(separator.join([f"{source}: ", *lines])) from None
 
 
 def _is_type_name(part: object) -> bool:
@@ -75,6 +76,7 @@ def _explain(problem: Any) -> str:
 
 
 def _parse(source: str, path: Path) -> dict[str, Any]:
+    """A line that TOML refuses is tried once more, with literal backslashes or ordinary spaces."""
     original = re.split(r"\r*\n|\r", source.rstrip("\x1a"))
     lines = list(original)
     while True:
@@ -85,16 +87,16 @@ def _parse(source: str, path: Path) -> dict[str, Any]:
         except ValueError as error:
             found = re.search(r"at line (\d+)", str(error))
             index = int(found[1]) - 1 if found else len(lines) - 1
-            mended = _mend(original[index], str(error))
-            if mended in (lines[index], original[index]):
+            fixed = _fix_line(original[index], str(error))
+            if fixed in (lines[index], original[index]):
                 raise InputError(
                     f"{path} is not valid TOML: {error}\n  {text.one_line(original[index])}\n"
                     + _hint(original[index])
                 ) from None
-            lines[index] = mended
+            lines[index] = fixed
 
 
-def _mend(line: str, error: str) -> str:
+def _fix_line(line: str, error: str) -> str:
     if "Unescaped" in error or "hex value" in error:
         # One backslash that is no TOML escape shows that the writer meant all of them literally.
         return re.sub(r'\\[\\"]|\\', lambda match: match[0] if len(match[0]) == 2 else "\\\\", line)

@@ -51,9 +51,9 @@ class Parameter(Table):
 
 
 Price = Annotated[fields.Number, Field(ge=0)]
-Rule = Annotated[Literal["greedy", "confirm", "strict"], fields.one_of("greedy", "confirm", "strict")]
+Rule = Annotated[Literal["greedy", "confirm", "strict"], fields.OneOf("greedy", "confirm", "strict")]
 
-# The first of each is required.
+# The keys of each built-in kind. The first is required.
 _KEYS_OF = {
     "command": ("command",),
     "tune": ("parameters", "sampler", "startup", "candidates", "changes"),
@@ -68,7 +68,7 @@ class Program(Table):
 
     kind: str | None = None
     timeout: fields.Seconds = 900.0
-    disk: fields.Room = limits.DISK_BYTES
+    disk: fields.ResourceLimit = limits.DISK_BYTES
     sandbox: fields.SandboxSetting | None = None
     writable: fields.AbsolutePaths = []
     readable: fields.AbsolutePaths = []
@@ -91,7 +91,7 @@ class Program(Table):
     @model_validator(mode="before")
     @classmethod
     def _kind(cls, table: Any) -> Any:
-        """One line is enough, as in agent = "claude"."""
+        """A kind's required key implies the kind, so agent = "claude" is enough."""
         if not isinstance(table, dict):
             return table
         implied = next((kind for kind, keys in _KEYS_OF.items() if keys and table.get(keys[0])), None)
@@ -125,7 +125,7 @@ class Program(Table):
 class Strategy(Table):
     """Under [proposer] in the objective file."""
 
-    sampler: Annotated[Literal["tpe", "random"], fields.one_of("tpe", "random")] | None = None
+    sampler: Annotated[Literal["tpe", "random"], fields.OneOf("tpe", "random")] | None = None
     startup: fields.Count | None = None
     candidates: Annotated[fields.Count, Field(le=10_000)] | None = None
     changes: Annotated[fields.Count, Also(text(any_case(["all"])))] | None = None  # None is "all"
@@ -161,7 +161,7 @@ class Proposer(Program, Strategy):
 
 
 def with_function(name: str, table: dict[str, Any]) -> dict[str, Any]:
-    """An objective's table, with that Python function as its proposer. What any kind may have stays."""
+    """An objective's table, with that Python function as its proposer. Keys that all kinds share stay."""
     of_a_kind = {key for keys in _KEYS_OF.values() for key in keys}
     given = table["proposer"] if isinstance(table.get("proposer"), dict) else {}
     shared = {key: value for key, value in given.items() if key not in of_a_kind}
@@ -218,7 +218,7 @@ class Selection(Table):
     max_pairs: Annotated[fields.Integer, Field(ge=2)] | None = None  # None follows the budget
     final_pairs: Annotated[fields.Integer, Field(ge=0)] | None = None
     holdout_gate: Annotated[
-        Literal["not-worse", "better"], fields.one_of("not-worse", "better", not_worse="not-worse")
+        Literal["not-worse", "better"], fields.OneOf("not-worse", "better", not_worse="not-worse")
     ] = "not-worse"
 
     @field_validator("final_pairs")
@@ -232,7 +232,7 @@ class Selection(Table):
 class Search(Table):
     """Under [search] in the objective file."""
 
-    strategy: Annotated[Literal["best", "archive"], fields.one_of("best", "archive")] = "best"
+    strategy: Annotated[Literal["best", "archive"], fields.OneOf("best", "archive")] = "best"
     repairs: Annotated[fields.Integer, Field(ge=0)] | None = None  # in a row; None is 1 for the archive
     workers: Annotated[fields.Count, Field(le=limits.WORKERS)] = 1
     proposals: fields.Count | None = None  # at one time; None follows `workers`

@@ -1,4 +1,4 @@
-"""The reasons for a verdict, in the groups that decisions go by. docs/runs.md says what each means."""
+"""The reasons for a verdict, grouped by how decisions treat them. docs/runs.md says what each means."""
 
 from autoresearch.util.values import Verdict
 
@@ -31,5 +31,5 @@ _NO_ANSWER = ("verifier_error", "holdout_failed", "holdout_unusable", "incumbent
 
 
 def verdict_for(veto: str) -> Verdict:
-    """Of an attempt that one of the verifier's checks has stopped for this reason."""
+    """The verdict for an attempt that one of the verifier's checks stopped, with the reason `veto`."""
     return "refused" if veto in REFUSALS else "failed" if veto in _NO_ANSWER else "rejected"

@@ -1,4 +1,4 @@
-"""JSON Schemas of the two files, for editors. They check keys and values, but not how keys go together."""
+"""JSON Schemas of the objective and evaluator files, for editors. They do not check how keys go together."""
 
 import tomllib
 from importlib.resources import files
@@ -12,7 +12,20 @@ from autoresearch.config.objective import Objective
 from autoresearch.util.spellings import NUMBER, Schema, any_case, text
 
 MODELS: dict[str, type[Table]] = {"objective": Objective, "evaluator": Evaluator}
-_TRUTHS = ("true", "false", "yes", "no", "on", "off", "t", "f", "y", "n", "1", "0")  # as pydantic reads them
+_BOOLEANS = (
+    "true",
+    "false",
+    "yes",
+    "no",
+    "on",
+    "off",
+    "t",
+    "f",
+    "y",
+    "n",
+    "1",
+    "0",
+)  # as pydantic reads them
 _BOUNDS = {"ge": "minimum", "gt": "exclusiveMinimum", "le": "maximum", "lt": "exclusiveMaximum"}
 
 
@@ -28,7 +41,7 @@ def schema(kind: str) -> Schema:
 
 
 class _AsTyped(GenerateJsonSchema):
-    """TOML has no null, and a number or a truth may stand in quotes."""
+    """TOML has no null, and a number or a boolean may be in quotes."""
 
     def nullable_schema(self, schema: Any) -> Schema:
         return self.generate_inner(schema["schema"])
@@ -50,7 +63,7 @@ class _AsTyped(GenerateJsonSchema):
         others = (
             []
             if schema.get("strict")
-            else [text(any_case(_TRUTHS)), {"type": "integer", "minimum": 0, "maximum": 1}]
+            else [text(any_case(_BOOLEANS)), {"type": "integer", "minimum": 0, "maximum": 1}]
         )
         return {"anyOf": [super().bool_schema(schema), *others]}
 
@@ -82,7 +95,7 @@ def _guard_as_typed(stored: Schema, rule: Schema) -> Schema:
 
 
 def _tidy(node: Any, tables: dict[str, Schema]) -> Any:
-    """References are filled in, and choices within choices made one."""
+    """Inline the references, and flatten nested choices."""
     if isinstance(node, list):
         return [_tidy(each, tables) for each in node]
     if not isinstance(node, dict):

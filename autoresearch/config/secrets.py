@@ -1,4 +1,4 @@
-"""Keep the values of credentials out of everything that is recorded."""
+"""Keeps the values of credentials out of everything that is recorded."""
 
 import glob
 import os
@@ -21,7 +21,7 @@ def looks_secret(name: str, value: str) -> bool:
 
 
 def from_environment(declared: Iterable[str]) -> dict[str, str]:
-    """Name the values to hide: those of `pass_env`, and the credentials in other variables.
+    """The values to hide, by name: those of `pass_env`, and the credentials in other variables.
 
     Hiding a very short value would shred the logs, and show the value by what is missing.
     """
@@ -46,7 +46,7 @@ def of_programs(evaluator: Evaluator, programs: Sequence[Program]) -> dict[str, 
 
 
 def from_files(readable: Iterable[str]) -> dict[str, str]:
-    """The credentials that a job can read since `readable` opens them, by the names of their files."""
+    """The credentials in the files that `readable` opens to a job, by file name."""
     found: dict[str, list[str]] = {}
     for root in map(os.path.expanduser, readable):
         for path in filter(os.path.isfile, (root, *sorted(glob.glob(f"{glob.escape(root)}/*")))):
@@ -58,7 +58,7 @@ def from_files(readable: Iterable[str]) -> dict[str, str]:
 
 
 def with_logins(known: dict[str, str], tokens: Iterable[str]) -> dict[str, str]:
-    """A token that has been renewed stays hidden."""
+    """Add an agent's login tokens to the `known` secrets. Earlier tokens stay hidden after a renewal."""
     return known | _numbered(
         "login", [*(value for name, value in known.items() if name.startswith("login")), *tokens]
     )
@@ -76,6 +76,8 @@ def _numbered(name: str, values: Iterable[str]) -> dict[str, str]:
 
 
 class Redactor:
+    """Replaces each secret by `[hidden NAME]`."""
+
     def __init__(self, secrets: dict[str, str]) -> None:
         self._names = {os.fsencode(value): name for name, value in secrets.items()}
         longest_first = sorted(self._names, key=len, reverse=True)
@@ -86,7 +88,7 @@ class Redactor:
         return {name for value, name in self._names.items() if value in data}
 
     def hide(self, data: bytes) -> bytes:
-        if self._pattern is None or not self.find(data):
+        if self._pattern is None:
             return data
         return self._pattern.sub(lambda match: f"[hidden {self._names[match[0]]}]".encode(), data)
 
@@ -95,12 +97,12 @@ class Redactor:
         for value, name in self._names.items():
             # A message may quote a value cut short.
             first, *others = data.split(value[:_PREFIX])
-            rests = (other[_shared(other, value[_PREFIX:]) :] for other in others)
+            rests = (other[_common_length(other, value[_PREFIX:]) :] for other in others)
             data = f"[hidden {name}]".encode().join([first, *rests]) if len(value) > _PREFIX else data
         return data.decode(errors="replace")
 
     def prose(self, text: str) -> str:
-        """As it may be recorded."""
+        """Hide secrets, and cut the text to the length that is recorded."""
         return self.hide_text(text)[: limits.PROSE_CHARACTERS]
 
     def feed(self, chunk: bytes) -> bytes:
@@ -124,7 +126,6 @@ def redactor(config: RunConfig) -> Redactor:
     return Redactor(of_run(config))
 
 
-def _shared(one: bytes, other: bytes) -> int:
-    return next(
-        (n for n, (a, b) in enumerate(zip(one, other, strict=False)) if a != b), min(len(one), len(other))
-    )
+def _common_length(one: bytes, other: bytes) -> int:
+    differences = (n for n, (a, b) in enumerate(zip(one, other, strict=False)) if a != b)
+    return next(differences, min(len(one), len(other)))

@@ -16,7 +16,7 @@ def is_certain(evaluator: Evaluator) -> bool:
 
 
 def is_likely(metric: str, unit: str = "") -> bool:
-    """By whole words, since `sentiment` is no time."""
+    """Guess from whole words, since `sentiment` contains `time`."""
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", metric)
     words = re.findall(r"[^\W\d_]+\d*", f"{spaced} {unit}".lower())
     return any(map(_TIME.fullmatch, words)) and not any(map(_QUALITY.fullmatch, words))

@@ -1,1 +1,1 @@
-"""Files of cases: reading them, and dividing them into splits and parts."""
+"""Reads files of cases, and divides them into splits and parts."""

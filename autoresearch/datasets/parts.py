@@ -1,4 +1,4 @@
-"""Parts of a held-out split: families of cases, the share that the gate sees, and parts of a file of cases."""
+"""Divides a held-out split's cases into the share that the gate sees, and the parts that measure the gain."""
 
 import hashlib
 import re
@@ -11,11 +11,11 @@ from autoresearch.util.limits import MIB
 
 GATE = "gate"  # any other part is named "N/COUNT", from 1
 GATE_SHARE = 0.4
-FEWEST_ROWS = 40
-LARGEST_FILE = 64 * MIB  # that is cut up, since it is read again for each part
-FEWEST = 5  # cases, families or parts that an interval can rest on
+FEWEST_ROWS = 40  # in a file that is divided into parts
+LARGEST_FILE = 64 * MIB  # a larger one stays whole, since it would be read again for each part
+FEWEST = 5  # cases, families or parts that a confidence interval needs
 FEWEST_FOR_GATE = 2
-_FEWEST_FAMILIES = 12  # fewer are categories that every sample would have, and not draws
+_FEWEST_FAMILIES = 12  # with fewer, they are fixed categories and not a random sample
 _FAMILY = re.compile(r"(.+)[/:#_. -][^/:#_. -]+")
 
 Groups = list[list[str]]  # case ids; those of one group may pass and fail together
@@ -56,18 +56,18 @@ def is_for_gate(id: str) -> bool:
 
 
 def count(rows: int, split: str) -> int:
-    """The parts that a gain is measured in. Each is an evaluation, and should have ten cases or more."""
+    """How many parts the gain is measured in. Each is an evaluation, and should have ten cases or more."""
     usable = rows * (1 - GATE_SHARE) if split == "holdout" else rows
     return min(max(int(usable) // 10, 6), 10)
 
 
 def share(rows: int, split: str) -> float:
-    """The size of a part, over that of the gate's part or of the whole sealed split."""
+    """The size of a part, relative to the gate's part or to the whole sealed split."""
     return ((1 - GATE_SHARE) / GATE_SHARE if split == "holdout" else 1) / count(rows, split)
 
 
 def members(ids: set[str], split: str, part: str) -> set[str]:
-    """A family stays in one part, unless there are more parts than families."""
+    """The ids in `part`. A family stays in one part, unless there are more parts than families."""
     division = (split == "holdout" and divide(ids)) or Division([], groups(ids))
     if part == GATE:
         return {id for group in division.gate for id in group}
@@ -83,7 +83,7 @@ def members(ids: set[str], split: str, part: str) -> set[str]:
 
 
 def _hashed(id: str) -> float:
-    """Unrelated to the hash by which a fraction chose the case for the holdout."""
+    """A number from 0 to 1, independent of the hash that put the case into the holdout."""
     digest = hashlib.sha256(b"part\n" + id.encode(errors="backslashreplace")).digest()
     return int.from_bytes(digest[:8]) / 2**64
 

@@ -1,4 +1,4 @@
-"""A file of cases as its rows, in any of the formats, with the text that each row has there."""
+"""Parses a CSV, TSV, JSON, JSON Lines or text file into rows. Each keeps its text, to be written back unchanged."""
 
 import csv
 import io
@@ -8,15 +8,15 @@ import re
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import lru_cache
 from pathlib import PurePosixPath
 from typing import Any, NamedTuple
 from unicodedata import normalize
 
-from autoresearch.util.text import decode, one_line
+from autoresearch.util.text import one_line
 
 TABLES, LINES_OF_JSON, TEXT = (".csv", ".tsv", ".tab"), (".jsonl", ".ndjson"), (".txt", ".text", ".lst", "")
 SUFFIXES = (*TABLES, *LINES_OF_JSON, ".json", *TEXT)
+SEPARATORS = ",\t;|"
 
 _TITLE_ROWS = 20
 _SPACE = re.compile(r"[ \t\r\n]*")
@@ -24,29 +24,33 @@ _JSON = json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=str)  # 
 BY_HAND = "or divide it yourself and name each part under [splits]"
 
 
-class Row(NamedTuple):
+class FileRow(NamedTuple):
     line: int
     source: str
     fields: dict[str, Any]
-    id: str | None = None  # where its place gives it one
+    id: str | None = None  # a line of plain text, or its key in a JSON object
 
 
 @dataclass
 class Layout:
-    """`rows` is lazy, so that a file that was cut short still gives its beginning."""
+    """The rows of a file, and the text before, between and after them.
 
-    rows: Iterable[Row]
+    `rows` is lazy, so that a file that was cut short still gives its beginning.
+    """
+
+    rows: Iterable[FileRow]
     head: str = ""
     between: str = ""
     tail: str = ""
 
 
-def take_apart(text: str, name: str, id_key: str | None, tolerant: bool = False) -> Layout:
+def parse(text: str, name: str, id_key: str | None, tolerant: bool = False) -> Layout:
+    """Raises ValueError. `tolerant` accepts a file that can be read, although it could not be divided."""
     suffix = PurePosixPath(name).suffix.lower()
     if suffix not in SUFFIXES:
         raise ValueError(f"it is not CSV, TSV, JSON Lines, JSON or .txt. Convert it, {BY_HAND}.")
     if "\0" in text[:1024]:
-        raise ValueError(f"it has NUL bytes, so it is not text. Save it as text, {BY_HAND}.")
+        raise ValueError(f"it has NUL bytes, so it is not text. Save it as UTF-8, {BY_HAND}.")
     if not text.strip():
         return Layout([])
     if suffix in TABLES:
@@ -54,7 +58,7 @@ def take_apart(text: str, name: str, id_key: str | None, tolerant: bool = False)
     if suffix in TEXT:
         if id_key and not tolerant:
             raise ValueError("in plain text each line is its own id. Remove `id` from [splits].")
-        return Layout(Row(number, line, {}, line.strip()) for number, line in _lines(text))
+        return Layout(FileRow(number, line, {}, line.strip()) for number, line in _lines(text))
     # Either kind of JSON is often saved under the other's suffix.
     is_list = re.match(r"\s*\[\s*\{", text)
     if (suffix in LINES_OF_JSON and not is_list) or re.match(r"\s*\{.*\}[ \t]*[\r\n]\s*\{", text):
@@ -66,13 +70,13 @@ def _lines(text: str) -> Iterator[tuple[int, str]]:
     return ((number, line) for number, line in enumerate(io.StringIO(text, newline=""), 1) if line.strip())
 
 
-def records(text: str, delimiter: str, quoted: bool) -> Iterator[tuple[int, str, list[str]]]:
-    """Each record's first line, its text and its cells."""
+def records(text: str, separator: str, quoted: bool = True) -> Iterator[tuple[int, str, list[str]]]:
+    """Each row of a table: the number of its first line, its text and its cells."""
     csv.field_size_limit(max(csv.field_size_limit(), len(text)))
     stream, line, start = io.StringIO(text, newline=""), 1, 0
     reader = csv.reader(
         stream,
-        delimiter=delimiter,
+        delimiter=separator,
         quoting=csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE,
         strict=True,
         skipinitialspace=True,
@@ -87,51 +91,63 @@ def records(text: str, delimiter: str, quoted: bool) -> Iterator[tuple[int, str,
         ) from None
 
 
-def _table(text: str, delimiters: str, id_key: str | None, tolerant: bool) -> Layout:
+def split_line(line: str, separator: str) -> list[str]:
+    """The cells of a line that may not belong to a table at all, so its quotes need not pair up."""
+    with suppress(csv.Error):
+        return [cell.strip() for cell in next(csv.reader([line], delimiter=separator, skipinitialspace=True))]
+    return []
+
+
+def _header(text: str, separators: str, id_key: str | None) -> tuple[int, str, list[str]] | None:
+    """The likeliest header's line, separator and cells: one with an id column, then the widest, then the first."""
     headers = []
-    for delimiter in delimiters:
+    for separator in separators:
         titled = False
         with suppress(ValueError):
-            for line, source, cells in itertools.islice(records(text, delimiter, True), _TITLE_ROWS):
+            for line, source, cells in itertools.islice(records(text, separator), _TITLE_ROWS):
                 width, named = sum(map(bool, cells)), id_column(cells, id_key) is not None
                 if source.startswith(("#", "sep=")) and not named:
                     continue
                 if width > 1 or (width and not titled):
-                    headers.append(((named, width, -line), line, delimiter, cells))
+                    headers.append(((named, width, -line), line, separator, cells))
                 if width > 1:
                     break
                 titled |= bool(width)
-    if not headers:
-        return Layout(Row(line, source, {}) for line, source, _ in records(text, ",", True) if source.strip())
-    _, first, delimiter, columns = max(headers, key=lambda header: header[0])
+    return max(headers, key=lambda header: header[0])[1:] if headers else None
+
+
+def _table(text: str, separators: str, id_key: str | None, tolerant: bool) -> Layout:
+    if not (header := _header(text, separators, id_key)):
+        return Layout(FileRow(line, source, {}) for line, source, _ in records(text, ",") if source.strip())
+    first, separator, columns = header
     quoted = True
-    if delimiter == "\t":  # most writers of TSV quote nothing
+    if separator == "\t":  # most writers of TSV quote nothing
         try:
-            all(records(text, delimiter, True))
+            all(records(text, separator))
         except ValueError:
             quoted = False
     key = id_column(columns, id_key)
     if key is not None and columns.count(key) > 1 and not tolerant:
         raise ValueError(f"two columns are named {key}. Rename one.")
 
-    def rows() -> Iterator[Row]:
-        for line, source, cells in records(text, delimiter, quoted):
+    def rows() -> Iterator[FileRow]:
+        for line, source, cells in records(text, separator, quoted):
             if line > first and any(cells) and cells != columns:
                 if any(cells[len(columns) :]) and key not in (None, columns[0]) and not tolerant:
                     raise ValueError(
                         f"line {line} has more cells than the header, so its id is in doubt. "
-                        f"Put quotes around cells that contain {delimiter!r}."
+                        f"Put quotes around cells that contain {separator!r}."
                     )
-                yield Row(line, source, dict(zip(columns, cells + [""] * len(columns), strict=False)))
+                yield FileRow(line, source, dict(zip(columns, cells + [""] * len(columns), strict=False)))
 
-    head = itertools.takewhile(lambda record: record[0] <= first, records(text, delimiter, quoted))
+    head = itertools.takewhile(lambda record: record[0] <= first, records(text, separator, quoted))
     return Layout(rows(), "".join(source for _, source, _ in head))
 
 
-def _json_lines(text: str) -> Iterator[Row]:
+def _json_lines(text: str) -> Iterator[FileRow]:
     for number, line in _lines(text):
         try:
-            yield Row(number, line, _fields(_JSON.decode(line)))
+            yield FileRow(number, line, _fields(_JSON.decode(line)))
         except json.JSONDecodeError as error:
             raise ValueError(
                 f"line {number} is not JSON ({error.msg}). Put one whole object on each line."
@@ -156,11 +172,11 @@ def _json(text: str, id_key: str | None, tolerant: bool) -> Layout:
         if lists and (len(lists) < len(whole) or len(whole) <= 3):
             if not tolerant:
                 raise ValueError(f"its cases seem to be inside {one_line(lists[0])!r}. {wanted}")
-            return Layout(Row(1, "", _fields(each)) for key in lists for each in whole[key])
+            return Layout(FileRow(1, "", _fields(each)) for key in lists for each in whole[key])
         if not tolerant and (id_column(whole, id_key) is not None or {"columns", "data"} <= whole.keys()):
             raise ValueError(f"its keys seem to be columns, and not ids. {wanted}")
 
-    def rows() -> Iterator[Row]:
+    def rows() -> Iterator[FileRow]:
         start, line = opening + 1, text.count("\n", 0, opening) + 1
         while text[(at := _skip(text, start)) : at + 1] not in "]}":
             key = None
@@ -168,7 +184,9 @@ def _json(text: str, id_key: str | None, tolerant: bool) -> Layout:
                 key, at = _JSON.raw_decode(text, at)
                 at = _skip(text, _skip(text, at) + 1)
             value, end = _JSON.raw_decode(text, at)
-            yield Row(line + text.count("\n", start, at), text[start:end], _fields(value), key and str(key))
+            yield FileRow(
+                line + text.count("\n", start, at), text[start:end], _fields(value), key and str(key)
+            )
             following = _skip(text, end) + text.startswith(",", _skip(text, end))
             start, line = following, line + text.count("\n", start, following)
 
@@ -186,22 +204,15 @@ def _fields(value: Any) -> dict[str, Any]:
 
 
 def id_column(columns: Collection[str], id_key: str | None) -> str | None:
+    """The column that identifies a case. An exact match comes before one in another letter case."""
     wanted = id_key or "id"
     if wanted in columns:
         return wanted
-    return next((column for column in columns if _folded(column) == _folded(wanted)), None)
+    folded = normalized(wanted).casefold()
+    return next((column for column in columns if normalized(column).casefold() == folded), None)
 
 
-@lru_cache(maxsize=4096)
-def _folded(column: str) -> str:
-    return clean(column).casefold()
-
-
-def clean(text: str) -> str:
-    """The same characters, whatever the encoding, the line endings and the system that wrote them."""
-    if not text.isascii():
-        try:
-            text = decode(text.encode(errors="surrogateescape"))
-        except UnicodeEncodeError:  # JSON can spell half a surrogate pair
-            text = text.encode(errors="backslashreplace").decode()
+def normalized(text: str) -> str:
+    """The same characters, whatever the line endings and the way that accents were composed."""
+    text = text.encode(errors="backslashreplace").decode()  # JSON can spell half a surrogate pair
     return re.sub(r"\r\n?", "\n", normalize("NFC", text)).strip()

@@ -1,10 +1,10 @@
-"""Find the rows that a spreadsheet adds around the cases: totals, averages and a closing note."""
+"""Refuses the rows that a spreadsheet adds around the cases: totals, averages and a closing note."""
 
 import re
 from collections import Counter
 from collections.abc import Sequence
 
-from autoresearch.datasets.rows import Row, clean
+from autoresearch.datasets.rows import FileRow, normalized
 from autoresearch.util.text import one_line
 
 _LABEL = re.compile(
@@ -18,10 +18,10 @@ _LABEL = re.compile(
 _FIGURE = re.compile(r"[\W\d]*(?:e[-+]?\d+)?|=.*|#.*[!?]|n/?a|nan", re.IGNORECASE)
 
 
-def refuse(rows: Sequence[Row]) -> None:
-    """Raise ValueError for the first row that has such a label, and otherwise only figures.
+def refuse(rows: Sequence[FileRow]) -> None:
+    """Raise ValueError for the first row that has a label such as Total, and otherwise only numbers.
 
-    A case may itself be called `sum`, so the row must also stand at an end, or leave out what cases have.
+    A case may itself be called `sum`, so the row must also stand at an end, or lack a cell that all cases have.
     """
     _refuse_note(rows)
     labels = {index: label for index, row in enumerate(rows) if (label := _label(row))}
@@ -40,8 +40,8 @@ def refuse(rows: Sequence[Row]) -> None:
             )
 
 
-def _refuse_note(rows: Sequence[Row]) -> None:
-    """A last row with one cell that reads as no id does, under cases that all have more."""
+def _refuse_note(rows: Sequence[FileRow]) -> None:
+    """A note is a last row of one cell that does not look like an id, under rows that all have more cells."""
     cells = [*_filled(rows[-1]).values()] if len(rows) > 1 else []
     if len(cells) == 1 and re.search(r"\s|^\W+$", cells[0]):
         above = ([*_filled(row).values()] for row in rows[:-1])
@@ -52,13 +52,13 @@ def _refuse_note(rows: Sequence[Row]) -> None:
             )
 
 
-def _filled(row: Row) -> dict[str, str]:
+def _filled(row: FileRow) -> dict[str, str]:
     cells = ((column, str(cell).strip()) for column, cell in row.fields.items() if cell is not None)
     return {column: cell for column, cell in cells if cell}
 
 
-def _label(row: Row) -> str:
+def _label(row: FileRow) -> str:
     words = (cell for cell in _filled(row).values() if not _FIGURE.fullmatch(cell))
     first = next(words, "")
-    is_label = len(row.fields) > 1 and len(first) < 100 and _LABEL.fullmatch(clean(first))
-    return clean(first) if is_label and all(word == first for word in words) else ""
+    is_label = len(row.fields) > 1 and len(first) < 100 and _LABEL.fullmatch(normalized(first))
+    return normalized(first) if is_label and all(word == first for word in words) else ""

@@ -1,6 +1,6 @@
-"""Registered evaluators, and how one measures a tree.
+"""Registers evaluators, and runs them to measure a tree.
 
-The `registry` copies an evaluator's `sources`, and `pins` them. The loop gives an order to an `executor`, whose
-places are this machine's slots or a `cluster`'s. Each is a `station`, where `benches` take turns. A `bench` runs
-the commands in their `confinement`, and `results` reads the score.
+The `registry` copies an evaluator's `sources` and `pins` them by content. The loop hands each job to an
+`executor`, such as the `local` one. There, a `workspace` builds the tree and runs the evaluator's commands in
+their `confinement`, and `results` reads the score.
 """

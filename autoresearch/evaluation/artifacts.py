@@ -1,4 +1,4 @@
-"""What an evaluation makes that is worth keeping, such as a trained model, stored by hash."""
+"""Stores the files that an evaluator lists under `artifacts`, such as a trained model, by hash."""
 
 import hashlib
 import os
@@ -22,21 +22,21 @@ _OVERLAP = 64 * limits.KIB  # so that a secret across two reads is still seen
 
 class Artifacts:
     def __init__(self, folder: Path, patterns: Sequence[str] = (), outbox: Path | None = None) -> None:
-        """What is collected waits in `outbox`, where `keep_only` cannot take it before it is on record."""
+        """`collect` writes to `outbox`, so that `keep_only` cannot delete a file before it is recorded."""
         self._folder, self._patterns, self.outbox = folder, patterns, outbox or folder
 
     def clear(self, worktree: Worktree) -> None:
-        """A parent's, which came with its cache, must not pass for this tree's."""
-        for path in self._made(worktree):
+        """Delete those that came with a parent's cache, which would be mistaken for this tree's."""
+        for path in self._matching(worktree):
             (worktree.path / path).unlink()
 
     def collect(self, worktree: Worktree, redactor: Redactor) -> Manifest:
-        made = self._made(worktree)
-        size = sum(status.st_size for status in made.values())
-        if len(made) > limits.ARTIFACT_FILES or size > limits.ARTIFACT_BYTES:
+        found = self._matching(worktree)
+        size = sum(status.st_size for status in found.values())
+        if len(found) > limits.ARTIFACT_FILES or size > limits.ARTIFACT_BYTES:
             raise Failure(
                 "bad_result",
-                f"`artifacts` match {len(made):,} files of {show_bytes(size)}; the limit is "
+                f"`artifacts` match {len(found):,} files of {show_bytes(size)}; the limit is "
                 f"{limits.ARTIFACT_FILES:,} files and {show_bytes(limits.ARTIFACT_BYTES)}.",
             )
         return {
@@ -44,10 +44,11 @@ class Artifacts:
                 "digest": self._store(worktree, path, redactor),
                 "executable": bool(status.st_mode & 0o100),
             }
-            for path, status in sorted(made.items())
+            for path, status in sorted(found.items())
         }
 
     def adopt(self, manifest: Manifest, outbox: Path) -> None:
+        """Move collected files from `outbox` into the store."""
         if manifest:
             self._folder.mkdir(exist_ok=True)
             for path in set(map(self.path, manifest.values())):
@@ -57,14 +58,14 @@ class Artifacts:
     def keep_only(self, state: State) -> None:
         """Drop all but those of accepted attempts, and of attempts in flight."""
         if self._folder.is_dir():
-            holders = (each.with_artifacts for each in (*state.accepted, *state.in_flight.values()))
-            kept = {each["digest"] for sample in holders if sample for each in sample.artifacts.values()}
+            samples = (each.with_artifacts for each in (*state.accepted, *state.in_flight.values()))
+            kept = {each["digest"] for sample in samples if sample for each in sample.artifacts.values()}
             for name in os.listdir(self._folder):
                 if f"sha256:{name}" not in kept:
                     (self._folder / name).unlink()
 
     def damaged(self, manifest: Manifest) -> list[str]:
-        return [path for path, each in manifest.items() if not _holds(self.path(each), each)]
+        return [path for path, each in manifest.items() if not _is_intact(self.path(each), each)]
 
     def check(self, manifest: Manifest) -> None:
         if damaged := self.damaged(manifest):
@@ -76,34 +77,34 @@ class Artifacts:
             (target / path).touch(0o777 if each["executable"] else 0o666)
             shutil.copyfile(self.path(each), target / path)
 
-    def lay_out(self, manifest: Manifest, worktree: Worktree) -> None:
-        """Put them where the evaluation that made them left them."""
+    def restore(self, manifest: Manifest, worktree: Worktree) -> None:
+        """Put them where the evaluation that found them left them."""
         self.check(manifest)
         for path in manifest:
-            for place in (worktree.path / each for each in [*reversed(Path(path).parents[:-1]), Path(path)]):
-                if place.is_symlink() or not place.is_dir() or place == worktree.path / path:
-                    files.remove(place)
+            for file in (worktree.path / each for each in [*reversed(Path(path).parents[:-1]), Path(path)]):
+                if file.is_symlink() or not file.is_dir() or file == worktree.path / path:
+                    files.remove(file)
         self.copy_out(manifest, worktree.path)
 
-    def remade(self, manifest: Manifest, worktree: Worktree) -> list[str]:
-        return [path for path, each in manifest.items() if not _holds(worktree.path / path, each)]
+    def changed(self, manifest: Manifest, worktree: Worktree) -> list[str]:
+        return [path for path, each in manifest.items() if not _is_intact(worktree.path / path, each)]
 
     def path(self, artifact: Mapping[str, Any]) -> Path:
         return self._folder / files.hexadecimal(artifact["digest"])
 
-    def _made(self, worktree: Worktree) -> dict[str, os.stat_result]:
+    def _matching(self, worktree: Worktree) -> dict[str, os.stat_result]:
         if not self._patterns:
             return {}
         globs = Globs(self._patterns)
-        made = {}
+        found = {}
         for path, _ in worktree.untracked():
             if path in globs:
-                place = worktree.path / path
+                file = worktree.path / path
                 # A symlink such as model/best is stored as the file that it leads to.
-                if os.path.isfile(place) and place.resolve().is_relative_to(worktree.path):
-                    made[path] = place.stat()
-                    files.make_readable(place, made[path])
-        return made
+                if os.path.isfile(file) and file.resolve().is_relative_to(worktree.path):
+                    found[path] = file.stat()
+                    files.make_readable(file, found[path])
+        return found
 
     def _store(self, worktree: Worktree, path: str, redactor: Redactor) -> str:
         self.outbox.mkdir(exist_ok=True)
@@ -124,5 +125,5 @@ class Artifacts:
         return "sha256:" + hasher.hexdigest()
 
 
-def _holds(file: Path, artifact: Mapping[str, Any]) -> bool:
+def _is_intact(file: Path, artifact: Mapping[str, Any]) -> bool:
     return file.is_file() and bool(files.digest_file(file) == artifact["digest"])

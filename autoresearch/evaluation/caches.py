@@ -1,4 +1,4 @@
-"""Build output, kept for the best tree so that its children need not start from nothing."""
+"""Keeps the best tree's build output, so that its children can build incrementally."""
 
 import os
 import re
@@ -20,28 +20,25 @@ class Caches:
     def __init__(self, folder: Path, paths: Sequence[str]) -> None:
         self._folder, self._paths = folder, paths
 
-    def __bool__(self) -> bool:
-        return bool(self._paths)
-
     def save(self, worktree: Worktree) -> None:
-        """It takes the place of the one before."""
+        """Save the build output of the worktree's tree, and drop that of any other."""
         assert worktree.tree
         if self._paths and not (self._folder / worktree.tree).exists():
             for path, status in worktree.untracked():
                 files.make_readable(worktree.path / path, status)
-            # Half-written output after a power cut would pass for a finished build, so this is synced.
+            # Half-written output after a power cut would look like a finished build, so this is synced.
             with files.staged(self._folder / worktree.tree) as draft:
-                self._copy(worktree.path, draft, self._paths)
+                _copy(worktree.path, draft, self._paths)
                 files.write_json(draft / _DATES, worktree.dates())
             for other in self._folder.glob("*"):
                 if other.name != worktree.tree:
                     discard(other)
 
-    def seed(self, worktree: Worktree, ancestors: Sequence[str]) -> None:
+    def restore(self, worktree: Worktree, ancestors: Sequence[str]) -> None:
         """Copy in the cache of the first of `ancestors` that has one.
 
         make and cargo go by mtime, so every file that differs from that tree must come out newer,
-        and the others get the dates that they had there.
+        and the others get back the dates that they had there.
         """
         source = next((tree for tree in ancestors if (self._folder / tree).exists()), None)
         if source is None:
@@ -49,8 +46,8 @@ class Caches:
         newest = max((status.st_mtime for _, status in files.walk(self._folder / source)), default=0)
         wait = int(newest) + 1.02 - time.time()  # some tools compare whole seconds
         if wait > 2:
-            return  # the clock was set back, so nothing can be made newer: build from nothing
-        self._copy(self._folder / source, worktree.path, [p for p in self._paths if not worktree.blocked(p)])
+            return  # the clock was set back, so nothing can be made newer: do a full build
+        _copy(self._folder / source, worktree.path, [p for p in self._paths if not worktree.blocked(p)])
         time.sleep(max(wait, 0))
         assert worktree.tree
         changes = worktree.store.changes(source, worktree.tree)
@@ -64,25 +61,23 @@ class Caches:
             dates.pop(change.path, None)
         worktree.set_dates(dates)
 
-    @staticmethod
-    def _copy(source: Path, target: Path, paths: Sequence[str]) -> None:
-        def uncopyable(folder: str, names: list[str]) -> list[str]:
-            found = ((name, os.lstat(os.path.join(folder, name))) for name in names)
-            return [
-                name for name, status in found if not is_file(status) and not stat.S_ISDIR(status.st_mode)
-            ]
 
-        for path in paths:
-            (target / path).parent.mkdir(parents=True, exist_ok=True)
-            if (source / path).resolve() != source.resolve() / path:
-                continue  # what a symlink leads to would be shared between trees, or is not the job's to read
-            if (source / path).is_dir():
-                shutil.copytree(source / path, target / path, symlinks=True, ignore=uncopyable)
-            elif (source / path).is_file():
-                shutil.copy2(source / path, target / path)
+def _copy(source: Path, target: Path, paths: Sequence[str]) -> None:
+    def uncopyable(folder: str, names: list[str]) -> list[str]:
+        found = ((name, os.lstat(os.path.join(folder, name))) for name in names)
+        return [name for name, status in found if not is_file(status) and not stat.S_ISDIR(status.st_mode)]
+
+    for path in paths:
+        (target / path).parent.mkdir(parents=True, exist_ok=True)
+        if (source / path).resolve() != source.resolve() / path:
+            continue  # a symlink's target would be shared between trees, or may be hidden from the job
+        if (source / path).is_dir():
+            shutil.copytree(source / path, target / path, symlinks=True, ignore=uncopyable)
+        elif (source / path).is_file():
+            shutil.copy2(source / path, target / path)
 
 
 def discard(path: Path) -> None:
-    """Rename first: a cache that a crash left half deleted must not pass for a whole one."""
+    """Rename first: a cache that a crash left half deleted must not be mistaken for a whole one."""
     if path.exists():
         files.remove(path.rename(path.with_name(f".{os.urandom(4).hex()}.gone")))

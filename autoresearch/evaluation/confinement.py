@@ -1,4 +1,4 @@
-"""One role's sandbox, and how a job in a worktree is put into it."""
+"""Works out what a job in a worktree may read and write, from the sandbox settings of its role."""
 
 import dataclasses
 import os
@@ -8,12 +8,11 @@ from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NamedTuple
 
 from autoresearch.config.credentials import in_variable
 from autoresearch.errors import InputError
 from autoresearch.evaluation import temp
-from autoresearch.evaluation.credentials import Credentials, Found, place
+from autoresearch.evaluation.credentials import Credential, Credentials, place
 from autoresearch.git.worktree import Worktree
 from autoresearch.process.job import Job
 from autoresearch.process.sandbox import tools
@@ -21,29 +20,22 @@ from autoresearch.process.sandbox.access import Access, Sandbox, above
 from autoresearch.util import files
 
 
-class _Loan(NamedTuple):
-    """How the tool caches are lent to one kind of job."""
-
-    caches: tools.ToolCaches
-    overlaid: list[str]
-    offline: dict[str, str]
-    moved: dict[str, str]
-    mirrors: dict[Path, str]
-
-
 @dataclass
 class Confinement:
+    """The sandbox of one role: the evaluator, the proposer or the verifier."""
+
     sandbox: Sandbox = field(default_factory=Sandbox)
     hidden: list[str] = field(default_factory=list)
     guarded: list[str] = field(default_factory=list)  # read-only even inside what is `writable`
     writable: list[str] = field(default_factory=list)
-    words: list[str] = field(default_factory=list)  # of the role's commands
-    settings: str = ""  # where the role's are
+    words: list[str] = field(
+        default_factory=list
+    )  # of the role's commands, which show the tools that it uses
+    settings: str = ""  # where the user sets these, for messages
     lent: list[str] = field(default_factory=list)  # copies that `check` links, and watches for writes
     shown: list[str] = field(default_factory=list)  # read-only even inside what is `hidden`
     credentials: Credentials | None = None
     readable: list[str] = field(default_factory=list)  # from `opened`
-    _loans: dict[object, _Loan] = field(default_factory=dict, init=False, repr=False, compare=False)
 
     def confine(
         self,
@@ -54,9 +46,12 @@ class Confinement:
         read: Sequence[Path] = (),
         below: Sequence[Path] = (),
         network: bool = True,
-        secret: bool = False,
+        held_out: bool = False,
     ) -> Job:
-        """`below` are earlier jobs' layers over the tool caches. A `secret` job leaves nothing in `writable`."""
+        """Put `job` into the sandbox. `below` are the layers that earlier jobs wrote over the tool caches.
+
+        A job that sees `held_out` data leaves nothing behind in `writable`.
+        """
         withheld = sorted(
             name
             for name, value in os.environ.items()
@@ -68,23 +63,25 @@ class Confinement:
         for path in self.writable:
             _create(path)
         # A device or a socket stores nothing.
-        closed = [path for path in self.writable if secret and (os.path.isdir(path) or os.path.isfile(path))]
-        copies = self._copies(list(filter(os.path.isfile, closed)), worktree.folder / "copies")
-        shared = [path for path in self.writable if path not in closed]
+        unshared = [
+            path for path in self.writable if held_out and (os.path.isdir(path) or os.path.isfile(path))
+        ]
+        copies = self._copies(list(filter(os.path.isfile, unshared)), worktree.folder / "copies")
+        shared = [path for path in self.writable if path not in unshared]
         found = self.hidden_credentials()
         stores = [each.path for each in found]
-        env, private = self._lend_caches(job.env, worktree, shared, network, found)
+        env, private = self._share_caches(job.env, worktree, shared, network, found)
         replaced = _replacements(found, worktree.folder / "settings")
         if not self.sandbox.namespaces:  # nothing can be mounted in their place
             env, replaced = env | _redirections(found, replaced, env), {}
-        private += filter(os.path.isdir, closed if self.sandbox.overlays else ())
-        read_only = [path for path in closed if path not in copies and path not in private]
+        private += filter(os.path.isdir, unshared if self.sandbox.overlays else ())
+        read_only = [path for path in unshared if path not in copies and path not in private]
         linked = [os.path.realpath(path) for path in worktree.links.values()]
         linked = [path for path in linked if not files.within_any(path, stores)]
         inside_stores = [
             path for path in self.readable if files.within_any(path, stores) and path not in self.writable
         ]
-        own = map(str, (worktree.path, temp.path(worktree), temp.stand_ins(worktree), *write))
+        own = map(str, (worktree.path, temp.path(worktree), temp.tool_caches(worktree), *write))
         access = Access(
             write=[*own, *shared, *copies, *self.lent],
             private=self._visible(private),
@@ -103,8 +100,8 @@ class Confinement:
         )
         return dataclasses.replace(job, env=env, sandbox=self.sandbox, access=access)
 
-    def hidden_credentials(self) -> list[Found]:
-        """`writable` opens a store only by naming it. A folder around it, such as ~/, does not."""
+    def hidden_credentials(self) -> list[Credential]:
+        """`writable` opens a credential store only by naming it. A folder around it, such as ~/, does not."""
         found = self.credentials.find(self.readable) if self.credentials else []
         if not self.sandbox.namespaces:  # only a mount can hide a socket
             found = [each for each in found if not Path(each.path).is_socket()]
@@ -120,27 +117,28 @@ class Confinement:
     def unreadable(self) -> list[str]:
         return [*self.hidden, *(each.path for each in self.hidden_credentials())]
 
-    def _lend_caches(
-        self, env: dict[str, str], worktree: Worktree, shared: list[str], network: bool, found: list[Found]
+    def _share_caches(
+        self,
+        env: dict[str, str],
+        worktree: Worktree,
+        shared: list[str],
+        network: bool,
+        found: list[Credential],
     ) -> tuple[dict[str, str], list[str]]:
-        """The job's environment, and the caches to overlay."""
-        folder = temp.stand_ins(worktree)
-        key = (folder, tools.settings(env), *shared)
-        loan = self._loans.get(key)
-        if loan is None or loan.caches.outdated():
-            caches = tools.ToolCaches(env, self.words, shared)
-            overlaid = caches.to_overlay(top_layer(worktree)) if self.sandbox.overlays else []
-            loan = _Loan(caches, overlaid, caches.offline(), *caches.stand_ins(overlaid, folder))
-            self._loans[key] = loan
-        if loan.mirrors and not os.listdir(folder):  # what a job has left there could lead anywhere
-            for target, source in loan.mirrors.items():
+        """Let the job use the tool caches without changing them. Returns its environment, and what to overlay."""
+        folder = temp.tool_caches(worktree)
+        caches = tools.ToolCaches(env, self.words, shared)
+        overlaid = caches.to_overlay(top_layer(worktree)) if self.sandbox.overlays else []
+        moved, mirrors = caches.stand_ins(overlaid, folder)
+        if mirrors and not os.listdir(folder):  # what a job has left there could lead anywhere
+            for target, source in mirrors.items():
                 if not files.within_any(source, self.hidden):
                     tools.mirror(Path(source), target, [*self.hidden, *(each.path for each in found)])
                     for each in found:
                         if each.replacement is not None and os.path.dirname(each.path) == source:
                             files.create(target / os.path.basename(each.path), [each.replacement])
-        offline = loan.offline if not network and self.sandbox.cuts_network else {}
-        return offline | env | loan.moved, list(loan.overlaid)
+        offline = caches.offline() if not network and self.sandbox.cuts_network else {}
+        return offline | env | moved, overlaid
 
     def _copies(self, paths: list[str], folder: Path) -> dict[str, str]:
         files.remove(folder)
@@ -158,7 +156,10 @@ def expand(path: str, home: str | None = None) -> str:
 
 
 def opened(readable: Iterable[str], hidden: Collection[str], settings: str) -> list[str]:
-    """Both ends of each symlink, since either may be in a store. Raises InputError if one must stay hidden."""
+    """The paths that `readable` opens. Raises InputError if one must stay `hidden`.
+
+    Both ends of a symlink count, since either may be in a credential store.
+    """
     paths = list(dict.fromkeys(each for path in readable for each in (place(path), os.path.realpath(path))))
     for path in paths:
         if files.within_any(path, hidden):
@@ -169,7 +170,7 @@ def opened(readable: Iterable[str], hidden: Collection[str], settings: str) -> l
     return paths
 
 
-def _replacements(found: list[Found], folder: Path) -> dict[str, str]:
+def _replacements(found: list[Credential], folder: Path) -> dict[str, str]:
     """Write the copies without secrets, where a job can only read them. Returns the copy for each file."""
     copies = {
         each.path: (folder / f"{number}-{os.path.basename(each.path)}", each.replacement)
@@ -188,7 +189,7 @@ def _replacements(found: list[Found], folder: Path) -> dict[str, str]:
     return {path: str(copy) for path, (copy, _) in copies.items()}
 
 
-def _redirections(found: list[Found], copies: dict[str, str], env: dict[str, str]) -> dict[str, str]:
+def _redirections(found: list[Credential], copies: dict[str, str], env: dict[str, str]) -> dict[str, str]:
     """Variables that send a tool to its copy, unless `env` sends it to a file that is not hidden."""
     moved: dict[str, str] = {}
     for each in found:
@@ -201,7 +202,7 @@ def _redirections(found: list[Found], copies: dict[str, str], env: dict[str, str
 
 
 def _create(path: str) -> None:
-    """What is not there cannot be granted. A name such as log.txt becomes a file, and any other a folder."""
+    """Only a path that exists can be granted. A name such as log.txt becomes a file, and any other a folder."""
     with suppress(OSError):
         if not os.path.lexists(path) and not path.startswith(("/dev/", "/run/")):
             os.makedirs(os.path.dirname(path), exist_ok=True)

@@ -3,9 +3,9 @@
 from typing import NamedTuple
 
 
-class Store(NamedTuple):
+class CredentialStore(NamedTuple):
     path: str
-    variable: str = ""  # that moves it
+    variable: str = ""  # the environment variable that moves it
     mixed: bool = False  # settings, which are hidden only if they hold a secret
     # Whether a job gets a copy without the secrets, since its tool would fail or use another server without one.
     replaced: bool = False
@@ -78,28 +78,28 @@ _OTHER_SETTINGS = (
 )
 
 STORES = (
-    *map(Store, _PLAIN.split()),
-    Store(".gnupg", "GNUPGHOME"),
-    Store(".password-store", "PASSWORD_STORE_DIR"),
-    Store(".aws/credentials", "AWS_SHARED_CREDENTIALS_FILE"),
-    Store(".aws/config", "AWS_CONFIG_FILE"),
-    Store(".config/gcloud", "CLOUDSDK_CONFIG"),
-    Store(".azure", "AZURE_CONFIG_DIR"),
-    Store(".kube/config", "KUBECONFIG"),
-    Store(".rclone.conf", "RCLONE_CONFIG"),
-    Store(".config/containers/auth.json", "REGISTRY_AUTH_FILE"),
-    Store(".ssh/agent", "SSH_AUTH_SOCK"),
-    Store(".pgpass", "PGPASSFILE"),
-    Store(".bash_history", "HISTFILE"),
-    Store(".Xauthority", "XAUTHORITY"),
-    Store(".netrc", "NETRC", replaced=True),
-    Store(".cache/huggingface/token", "HF_TOKEN_PATH", replaced=True),
-    Store(".cargo/credentials", replaced=True),
-    Store(".cargo/credentials.toml", replaced=True),
-    *(Store(path, mixed=True) for path in _SHELL_SETTINGS.split()),
-    *(Store(path, mixed=True, replaced=True) for path in _OTHER_SETTINGS.split()),
+    *map(CredentialStore, _PLAIN.split()),
+    CredentialStore(".gnupg", "GNUPGHOME"),
+    CredentialStore(".password-store", "PASSWORD_STORE_DIR"),
+    CredentialStore(".aws/credentials", "AWS_SHARED_CREDENTIALS_FILE"),
+    CredentialStore(".aws/config", "AWS_CONFIG_FILE"),
+    CredentialStore(".config/gcloud", "CLOUDSDK_CONFIG"),
+    CredentialStore(".azure", "AZURE_CONFIG_DIR"),
+    CredentialStore(".kube/config", "KUBECONFIG"),
+    CredentialStore(".rclone.conf", "RCLONE_CONFIG"),
+    CredentialStore(".config/containers/auth.json", "REGISTRY_AUTH_FILE"),
+    CredentialStore(".ssh/agent", "SSH_AUTH_SOCK"),
+    CredentialStore(".pgpass", "PGPASSFILE"),
+    CredentialStore(".bash_history", "HISTFILE"),
+    CredentialStore(".Xauthority", "XAUTHORITY"),
+    CredentialStore(".netrc", "NETRC", replaced=True),
+    CredentialStore(".cache/huggingface/token", "HF_TOKEN_PATH", replaced=True),
+    CredentialStore(".cargo/credentials", replaced=True),
+    CredentialStore(".cargo/credentials.toml", replaced=True),
+    *(CredentialStore(path, mixed=True) for path in _SHELL_SETTINGS.split()),
+    *(CredentialStore(path, mixed=True, replaced=True) for path in _OTHER_SETTINGS.split()),
     *(
-        Store(path, variable, mixed=True, replaced=True)
+        CredentialStore(path, variable, mixed=True, replaced=True)
         for variable, paths in {
             "GIT_CONFIG_GLOBAL": ".gitconfig .config/git/config",
             "PIP_CONFIG_FILE": ".config/pip/pip.conf .pip/pip.conf",
@@ -113,6 +113,6 @@ STORES = (
 
 # By name, in any folder of a checkout.
 IN_CHECKOUT = (
-    *map(Store, (".env", ".env.*", "*.env", ".envrc", ".netrc", ".pypirc")),
-    Store(".npmrc", mixed=True),
+    *map(CredentialStore, (".env", ".env.*", "*.env", ".envrc", ".netrc", ".pypirc")),
+    CredentialStore(".npmrc", mixed=True),
 )

@@ -1,4 +1,4 @@
-"""Find the credentials on this machine that a job must not read."""
+"""Finds the credentials on this machine that a job must not read."""
 
 import fnmatch
 import glob
@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from autoresearch.config import credentials, secrets
-from autoresearch.evaluation.credential_stores import FOLDERS, IN_CHECKOUT, STORES, Store
+from autoresearch.evaluation.credential_stores import FOLDERS, IN_CHECKOUT, STORES, CredentialStore
 from autoresearch.git.repository import Repository
 from autoresearch.util import files, limits
 
@@ -22,19 +22,21 @@ _LARGEST_KEY = 64 * limits.KIB
 _PUBLIC = ("/usr", "/etc/ssl/certs", "/etc/pki", "/nix/store", "/dev", "/proc")
 
 
-class Found(NamedTuple):
+class Credential(NamedTuple):
+    """A file, folder or socket to hide."""
+
     path: str  # without symlinks
     names: tuple[str, ...]  # that lead to it
     variable: str = ""  # that sends its tool to another file
-    replacement: bytes | None = None
+    replacement: bytes | None = None  # its content without the secrets, if a job gets that instead
 
 
 class _Checkout:
     def __init__(self, root: Path) -> None:
         self.root = root
 
-    def present(self) -> Iterator[tuple[str, Store]]:
-        folders, committed = self._survey
+    def present(self) -> Iterator[tuple[str, CredentialStore]]:
+        folders, committed = self._scan
         for folder in folders:
             for path in _named_in(folder):
                 if path not in committed:
@@ -42,18 +44,21 @@ class _Checkout:
                     yield path, next(each for each in IN_CHECKOUT if fnmatch.fnmatch(name, each.path))
         for parent in self.root.parents:  # direnv and dotenv look there too
             for path in filter(os.path.isfile, (f"{parent}/.env", f"{parent}/.envrc")):
-                yield path, Store(path)
+                yield path, CredentialStore(path)
         if self._repository:  # a remote's URL, or the header that a CI job's checkout leaves
-            yield str(self._repository.common / "config"), Store("config", mixed=True, replaced=True)
+            yield (
+                str(self._repository.common / "config"),
+                CredentialStore("config", mixed=True, replaced=True),
+            )
 
     @cached_property
     def _repository(self) -> Repository | None:
         return Repository.find(self.root) if self.root.is_dir() else None
 
     @cached_property
-    def _survey(self) -> tuple[list[str], set[str]]:
+    def _scan(self) -> tuple[list[str], set[str]]:
         """The folders to look in, and the files there that are as they were committed."""
-        holding, pending = set(), [str(self.root)]
+        folders, pending = set(), [str(self.root)]
         while pending:
             folder = pending.pop()
             with suppress(OSError), os.scandir(folder) as entries:
@@ -62,14 +67,14 @@ class _Checkout:
                         if entry.name not in _NOT_ENTERED:
                             pending.append(entry.path)
                     elif _IN_CHECKOUT.match(entry.name):
-                        holding.add(folder)
+                        folders.add(folder)
         committed, changed = set[str](), set[str]()
-        if holding and (repository := self._repository):
+        if folders and (repository := self._repository):
             patterns = [f":(glob)**/{store.path}" for store in IN_CHECKOUT]
             listed = repository.git("ls-files", "-zvcm", "--", *patterns, env={"GIT_LITERAL_PATHSPECS": "0"})
             for line in filter(None, os.fsdecode(listed).split("\0")):
                 (committed if line[0] == "H" else changed).add(str(repository.root / line[2:]))
-        return sorted({*holding, str(self.root)}), committed - changed
+        return sorted({*folders, str(self.root)}), committed - changed
 
 
 class Credentials:
@@ -86,9 +91,9 @@ class Credentials:
         self._homes = {env["HOME"] for env in envs if env.get("HOME")} or {os.path.expanduser("~")}
         self._places = list(dict.fromkeys(self._usual_places()))
 
-    def find(self, opened: Collection[str] = ()) -> list[Found]:
-        """As they are now, since a person may log in during a run. Those within `opened` are left out."""
-        found: dict[str, Found] = {}
+    def find(self, opened: Collection[str] = ()) -> list[Credential]:
+        """Search again each time, since the user may log in during a run. Those within `opened` are left out."""
+        found: dict[str, Credential] = {}
         left_out = set()
         for name, store in self._present():
             for each in self._examine(name, store):
@@ -97,8 +102,8 @@ class Credentials:
                     left_out.add(each.path)
         return [each for path, each in found.items() if path not in left_out]
 
-    def _usual_places(self) -> Iterator[tuple[str, Store]]:
-        """Patterns. A file stays hidden in its usual place even if a variable names another."""
+    def _usual_places(self) -> Iterator[tuple[str, CredentialStore]]:
+        """Glob patterns. A file stays hidden in its usual place even if a variable names another."""
         for store in STORES:
             if store.path[0] == "/":
                 yield store.path.format(uid=os.getuid()), store
@@ -116,37 +121,41 @@ class Credentials:
             if (account := pwd.getpwuid(os.getuid()).pw_dir) not in self._homes:
                 for store in STORES:
                     if store.path[0] != "/" and not store.mixed:
-                        yield f"{glob.escape(account)}/{store.path}", Store(store.path)
+                        yield f"{glob.escape(account)}/{store.path}", CredentialStore(store.path)
         for env in self._envs:  # as GOOGLE_APPLICATION_CREDENTIALS does, a variable may name a key's file
             for name, value in env.items():
                 if credentials.is_name(name) and _is_private_file(value):
-                    yield glob.escape(value), Store(value)
+                    yield glob.escape(value), CredentialStore(value)
 
-    def _present(self) -> Iterator[tuple[str, Store]]:
+    def _present(self) -> Iterator[tuple[str, CredentialStore]]:
         for pattern, store in self._places:
             yield from ((path, store) for path in glob.glob(pattern) if os.path.isabs(path))
-        yield from ((path, Store(path)) for path in self._more() if not path.endswith(".lock"))
+        yield from ((path, CredentialStore(path)) for path in self._more() if not path.endswith(".lock"))
         for checkout in self._checkouts:
             yield from checkout.present()
 
-    def _examine(self, name: str, store: Store) -> Iterator[Found]:
+    def _examine(self, name: str, store: CredentialStore) -> Iterator[Credential]:
         path, name = os.path.realpath(name), place(name)
         if os.path.isfile(path) and os.access(path, os.R_OK):
             text = secrets.read_settings(path) if store.mixed else ""
             cleaned = credentials.without_any(text)
             if cleaned != text or not store.mixed:
                 replacement = cleaned.encode(errors="surrogateescape") if store.replaced else None
-                yield Found(path, (name,), store.variable, replacement)
+                yield Credential(path, (name,), store.variable, replacement)
         elif os.access(path, os.W_OK) and Path(path).is_socket():
-            yield Found(path, (name,))
-        elif os.path.isdir(path) and os.access(path, os.X_OK) and not (store.mixed or self._needed(path)):
-            yield Found(path, (name,))
+            yield Credential(path, (name,))
+        elif (
+            os.path.isdir(path)
+            and os.access(path, os.X_OK)
+            and not (store.mixed or self._has_other_uses(path))
+        ):
+            yield Credential(path, (name,))
             # Tools that manage dotfiles fill such a folder with symlinks.
             for link in (*glob.glob(f"{glob.escape(path)}/*"), *glob.glob(f"{glob.escape(path)}/*/*")):
                 if os.path.islink(link) and _is_private_file(target := os.path.realpath(link)):
-                    yield Found(target, (link, name))
+                    yield Credential(target, (link, name))
 
-    def _needed(self, folder: str) -> bool:
+    def _has_other_uses(self, folder: str) -> bool:
         """A store may be moved to a folder that has other uses. A `.env` may be a virtual environment."""
         around = map(os.path.realpath, (*self._homes, *(str(each.root) for each in self._checkouts), "/tmp"))
         return (
@@ -157,13 +166,13 @@ class Credentials:
 
 
 def place(path: str) -> str:
-    """Without symlinks on the way, though it may be one itself."""
+    """Resolve the symlinks in the path's folders, but not in its last part."""
     folder, name = os.path.split(os.path.normpath(path))
     return os.path.join(os.path.realpath(folder), name)
 
 
 def _worktrees(checkout: Path) -> list[Path]:
-    """All those of its repository."""
+    """All the worktrees of the checkout's repository."""
     repository = Repository.find(checkout) if checkout.is_dir() else None
     return repository.worktrees() if repository else []
 

@@ -1,4 +1,4 @@
-"""Read a JSON file that an untrusted program wrote."""
+"""Reads the files and the JSON that an untrusted program wrote, within limits."""
 
 import json
 import os
@@ -11,6 +11,7 @@ from autoresearch.util.units import show_bytes
 from autoresearch.util.values import Failure
 
 USAGE = ("cost", "input_tokens", "output_tokens")
+CONFLICT = object()  # the value of a key that a JSON object gives twice, with different values
 
 
 def read_text(path: Path, label: str, limit: int) -> str | None:
@@ -34,10 +35,9 @@ def read_text(path: Path, label: str, limit: int) -> str | None:
 
 def parse(source: str, label: str) -> Any:
     def once_each(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-        table: dict[str, Any] = {}
-        for key, value in pairs:
-            if table.setdefault(key, value) is not value and table[key] != value:
-                raise Failure("ambiguous_metric", f"{label} gives two values for {key[:80]!r}; keep one.")
+        table = mark_conflicts(pairs)
+        if twice := [key for key, value in table.items() if value is CONFLICT]:
+            raise Failure("ambiguous_metric", f"{label} gives two values for {twice[0][:80]!r}; keep one.")
         return table
 
     try:
@@ -52,6 +52,14 @@ def parse(source: str, label: str) -> Any:
     raise Failure("bad_result", f"{label} nests deeper than the limit of {limits.NESTING} levels.")
 
 
+def mark_conflicts(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    table: dict[str, Any] = {}
+    for key, value in pairs:
+        if table.setdefault(key, value) is not value and table[key] != value:
+            table[key] = CONFLICT
+    return table
+
+
 def usage(document: dict[str, Any], label: str) -> dict[str, float]:
     amounts = {name: document[name] for name in USAGE if document.get(name) is not None}
     for name, amount in amounts.items():
@@ -61,6 +69,7 @@ def usage(document: dict[str, Any], label: str) -> dict[str, float]:
 
 
 def prose(document: dict[str, Any], name: str) -> str:
+    """A field of free text, which may also be given as a list of lines."""
     value = document.get(name)
     if isinstance(value, list):
         value = "\n".join(map(str, value))

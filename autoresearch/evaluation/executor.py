@@ -1,4 +1,4 @@
-"""What the loop asks of the places where trees are measured: this machine's slots, or a cluster's workers."""
+"""What the loop needs from anything that measures trees: this machine's slots, or a cluster's workers."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,17 +11,17 @@ from autoresearch.evaluation.workspaces import WorkspaceKey
 
 @dataclass(frozen=True)
 class EvaluationJob:
-    """An evaluation, and which built trees its place may reuse and should keep."""
+    """An evaluation, and which built trees its slot may reuse and should keep."""
 
     evaluation: Evaluation
-    holder: WorkspaceKey
-    needed: tuple[WorkspaceKey, ...] = ()
-    accepted: bool = False  # the tree is the best, so its build output may be lent to later ones
-    reported: bool = False  # it takes no part in selection
+    key: WorkspaceKey
+    needed: tuple[WorkspaceKey, ...] = ()  # later jobs will use these builds
+    accepted: bool = False  # the tree is the best, so later trees may start from its build output
+    reported: bool = False  # the score is only reported, and takes no part in selection
 
 
 class SlotLost(Exception):
-    """The place went away, or cannot be reached. Whatever it measured does not count, but for its `usage`."""
+    """The slot is gone or unreachable. Its measurement is discarded, but its `usage` is still charged."""
 
     def __init__(self, why: str, usage: dict[str, float]) -> None:
         super().__init__(why)
@@ -29,17 +29,17 @@ class SlotLost(Exception):
 
 
 class Executor(Protocol):
-    """A place does one thing at a time. Different places are used by different threads at once."""
+    """A `place` names a slot. Each slot runs one job at a time, and threads may use different slots at once."""
 
     def places(self) -> list[str]:
-        """Those that there are now, the preferred first. It must not wait."""
+        """The slots that exist now, the preferred one first. It must not block."""
 
     def evaluate(self, place: str, order: EvaluationJob, live_log: Path | None) -> Result:
-        """The result's artifacts are left in the place's `outbox`."""
+        """The result's artifacts are left in the slot's `outbox`."""
 
     def outbox(self, place: str) -> Path: ...
 
     def save_cache(self, place: str, holder: WorkspaceKey) -> None:
-        """Keep the build output of `holder` for later trees, if the place still has it."""
+        """Keep that workspace's build output for later trees, if the slot still has it."""
 
     def close(self) -> None: ...

@@ -1,4 +1,4 @@
-"""Everywhere that held-out data lies on this host, outside the registry."""
+"""Finds every copy of held-out data on this host outside the registry, so that the sandbox can hide it."""
 
 import os
 import stat
@@ -23,113 +23,108 @@ _MOST_PLACES = 2000  # each is a mount in every job
 
 
 @dataclass
-class Places:
+class HeldOutPlaces:
     hidden: list[str] = field(default_factory=list)  # files, folders and git histories
-    hard_linked: list[str] = field(default_factory=list)  # files with a name that was not found
+    hard_linked: list[str] = field(default_factory=list)  # files with another hard link, which was not found
 
 
 class HeldOut:
-    """The evaluator's own is known by place and by content. That of other evaluators is known by place."""
+    """Recognizes this evaluator's held-out data by path and by content, and other evaluators' by path only."""
 
     def __init__(self, registration: Registration, checkout: Path) -> None:
         self._checkout = checkout
         own = _origins(registration)
         self.missing = [path for path in registration.originals if not os.path.lexists(path)]
-        self._own = self._where(own)
+        self._own = self._locations(own)
         used = list(map(str, registration.own_sources()))
-        others = self._where(
-            {
-                path: about
-                for other in _other_evaluators(registration)
-                for path, about in _origins(other).items()
-            }
-        )
+        others: dict[str, Any] = {}
+        for other in _other_evaluators(registration):
+            others |= _origins(other)
         self._others = [
             path
-            for path in others
+            for path in self._locations(others)
             if not any(files.within(path, each) or files.within(each, path) for each in used)
         ]
-        self._known: dict[int, dict[str, set[str]]] = defaultdict(dict)  # size -> digest -> names
+        self._contents: dict[int, dict[str, set[str]]] = defaultdict(dict)  # size -> digest -> names
         public = {pin for name, pin in registration.pins.items() if name.startswith(("dir/", "splits/dev/"))}
+        # Whether all of some held-out split is also in `files` or in the dev split.
         self.public = any(
             public.issuperset(registration.split_pins(split).values()) for split in registration.held_out
         )
         for name, pin in registration.pins.items():
             if pin not in public:
-                self._learn((registration.folder / name).stat().st_size, pin, name)
+                self._add_content((registration.folder / name).stat().st_size, pin, name)
         for path, about in own.items():
             if "digest" in about:
-                self._learn(about["size"], about["digest"], path)
+                self._add_content(about["size"], about["digest"], path)
 
     @cached_property
     def _repository(self) -> Repository | None:
         return Repository.find(self._checkout) if self._checkout.is_dir() else None
 
-    def _where(self, origins: dict[str, Any]) -> list[str]:
-        """Each place itself, and its twin in the checkout if that is of the same repository."""
+    def _locations(self, origins: dict[str, Any]) -> list[str]:
+        """Each original path, and the same path in the checkout if that belongs to the same repository."""
         commits = {about["commit"] for about in origins.values() if "commit" in about}
         ours = {commit for commit in commits if self._repository and self._repository.resolve(commit)}
-        return [
-            *origins,
-            *(
-                str(self._checkout / about["path"])
-                for about in origins.values()
-                if about.get("commit") in ours
-            ),
-        ]
+        here = [self._checkout / about["path"] for about in origins.values() if about.get("commit") in ours]
+        return [*origins, *map(str, here)]
 
-    def _learn(self, size: int, digest: str, name: str) -> None:
+    def _add_content(self, size: int, digest: str, name: str) -> None:
         if size:
-            self._known[size].setdefault(digest, set()).add(os.path.basename(name))
+            self._contents[size].setdefault(digest, set()).add(os.path.basename(name))
 
     def in_commit(self, folder: Path) -> list[str]:
         """The held-out paths of a commit that was written out to `folder`."""
-        return self._within(folder, self._checkout, [*self._own, *self._others])
+        return self._find_under(folder, self._checkout, [*self._own, *self._others])
 
-    def _within(self, folder: Path, stands_for: Path, places: list[str]) -> list[str]:
-        placed = {os.path.relpath(each, stands_for) for each in places if each.startswith(f"{stands_for}/")}
+    def _find_under(self, folder: Path, mirrors: Path, places: list[str]) -> list[str]:
+        """Relative paths in `folder`, which has the layout of `mirrors`: `places`, and copies by content."""
+        placed = {os.path.relpath(each, mirrors) for each in places if each.startswith(f"{mirrors}/")}
         copies, counts = [], Counter[str]()  # of the files right in each folder
-        for path, status in files.walk(folder, frozenset({".git", *placed})) if self._known else ():
+        for path, status in files.walk(folder, frozenset({".git", *placed})) if self._contents else ():
             if stat.S_ISREG(status.st_mode) and path not in placed:
                 counts[path.rpartition("/")[0]] += 1
-                if status.st_size in self._known and self._is_copy(folder / path, status):
+                if status.st_size in self._contents and self._is_copy(folder / path, status):
                     copies.append(path)
         return sorted({*placed, *_whole_folders(copies, counts)})
 
     def _is_copy(self, path: Path, status: os.stat_result) -> bool:
-        if status.st_size not in self._known or not os.access(path, os.R_OK):
+        if status.st_size not in self._contents or not os.access(path, os.R_OK):
             return False
-        names = self._known[status.st_size].get(files.digest_file(path), set())
+        names = self._contents[status.st_size].get(files.digest_file(path), set())
         return bool(names) and (status.st_size >= _DISTINCTIVE or path.name in names)
 
-    def _at(self, place: Path) -> list[str]:
+    def _find_at(self, place: Path) -> list[str]:
         whole = files.within_any(str(place), self._own)
         if whole or (place.is_file() and self._is_copy(place, place.stat())):
             return [str(place)]
-        return [str(place / path) for path in self._within(place, place, self._own)]
+        return [str(place / path) for path in self._find_under(place, place, self._own)]
 
     def refuse_links(self, links: Iterable[str]) -> None:
         for link in links if self._own else ():
             root = (self._checkout / link).resolve()
-            leads = (
+            targets = (
                 (root / path).resolve() for path, status in files.walk(root) if stat.S_ISLNK(status.st_mode)
             )
             # A symlink to a folder above the link is not that link's data.
-            places = {root, *(lead for lead in leads if not root.is_relative_to(lead))}
-            if found := [path for place in sorted(places) for path in self._at(place)]:
+            places = {root, *(target for target in targets if not root.is_relative_to(target))}
+            if found := [path for place in sorted(places) for path in self._find_at(place)]:
                 raise InputError(
                     f"The held-out {listing(found)} is under the `link` {link}, which proposers can read. "
                     "Move it out of there and register the evaluator again, or link only the rest of that folder."
                 )
 
-    def places(self, withheld: Iterable[str]) -> Places:
+    def places(self, withheld: Iterable[str]) -> HeldOutPlaces:
+        """All that must be hidden. `withheld` are the paths that were left out of the run's first tree."""
         checkout = self._checkout
         others = [path for path in self._others if os.path.exists(path) and not checkout.is_relative_to(path)]
-        found = (*withheld, *self._within(checkout, checkout, self._own))
+        found = (*withheld, *self._find_under(checkout, checkout, self._own))
         data = {*self._own, *others, *(str(checkout / path) for path in found)}
         histories: set[str] = set()
         folders = {Path(path) if os.path.isdir(path) else Path(path).parent for path in data}
-        for repository in _repositories({*[checkout] * bool(self._own), *filter(Path.is_dir, folders)}):
+        if self._own:
+            folders.add(checkout)
+        for repository in _repositories(set(filter(Path.is_dir, folders))):
             inner = [
                 os.path.relpath(path, repository.root)
                 for path in data
@@ -145,7 +140,7 @@ class HeldOut:
                 f"The held-out data at {listing(hidden)} cannot be hidden apart from the rest. "
                 "Keep it in a folder of its own, and register the evaluator again."
             )
-        return Places(hidden, _hard_linked(data - (set(others) - set(self._own))) if self._own else [])
+        return HeldOutPlaces(hidden, _hard_linked(data - (set(others) - set(self._own))) if self._own else [])
 
 
 class Registered:
@@ -181,7 +176,7 @@ def _other_evaluators(registration: Registration) -> Iterator[Registration]:
 
 
 def _repositories(folders: set[Path]) -> Iterator[Repository]:
-    """Those around the folders, and those around these in turn."""
+    """Every repository that contains one of the folders, nested ones too."""
     roots = {
         each for folder in folders for each in (folder, *folder.parents) if os.path.lexists(each / ".git")
     }

@@ -1,4 +1,4 @@
-"""Telling a job's own failure from one that the machine caused."""
+"""Tells a job's own failure from one that the machine caused."""
 
 import shutil
 
@@ -11,7 +11,7 @@ from autoresearch.util import files, limits
 
 
 def taken_away(attempt: Attempt, reason: str | None, worktree_lost: bool) -> Cause | None:
-    """What was taken from under a job. If it happens again, the job itself is to blame."""
+    """Why a failed job should be tried again, if at all. A second such failure is the job's own."""
     if attempt.deferrals:
         return None
     if reason == "supervisor_lost":
@@ -20,7 +20,7 @@ def taken_away(attempt: Attempt, reason: str | None, worktree_lost: bool) -> Cau
 
 
 def blame_the_disk_if_full(worktree: Worktree) -> None:
-    """A failure on a full disk is the candidate's only if the candidate filled it."""
+    """After a failure, raise StorageError if the disk is full, unless the candidate filled it."""
     run = worktree.store.path.parent
     if shutil.disk_usage(run).free < limits.MIB:
         written = sum(status.st_size for _, status in worktree.differing() if status)

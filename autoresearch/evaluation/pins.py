@@ -1,4 +1,4 @@
-"""Pin files by content, and notice when one moves."""
+"""Pins files by content, and halts the run when one changes."""
 
 import os
 import stat
@@ -15,9 +15,9 @@ Pins = dict[str, str]
 
 
 def _scan(roots: Roots) -> Iterator[tuple[str, str, os.stat_result]]:
-    """Each file's name, path and stat. Python's compiled files come and go with mere use."""
+    """Each file's name, path and stat. Python's compiled files are left out, since mere use changes them."""
     pending = list(roots.items())
-    entered: list[Path] = []
+    scanned: list[Path] = []
     while pending:
         name, root = pending.pop(0)
         try:
@@ -26,24 +26,24 @@ def _scan(roots: Roots) -> Iterator[tuple[str, str, os.stat_result]]:
             continue
         if not stat.S_ISDIR(status.st_mode):
             yield name, str(root), status
-        elif name in roots or _enter(root, entered, roots):
-            leads = []
+        elif name in roots or _is_new_folder(root, scanned, roots):
+            links = []
             for path, status in files.walk(root):
                 if not stat.S_ISDIR(status.st_mode) and "__pycache__/" not in path:
                     yield f"{name}/{path}", f"{root}/{path}", status
                     if stat.S_ISLNK(status.st_mode):
-                        leads.append((f"{name}/{path}/.", root / path))  # and what it leads to
-            pending += sorted(leads)
+                        links.append((f"{name}/{path}/.", root / path))  # and what it links to
+            pending += sorted(links)
 
 
-def _enter(lead: Path, entered: list[Path], roots: Roots) -> bool:
-    """Whether the folder behind a link is apart from all that was scanned. If so, it joins them."""
-    if not entered:
-        entered += [root.resolve() for root in roots.values() if root.is_dir()]
-    folder = lead.resolve()
-    if any(folder.is_relative_to(each) or each.is_relative_to(folder) for each in entered):
+def _is_new_folder(link: Path, scanned: list[Path], roots: Roots) -> bool:
+    """Whether the folder behind `link` overlaps none that was `scanned`. If so, it is added to them."""
+    if not scanned:
+        scanned += [root.resolve() for root in roots.values() if root.is_dir()]
+    folder = link.resolve()
+    if any(folder.is_relative_to(each) or each.is_relative_to(folder) for each in scanned):
         return False
-    entered.append(folder)
+    scanned.append(folder)
     return True
 
 
@@ -66,24 +66,26 @@ def take(roots: Roots, budget: float = float("inf")) -> Pins:
 
 
 class Pinned:
-    """The first check hashes every file. Later ones hash only those whose stat has moved."""
+    """The first check hashes every file. Later ones hash only those whose stat has changed."""
 
     def __init__(
         self, roots: Roots, pins: Pins, subject: str, remedy: str, optional: Container[str] = ()
     ) -> None:
-        """A name in `optional` is passed over unless it is pinned."""
+        """A name in `optional` is ignored unless it is pinned."""
         self._optional = optional
         self._roots, self._pins, self._subject, self._remedy = roots, pins, subject, remedy
         self._verified: dict[str, tuple[int, ...]] = {}
 
     def moved(self) -> list[str]:
+        """A phrase for each file that was added, changed or removed."""
         moved, present = [], set()
         for name, path, status in _scan(self._roots):
             present.add(name)
             if self._verified.get(name) == files.fingerprint(status):
                 continue
             if name not in self._pins:
-                moved += [] if name in self._optional else [f"{path} was added"]
+                if name not in self._optional:
+                    moved.append(f"{path} was added")
             elif _pin(path, status, self._pins[name].startswith("sha256:")) != self._pins[name]:
                 moved.append(f"{path} was changed")
             else:

@@ -1,11 +1,11 @@
-"""Find values in the lines that a program printed."""
+"""Finds named values, and numbers without a name, in the lines that a program printed."""
 
 import re
 from collections import defaultdict
 from collections.abc import Collection, Iterator
 from typing import Any
 
-from autoresearch.evaluation import numbers, structures, units
+from autoresearch.evaluation.results import numbers, structures
 
 _LONGEST_LINE = 4096
 # A name starts the line, or follows a separator, a number or another field. A word before it is part of
@@ -41,33 +41,33 @@ def named_values(output: str, wanted: Collection[str]) -> dict[str, list[Any]]:
 
 
 def _fields(output: str, wanted: Collection[str]) -> Iterator[tuple[str, Any, bool]]:
-    """With whether it has the form of a trainer's log: a Python dict, or fields between dashes."""
+    """Each name and value, and whether it looks like a trainer's progress: a Python dict, or between dashes."""
     names = "|".join([*(re.escape(name) for name in sorted(wanted, key=len, reverse=True)), _ANY_NAME])
     field = re.compile(rf"(?<![\w./@-])({names})\s*[:=]\s*(?=(\S.{{0,200}}))", re.IGNORECASE)
-    for line, document, is_json in structures.pieces(output.replace("\b", "")):
+    for line, document, is_json in structures.segments(output.replace("\b", "")):
         if isinstance(document, dict):
             yield from ((name, value, not is_json) for name, value in document.items())
         elif document is None and line[0] != "{" and len(line) <= _LONGEST_LINE:
-            for match in field.finditer(line) if ":" in line or "=" in line else ():
+            for match in field.finditer(line):
                 if before := _BEFORE.search(line, max(match.start() - 100, 0), match.start()):
                     yield match[1], match[2], bool(before["dash"])
 
 
 def lone_numbers(output: str, metric: str, constraints: Collection[str]) -> list[str]:
-    """None where numbers have names or are part of something: then a stray number is not the metric."""
-    pieces = list(structures.pieces(output))
-    if len(pieces) == 1 and len(pieces[0].text.split("\n")) == 1:
-        (line, document, _) = pieces[0]
+    """The lines that hold only a number. Empty if other numbers have names: then a stray one is not the metric."""
+    segments = list(structures.segments(output))
+    if len(segments) == 1 and len(segments[0].text.split("\n")) == 1:
+        (line, document, _) = segments[0]
         if len(line.split()) <= 2 and not isinstance(document, dict) and numbers.is_number(line):
             return [line]
     words = r"[\W_]*".join(map(re.escape, re.findall(r"[^\W_]+", metric)))
     mention = re.compile(rf"{re.escape(metric)}\W?\s*[:=]|\b{words}[^\w\n]{{1,9}}\d", re.IGNORECASE)
     known = tuple(name.lower() for name in constraints)
     lone = []
-    for line, document, _ in pieces:
+    for line, document, _ in segments:
         if len(line) <= 200 and "\n" not in line and numbers.is_bare(line):
             # Among other lines, `2,512.75` may be a row of two cells, and `3,` an item of a list.
-            if "," in line and "(" not in line and len(pieces) > 1:
+            if "," in line and "(" not in line and len(segments) > 1:
                 return []
             lone.append(line)
         elif document is None:
@@ -85,4 +85,4 @@ def _names_a_number(line: str, known: tuple[str, ...]) -> bool:
         if numbers.is_number(each[2]) and not line[: each.end(1)].lower().endswith(known):
             return True
     # "val loss 3.52" does, and "loaded in 0.3 s" does not.
-    return any(not units.beside(each[1]) for each in _AFTER_A_WORD.finditer(line))
+    return any(not numbers.unit_after(each[1]) for each in _AFTER_A_WORD.finditer(line))

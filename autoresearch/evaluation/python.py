@@ -1,11 +1,11 @@
-"""Using the user's Python environment from a worktree, without importing their checkout or changing it."""
+"""Lets a job use the user's Python environment, without importing from their checkout or changing it."""
 
 import os
 import re
+import shutil
 import sys
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from functools import cache
 from pathlib import Path
 
 from autoresearch.config.evaluator import Evaluator
@@ -36,10 +36,8 @@ def imports_checkout(evaluator: Evaluator, checkout: Path, environment: Mapping[
     """Whether a Python that the evaluator could start would find modules in the checkout."""
     if any(is_virtual_environment(checkout / link) for link in evaluator.link):
         return True
-    environment = {
-        **environment,
-        **{name: os.environ[name] for name in evaluator.pass_env if name in os.environ},
-    }
+    passed = {name: os.environ[name] for name in evaluator.pass_env if name in os.environ}
+    environment = {**environment, **passed}
     path_entries = environment.get("PYTHONPATH", "").split(os.pathsep)
     if any(os.path.isabs(entry) and Path(entry).resolve().is_relative_to(checkout) for entry in path_entries):
         return True
@@ -63,7 +61,7 @@ def site_folders(evaluator: Evaluator, environment: Mapping[str, str]) -> Iterat
 
 
 def shield(env: Mapping[str, str], worktree: Worktree, checkout: Path, redirect: bool) -> dict[str, str]:
-    """`env`, with what a process in `worktree` needs in order to leave the checkout alone."""
+    """Add to `env` the variables that keep a process in `worktree` away from the checkout."""
     env = dict(env)
     if worktree.links:
         env["PYTHONDONTWRITEBYTECODE"] = "1"  # Python would write compiled files through the links
@@ -72,21 +70,8 @@ def shield(env: Mapping[str, str], worktree: Worktree, checkout: Path, redirect:
     if redirect:
         folder = worktree.folder / "python"
         folder.mkdir(exist_ok=True)
-        _keep(folder / "sitecustomize.py", _sitecustomize())
+        shutil.copyfile(Path(__file__).with_name("sitecustomize.py"), folder / "sitecustomize.py")
         paths = (checkout, worktree.path, *(link.resolve() for link in worktree.links.values()))
-        _keep(folder / "paths", b"\0".join(map(os.fsencode, paths)))
+        (folder / "paths").write_bytes(b"\0".join(map(os.fsencode, paths)))
         env["PYTHONPATH"] = os.pathsep.join(filter(None, (str(folder), env.get("PYTHONPATH"))))
     return env
-
-
-@cache
-def _sitecustomize() -> bytes:
-    return Path(__file__).with_name("sitecustomize.py").read_bytes()
-
-
-def _keep(path: Path, content: bytes) -> None:
-    """Reading a file is far cheaper than writing over it."""
-    with suppress(OSError):
-        if path.stat().st_size == len(content) and path.read_bytes() == content:
-            return
-    path.write_bytes(content)

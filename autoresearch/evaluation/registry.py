@@ -1,4 +1,4 @@
-"""The host's evaluators. A version is a copy of the judge's files, in a folder named by its digest."""
+"""The evaluators that are registered on this host. Each version is a copy of the files, named by its digest."""
 
 import dataclasses
 import os
@@ -8,10 +8,11 @@ import time
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from autoresearch.config.evaluator import Evaluator, Splits
+from autoresearch.config.evaluator import Evaluator
 from autoresearch.config.fields import nearest
 from autoresearch.config.load import load
 from autoresearch.datasets import cases, parts
@@ -21,13 +22,16 @@ from autoresearch.evaluation import sources
 from autoresearch.evaluation.pins import Pinned, Pins
 from autoresearch.home import evaluator_names, home, private_folder
 from autoresearch.record import ledger, lock
+from autoresearch.record.config import stored
 from autoresearch.util import files
 from autoresearch.util.values import HELD_OUT
 
 
 @dataclass(frozen=True)
 class Registration:
-    spec: dict[str, Any]
+    """One version of an evaluator. The fields are stored, in the registry and in each run's first event."""
+
+    spec: dict[str, Any]  # read it as `evaluator`
     pins: Pins
     digest: str  # of the two above: the same on every machine
     version: int
@@ -38,34 +42,34 @@ class Registration:
 
     @property
     def name(self) -> str:
-        return str(self.spec["name"])
+        return self.evaluator.name
 
     @property
     def folder(self) -> Path:
-        return _version_folder(self.digest)
+        return home() / "evaluators/versions" / files.hexadecimal(self.digest)
 
-    @property
+    @cached_property
     def evaluator(self) -> Evaluator:
-        return Evaluator.model_validate(self.spec)
+        return stored(Evaluator, self.spec)
 
     def data(self, split: str) -> Path | None:
-        source = Splits.model_validate(self.spec["splits"]).source(split)
+        source = self.evaluator.splits.source(split)
         return self.folder / sources.split_name(split, source) if source else None
 
     def own_sources(self) -> list[Path]:
         """Where its `files` and its undivided dev split came from."""
         if not self.source:
             return []
-        found = [(Path(self.source).parent / name).resolve() for name in self.spec["files"]]
-        dev = None if Splits.model_validate(self.spec["splits"]).fractions else self.dev_original()
+        found = [(Path(self.source).parent / name).resolve() for name in self.evaluator.files]
+        dev = None if self.evaluator.splits.fractions else self.dev_original()
         return [*found, dev] if dev else found
 
     def dev_original(self) -> Path | None:
-        dev = self.spec["splits"]["dev"]
+        dev = self.evaluator.splits.dev
         return (Path(self.source).parent / os.path.expanduser(dev)).resolve() if dev and self.source else None
 
     def split_pins(self, split: str) -> Pins:
-        """By path below the split's own name, which is "" for a single file."""
+        """The split's pins, by path within it. A split that is one file has the path ""."""
         prefix = f"splits/{split}/"
         return {
             name[len(prefix) :].partition("/")[2]: pin
@@ -75,7 +79,7 @@ class Registration:
 
     @property
     def held_out(self) -> dict[str, str]:
-        """Each held-out split's digest. It is of the data alone, whatever its name or its evaluator."""
+        """Each held-out split's digest. It depends only on the data, not on its name or its evaluator."""
         return {split: digest for split in HELD_OUT if (digest := self.split_digest(split))}
 
     def split_digest(self, split: str) -> str:
@@ -84,25 +88,22 @@ class Registration:
         return (pins.get("") or files.digest(pins)) if pins else ""
 
     def rows(self) -> dict[str, int]:
-        """Of each held-out split that is one file of cases, with enough of them to be cut into parts.
+        """The number of cases in each held-out split that is one file, and large enough to divide into parts.
 
         Without ids or a fraction, a file may as well be settings or a series, which must stay whole.
         """
         splits, found = self.evaluator.splits, {}
         for split in self.held_out:
             path = self.data(split)
-            if (
-                path
-                and path.is_file()
-                and path.suffix.lower() in SUFFIXES
-                and path.stat().st_size <= parts.LARGEST_FILE
-            ):
-                try:
+            if not (path and path.is_file() and path.suffix.lower() in SUFFIXES):
+                continue
+            try:
+                if path.stat().st_size <= parts.LARGEST_FILE:
                     named_only = split not in splits.fractions
                     found[split] = cases.count(path.read_bytes(), path.name, splits.id, named_only=named_only)
-                except InputError:
-                    if splits.id and splits.fractions.keys() <= {split}:  # so `id` was meant for this file
-                        raise
+            except InputError:
+                if splits.id and splits.fractions.keys() <= {split}:  # so `id` was meant for this file
+                    raise
         return {split: count for split, count in found.items() if count >= parts.FEWEST_ROWS}
 
     def pinned(self) -> Pinned:
@@ -135,20 +136,17 @@ def add(evaluator: Evaluator, base: Path, source: Path | None, *, refresh: bool)
             _copy(found, registration)
         for digest in registration.held_out.values():
             ledger.add_origins(digest, found.originals)
-        latest = versions[-1] if versions else None
-        if (
-            latest
-            and latest.digest == found.digest
-            and not (refresh and latest.environment != host_environment())
-        ):
-            return latest, False
+        if versions and (latest := versions[-1]).digest == found.digest:
+            needs_refresh = refresh and latest.environment != registration.environment
+            if not needs_refresh:
+                return latest, False
         listed = [dataclasses.asdict(each) for each in (*versions, registration)]
         files.write_json(_name_file(evaluator.name), listed)
     return registration, True
 
 
 def unpinned_scripts(evaluator: Evaluator) -> Iterator[str]:
-    """Text files that a command names by absolute path, and that could so change under a run."""
+    """Text files that a command names by absolute path, and that could therefore change during a run."""
     for command in evaluator.commands:
         for place, word in enumerate(command):
             installed = place == 0 and shutil.which(os.path.basename(word)) == word
@@ -239,10 +237,6 @@ def _versions(name: str) -> list[Registration]:
 
 def _name_file(name: str) -> Path:
     return home() / "evaluators/names" / f"{name}.json"
-
-
-def _version_folder(digest: str) -> Path:
-    return home() / "evaluators/versions" / files.hexadecimal(digest)
 
 
 @contextmanager

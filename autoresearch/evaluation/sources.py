@@ -1,4 +1,4 @@
-"""The files that make an evaluator, gathered from where its author keeps them."""
+"""Gathers an evaluator's files and data from where its author keeps them, and computes its digest."""
 
 import importlib.util
 import os
@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from autoresearch.config.evaluator import Evaluator
+from autoresearch.datasets import cases
 from autoresearch.errors import InputError
 from autoresearch.evaluation.pins import Pins
 from autoresearch.git.repository import Repository
@@ -23,8 +24,8 @@ class Sources:
     contents: dict[str, Path | bytes] = field(default_factory=dict)  # by name in the version's folder
     pins: Pins = field(default_factory=dict)
     digest: str = ""
-    # Where held-out data came from. A file that was split has its size and digest, to know its copies by.
-    # One inside a repository has its `path` there and a `commit`, by which any checkout of that is known.
+    # Where held-out data came from. A file that was split has its size and digest, which identify its copies.
+    # One inside a repository has its `path` there and a `commit`, which identify other checkouts.
     originals: dict[str, dict[str, Any]] = field(default_factory=dict)
 
 
@@ -38,25 +39,24 @@ def helper() -> Path:
 
 
 def gather(evaluator: Evaluator, base: Path) -> Sources:
+    """Relative paths start from `base`. Nothing is copied yet."""
     splits, sources = evaluator.splits, Sources()
     own = [name for name in evaluator.files if f"dir/{name}" != HELPER or (base / name).exists()]
     found = dict(pair for name in own for pair in _walk(f"dir/{name}", base / name, base))
-    held_out: dict[Path, str] = {}
-    for split in ("dev", *HELD_OUT):
-        if source := splits.source(split):
-            root = base / os.path.expanduser(source)
-            inner = dict(_walk(split_name(split, source), root, base))
-            if split != "dev":
-                if not inner:
-                    raise InputError(
-                        f"The {split} split, {root}, is empty. Put its data there, or remove it."
-                    )
-                places = {path.resolve() for path in inner.values()}
-                outside = [path for path in places if not path.is_relative_to(root.resolve())]
-                sources.originals |= {str(path): {} for path in (root.resolve(), *outside)}
-                sources.originals[str(root.resolve())] = _in_its_repository(root.resolve())
-                held_out |= dict.fromkeys(places, split)
-            found |= inner
+    held_out: dict[Path, str] = {}  # each file's split
+    for split in filter(splits.source, ("dev", *HELD_OUT)):
+        source = str(splits.source(split))
+        root = base / os.path.expanduser(source)
+        inner = dict(_walk(split_name(split, source), root, base))
+        found |= inner
+        if split == "dev":
+            continue
+        if not inner:
+            raise InputError(f"The {split} split, {root}, is empty. Put its data there, or remove it.")
+        root, paths = root.resolve(), {path.resolve() for path in inner.values()}
+        sources.originals[str(root)] = _in_its_repository(root)
+        sources.originals |= {str(path): {} for path in paths if not path.is_relative_to(root)}
+        held_out |= dict.fromkeys(paths, split)
     for name, path in found.items():
         owner = held_out.get(path.resolve())
         if owner and not any(name.startswith(f"splits/{each}/") for each in _sharing(evaluator, owner)):
@@ -68,7 +68,7 @@ def gather(evaluator: Evaluator, base: Path) -> Sources:
     sources.contents |= found
     if splits.fractions:
         _divide(evaluator, base, sources)
-    # An evaluator that does not use the helper keeps its digest when a release changes that.
+    # An evaluator that does not use the helper keeps its digest when a release changes the helper.
     if HELPER not in found and _uses_helper(evaluator, found):
         sources.contents[HELPER] = helper()
     for name, content in sources.contents.items():
@@ -91,6 +91,7 @@ def _in_its_repository(path: Path) -> dict[str, Any]:
 
 
 def _sharing(evaluator: Evaluator, split: str) -> list[str]:
+    """The splits that come from the same file as `split`."""
     fractions = evaluator.splits.fractions
     return ["dev", *fractions] if split in fractions else [split]
 
@@ -113,8 +114,6 @@ def _walk(name: str, path: Path, base: Path) -> Iterator[tuple[str, Path]]:
 
 
 def _divide(evaluator: Evaluator, base: Path, sources: Sources) -> None:
-    from autoresearch.datasets import cases
-
     splits = evaluator.splits
     assert splits.dev
     path = base / os.path.expanduser(splits.dev)

@@ -1,11 +1,10 @@
-"""The temp folder of the jobs in a worktree."""
+"""The temporary folders of the jobs that run in a worktree."""
 
 import fcntl
 import os
 import stat
 import tempfile
 from contextlib import suppress
-from functools import cache
 from pathlib import Path
 
 from autoresearch.git.worktree import Worktree
@@ -20,13 +19,13 @@ def path(worktree: Worktree) -> Path:
     return worktree.folder / "tmp"
 
 
-def stand_ins(worktree: Worktree) -> Path:
-    """For the tool caches that are not overlaid. It lasts for as long as the temp folder."""
+def tool_caches(worktree: Worktree) -> Path:
+    """Replaces the tool caches that cannot be overlaid. It lasts as long as the temporary folder."""
     return worktree.folder / "tools"
 
 
 def renew(worktree: Worktree) -> None:
-    renew_folder(stand_ins(worktree))
+    renew_folder(tool_caches(worktree))
     renew_folder(path(worktree))
 
 
@@ -63,6 +62,7 @@ def _flags(folder: Path) -> bytes | None:
 
 
 def short(worktree: Worktree) -> Path:
+    """The value for TMPDIR: the temporary folder, or a symlink to it if its path is too long for sockets."""
     if len(os.fsencode(path(worktree))) > _LONGEST_TMPDIR:
         with suppress(OSError):
             link = _link(worktree.folder)
@@ -72,7 +72,6 @@ def short(worktree: Worktree) -> Path:
     return path(worktree)
 
 
-@cache
 def _link(folder: Path) -> Path:
     return Path(tempfile.gettempdir()) / f"autoresearch-{files.digest(str(folder))[-12:]}"
 

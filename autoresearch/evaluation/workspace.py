@@ -1,7 +1,6 @@
-"""Build a tree in a worktree, and measure it."""
+"""Builds a tree in a worktree, runs the evaluator's command there, and reads the score."""
 
 import dataclasses
-import functools
 import os
 import re
 import shlex
@@ -11,9 +10,9 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Literal, NamedTuple
 
-from autoresearch.config.evaluator import HOST_METRICS, Stage
+from autoresearch.config.evaluator import HOST_METRICS, Evaluator
 from autoresearch.config.secrets import Redactor
 from autoresearch.datasets import cases
 from autoresearch.evaluation import confinement, python, results, sources, temp
@@ -22,7 +21,7 @@ from autoresearch.evaluation.caches import Caches
 from autoresearch.evaluation.confinement import Confinement
 from autoresearch.evaluation.pins import Pinned
 from autoresearch.evaluation.registry import Registration
-from autoresearch.evaluation.results import Result
+from autoresearch.evaluation.results import Report, Result
 from autoresearch.git.worktree import Worktree
 from autoresearch.process.job import Disk, Job, Outcome
 from autoresearch.process.supervisor import Supervisor
@@ -33,27 +32,35 @@ from autoresearch.util.values import Failure
 
 @dataclass(frozen=True)
 class Evaluation:
-    """With the evaluator's digest, all that any machine needs to know in order to measure a tree."""
+    """Together with the evaluator's digest, all that any machine needs in order to measure a tree."""
 
     tree: str
     seed: int
     split: str = "dev"
-    ancestors: tuple[str, ...] = ()  # nearest first; the first with a cache lends it
+    ancestors: tuple[str, ...] = ()  # nearest first; the build starts from the first that has a cache
     keep_artifacts: bool = False
-    cold: bool = False  # even `cache` forgets what the command wrote there last time
-    trusted: bool = False  # the tree is the user's own, so others may build on what its setup downloads
-    artifacts: Manifest = field(default_factory=dict)  # to have at hand
+    cold: bool = False  # a repeat also loses what the last command wrote under `cache`
+    trusted: bool = False  # the tree is the user's own, so other trees may use what its setup downloads
+    artifacts: Manifest = field(default_factory=dict)  # to put into the worktree before the command runs
     stage: int | None = None  # one of the evaluator's `stages`, in place of its command
     part: str = ""  # of the split's file; by default all of it
 
 
+class _Step(NamedTuple):
+    """One command of an evaluation."""
+
+    kind: Literal["setup", "check", "measure"]
+    command: list[str]
+    evaluation: Evaluation
+
+
 class _TryLater(Exception):
-    pass
+    """A command exited with status 75."""
 
 
 @dataclass
 class Workspace:
-    """Holds one tree at a time, in a worktree that no proposer sees."""
+    """Holds one built tree at a time, in a worktree that no proposer sees. See also `EvaluatorSetup`."""
 
     registration: Registration
     worktree: Worktree
@@ -67,28 +74,29 @@ class Workspace:
     secrets: dict[str, str]
     confinement: Confinement
     downloads: Path  # the layers that a trusted tree's setup added to the tool caches
-    slot: Mapping[str, str] = field(default_factory=dict)  # its variables
-    on_command: Callable[[list[str]], None] | None = None  # told as each begins
+    slot_env: Mapping[str, str]
+    on_command: Callable[[list[str]], None] | None = None
 
     def __post_init__(self) -> None:
         self.evaluator = self.registration.evaluator
-        self._registered = self.registration.folder
-        self._data = functools.cache(self.registration.data)
-        self._after_setup: set[Path] = set()
-        self.built: str | None = None
-        self.build_seconds = 0.0  # what the latest `setup` and `checks` took
-        self.latest: tuple[Outcome, dict[str, Any] | None] | None = None  # what was last read for a score
+        self.built: str | None = None  # the tree that has passed `setup` and `checks` here
+        self.build_seconds = 0.0  # what those took
+        self.latest: tuple[Outcome, Report | None] | None = None  # what was last read for a score
+        self._build_output: set[Path] = set()
         self._report = self.worktree.folder / "out/result.json"
-        self._temp = temp.path(self.worktree)
         self._layers = self.worktree.folder / "layers"
         self._part = self.worktree.folder / "part"
 
     def evaluate(self, evaluation: Evaluation, live_log: Path | None = None) -> Result:
-        """A failed candidate is a Result. Only what must halt the run is raised."""
+        """A candidate that fails gives a Result with a reason. Only what must halt the run is raised."""
         self.links.check()
         result = Result()
         start = time.monotonic()
         try:
+            if self.built == evaluation.tree:
+                self._remove_leftovers(evaluation.cold)
+            else:
+                self._build(evaluation, result, live_log)
             self._measure(evaluation, result, live_log)
         except Failure as failure:
             result.score, result.reason, result.detail = None, failure.reason, failure.detail
@@ -99,47 +107,16 @@ class Workspace:
             pass
         finally:
             temp.forget_link(self.worktree.folder)
-            if evaluation.part:
-                files.remove(self._part)
+            files.remove(self._part)
         result.seconds = round(time.monotonic() - start, 3)
         self.pins.check()
         self.links.check()
         return results.scrubbed(result, Redactor(self.secrets).hide_text, self.evaluator.constraints)
 
-    def _measure(self, evaluation: Evaluation, result: Result, live_log: Path | None) -> None:
-        evaluator, worktree = self.evaluator, self.worktree
-        if self.built != evaluation.tree:
-            self._build(evaluation, result, live_log)
-        else:
-            # A repeat must not find what the last one left, or it would only measure a memo of it.
-            spared = () if evaluation.cold else [worktree.path / path for path in evaluator.cache]
-            for path in self._leftovers():
-                related = any(path.is_relative_to(each) or each.is_relative_to(path) for each in spared)
-                if path not in self._after_setup and not related:
-                    files.remove(path)
-        self._clear_result()
-        self.artifacts.lay_out(evaluation.artifacts, worktree)
-        if evaluation.part:
-            self._write_part(evaluation)
-        stage = self._stage(evaluation)
-        command = (stage and stage.command) or evaluator.command
-        outcome, report = self._run(command, "crash", evaluation, result, live_log)
-        try:
-            if isinstance(report, Failure):
-                raise report
-            self.latest = outcome, report
-            wanted = evaluator.model_copy(update={"constraints": {}}) if stage else evaluator
-            results.read_score(wanted, outcome, report, worktree.path, result)
-        except Failure as failure:
-            raise Failure(failure.reason, outcome.with_last_lines(failure.detail)) from None
-        result.remade = self.artifacts.remade(evaluation.artifacts, worktree)
-        if evaluation.keep_artifacts:
-            result.artifacts = self.artifacts.collect(worktree, Redactor(self.secrets))
-
     def _build(self, evaluation: Evaluation, result: Result, live_log: Path | None) -> None:
         worktree, self.built = self.worktree, None
         worktree.restore(evaluation.tree)
-        self.caches.seed(worktree, evaluation.ancestors)
+        self.caches.restore(worktree, evaluation.ancestors)
         self.artifacts.clear(worktree)
         temp.renew(worktree)
         temp.renew_folder(self._layers)
@@ -147,44 +124,99 @@ class Workspace:
         on_dev = dataclasses.replace(evaluation, split="dev", stage=None, part="")
         start = time.monotonic()
         for number, command in enumerate(self.evaluator.setup):
-            self._run(command, "setup", on_dev, result, live_log)
+            self._run(_Step("setup", command, on_dev), result, live_log)
             with suppress(FileNotFoundError):
                 confinement.top_layer(worktree).rename(self._layers / f"{number:04}")
         if evaluation.trusted and not self.downloads.exists():
             with suppress(OSError):  # another slot may have been quicker
                 self._layers.rename(self.downloads)
         for command in self.evaluator.checks:
-            self._run(command, "check", on_dev, result, live_log)
+            self._run(_Step("check", command, on_dev), result, live_log)
         self.build_seconds = time.monotonic() - start if self.evaluator.setup or self.evaluator.checks else 0
-        self.built, self._after_setup = evaluation.tree, set(self._leftovers())
+        self.built, self._build_output = evaluation.tree, set(self._untracked())
 
-    def _run(
-        self, command: list[str], step: str, evaluation: Evaluation, result: Result, live_log: Path | None
-    ) -> tuple[Outcome, dict[str, Any] | Failure | None]:
-        """`step` is the reason if the command fails. Also returns what $AUTORESEARCH_RESULT held."""
+    def _remove_leftovers(self, cold: bool) -> None:
+        """A repeat must not find what the last command left, or it might only measure a stored answer."""
+        cached = [] if cold else [self.worktree.path / path for path in self.evaluator.cache]
+        for path in self._untracked():
+            in_cache = any(path.is_relative_to(each) or each.is_relative_to(path) for each in cached)
+            if path not in self._build_output and not in_cache:
+                files.remove(path)
+
+    def _untracked(self) -> Iterator[Path]:
+        yield from (self.worktree.path / path for path, _ in self.worktree.untracked())
+        folder = temp.path(self.worktree)
+        yield from (folder / path for path, _ in files.walk(folder))
+
+    def _measure(self, evaluation: Evaluation, result: Result, live_log: Path | None) -> None:
+        evaluator, worktree = self._evaluator_for(evaluation), self.worktree
+        self._clear_result_file()
+        self.artifacts.restore(evaluation.artifacts, worktree)
+        if evaluation.part:
+            self._write_part(evaluation)
+        outcome = self._run(_Step("measure", evaluator.command, evaluation), result, live_log)
+        try:
+            report = results.read_report(self._report, evaluator, result)
+            self.latest = outcome, report
+            results.read_score(evaluator, outcome, report, worktree.path, result)
+        except Failure as failure:
+            raise Failure(failure.reason, outcome.with_last_lines(failure.detail)) from None
+        result.remade = self.artifacts.changed(evaluation.artifacts, worktree)
+        if evaluation.keep_artifacts:
+            result.artifacts = self.artifacts.collect(worktree, Redactor(self.secrets))
+
+    def _evaluator_for(self, evaluation: Evaluation) -> Evaluator:
+        """A stage may have its own command and timeout, and is not held to the constraints."""
+        if evaluation.stage is None:
+            return self.evaluator
+        stage = self.evaluator.stages[evaluation.stage]
+        own = stage.model_dump(include={"command", "timeout"}, exclude_none=True)
+        return self.evaluator.model_copy(update=own | {"constraints": {}})
+
+    def _clear_result_file(self) -> None:
+        if not (name := self.evaluator.result):
+            return
+        path = self.worktree.path / name
+        blocked = Failure("bad_result", f"A file or link is in the way of {name}, which `result` names.")
+        if self.worktree.blocked(name) or not path.parent.resolve().is_relative_to(self.worktree.path):
+            raise blocked
+        files.remove(path)
+        try:
+            path.parent.mkdir(parents=True, exist_ok=True)
+        except (FileExistsError, NotADirectoryError):
+            raise blocked from None
+
+    def _write_part(self, evaluation: Evaluation) -> None:
+        whole = self.registration.data(evaluation.split)
+        assert whole
+        temp.renew_folder(self._part)
+        rows = cases.part(
+            whole.read_bytes(), whole.name, self.evaluator.splits.id, evaluation.split, evaluation.part
+        )
+        (self._part / whole.name).write_bytes(rows)
+
+    def _run(self, step: _Step, result: Result, live_log: Path | None) -> Outcome:
+        """Add the command's log, feedback and usage to `result`. Raises unless the command succeeded."""
         temp.renew_folder(self._report.parent)
-        job = self._job(command, evaluation, live_log, network=step == "setup" or self.evaluator.network)
-        if step == "crash":
-            wanted = {self.evaluator.metric, *(() if self._stage(evaluation) else self.evaluator.constraints)}
-            job = dataclasses.replace(job, measured=not wanted.isdisjoint(HOST_METRICS))
+        job, line = self._job(step, live_log), shlex.join(step.command)
         if self.on_command:
-            self.on_command(command)
-        heading = os.fsencode(f"$ {shlex.join(command)}\n")
+            self.on_command(step.command)
+        heading = os.fsencode(f"$ {line}\n")
         if live_log:
             with suppress(FileNotFoundError), live_log.open("ab") as file:
                 file.write(heading)
         self.pins.check()
         outcome = self.supervisor.run(job)
         self.worktree.reclaim()
-        result.log += heading + outcome.log + b"\n" * (outcome.log[-1:] not in (b"", b"\n"))
+
+        result.log += heading + outcome.log
+        if not result.log.endswith(b"\n"):
+            result.log += b"\n"
         result.paused = outcome.paused
-        try:
-            report: dict[str, Any] | Failure | None = results.read_report(
-                self._report, self.evaluator, result
-            )
-        except Failure as failure:
-            report = failure
-        subject = "The evaluator" if step == "crash" else f"The {step} `{shlex.join(command)}`"
+        with suppress(Failure):  # feedback and usage count even if the command failed
+            results.read_report(self._report, self.evaluator, result)
+
+        subject = "The evaluator" if step.kind == "measure" else f"The {step.kind} `{line}`"
         if outcome.ending != "disk" and (altered := self.worktree.altered()):
             raise Failure(
                 "altered_tree",
@@ -194,75 +226,49 @@ class Workspace:
         if outcome.try_later:
             raise _TryLater
         if not outcome.succeeded:
-            reason = step if outcome.ending in ("exited", "not_started") else outcome.ending
+            own_fault = "crash" if step.kind == "measure" else step.kind
+            reason = own_fault if outcome.ending in ("exited", "not_started") else outcome.ending
             raise Failure(reason, outcome.with_last_lines(f"{subject} {outcome.explain(job)}."))
-        return outcome, report
+        return outcome
 
-    def _write_part(self, evaluation: Evaluation) -> None:
-        whole = self._data(evaluation.split)
-        assert whole
-        temp.renew_folder(self._part)
-        rows = cases.part(
-            whole.read_bytes(), whole.name, self.evaluator.splits.id, evaluation.split, evaluation.part
-        )
-        (self._part / whole.name).write_bytes(rows)
-
-    def _stage(self, evaluation: Evaluation) -> Stage | None:
-        return None if evaluation.stage is None else self.evaluator.stages[evaluation.stage]
-
-    def _leftovers(self) -> Iterator[Path]:
-        worktree = self.worktree
-        yield from (worktree.path / path for path, _ in worktree.untracked())
-        yield from (self._temp / path for path, _ in files.walk(self._temp))
-
-    def _clear_result(self) -> None:
-        if self.evaluator.result:
-            path = self.worktree.path / self.evaluator.result
-            blocked = self.worktree.blocked(self.evaluator.result)
-            if blocked or not path.parent.resolve().is_relative_to(self.worktree.path):
-                raise Failure("bad_result", f"A file or link is in the way of {self.evaluator.result}.")
-            files.remove(path)
-            try:
-                path.parent.mkdir(parents=True, exist_ok=True)
-            except (FileExistsError, NotADirectoryError):
-                raise Failure("bad_result", f"A file is in the way of {self.evaluator.result}.") from None
-
-    def _job(self, command: list[str], evaluation: Evaluation, live_log: Path | None, network: bool) -> Job:
-        env, stage = self._environment(evaluation), self._stage(evaluation)
+    def _job(self, step: _Step, live_log: Path | None) -> Job:
+        evaluation, registered = step.evaluation, self.registration.folder
+        evaluator, env = self._evaluator_for(evaluation), self._environment(evaluation)
+        host_measures = any(name in HOST_METRICS for name in (evaluator.metric, *evaluator.constraints))
         job = Job(
-            argv=[self._expand(word, env) for word in command],
+            argv=[self._expand(word, env) for word in step.command],
             cwd=env["PWD"],
             env=env,
-            timeout=(stage and stage.timeout) or self.evaluator.timeout,
-            memory=self.evaluator.memory,
-            disk=Disk(
-                self.evaluator.disk, str(self.worktree.folder), self.evaluator.writable, "the evaluator"
-            ),
+            timeout=evaluator.timeout,
+            memory=evaluator.memory,
+            disk=Disk(evaluator.disk, str(self.worktree.folder), evaluator.writable, "the evaluator"),
             live_log=str(live_log) if live_log else None,
             secrets=self.secrets,
+            measured=step.kind == "measure" and host_measures,
         )
-        data = self._part if evaluation.part else self._registered / f"splits/{evaluation.split}"
+        data = self._part if evaluation.part else registered / f"splits/{evaluation.split}"
         return self.confinement.confine(
             job,
             self.worktree,
             write=[self._report.parent],
-            read=[self._registered / "dir", self._registered / "splits/dev", data],
+            read=[registered / "dir", registered / "splits/dev", data],
             below=[*_top_first(self._layers), *_top_first(self.downloads)],
-            network=network,
-            secret=evaluation.split != "dev",
+            network=step.kind == "setup" or evaluator.network,
+            held_out=evaluation.split != "dev",
         )
 
     def _expand(self, word: str, env: Mapping[str, str]) -> str:
         """A shell's own ${seed} is left alone, and so is {data} where there is none."""
         values = {"{seed}": env["AUTORESEARCH_SEED"], "{data}": env.get("AUTORESEARCH_DATA", "{data}")}
         word = re.sub(r"(?<!\$)\{(seed|data)\}", lambda found: values[found[0]], word)
-        return word.replace("{dir}", f"{self._registered}/dir").replace("{python}", sys.executable)
+        return word.replace("{dir}", f"{self.registration.folder}/dir").replace("{python}", sys.executable)
 
     def _environment(self, evaluation: Evaluation) -> dict[str, str]:
         env = self.registration.environment | self.evaluator.env
         env |= {name: os.environ[name] for name in self.evaluator.pass_env if name in os.environ}
-        env |= self.slot
-        if stage := self._stage(evaluation):
+        env |= self.slot_env
+        if evaluation.stage is not None:
+            stage = self.evaluator.stages[evaluation.stage]
             env |= stage.env | {"AUTORESEARCH_STAGE": stage.name}
         env |= {
             "PWD": str(self.worktree.path / (self.evaluator.workdir or "")),
@@ -271,20 +277,18 @@ class Workspace:
             "AUTORESEARCH_SPLIT": evaluation.split,
             "AUTORESEARCH_RESULT": str(self._report),
         }
-        if data := self._data(evaluation.split):
+        if data := self.registration.data(evaluation.split):
             env["AUTORESEARCH_DATA"] = str(self._part / data.name if evaluation.part else data)
-        if evaluation.split != "dev" and (data := self._data("dev")):
+        if evaluation.split != "dev" and (data := self.registration.data("dev")):
             env["AUTORESEARCH_DEV_DATA"] = str(data)
         if sources.HELPER in self.registration.pins and (original := self.registration.dev_original()):
-            # The helper hides the labels from the candidate, and so must know where else they lie.
-            twin = self.worktree.path / os.path.relpath(original, self.checkout)
-            copies = [original, *[twin] * original.is_relative_to(self.checkout)]
+            # autoresearch_eval hides the labels from the candidate, so it must know their other copies.
+            copies = [original]
+            if original.is_relative_to(self.checkout):
+                copies.append(self.worktree.path / original.relative_to(self.checkout))
             env["AUTORESEARCH_DEV_COPIES"] = "\n".join(map(str, copies))
         return python.shield(env, self.worktree, self.checkout, self.redirect_imports)
 
 
 def _top_first(layers: Path) -> list[Path]:
-    try:
-        return [layers / name for name in sorted(os.listdir(layers), reverse=True)]
-    except FileNotFoundError:
-        return []
+    return sorted(layers.glob("*"), reverse=True)

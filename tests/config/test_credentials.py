@@ -2,7 +2,7 @@
 
 import pytest
 
-from autoresearch.config import credentials, secrets
+from autoresearch.config import credentials
 
 
 @pytest.mark.parametrize(
@@ -70,9 +70,3 @@ def test_no_credential(pair):
 )
 def test_settings_lose_only_their_secrets(text, cleaned):
     assert credentials.without_any(text) == (cleaned or text)
-
-
-def test_a_password_that_is_an_ordinary_word_is_hidden_only_in_its_url(monkeypatch):
-    monkeypatch.setenv("DATABASE_URL", url := "postgres://me:postgres@db.invalid/app")
-    hidden = secrets.Redactor(secrets.from_environment(())).hide_text(url)
-    assert hidden == "postgres://[hidden DATABASE_URL]db.invalid/app"

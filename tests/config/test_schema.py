@@ -103,7 +103,8 @@ def test_whatever_spelling_the_loader_takes_for_a_key_the_schema_takes(kind):
             inner[path[-1]] = value
             if loads(kind, table):
                 taken += 1
-                refused += [(path, value)] * (not VALIDATORS[kind].is_valid(table))
+                if not VALIDATORS[kind].is_valid(table):
+                    refused.append((path, value))
     assert taken > 150 and not refused
 
 

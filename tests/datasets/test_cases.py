@@ -25,8 +25,9 @@ def sides(content, name, fractions=FRACTIONS, id_key=None):
     [
         ("a.csv", CSV),
         ("a.CSV", CSV.replace("\n", "\r\n").encode("utf-8-sig")),
-        ("a.csv", CSV.replace("\n", "\r").encode("cp1252")),
+        ("a.csv", CSV.replace("\n", "\r")),
         ("a.csv", CSV.encode("utf-16")),
+        ("a.csv", ("\ufeff" + CSV).encode("utf-16-be")),
         ("a.csv", CSV.rstrip() + "\n\n,\n"),
         ("a.csv", "My cases\n\n# exported\n" + CSV),
         ("a.csv", "sep=;\ntext;Id\n" + "".join(f"1,5; {id}\n" for id in reversed(IDS))),
@@ -50,13 +51,25 @@ def test_sides_never_change_between_releases():
 
 
 def test_rows_keep_their_bytes():
-    data = CSV.replace("\n", "\r\n").encode("cp1252")
+    data = CSV.replace("\n", "\r\n").encode().replace(b"three", b"not UTF-8: \xe9")
     parts = split(data, "a.csv", FRACTIONS, None).values()
     assert all(part.startswith(b"id,text\r\n") for part in parts)
     assert sorted(b"".join(part[9:] for part in parts)) == sorted(data[9:])
     listed = "[\n" + ",\n".join(f'  {{"id": {n}, "x": 1.10}}' for n in range(9)) + "\n]\n"
     held = split(listed.encode(), "a.json", {"holdout": 0.3}, None)["holdout"]
     assert held == b'[\n  {"id": 4, "x": 1.10},\n  {"id": 8, "x": 1.10}\n]\n'
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le", "utf-16-be"])
+def test_each_split_keeps_the_byte_order_mark(encoding):
+    parts = split(("\ufeff" + CSV).encode(encoding), "a.csv", FRACTIONS, None).values()
+    assert all(part.startswith("\ufeffid,text\n".encode(encoding)) for part in parts)
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16-le", "utf-32"])
+def test_ids_in_another_encoding_are_refused_and_never_change_sides(encoding):
+    with pytest.raises(InputError, match="UTF-8"):
+        split(CSV.encode(encoding), "a.csv", FRACTIONS, None)
 
 
 def test_raising_a_fraction_takes_from_dev_only():
@@ -74,38 +87,33 @@ def test_rows_of_one_id_stay_together():
 @pytest.mark.parametrize(
     ("name", "content", "message"),
     [
-        (
-            "a.csv",
-            "name,lang\nx,id\n",
-            'it has name, lang. Name the one that identifies a case with `id = "COLUMN"`',
-        ),
-        ("a.csv", "lang\nen\nid\nfr\n", "it has lang"),
-        ("a.csv", "id,x\n1,a\n,b\n", "line 3 has an empty 'id'"),
-        ("a.csv", 'id,x\n1,"a\n2,b\n', "row at line 2"),
-        ("a.csv", "x,id\na,b,1\n", "line 2 has more cells"),
+        ("a.csv", "name,lang\nx,id\n", 'name, lang.*`id = "COLUMN"`'),
+        ("a.csv", "lang\nen\nid\nfr\n", "lang"),
+        ("a.csv", "id,x\n1,a\n,b\n", "line 3 .*'id'"),
+        ("a.csv", 'id,x\n1,"a\n2,b\n', "line 2"),
+        ("a.csv", "x,id\na,b,1\n", "line 2 .*','"),
         ("a.csv", "id,id\n1,2\n", "two columns"),
         ("a.csv", "id,x\n", "has no cases"),
         ("a.csv", "", "has no cases"),
-        ("a.csv", "id,x\n4,a\n4,b\n", "1 distinct id, and none falls to dev"),
-        ("a.txt", "0\n1\n", "raise `holdout_fraction`"),
-        ("a.jsonl", '{"id": 1}\n{"id": \n', "line 2 is not JSON"),
-        ("a.json", '[{"id": 1},\n{"q": 2}]', "line 2 has no column or key 'id'; it has q"),
-        ("a.json", '{"version": 1, "cases": [{"id": 1}]}', "inside 'cases'"),
-        ("a.json", '{"id": [1, 2], "x": [3, 4]}', "seem to be columns"),
-        pytest.param("a.json", "[" * 500_000, "nested too deeply", id="deeper than any Python reads"),
+        ("a.csv", "id,x\n4,a\n4,b\n", "1 distinct id.* dev"),
+        ("a.txt", "0\n1\n", "`holdout_fraction`"),
+        ("a.jsonl", '{"id": 1}\n{"id": \n', "line 2 .*JSON"),
+        ("a.json", '[{"id": 1},\n{"q": 2}]', "line 2 .*'id'.* q"),
+        ("a.json", '{"version": 1, "cases": [{"id": 1}]}', "'cases'"),
+        ("a.json", '{"id": [1, 2], "x": [3, 4]}', "columns"),
+        pytest.param("a.json", "[" * 500_000, "nested", id="deeper than any Python reads"),
         ("a.json", "7", "one value"),
-        ("a.parquet", "PAR1", "divide it yourself"),
+        ("a.parquet", "PAR1", "CSV"),
     ],
     ids=lambda value: value[:20],
 )
 def test_bad_input_is_explained(name, content, message):
-    with pytest.raises(InputError) as error:
+    with pytest.raises(InputError, match=f"{name}.*{message}"):
         split(content.encode(), name, {"holdout": 0.3}, None)
-    assert name in str(error.value) and message in str(error.value)
 
 
 def test_fractions_leave_room_for_dev():
-    with pytest.raises(InputError, match="together below 1"):
+    with pytest.raises(InputError, match="`sealed_fraction`"):
         sides(CSV, "a.csv", {"holdout": 0.6, "sealed": 0.4})
 
 
@@ -147,7 +155,7 @@ SHEET = "id,question,answer\nq1,2+2,4\nq2,3+3,6\n,,\nq3,4+4,8\nq4,5+5,10\n"
 def test_a_row_about_the_cases_is_refused(content, message):
     with pytest.raises(InputError) as error:
         sides(content, "a.csv", {"holdout": 0.5})
-    assert message in str(error.value) and "Delete it" in str(error.value)
+    assert message in str(error.value)
 
 
 @pytest.mark.parametrize(

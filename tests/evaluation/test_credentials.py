@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import socket
 import sys
@@ -146,7 +147,7 @@ def test_readable_opens_neither_the_record_nor_held_out_data(project):
     (project.root / "shortcut").symlink_to(project.home / "runs")
     for path in (project.home / "runs", project.outside / "holdout.txt", project.root / "shortcut"):
         project.plan(value(8), proposer={"readable": [str(path)]})
-        assert "`readable` in [proposer] names" in project.error("run")
+        assert re.search(r"`readable`.*\[proposer\]", project.error("run"))
     key = plant(project, {".aws/credentials": "{}"}, project.root / "user")
     step = (
         f"{reads([*key, project.outside / 'holdout.txt'])}; ls {project.home}/evaluators/* && echo read names"
@@ -247,7 +248,7 @@ def test_the_key_of_the_verifiers_model_is_withheld_from_the_proposer_whatever_i
 
 
 @pytest.mark.parametrize("mechanism", MECHANISMS)
-def test_a_failure_for_want_of_a_credential_names_the_setting(project, mechanism):
+def test_a_failure_for_lack_of_a_credential_names_the_setting(project, mechanism):
     use(project, mechanism)
     (key,) = plant(project, {".aws/credentials": "{}"}, project.root / "user")
     plant(project, {".env": "{}"}, project.repo)
@@ -258,15 +259,17 @@ def test_a_failure_for_want_of_a_credential_names_the_setting(project, mechanism
     project.plan(
         "cat ~/.aws/credentials", ": ${GH_PAT?}", "echo HTTP 401; false", "touch src/env", "touch src/pat"
     )
-    assert f"list {project.repo}/.env under `readable`" in project.call("run").stderr
-    details = [each["detail"] for each in project.json("history")[1:]]
-    assert (
-        f"hides {key}, which may hold credentials" in details[0] and "`readable` in [proposer]" in details[0]
-    )
-    assert "not given GH_PAT" in details[1] and "`pass_env` in [proposer]" in details[1]
-    assert "`readable`, or the variable under `pass_env`, in [proposer]" in details[2]
-    assert f"hides {project.repo}/.env" in details[3] and "`readable` in the evaluator" in details[3]
-    assert "not given GH_PAT" in details[4] and "`pass_env` in the evaluator" in details[4]
+    warnings = project.call("run").stderr
+    assert f"{project.repo}/.env" in warnings and "`readable`" in warnings
+    expected = [
+        (str(key), "`readable`", "[proposer]"),
+        ("GH_PAT", "`pass_env`", "[proposer]"),
+        ("`readable`", "`pass_env`", "[proposer]"),
+        (f"{project.repo}/.env", "`readable` in the evaluator"),
+        ("GH_PAT", "`pass_env` in the evaluator"),
+    ]
+    for attempt, names in zip(project.json("history")[1:], expected, strict=True):
+        assert all(name in attempt["detail"] for name in names), attempt["detail"]
 
 
 @pytest.mark.parametrize("mechanism", MECHANISMS)
@@ -287,10 +290,10 @@ def test_tools_keep_their_settings_without_the_secrets(project, mechanism):
     }
     if shutil.which("npm"):
         lines["npm config get registry"] = "https://npm.example.invalid/"
-    project.search(f"({' && '.join(lines)}) > {project.outside}/said && {value(8)}")
-    said = (project.outside / "said").read_text()
+    project.search(f"({' && '.join(lines)}) > {project.outside}/output && {value(8)}")
+    output = (project.outside / "output").read_text()
     assert project.verdicts() == ["kept"], project.json("history")[1]["detail"]
-    assert [each for each in lines.values() if each not in said] == [] and SECRET not in said
+    assert [each for each in lines.values() if each not in output] == [] and SECRET not in output
 
 
 def test_check_gives_the_baseline_no_credential_to_try(project):
@@ -300,9 +303,11 @@ def test_check_gives_the_baseline_no_credential_to_try(project):
     seen = project.outside / "seen"
     project.judge(f'(cat .env build/.env; echo "$GH_PAT"; ls build) >> {seen}; test -s .env && {SCORE}')
     project.plan(value(8))
-    said = project.call("check", status=1).stdout
+    output = project.call("check", status=1).stdout
     assert "data" in seen.read_text() and SECRET not in seen.read_text()
-    assert 'pass_env = ["GH_PAT"]' in said and f'"{project.repo}/.env"' in said and "readable = [" in said
+    assert (
+        'pass_env = ["GH_PAT"]' in output and f'"{project.repo}/.env"' in output and "readable = [" in output
+    )
 
 
 def test_evaluator_add_takes_readable(project):
@@ -315,8 +320,8 @@ def test_init_sets_up_a_command_that_needs_dotenv_only_when_told_to(project):
     project.commit({"bench.sh": bench, ".gitignore": ".env\n"})
     project.write({".env": f"KEY={SECRET}\n"})
     flags = ("--yes", "--metric", "score", "--minimize", "--mutable", "src/**", "--agent", "none")
-    said = project.error("init", *flags, "--", "sh", "bench.sh", status=1)
-    assert "add --link .env" in said and "Commit it" not in said
+    output = project.error("init", *flags, "--", "sh", "bench.sh", status=1)
+    assert "--link .env" in output and "Commit it" not in output
     project.call("init", *flags, "--link", ".env", "--", "sh", "bench.sh")
     assert project.json("check", "--time", "0.01")["ok"]
 

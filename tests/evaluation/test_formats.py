@@ -1,5 +1,7 @@
+import importlib
 import json
 import os
+import pkgutil
 import re
 import shutil
 import tomllib
@@ -9,12 +11,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from autoresearch.config.evaluator import Evaluator
-from autoresearch.evaluation import formats
+from autoresearch.config.evaluator import FORMATS, Evaluator
+from autoresearch.evaluation.results import formats
 from autoresearch.util.values import Failure
 
 SAMPLES = Path(__file__).parent / "samples"
-FORMATS = {
+FORMAT_OF_SAMPLE = {
     "hyperfine": "hyperfine",
     "pytest": "pytest-benchmark",
     "criterion": "criterion",
@@ -30,7 +32,7 @@ HEADER = "Benchmark   Time   CPU   Iterations\n-----\n"
 
 def sample(name):
     path = SAMPLES / name
-    return FORMATS[name.partition("-")[0]], path if path.is_dir() else path.read_text("utf-8")
+    return FORMAT_OF_SAMPLE[name.partition("-")[0]], path if path.is_dir() else path.read_text("utf-8")
 
 
 def nanoseconds(format, source):
@@ -104,12 +106,12 @@ SHAPES = [
     ("go-bench", "BenchmarkA\nINFO\tready BenchmarkA-8 \t5\t2 ns/op", {"BenchmarkA": 2}),
 ]
 REFUSALS = [
-    (*sample("hyperfine-1.20-failed.json"), "bad_result: `false` exited .*--ignore-failure"),
+    (*sample("hyperfine-1.20-failed.json"), "bad_result: `false` .*--ignore-failure"),
     (*sample("google-1.9-error.json"), "bad_result: `BM_Broken` .*`wrong answer`"),
     (*sample("google-1.9-error.txt"), "bad_result: `BM_Broken` .*`wrong answer`"),
     (*sample("go-1.19-failed.txt"), "bad_result: .*BenchmarkBroken"),
     (*sample("go-1.26-failed.jsonl"), "bad_result: .*BenchmarkBroken"),
-    ("hyperfine", sample("hyperfine-2.0.json")[1].replace('"exit_code": 0', '"exit_code": null', 1), "bad_result: `nap` exited"),
+    ("hyperfine", sample("hyperfine-2.0.json")[1].replace('"exit_code": 0', '"exit_code": null', 1), "bad_result: `nap`"),
     ("hyperfine", "Benchmark 1: a\n  Time (mean): 1 ms", "bad_result: .*--export-json"),
     ("hyperfine", '{"results": []}', "no_metric"),
     ("hyperfine", '{"results": [{"command": "a", "median": 0.0}]}', "bad_result: .*--shell=none"),
@@ -121,7 +123,7 @@ REFUSALS = [
     ("criterion", "running 0 tests\n", "no_metric"),
     ("criterion", "a  time:   [1.0 cycles 2.0 cycles 3.0 cycles]", "bad_result: .*`cycles`"),
     ("criterion", "a  time:   [1.0 ns 2.0 n", "bad_result"),
-    ("criterion", "test a ... bench:  0 ns/iter (+/- 0)", "bad_result: .*bencher rounds"),
+    ("criterion", "test a ... bench:  0 ns/iter (+/- 0)", "bad_result: .*--output-format"),
     ("criterion", "a  time:   [1 ns 2 ns 3 ns]\ntest result: FAILED. 0 passed; 1 failed", "bad_result"),
     ("google-benchmark", HEADER + "A  0.000 s  0.000 s  3", "bad_result: .*--benchmark_out"),
     ("google-benchmark", HEADER + "A  1,53 ns  1,53 ns  3", "bad_result: .*`1,53`"),
@@ -130,9 +132,9 @@ REFUSALS = [
     ("go-bench", "PASS\nok  \tdemo\t0.1s", "no_metric: .*-bench"),
     ("go-bench", "BenchmarkA-8 \t5\t2 ns/op\nFAIL\tdemo/b [build failed]", "bad_result: .*build failed"),
     ("go-bench", "BenchmarkA-8 \t0\tNaN ns/op", "bad_result: .*`NaN`"),
-    ("go-bench", "BenchmarkA-8 \t       5\t3 hits/op\nBenchmarkB-8 \t5\t2 ns/op", "bad_result: `BenchmarkA-8` reported no ns/op"),
-    ("go-bench", "BenchmarkA-8 \t       5\nBenchmarkB-8 \t5\t2 ns/op", "bad_result: `BenchmarkA-8` reported no ns/op"),
-    ("go-bench", "BenchmarkA-8 \t5\t2 ns/op\nBenchmarkB-8 \t", "bad_result: `BenchmarkB-8` reported no ns/op"),
+    ("go-bench", "BenchmarkA-8 \t       5\t3 hits/op\nBenchmarkB-8 \t5\t2 ns/op", "bad_result: `BenchmarkA-8`.*ns/op"),
+    ("go-bench", "BenchmarkA-8 \t       5\nBenchmarkB-8 \t5\t2 ns/op", "bad_result: `BenchmarkA-8`.*ns/op"),
+    ("go-bench", "BenchmarkA-8 \t5\t2 ns/op\nBenchmarkB-8 \t", "bad_result: `BenchmarkB-8`.*ns/op"),
 ]
 # fmt: on
 
@@ -152,11 +154,27 @@ def test_refusal(format, source, expected):
     assert re.match(expected, refusal(format, source))
 
 
-@pytest.mark.parametrize("format", sorted(set(FORMATS.values())))
+@pytest.mark.parametrize("format", FORMATS)
 def test_another_tools_output_is_refused(format):
     assert refusal(format, "").startswith("no_metric")
     for made_by, source in map(sample, FILES):
         assert made_by == format or refusal(format, source).startswith("bad_result")
+
+
+def test_the_formats_in_the_settings_are_those_that_have_a_module():
+    modules = {each.name for each in pkgutil.iter_modules(formats.__path__)} - {"common"}
+    assert modules == {name.replace("-", "_") for name in FORMATS}
+    for name in modules:
+        module = importlib.import_module(f"{formats.__name__}.{name}")
+        assert callable(module.cases) and module.ADVICE.endswith(".")
+
+
+@pytest.mark.parametrize(
+    ("typed", "format"),
+    [("Go Test", "go-bench"), ("gbench", "google-benchmark"), ("pytest_benchmark", "pytest-benchmark")],
+)
+def test_a_format_has_other_spellings(typed, format):
+    assert Evaluator(name="e", command="x", metric="s", direction="min", format=typed).format == format
 
 
 def test_go_ids_do_not_depend_on_the_processor_count():
@@ -212,7 +230,7 @@ def test_damaged_output_gives_times_or_a_failure(name, data):
 def test_each_recipe_is_an_evaluator():
     page = (Path(__file__).parents[2] / "docs/recipes.md").read_text("utf-8")
     recipes = [Evaluator(**tomllib.loads(block)) for block in re.findall(r"```toml\n(.*?)```", page, re.S)]
-    assert {recipe.format for recipe in recipes} == {*FORMATS.values(), None}
+    assert {recipe.format for recipe in recipes} == {*FORMAT_OF_SAMPLE.values(), None}
 
 
 @pytest.mark.parametrize("gap", ["\t\t  ", " ", "    ", " \t \t"])

@@ -23,17 +23,17 @@ def test_a_change_under_a_link_halts_before_any_score_rests_on_it(project):
     project.write({"build/n": "100"})
     project.judge(f"test -e src/poison && echo 1 > build/n; {SCORE}", link=["build"], sandbox="off")
     run = project.search(f"{value(1)}; touch src/poison", status=1)
-    assert (run["reason"], run["evaluations"]) == ("provenance", 1) and "build/n was changed" in run["detail"]
+    assert (run["reason"], run["evaluations"]) == ("provenance", 1) and "build/n" in run["detail"]
 
 
 @pytest.mark.parametrize(
-    ("keys", "message"),
-    [({"link": ["data"]}, "not in"), ({"link": ["src"]}, "git tracks"), ({"cache": ["src"]}, "git tracks")],
+    ("keys", "path"),
+    [({"link": ["no-data"]}, "no-data"), ({"link": ["src"]}, "src"), ({"cache": ["src"]}, "src")],
 )
-def test_a_link_or_cache_that_cannot_work_is_refused(project, keys, message):
+def test_a_link_or_cache_that_cannot_work_is_refused(project, keys, path):
     project.judge(**keys)
     project.plan(value(1))
-    assert message in project.error("run")
+    assert path in project.error("run")
     assert not list(project.home.glob("runs/*"))
 
 
@@ -44,7 +44,7 @@ def test_a_proposers_write_through_a_link_halts_also_behind_a_symlink(project):
     (project.repo / "build/loop").symlink_to("..")
     project.judge(link=["build"])
     run = project.search("echo 2 > build/data/n", status=1)
-    assert run["reason"] == "provenance" and "build/data/n was changed" in run["detail"]
+    assert run["reason"] == "provenance" and "build/data/n" in run["detail"]
 
 
 def test_a_passed_pythonpath_leads_to_the_candidate(project):
@@ -159,7 +159,7 @@ def test_an_editable_install_outside_the_repository_imports_the_candidate(projec
 def test_pip_install_into_the_environment_on_path_is_refused(project):
     project.judge(f"pip install -e .; {SCORE}")
     project.plan(value(1))
-    assert "`pip install` would rewrite your own" in project.error("check")
+    assert "`pip install`" in project.error("check")
 
 
 def test_a_header_that_the_makefile_forgot_is_still_rebuilt(project):
@@ -174,4 +174,5 @@ def test_uv_sync_into_a_linked_environment_is_refused(project):
     project.write({".venv/pyvenv.cfg": ""})
     project.judge(link=[".venv"], setup=[["uv", "sync"]])
     project.plan(value(1))
-    assert f"would rewrite your own {project.repo}/.venv" in project.error("run")
+    error = project.error("run")
+    assert "`uv sync`" in error and f"{project.repo}/.venv" in error

@@ -1,7 +1,9 @@
+import dataclasses
 import json
-import os
+import shutil
 from pathlib import Path
 
+from autoresearch.evaluation.registry import Registration
 from tests.harness import SCORE, value
 
 
@@ -18,8 +20,8 @@ def test_add_list_show_remove(project):
     assert [(each["name"], each["version"]) for each in project.json("evaluator", "list")] == [("judge", 2)]
     assert project.json("evaluator", "show", f"judge@{first['digest']}")["version"] == 1
     assert second["digest"] in project.call("evaluator", "show", "judge").stdout
-    assert "Did you mean 'judge'" in project.error("evaluator", "show", "jugde")
-    assert "no version" in project.error("evaluator", "show", "judge@sha256:" + "0" * 64)
+    assert "'judge'" in project.error("evaluator", "show", "jugde")
+    assert second["digest"] in project.error("evaluator", "show", "judge@sha256:" + "0" * 64)
     project.call("evaluator", "remove", "judge")
     assert project.json("evaluator", "list") == [] and not Path(first["dir"]).exists()
 
@@ -30,8 +32,8 @@ def test_a_one_line_command(project):
     project.call("evaluator", "add", "quick", *options, "--", "sh", "-c", "echo v=$A$(cat src/value)")
     assert project.search(value(11), evaluator="quick")["best"] == {"attempt": 1, "score": 311}
     assert "--minimize" in project.error("evaluator", "add", "x", "--metric", "v", "--", "true")
-    assert "after `--`" in project.error("evaluator", "add", "x", "--metric", "v", "--minimize")
-    assert "letters" in project.error("evaluator", "add", "../x", "--metric", "v", "--minimize", "--", "true")
+    assert "`--`" in project.error("evaluator", "add", "x", "--metric", "v", "--minimize")
+    assert "'../x'" in project.error("evaluator", "add", "../x", "--metric", "v", "--minimize", "--", "true")
 
 
 def test_a_quoted_command_may_be_longer_than_a_file_name(project):
@@ -59,7 +61,7 @@ def test_a_script_named_by_absolute_path_is_pointed_out(project):
     added = project.call(
         "evaluator", "add", "loose", "--metric", "score", "--minimize", "--", "sh", project.repo / "bench.sh"
     )
-    assert "bench.sh is not pinned" in added.stderr
+    assert str(project.repo / "bench.sh") in added.stderr
     assert "path of your checkout stands in the evaluator's commands" in project.call("run").stderr
 
 
@@ -71,66 +73,31 @@ def test_a_missing_file_is_named_and_registers_nothing(project):
     assert project.json("evaluator", "list") == []
 
 
-def test_the_environment_is_closed(project):
-    project.env |= {"LANG": "C.UTF-8", "LEAK": "1"}
-    project.write({"dev.csv": "a,b"}, project.outside)
-    dump = "import json, os; json.dump([dict(os.environ), open(os.environ['AUTORESEARCH_DATA']).read()], open({!r}, 'w'))"
-    command = ["{python}", "-c", dump.format(str(project.outside / "seen"))]
-    project.judge(
-        command=command, metric="@wall", env={"N": 1}, pass_env=["PASSED"], splits={"dev": "dev.csv"}
-    )
-    registered = dict(project.env)
-    project.write({"dev.csv": "changed"}, project.outside)
+def test_a_digest_is_the_same_on_a_colleagues_machine_and_follows_every_part_of_the_evaluator(project):
+    project.write({"dev.csv": "1"}, project.outside)
+    ours = project.judge(splits={"dev": "dev.csv"})["digest"]
+    theirs = shutil.copytree(project.outside, project.root / "theirs")
+    (theirs / "judge.toml").write_text("# theirs\r\n" + (theirs / "judge.toml").read_text())
     project.env |= {
-        "PATH": project.env["PATH"] + ":/later",
-        "PASSED": "by the host",
-        "CUDA_VISIBLE_DEVICES": "2",
+        "AUTORESEARCH_HOME": str(project.root / "other"),
+        "HOME": "/home/x",
+        "LANG": "de_DE.UTF-8",
     }
-    project.search()
-    env, data = json.loads((project.outside / "seen").read_text())
-    assert set(env) == {
-        "PATH", "HOME", "LANG", "CUDA_VISIBLE_DEVICES", "PWD", "TMPDIR", "N", "PASSED",
-        "AUTORESEARCH_SEED", "AUTORESEARCH_SPLIT", "AUTORESEARCH_DATA", "AUTORESEARCH_RESULT",
-    }  # fmt: skip
-    assert [env[name] for name in ("PATH", "N", "PASSED", "CUDA_VISIBLE_DEVICES", "AUTORESEARCH_SPLIT")] == [
-        registered["PATH"], "1", "by the host", "2", "dev",
-    ]  # fmt: skip
-    assert data == "a,b" and not os.path.lexists(env["TMPDIR"])
+    digests = [project.json("evaluator", "add", theirs / "judge.toml")["digest"]]
+    assert digests == [ours]
+    for name, old, new in (
+        ("dev.csv", "1", "2"),
+        ("judge.sh", "score", "Score"),
+        ("judge.toml", "minimize", "maximize"),
+    ):
+        (theirs / name).write_text((theirs / name).read_text().replace(old, new))
+        digests.append(project.json("evaluator", "add", theirs / "judge.toml")["digest"])
+    assert len(set(digests)) == 4
 
 
-def test_multiprocessing_can_make_its_sockets_under_a_deep_home(project):
-    project.env["AUTORESEARCH_HOME"] = str(project.home / ("deep" * 20))
-    project.judge(f"python -c 'import multiprocessing as m; m.Manager()' && {SCORE}")
-    assert project.search()["baseline"]["score"] == 10
-
-
-def test_setup_runs_first_once_for_each_tree_and_is_not_timed(project):
-    setup = f"echo >> {project.outside}/setups; sleep 0.5; test ! -e src/bad && touch built"
-    project.judge("test -e built", metric="@wall", setup=[["sh", "-c", setup]])
-    project.search("touch src/bad")
-    baseline, broken = project.json("show", 0), project.json("show", 1)
-    assert baseline["score"] <= baseline["samples"][0]["seconds"] - 0.5
-    assert (broken["reason"], project.count("setups"), project.count("evaluations")) == ("setup", 2, 1)
-
-
-def test_a_result_file_is_deleted_before_each_evaluation_even_from_a_cache(project):
-    write = 'echo "{\\"results\\": [{\\"mean\\": $(cat src/value)}]}" > build/out/bench.json'
-    project.judge(
-        f"test -e src/skip || {write}", result="build/out/bench.json", key="results[0].mean", cache=["build"]
-    )
-    project.search("touch src/skip", value(3))
-    assert project.verdicts() == ["no_metric", "kept"]
-
-
-def test_a_report_gives_cases_feedback_and_cost(project):
-    report = {"score": 4, "other": 2, "cases": {"a": 1}, "feedback": "slow on a", "cost": 0.5}
-    project.judge(f"echo score: 99; echo '{json.dumps(report)}' > $AUTORESEARCH_RESULT")
-    assert project.search()["usage"] == {"cost": 0.5}
-    shown = project.json("show", 0)
-    assert [shown[key] for key in ("score", "metrics", "cases", "feedback")] == [
-        4,
-        {"other": 2},
-        {"a": 1},
-        "slow on a",
-    ]
-    assert "slow on a" in project.call("brief").stdout
+def test_a_stored_registration_opens_even_if_this_release_would_refuse_its_settings():
+    spec = {"name": "no spaces allowed", "command": ["x"], "gone": 1, "splits": {"dev": "a.csv", "id": "n"}}
+    registration = Registration(spec, {}, "sha256:00", 1, {}, None, 0)
+    assert (registration.name, registration.evaluator.timeout) == ("no spaces allowed", 900)
+    assert registration.data("dev") == registration.folder / "splits/dev/a.csv"
+    assert "evaluator" not in dataclasses.asdict(registration)

@@ -52,7 +52,7 @@ def read(tmp_path_factory):
         "\x1b[1;32mseconds:\x1b[0m \x1b[33m1.2\x1b[0m", " 10%|#  | 1/10\r100%|###| 10/10\rseconds: 1.2\r\n",
         "seconds: tensor(1.2)", "seconds: tensor([1.2], device='cuda:0', grad_fn=<X>)", "np.float64(1.2)",
         "seconds: 1.2 ms", "seconds: 1.2%", "1.2 ms", "seconds: 1.2 ± 0.1", "seconds: 1.2s (mean of 5)",
-        "seconds:\xa01.2", "seconds: 1.2.", "seconds: 1.2\r\n".encode("utf-16"), "seconds: 1.2".encode("utf-16-le"),
+        "seconds:\xa01.2", "seconds: 1.2.", "seconds: 1.2\r\n".encode("utf-16"),
         b"\xef\xbb\xbfseconds: 1.2", b"caf\xe9\nseconds: 1.2", 'seconds: "1.2"',
     ],
 )  # fmt: skip
@@ -120,7 +120,7 @@ def test_a_stray_number_is_not_taken_for_a_misspelled_metric(read):
 
 
 def test_a_missing_metric_names_what_was_there(read):
-    assert "only secs" in read("secs: 1").detail
+    assert "secs" in read("secs: 1").detail
     assert read("3 passed\nin all").reason == read("").reason == "no_metric"
 
 
@@ -230,9 +230,10 @@ def test_a_pattern_may_take_a_cell_or_leave_out_a_dash(read):
     assert read("run-7 -3.5", pattern=r" -([\d.]+)").score == 3.5
 
 
-def test_a_pattern_for_digits_does_not_pass_over_nan(read):
+def test_a_pattern_for_digits_does_not_skip_nan(read):
     keys = {"pattern": r"loss ([\d.]+)", "pick": "last"}
-    assert "is nan" in read("loss 0.5\nloss nan", **keys).detail
+    result = read("loss 0.5\nloss nan", **keys)
+    assert result.reason == "no_metric" and "nan" in result.detail
     assert read("loss inf\nloss 0.5 norm nan", **keys).score == 0.5
 
 
@@ -277,22 +278,22 @@ def test_a_table_gives_constraints_and_names_of_any_spelling(read):
 
 
 @pytest.mark.parametrize(
-    ("table", "message"),
+    ("table", "reason", "named"),
     [
-        ("epoch,loss\n2,512.75", "no column seconds, only epoch, loss"),
-        ("2,512.75", "no column seconds"),
-        ("epoch,seconds", "has no value"),
-        ("epoch,seconds\n1,0.5\n2,", "seconds is empty"),
-        ("epoch,seconds\n1,0.5\n2,nan", "seconds is nan"),
-        ("epoch,seconds\n1,0.5\n2,0,4", "Line 3 of file.csv has more cells"),
-        ("epoch;seconds\n2;0,4", "decimal point"),
-        ("seconds,seconds\n1,2", "two columns"),
-        ('note,seconds\n"a,1', "do not pair up"),
+        ("epoch,loss\n2,512.75", "no_metric", "epoch, loss"),
+        ("2,512.75", "no_metric", "`metric`"),
+        ("epoch,seconds", "no_metric", "file.csv"),
+        ("epoch,seconds\n1,0.5\n2,", "no_metric", "empty"),
+        ("epoch,seconds\n1,0.5\n2,nan", "no_metric", "nan"),
+        ("epoch,seconds\n1,0.5\n2,0,4", "ambiguous_metric", "Line 3"),
+        ("epoch;seconds\n2;0,4", "ambiguous_metric", "0,4"),
+        ("seconds,seconds\n1,2", "ambiguous_metric", "file.csv"),
+        ('note,seconds\n"a,1', "bad_result", "line 2"),
     ],
 )
-def test_a_table_without_one_value_says_why(read, table, message):
+def test_a_table_without_one_value_says_why(read, table, reason, named):
     result = read(file=table, result="file.csv", pick="last")
-    assert result.score is None and message in result.detail
+    assert (result.score, result.reason) == (None, reason) and named in result.detail
 
 
 TIMING = {"results": [{"command": "./app", "mean": 0.412, "times": [0.409, 0.415], "exit_codes": [0, 0]}]}
@@ -320,9 +321,10 @@ def test_json_that_was_cut_short_gives_no_lone_number(read):
     assert read("[\n0.4,\n0.5", pick="last").reason == "no_metric"
 
 
-def test_a_last_null_is_not_passed_over(read):
+def test_a_last_null_is_not_skipped(read):
     keys = {"key": "val.loss", "pick": "last"}
-    assert "is null" in read('{"val": {"loss": 1}}\n{"val": {"loss": null}}', **keys).detail
+    result = read('{"val": {"loss": 1}}\n{"val": {"loss": null}}', **keys)
+    assert result.reason == "no_metric" and "null" in result.detail
     assert read('{"val": {"loss": 1}}\n{"train": null}', **keys).score == 1
 
 
@@ -345,7 +347,7 @@ def test_a_trainers_log_is_read_by_name(read, log):
     assert read(log, metric="eval_loss").score == 0.3125
 
 
-def test_a_trainers_last_word_counts(read):
+def test_a_trainers_last_value_counts(read):
     assert read("seconds: 9\n{'seconds': 2}", pick="last").score == 2
     assert read("4s - seconds: 9\n4s - seconds: 2", pick="last").score == 2
     assert read("{'seconds': 2}\n{'seconds': nan}", pick="last").reason == "no_metric"

@@ -1,14 +1,15 @@
-"""What the readers share: finding JSON among other output, and checking a time."""
+"""Helpers for the formats: find JSON among other output, take typed fields from it, and check a time."""
 
 import json
 import re
 from typing import Any, TypeVar
 
+from autoresearch.evaluation import documents
 from autoresearch.util.text import one_line
 from autoresearch.util.values import Failure
 
-Case = tuple[str, float]
-Table = dict[str, Any]
+Timing = tuple[str, float]  # a benchmark's name, and its seconds
+Object = dict[str, Any]  # of JSON
 _T = TypeVar("_T")
 
 _PER_SECOND = {
@@ -23,10 +24,9 @@ _PER_SECOND = {
 }
 _DECIMAL = re.compile(r"\d++(\.\d++)?(e[-+]?\d++)?", re.ASCII)
 _OBJECT = re.compile(r'^[ \t]*+(\{)\s*+"', re.MULTILINE)
-_CONFLICT = object()
 
 
-class Unreadable(Exception):
+class WrongFormat(Exception):
     """The text is not in the tool's format. The caller adds how to make the tool write it."""
 
 
@@ -39,43 +39,46 @@ def single_spaced(source: str) -> str:
     return "\n".join(" ".join(line.split()) for line in source.split("\n"))
 
 
-def objects(source: str) -> list[Table]:
+def objects(source: str) -> list[Object]:
     """Every JSON object that starts a line. A broken one is an error, since it may hold benchmarks."""
-    decoder, found, position = json.JSONDecoder(object_pairs_hook=_table), [], 0
+    # Google Benchmark writes a user's counter beside its own field of that name, so a key that comes twice
+    # is an error only where it is read.
+    decoder, found, position = json.JSONDecoder(object_pairs_hook=documents.mark_conflicts), [], 0
     while start := _OBJECT.search(source, position):
         try:
             table, position = decoder.raw_decode(source, start.start(1))
         except ValueError as error:
-            raise Unreadable(f"its JSON is broken ({error})") from None
+            raise WrongFormat(f"its JSON is broken ({error})") from None
         found.append(table)
     return found
 
 
-def listings(source: str, key: str) -> list[list[Table]]:
+def lists_under(source: str, key: str) -> list[list[Object]]:
     """The list under `key` in each document: a script may run the tool several times."""
-    found = [tables(document, key) for document in objects(source) if key in document]
+    found = [object_list(document, key) for document in objects(source) if key in document]
     if not found:
-        raise Unreadable(f"it holds no JSON object with `{key}`")
+        raise WrongFormat(f"it holds no JSON object with `{key}`")
     return found
 
 
-def field(table: Table, key: str, kind: type[_T]) -> _T:
+def field(table: Object, key: str, kind: type[_T]) -> _T:
     value = table.get(key)
-    if value is _CONFLICT:
+    if value is documents.CONFLICT:
         raise Failure("ambiguous_metric", f"A benchmark gives two values for `{key}`; rename one.")
     if not isinstance(value, kind):
-        raise Unreadable(f"`{key}` is {'missing' if value is None else 'of the wrong type'}")
+        raise WrongFormat(f"`{key}` is {'missing' if value is None else 'of the wrong type'}")
     return value
 
 
-def tables(table: Table, key: str) -> list[Table]:
+def object_list(table: Object, key: str) -> list[Object]:
     entries = field(table, key, list)
     if not all(isinstance(entry, dict) for entry in entries):
-        raise Unreadable(f"`{key}` must list objects")
+        raise WrongFormat(f"`{key}` must list objects")
     return entries
 
 
 def seconds(name: str, time: object, unit: str, advice: str = "Give it more work to do.") -> float:
+    """Convert the time of the benchmark `name`. `advice` is shown if the time is zero."""
     if unit not in _PER_SECOND:
         raise Failure(
             "bad_result",
@@ -85,18 +88,9 @@ def seconds(name: str, time: object, unit: str, advice: str = "Give it more work
     if isinstance(time, str) and _DECIMAL.fullmatch(time):
         time = float(time)
     if isinstance(time, bool) or not isinstance(time, int | float | str):
-        raise Unreadable(f"{quoted(name)} has no single time")
+        raise WrongFormat(f"{quoted(name)} has no single time")
     if isinstance(time, str) or not 0 <= time < 1e18:
-        raise Unreadable(f"{quoted(name)} has {quoted(time)} for a time")
+        raise WrongFormat(f"{quoted(name)} has {quoted(time)} for a time")
     if not (value := time / _PER_SECOND[unit]):
         raise Failure("bad_result", f"{quoted(name)} took 0 {unit}, which is too short to compare. {advice}")
     return value
-
-
-def _table(pairs: list[tuple[str, Any]]) -> Table:
-    # Google Benchmark writes a user's counter beside its own field of that name, so a key that comes twice
-    # is an error only where it is read.
-    table: Table = {}
-    for key, value in pairs:
-        table[key] = value if key not in table or table[key] == value else _CONFLICT
-    return table

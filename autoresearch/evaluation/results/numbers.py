@@ -1,11 +1,11 @@
-"""Read one reported value as a number, without guessing."""
+"""Reads one reported value as a number and its unit, and refuses whatever could be read in two ways."""
 
+import json
 import math
 import re
 from contextlib import suppress
 from typing import NamedTuple
 
-from autoresearch.evaluation import units
 from autoresearch.util.text import one_line
 from autoresearch.util.values import Failure
 
@@ -23,11 +23,22 @@ _NUMBER = re.compile(
     )""",
     re.VERBOSE | re.ASCII,
 )
+_UNIT_WORD = r"(?>[^\W\d_]+(?:/[^\W\d_]+)?)"  # ms, it/s
 # A word that starts the next `name=value` is not a unit.
-_UNIT = re.compile(r"\s?(%|(?>[^\W\d_]+(?:/[^\W\d_]+)?)(?!\w*\s*[:=]|\w))")
+_UNIT = re.compile(rf"\s?(%|{_UNIT_WORD}(?!\w*\s*[:=]|\w))")
+_SPREAD = re.compile(r"\s*+(?:\u00b1|\+/?-)\s*+[\d.,]*\d(?:[eE][-+]?\d+)?\)?")
+_LATER_UNIT = re.compile(rf"(\s*+[(\[]?)(%|{_UNIT_WORD}(?!\w|\s*=))")
+_KNOWN_UNIT = re.compile(
+    r"""% | \w+/(?:[mnu\u00b5\u03bc]?s|sec|second|min|h|hour|op|it|iter|step|loop|call)
+    | (?:[pnu\u00b5\u03bcmckgt]i?|pico|nano|micro|milli|kilo|mega|giga|tera)?
+      (?:s|sec|second|b|byte|bit|hz|j|wh?|m|flop|op|cycle|[bfqrt]ps)s?(?:/\w+)?
+    | [kgtdh] | (?:nano|micro|milli|min|minute|hr|hour|day|thousand|million|billion)s?""",
+    re.VERBOSE | re.IGNORECASE,
+)
+# What may follow a number and its unit.
 _AFTER = re.compile(r"$|\.$|[,;]($|\s|[^\W\d])|[|\])}\u00b1(]|\+/-|\s+(?![\s\d]|[-+*/x^]\s*\d)")
-# After one of these, more digits go on with the same quantity: 1 min 30 s, 1.2 x 10^3.
-_CONTINUING = ("d", "h", "m", "min", "s", "hour", "minute", "day", "x")
+# After one of these, more digits belong to the same quantity: 1 min 30 s, 1.2 x 10^3.
+_COMPOUND_UNITS = ("d", "h", "m", "min", "s", "hour", "minute", "day", "x")
 _ONE_COMMA = re.compile(r"[1-9]\d{0,2},\d{3}(?![.,]?\d)")
 # A point, and a comma, that can only mark decimals: not 1.234, 1.2.3 or v1.2.
 _DECIMAL = r"(?<![\w.,])(?![1-9]\d{0,2}MARK\d{3}(?!\d))\d+MARK\d++(?![.,]\d)"
@@ -35,13 +46,13 @@ _POINT, _COMMA = (re.compile(_DECIMAL.replace("MARK", mark)) for mark in (r"\.",
 _LARGEST = 1e300  # so that sums and differences of scores are finite too
 
 
-class Reading(NamedTuple):
+class Quantity(NamedTuple):
     value: float
     unit: str = ""
 
 
 class Excerpt(NamedTuple):
-    """What a pattern's group took, and the rest of its line."""
+    """The text that a pattern's group captured, and the rest of its line."""
 
     text: str
     before: str
@@ -49,25 +60,22 @@ class Excerpt(NamedTuple):
     is_cut: bool  # it is only a part of the number there
 
 
-def read(value: object, name: str) -> Reading:
-    """Raises Failure for all but a finite number, or text that spells exactly one."""
+def read(value: object, name: str) -> Quantity:
+    """Raises Failure unless `value` is a finite number, or text that spells exactly one."""
     if isinstance(value, Excerpt):
-        reading, value = _in_its_line(value, name), value.text
+        quantity, value = _read_excerpt(value, name), value.text
     elif isinstance(value, str):
-        reading = _parse(value, name, value)
+        quantity = _parse(value, name, value)
     elif isinstance(value, int | float) and not isinstance(value, bool):
-        reading = Reading(float(value) if abs(value) < 2**1023 else math.inf)
+        quantity = Quantity(float(value) if abs(value) < 2**1023 else math.inf)
     else:
-        reading = None
-    if reading is None or not abs(reading.value) < _LARGEST:
-        shown = (
-            {None: "null", True: "true", False: "false"}[value]
-            if value is None or isinstance(value, bool)
-            else value
+        quantity = None
+    if quantity is None or not abs(quantity.value) < _LARGEST:
+        shown = json.dumps(value) if value is None or isinstance(value, bool) else str(value)
+        raise Failure(
+            "no_metric", f"{name} is {one_line(shown, 80) or 'empty'}, which is not a finite number."
         )
-        shown = one_line(str(shown), 80) or "empty"
-        raise Failure("no_metric", f"{name} is {shown}, which is not a finite number.")
-    return reading
+    return quantity
 
 
 def is_number(value: object) -> bool:
@@ -78,10 +86,24 @@ def is_number(value: object) -> bool:
 
 
 def is_bare(text: str) -> bool:
-    """Whether a line holds a would-be number and nothing else."""
+    """Whether a line holds only something like a number, even an ambiguous or infinite one."""
     return bool(
         re.fullmatch(r"[-+\u2212]?(\d*[.,]?\d[\d.,_]*(e[-+]?\d+)? ?%?|nan|inf(inity)?)", _unwrap(text), re.I)
     )
+
+
+def unit_after(rest: str) -> str:
+    """The unit in the text that follows a number, past any spread: `±0.01ms`, `  ms`, ` [ms]`.
+
+    After a space, a word is more often the next label or a remark, so there it must be a known unit.
+    """
+    spread = _SPREAD.match(rest)
+    word = _LATER_UNIT.match(rest, spread.end() if spread else 0)
+    return _singular(word[2]) if word and (not word[1] or _KNOWN_UNIT.fullmatch(word[2])) else ""
+
+
+def _singular(unit: str) -> str:
+    return unit.removesuffix("s") if len(unit) > 3 and "/" not in unit else unit  # 1 error, 2 errors
 
 
 def _unwrap(text: str) -> str:
@@ -92,7 +114,7 @@ def _unwrap(text: str) -> str:
     return wrapped[1].strip() if wrapped else text
 
 
-def _in_its_line(excerpt: Excerpt, name: str) -> Reading | None:
+def _read_excerpt(excerpt: Excerpt, name: str) -> Quantity | None:
     text, before, after, is_cut = excerpt
     if is_cut:
         raise Failure(
@@ -100,13 +122,13 @@ def _in_its_line(excerpt: Excerpt, name: str) -> Reading | None:
             f"`pattern` takes only {one_line(text, 40)} of the number in "
             f"`{one_line(before[-20:] + text + after[:20])}`. Have its group take it all, as (\\S+) does.",
         )
-    reading = _parse(text, name, before + text + after)
-    if not reading or not text.endswith(tuple("0123456789.")):
-        return reading
-    return Reading(reading.value, reading.unit + units.beside(after))
+    quantity = _parse(text, name, before + text + after)
+    if not quantity or not text.endswith(tuple("0123456789.")):
+        return quantity
+    return Quantity(quantity.value, quantity.unit + unit_after(after))
 
 
-def _parse(text: str, name: str, line: str) -> Reading | None:
+def _parse(text: str, name: str, line: str) -> Quantity | None:
     text = _unwrap(text)
     if _ONE_COMMA.match(text) and _POINT.search(line) and not _COMMA.search(line):
         text = text.replace(",", "", 1)
@@ -121,11 +143,11 @@ def _parse(text: str, name: str, line: str) -> Reading | None:
             "Print it with a decimal point and no other separator.",
         )
     found = _UNIT.match(rest)
-    unit = units.singular(found[1]) if found else ""
+    unit = _singular(found[1]) if found else ""
     rest = rest[found.end() :] if found else rest
-    next_field = re.match(r"\s+\d", rest) and unit and unit not in _CONTINUING
+    next_field = re.match(r"\s+\d", rest) and unit and unit not in _COMPOUND_UNITS
     if unit in ("e", "E") or not (_AFTER.match(rest) or next_field):
         return None
-    unit = unit or units.beside(rest)
+    unit = unit or unit_after(rest)
     value = float(number["digits"].replace(",", ""))
-    return Reading(-value if number["sign"] in ("-", "\u2212") else value, number["currency"] + unit)
+    return Quantity(-value if number["sign"] in ("-", "\u2212") else value, number["currency"] + unit)

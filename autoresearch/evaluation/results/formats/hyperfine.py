@@ -3,21 +3,31 @@
 import statistics
 from collections.abc import Iterator
 
-from autoresearch.evaluation.formats.common import Case, Table, field, listings, quoted, seconds, tables
+from autoresearch.evaluation.results.formats.common import (
+    Object,
+    Timing,
+    field,
+    lists_under,
+    object_list,
+    quoted,
+    seconds,
+)
 from autoresearch.util.values import Failure
+
+ADVICE = "Pass --export-json FILE, and set `result` to that file."
 
 _TOO_SHORT = "hyperfine subtracts the shell's start-up; pass --shell=none."
 
 
-def cases(source: str) -> Iterator[Case]:
-    exports = listings(source, "results")
+def cases(source: str) -> Iterator[Timing]:
+    exports = lists_under(source, "results")
     for results, following in zip(exports, [*exports[1:], []], strict=True):
         # It exports again after each command, so /dev/stdout gets every stage of one list.
         if following[: len(results)] != results:
             yield from map(_case, results)
 
 
-def _case(result: Table) -> Case:
+def _case(result: Object) -> Timing:
     name = field(result, "name" if result.get("name") else "command", str)
     # A scan's parameter need not appear in the command.
     if result.get("parameters"):
@@ -26,7 +36,7 @@ def _case(result: Table) -> Case:
 
     codes = field(result, "exit_codes", list) if "exit_codes" in result else []
     if "measurements" in result:
-        codes = [run.get("exit_code", 0) for run in tables(result, "measurements")]
+        codes = [run.get("exit_code", 0) for run in object_list(result, "measurements")]
     if any(code != 0 for code in codes):
         raise Failure(
             "bad_result",

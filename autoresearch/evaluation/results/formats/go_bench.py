@@ -5,8 +5,17 @@ import statistics
 from collections import defaultdict
 from collections.abc import Iterator
 
-from autoresearch.evaluation.formats.common import Case, Unreadable, field, objects, quoted, seconds
+from autoresearch.evaluation.results.formats.common import (
+    Timing,
+    WrongFormat,
+    field,
+    objects,
+    quoted,
+    seconds,
+)
 from autoresearch.util.values import Failure
+
+ADVICE = "Run `go test -bench=.`, with or without -json."
 
 # The format has any white space between fields: a name, the iterations, and pairs of a value and a unit.
 _TIME = re.compile(r"(?<!\d)\d++(\s++)(?:[\d.e+-]++\s++[^\s\d]\S*+\s++){0,20}?(\S++)\s++ns/op(?!\S)")
@@ -15,7 +24,7 @@ _FAILED = re.compile(r"--- FAIL: .*|^FAIL(\t.*| +\S+ +[\d\[].*| *)$", re.MULTILI
 _RAN = re.compile(r"^(PASS$|ok\s|\?\s|goos: )", re.MULTILINE)
 
 
-def cases(source: str) -> Iterator[Case]:
+def cases(source: str) -> Iterator[Timing]:
     outputs = _outputs(source)
     packages: dict[str, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
     for default, output in outputs.items():
@@ -27,7 +36,7 @@ def cases(source: str) -> Iterator[Case]:
         for package, name, time in _results(output, default):
             packages[package][name].append(time)
     if not packages and not any(map(_RAN.search, outputs.values())):
-        raise Unreadable("it has no line with ns/op")
+        raise WrongFormat("it has no line with ns/op")
     for package, times in packages.items():
         # -8 is GOMAXPROCS, which is no part of a name unless it tells two results apart, as with -cpu=1,8.
         first, *others = {name.rpartition("-")[2] for name in times}

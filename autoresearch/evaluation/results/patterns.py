@@ -1,8 +1,8 @@
-"""What the group of an evaluator's `pattern` takes, with enough of its line to read it rightly."""
+"""Finds what an evaluator's `pattern` captures, with enough of the line to see its unit or a number cut short."""
 
 import re
 
-from autoresearch.evaluation.numbers import Excerpt, is_bare
+from autoresearch.evaluation.results.numbers import Excerpt, is_bare
 
 _AROUND = 200  # characters
 _NOT_FINITE = re.compile(r"(?<![\w.-])-?(?:nan|inf(?:inity)?)\b", re.IGNORECASE)
@@ -12,14 +12,14 @@ _GOES_ON = re.compile(r"\d|[eE][-+]?\d| ?(?:h|m|min) ?[\d.]+ ?[sm]")
 
 
 def matches(pattern: str, output: str) -> list[Excerpt]:
-    taken = re.finditer(pattern, output, re.MULTILINE)
-    found = {max(each.start(1), each.start()): _excerpt(each) for each in taken}
-    # A group for digits passes over a NaN, and the step before it would be taken for the last.
-    if places := {each.start(): each[0] for each in _NOT_FINITE.finditer(output)}:
+    captured = re.finditer(pattern, output, re.MULTILINE)
+    found = {max(each.start(1), each.start()): _excerpt(each) for each in captured}
+    # A group that matches only digits skips a NaN, and the value before it would then count as the last.
+    if not_finite := {each.start(): each[0] for each in _NOT_FINITE.finditer(output)}:
         as_digits = _NOT_FINITE.sub(lambda each: "0." + "0" * (len(each[0]) - 2), output)
         for each in re.finditer(pattern, as_digits, re.MULTILINE):
-            if each.start(1) in places:
-                found.setdefault(each.start(1), Excerpt(places[each.start(1)], "", "", False))
+            if each.start(1) in not_finite:
+                found.setdefault(each.start(1), Excerpt(not_finite[each.start(1)], "", "", False))
     return [found[start] for start in sorted(found)]
 
 
@@ -31,7 +31,7 @@ def _excerpt(match: re.Match[str]) -> Excerpt:
     end = start + len(text)
     before = output[max(start - _AROUND, 0) : start].rpartition("\n")[2]
     after = output[end : end + _AROUND].partition("\n")[0]
-    # A separator or a dash that the pattern spells, as for a row of CSV, is meant to be no part of the number.
+    # A separator or a dash that the pattern itself matches, as in a row of CSV, is not part of the number.
     is_cut = (
         _STARTED.search(before[-20:])
         or _GOES_ON.match(after)

@@ -1,0 +1,69 @@
+import json
+import os
+
+from tests.harness import SCORE, value
+
+
+def test_the_environment_is_closed(project):
+    project.env |= {"LANG": "C.UTF-8", "LEAK": "1"}
+    project.write({"dev.csv": "a,b"}, project.outside)
+    dump = "import json, os; json.dump([dict(os.environ), open(os.environ['AUTORESEARCH_DATA']).read()], open({!r}, 'w'))"
+    command = ["{python}", "-c", dump.format(str(project.outside / "seen"))]
+    project.judge(
+        command=command, metric="@wall", env={"N": 1}, pass_env=["PASSED"], splits={"dev": "dev.csv"}
+    )
+    registered = dict(project.env)
+    project.write({"dev.csv": "changed"}, project.outside)
+    project.env |= {
+        "PATH": project.env["PATH"] + ":/later",
+        "PASSED": "by the host",
+        "CUDA_VISIBLE_DEVICES": "2",
+    }
+    project.search()
+    env, data = json.loads((project.outside / "seen").read_text())
+    assert set(env) == {
+        "PATH", "HOME", "LANG", "CUDA_VISIBLE_DEVICES", "PWD", "TMPDIR", "N", "PASSED",
+        "AUTORESEARCH_SEED", "AUTORESEARCH_SPLIT", "AUTORESEARCH_DATA", "AUTORESEARCH_RESULT",
+    }  # fmt: skip
+    assert [env[name] for name in ("PATH", "N", "PASSED", "CUDA_VISIBLE_DEVICES", "AUTORESEARCH_SPLIT")] == [
+        registered["PATH"], "1", "by the host", "2", "dev",
+    ]  # fmt: skip
+    assert data == "a,b" and not os.path.lexists(env["TMPDIR"])
+
+
+def test_multiprocessing_can_make_its_sockets_under_a_deep_home(project):
+    project.env["AUTORESEARCH_HOME"] = str(project.home / ("deep" * 20))
+    project.judge(f"python -c 'import multiprocessing as m; m.Manager()' && {SCORE}")
+    assert project.search()["baseline"]["score"] == 10
+
+
+def test_setup_runs_first_once_for_each_tree_and_is_not_timed(project):
+    setup = f"echo >> {project.outside}/setups; sleep 0.5; test ! -e src/bad && touch built"
+    project.judge("test -e built", metric="@wall", setup=[["sh", "-c", setup]])
+    project.search("touch src/bad")
+    baseline, broken = project.json("show", 0), project.json("show", 1)
+    assert baseline["score"] <= baseline["samples"][0]["seconds"] - 0.5
+    assert (broken["reason"], project.count("setups"), project.count("evaluations")) == ("setup", 2, 1)
+
+
+def test_a_result_file_is_deleted_before_each_evaluation_even_from_a_cache(project):
+    write = 'echo "{\\"results\\": [{\\"mean\\": $(cat src/value)}]}" > build/out/bench.json'
+    project.judge(
+        f"test -e src/skip || {write}", result="build/out/bench.json", key="results[0].mean", cache=["build"]
+    )
+    project.search("touch src/skip", value(3))
+    assert project.verdicts() == ["no_metric", "kept"]
+
+
+def test_a_report_gives_cases_feedback_and_cost(project):
+    report = {"score": 4, "other": 2, "cases": {"a": 1}, "feedback": "slow on a", "cost": 0.5}
+    project.judge(f"echo score: 99; echo '{json.dumps(report)}' > $AUTORESEARCH_RESULT")
+    assert project.search()["usage"] == {"cost": 0.5}
+    shown = project.json("show", 0)
+    assert [shown[key] for key in ("score", "metrics", "cases", "feedback")] == [
+        4,
+        {"other": 2},
+        {"a": 1},
+        "slow on a",
+    ]
+    assert "slow on a" in project.call("brief").stdout
