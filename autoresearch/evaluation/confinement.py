@@ -172,21 +172,14 @@ def opened(readable: Iterable[str], hidden: Collection[str], settings: str) -> l
 
 def _replacements(found: list[Credential], folder: Path) -> dict[str, str]:
     """Write the copies without secrets, where a job can only read them. Returns the copy for each file."""
-    copies = {
-        each.path: (folder / f"{number}-{os.path.basename(each.path)}", each.replacement)
-        for number, each in enumerate(found)
-        if each.replacement is not None
-    }
-    try:  # a new file would have the supervisor make its mounts again
-        current = all(copy.read_bytes() == content for copy, content in copies.values())
-    except OSError:
-        current = False
-    if not current:
-        files.remove(folder)
-        folder.mkdir()
-        for copy, content in copies.values():
-            files.create(copy, [content], 0o600)
-    return {path: str(copy) for path, (copy, _) in copies.items()}
+    files.remove(folder)
+    copies = {}
+    for number, each in enumerate(found):
+        if each.replacement is not None:
+            folder.mkdir(exist_ok=True)
+            copies[each.path] = str(folder / f"{number}-{os.path.basename(each.path)}")
+            files.create(copies[each.path], [each.replacement], 0o600)
+    return copies
 
 
 def _redirections(found: list[Credential], copies: dict[str, str], env: dict[str, str]) -> dict[str, str]:
