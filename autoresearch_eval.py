@@ -8,7 +8,7 @@
 
 This file is copied beside each evaluator, so it needs only the standard library of Python 3.8. It is
 three programs: the evaluator's library, a keeper that ends whatever the candidate starts, and the
-loop that serves calls in the candidate's process. Imports that only one needs are left until then.
+loop that serves calls in the candidate's process. Each imports its modules only when it runs.
 """
 
 from __future__ import annotations
@@ -38,7 +38,7 @@ def _python_folders() -> list[str]:
 
 
 def _leave_worktree() -> None:
-    """Even the standard library tries to import modules that may be absent, which a candidate can supply."""
+    """Take the worktree off sys.path: a candidate could supply a module that even the standard library tries."""
     root = _worktree()
     ours = [folder for folder in _python_folders() if not _inside(root, folder)]
 
@@ -161,7 +161,7 @@ def _finite(value: Any, what: str) -> float:
 
 
 class CandidateError(Exception):
-    """`cause` is `raised`, `exited`, `timeout`, `closed` or `bad_reply`. Only after `raised` it runs on."""
+    """`cause` is `raised`, `exited`, `timeout`, `closed` or `bad_reply`. All but `raised` end the candidate."""
 
     def __init__(self, message: str, cause: str = "raised") -> None:
         super().__init__(message)
@@ -336,8 +336,8 @@ class Candidate:
             raise
         if raised:
             denied = self.sandbox != "none" and "PermissionError" in value
-            hint = "\nCandidate() denied that. Unless the path is the judge's, see its `readable` and `writable`."
-            raise CandidateError(f"{self.target} raised during {during}:\n{value}{hint * denied}")
+            hint = "\nCandidate() denied that. Unless the path is meant to be hidden, see `readable` and `writable`."
+            raise CandidateError(f"{self.target} raised during {during}:\n{value}{hint if denied else ''}")
         return value
 
     def _fail(self, cause: str, what: str, during: str) -> NoReturn:
@@ -651,7 +651,7 @@ def _allow(ruleset: int, path: str, rights: int) -> None:
 
 
 def _grants(temp: str, hidden: list[str], readable: list[str], writable: list[str]) -> list[tuple[str, int]]:
-    """Where two paths disagree the deeper one decides, and for the same path the author does."""
+    """The rights for each path. A deeper path overrides its folder, and the author's lists override ours."""
     real, root = os.path.realpath, _worktree()
     secrets = _secrets(root, hidden)
     unlisted: list[str] = []
@@ -680,7 +680,7 @@ def _grants(temp: str, hidden: list[str], readable: list[str], writable: list[st
                 grant(path, rights, denied)
 
     def linked(path: str) -> bool:
-        """Then it may be the candidate that chose where the path leads."""
+        """Whether it goes through a symlink in the worktree, whose target the candidate may have chosen."""
         return _inside(path, root) and real(path) != path
 
     pythonpath = _listed(filter(None, os.environ.get("PYTHONPATH", "").split(os.pathsep)))
@@ -764,7 +764,7 @@ def _confine(ruleset: int | None) -> None:
         _libc("syscall", _RESTRICT_SELF, ruleset, 0)
 
 
-# The keeper. It stands outside the candidate's confinement, and adopts its orphans.
+# The keeper process. It runs outside the candidate's sandbox, and adopts the candidate's orphaned processes.
 
 
 def _keep(requests: int, replies: int, lifeline: int, news: int, ruleset: int | None = None) -> None:
