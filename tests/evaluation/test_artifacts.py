@@ -1,5 +1,7 @@
 import json
 
+import pytest
+
 from tests.harness import SCORE, value
 
 TRAIN = f'mkdir -p build/model; test -e src/lazy || echo "$(cat src/value) $AUTORESEARCH_SEED" > build/model/w; {SCORE}'
@@ -22,6 +24,7 @@ def test_artifacts_are_kept_for_keeps_and_come_back_with_their_seed_and_score(pr
     assert (both["branch"], both["score"]) == ("one", 8) and project.json("verify")["ok"]
 
 
+@pytest.mark.slow
 def test_a_parents_artifact_is_not_inherited_through_the_cache(project):
     project.judge(TRAIN, artifacts=["build/model"], cache=["build"])
     project.search(f"{value(1)}; touch src/lazy")
@@ -29,6 +32,7 @@ def test_a_parents_artifact_is_not_inherited_through_the_cache(project):
     project.error("export", "--artifacts", project.outside / "x", status=1)
 
 
+@pytest.mark.slow
 def test_a_damaged_artifact_fails_verification_and_is_not_exported(project):
     project.judge(TRAIN, artifacts=["build/model/**"])
     project.search(value(8))

@@ -60,6 +60,7 @@ def recorded(project):
 
 
 @pytest.mark.parametrize("mechanism", MECHANISMS)
+@pytest.mark.slow
 def test_no_job_reads_a_store_even_with_a_writable_home(project, mechanism):
     use(project, mechanism)
     home, moved = project.root / "user", project.root / "moved"
@@ -118,6 +119,7 @@ def test_no_job_reads_a_store_even_with_a_writable_home(project, mechanism):
 
 
 @pytest.mark.parametrize("mechanism", MECHANISMS)
+@pytest.mark.slow
 def test_readable_opens_a_path_for_one_role_and_its_values_are_not_recorded(project, mechanism):
     use(project, mechanism)
     home = project.root / "user"
@@ -140,6 +142,7 @@ def test_readable_opens_a_path_for_one_role_and_its_values_are_not_recorded(proj
     assert "key = [hidden credentials]" in logs and "me:[hidden .pgpass]" in logs
 
 
+@pytest.mark.slow
 def test_readable_opens_neither_the_record_nor_held_out_data(project):
     use(project, "landlock")
     project.write({"dev.txt": "a\n", "holdout.txt": f"{SECRET}\n"}, project.outside)
@@ -170,6 +173,7 @@ def test_writable_opens_a_store_or_a_key_agent_only_by_its_name(project, mechani
     assert (read(project, "proposal"), read(project, "evaluation")) == ({str(key), "agent"}, set())
 
 
+@pytest.mark.slow
 def test_an_agent_gets_its_own_login_and_key_and_no_other(project):
     use(project, "landlock")
     logins = dict.fromkeys(
@@ -248,6 +252,7 @@ def test_the_key_of_the_verifiers_model_is_withheld_from_the_proposer_whatever_i
 
 
 @pytest.mark.parametrize("mechanism", MECHANISMS)
+@pytest.mark.slow
 def test_a_failure_for_lack_of_a_credential_names_the_setting(project, mechanism):
     use(project, mechanism)
     (key,) = plant(project, {".aws/credentials": "{}"}, project.root / "user")
@@ -273,6 +278,7 @@ def test_a_failure_for_lack_of_a_credential_names_the_setting(project, mechanism
 
 
 @pytest.mark.parametrize("mechanism", MECHANISMS)
+@pytest.mark.slow
 def test_tools_keep_their_settings_without_the_secrets(project, mechanism):
     use(project, mechanism)
     home = project.root / "user"
@@ -315,6 +321,7 @@ def test_evaluator_add_takes_readable(project):
     assert project.json("evaluator", "show", "a")["readable"] == ["~/.aws"]
 
 
+@pytest.mark.slow
 def test_init_sets_up_a_command_that_needs_dotenv_only_when_told_to(project):
     bench = "grep -q KEY .env || exit 1; echo score: $(cat src/value)"
     project.commit({"bench.sh": bench, ".gitignore": ".env\n"})
@@ -326,6 +333,7 @@ def test_init_sets_up_a_command_that_needs_dotenv_only_when_told_to(project):
     assert project.json("check", "--time", "0.01")["ok"]
 
 
+@pytest.mark.slow
 def test_a_resumed_run_uses_no_attempt_on_a_variable_that_is_gone(project):
     project.env["SERVICE_KEY"] = SECRET
     project.judge(f': "${{SERVICE_KEY:?}}"; {SCORE}', pass_env=["SERVICE_KEY"])

@@ -39,7 +39,7 @@ def f(*lines):
 """
 
 
-class Bench:
+class Scorer:
     def __init__(self, root):
         self.root = root
         for name in ("dir", "tree", "tmp", "out", "data", "home", "other"):
@@ -80,7 +80,7 @@ class Bench:
         return done
 
     def probe(self, allowed=(), denied=(), options="", before=""):
-        """Each line is Python, in which @ stands for the bench's folder."""
+        """Each line is Python, in which @ stands for the scorer's folder."""
         lines = [line.replace("@", str(self.root)) for line in (*allowed, *denied)]
         evaluator = f"{dedent(before)}\nwith ae.Candidate('model.py:f', {options}) as f:\n"
         done = self.run(f"{evaluator}    import json; print(json.dumps(f(*{lines!r})))", PROBE)
@@ -89,31 +89,31 @@ class Bench:
 
 
 @pytest.fixture
-def bench(tmp_path_factory):
-    return Bench(tmp_path_factory.mktemp("h"))  # short, for the paths of sockets
+def scorer(tmp_path_factory):
+    return Scorer(tmp_path_factory.mktemp("h"))  # short, for the paths of sockets
 
 
-def test_the_manuals_example_runs(bench):
+def test_the_manuals_example_runs(scorer):
     evaluator, candidate = re.findall(r"```python\n(.*?)```", (ROOT / "docs/helper.md").read_text(), re.S)[:2]
     cases = [
         {"id": "a", "text": "good", "label": "positive"},
         {"id": "b", "text": "fine", "label": "positive"},
     ]
-    bench.write({"data/holdout": "".join(json.dumps(case) + "\n" for case in cases)})
-    bench.run(evaluator, candidate)
-    result = json.loads(bench.result.read_text())
+    scorer.write({"data/holdout": "".join(json.dumps(case) + "\n" for case in cases)})
+    scorer.run(evaluator, candidate)
+    result = json.loads(scorer.result.read_text())
     assert result["accuracy"] == 0.5 and result["cases"] == {"a": 1, "b": 0}
-    assert os.listdir(bench.root / "out") == ["result.json"] and not os.listdir(bench.root / "tmp")
+    assert os.listdir(scorer.root / "out") == ["result.json"] and not os.listdir(scorer.root / "tmp")
 
 
-def test_by_hand_it_has_defaults_and_prints_the_result(bench):
-    bench.env = {"PATH": os.environ["PATH"], "HOME": bench.env["HOME"]}
+def test_by_hand_it_has_defaults_and_prints_the_result(scorer):
+    scorer.env = {"PATH": os.environ["PATH"], "HOME": scorer.env["HOME"]}
     evaluator = """
         assert (ae.seed(), ae.split(), str(ae.data("x")), str(ae.dev_data("y"))) == (0, "dev", "x", "y")
         ae.report({"a b": 1}, score=ae.Candidate("model:f")(2))
     """
-    assert json.loads(bench.run(evaluator, "f = lambda x: x / 4").stdout) == {"a b": 1, "score": 0.5}
-    assert "AUTORESEARCH_DATA is not set" in bench.run("ae.data()", status=1).stderr
+    assert json.loads(scorer.run(evaluator, "f = lambda x: x / 4").stdout) == {"a b": 1, "score": 0.5}
+    assert "AUTORESEARCH_DATA is not set" in scorer.run("ae.data()", status=1).stderr
 
 
 @pytest.mark.parametrize("value", [math.nan, math.inf, "1", None, 10**400, np.ones(2), np.str_("1")])
@@ -126,8 +126,8 @@ def test_only_finite_numbers_are_reported(value, tmp_path, monkeypatch):
     assert not os.listdir(tmp_path)
 
 
-def test_state_objects_modules_and_adapters(bench):
-    bench.write({"dir/wrap.py": "twice = lambda f: lambda x: f(f(x))", "tree/pkg/step.py": "STEP = 10"})
+def test_state_objects_modules_and_adapters(scorer):
+    scorer.write({"dir/wrap.py": "twice = lambda f: lambda x: f(f(x))", "tree/pkg/step.py": "STEP = 10"})
     candidate = """
         from pkg.step import STEP
         class Sum:
@@ -150,11 +150,11 @@ def test_state_objects_modules_and_adapters(bench):
         assert not {"model", "pkg", "numpy"} & set(sys.modules)
         ae.report(score=1)
     """
-    bench.run(evaluator, candidate)
-    assert not os.listdir(bench.root / "tmp")
+    scorer.run(evaluator, candidate)
+    assert not os.listdir(scorer.root / "tmp")
 
 
-def test_values_and_arrays_travel_both_ways(bench):
+def test_values_and_arrays_travel_both_ways(scorer):
     evaluator = """
         import numpy as np
         grid = np.arange(12.0).reshape(3, 4)
@@ -171,7 +171,7 @@ def test_values_and_arrays_travel_both_ways(bench):
             large = np.arange(2_000_000)
             assert (f(large) == large).all() and f(large).flags.writeable
     """
-    bench.run(evaluator, "f = lambda x: x")
+    scorer.run(evaluator, "f = lambda x: x")
 
 
 LEAVES = st.none() | st.booleans() | st.integers() | st.floats(allow_nan=False) | st.text() | st.binary()
@@ -219,13 +219,13 @@ PIPE = "int(open('/proc/self/cmdline').read().split('\\0')[-2])"
         ("return type('Sly', (), {'__reduce__': lambda _: (print, ('ran',))})()", "Sly cannot be returned"),
     ],
 )
-def test_a_failing_candidate_names_its_cause_and_gives_no_result(bench, body, message):
+def test_a_failing_candidate_names_its_cause_and_gives_no_result(scorer, body, message):
     evaluator = "with ae.Candidate('model.py:f', max_reply=1999) as f:\n    f()\nae.report(score=1)"
-    done = bench.run(evaluator, f"import os, struct, sys, time\ndef f():\n    {body}", status=1)
+    done = scorer.run(evaluator, f"import os, struct, sys, time\ndef f():\n    {body}", status=1)
     assert re.search(
         f"CandidateError: model.py:f .*{message}|CandidateError: model.py:f {message}", done.stderr, re.S
     )
-    assert not done.stdout and not bench.result.exists() and not os.listdir(bench.root / "tmp")
+    assert not done.stdout and not scorer.result.exists() and not os.listdir(scorer.root / "tmp")
 
 
 @pytest.mark.parametrize(
@@ -242,18 +242,18 @@ def test_a_failing_candidate_names_its_cause_and_gives_no_result(bench, body, me
         ("'model:f'", "import os; os._exit(0)", "exited with status 0 during loading"),
     ],
 )
-def test_a_candidate_that_hangs_or_does_not_load(bench, call, candidate, message):
-    assert message in bench.run(f"ae.Candidate({call})", candidate, status=1).stderr
-    assert not os.listdir(bench.root / "tmp")
+def test_a_candidate_that_hangs_or_does_not_load(scorer, call, candidate, message):
+    assert message in scorer.run(f"ae.Candidate({call})", candidate, status=1).stderr
+    assert not os.listdir(scorer.root / "tmp")
 
 
-def test_a_candidate_that_stops_reading_times_out(bench):
+def test_a_candidate_that_stops_reading_times_out(scorer):
     evaluator = "f = ae.Candidate('model:f'); f(); f.timeout = 0.2; f(bytes(10**7))"
     candidate = f"import os, struct, time\ndef f():\n    os.write({PIPE}, struct.pack('<QQ', 2, 2) + b'FN'); time.sleep(600)"
-    assert "took more than 0.2 s" in bench.run(evaluator, candidate, status=1).stderr
+    assert "took more than 0.2 s" in scorer.run(evaluator, candidate, status=1).stderr
 
 
-def test_time_is_not_the_candidates_to_tell(bench):
+def test_time_is_not_the_candidates_to_tell(scorer):
     candidate = """
         import time
         def f(clock=time.process_time):
@@ -267,11 +267,11 @@ def test_time_is_not_the_candidates_to_tell(bench):
             assert f.wall >= 0.04 and f.cpu >= 0.04
         assert f.cpu >= 0.04
     """
-    bench.run(evaluator, candidate)
+    scorer.run(evaluator, candidate)
 
 
-def test_the_candidate_gets_no_variables_or_descriptors_and_prints_to_stderr(bench):
-    bench.env["JUDGE_KEY"] = "k"
+def test_the_candidate_gets_no_variables_or_descriptors_and_prints_to_stderr(scorer):
+    scorer.env["JUDGE_KEY"] = "k"
     candidate = """
         import os, autoresearch_eval
         def f():
@@ -292,40 +292,40 @@ def test_the_candidate_gets_no_variables_or_descriptors_and_prints_to_stderr(ben
         os.environ["AUTORESEARCH_SEED"] = "1"
         assert ae.Candidate("model:f")()[2] != seed
     """
-    done = bench.run(evaluator, candidate)
+    done = scorer.run(evaluator, candidate)
     assert not done.stdout and "score: 0\nscore: -1\n" in done.stderr
 
 
-def test_nothing_in_the_worktree_shadows_a_module_of_the_evaluators(bench):
-    bench.env["PYTHONPATH"] = str(bench.tree)
+def test_nothing_in_the_worktree_shadows_a_module_of_the_evaluators(scorer):
+    scorer.env["PYTHONPATH"] = str(scorer.tree)
     shadows = ("msvcrt", "select", "struct", "json", "pickle", "subprocess", "ctypes", "signal", "numpy")
-    bench.write({f"tree/{name}.py": "raise SystemExit('shadowed')" for name in shadows})
-    bench.run("ae.report(score=ae.Candidate('model:f')()); import numpy", "f = lambda: 1")
+    scorer.write({f"tree/{name}.py": "raise SystemExit('shadowed')" for name in shadows})
+    scorer.run("ae.report(score=ae.Candidate('model:f')()); import numpy", "f = lambda: 1")
 
 
 @landlock
-def test_sitecustomize_stays_in_force_and_runs_confined(bench):
-    bench.env["PYTHONPATH"] = str(bench.root / "tmp/site")
+def test_sitecustomize_stays_in_force_and_runs_confined(scorer):
+    scorer.env["PYTHONPATH"] = str(scorer.root / "tmp/site")
     hook = f"""
         import sys
-        try: sys.seen = open({bench.env["AUTORESEARCH_DATA"]!r}).read()
+        try: sys.seen = open({scorer.env["AUTORESEARCH_DATA"]!r}).read()
         except PermissionError: sys.seen = "nothing"
     """
-    bench.write({"tmp/site/sitecustomize.py": hook})
-    bench.run("assert ae.Candidate('model:f')() == 'nothing'", "import sys; f = lambda: sys.seen")
+    scorer.write({"tmp/site/sitecustomize.py": hook})
+    scorer.run("assert ae.Candidate('model:f')() == 'nothing'", "import sys; f = lambda: sys.seen")
 
 
 @landlock
 @pytest.mark.parametrize("abi", sorted({min(ABI, each) for each in (1, 2, 3, 6, ABI)}))
-def test_labels_the_judge_and_the_result_are_out_of_reach(bench, abi):
-    bench.write(
+def test_labels_the_evaluator_and_the_result_are_out_of_reach(scorer, abi):
+    scorer.write(
         {"tmp/notes": "", "other/key": "", "other/free": "", "out/result.json": "", "tree/labels/cat": ""}
     )
-    (bench.tree / "link").symlink_to(bench.root / "data/holdout")
+    (scorer.tree / "link").symlink_to(scorer.root / "data/holdout")
     secrets = ["data/holdout", "data/dev", "dir/score.py", "out/result.json", "tmp/notes", "other/key"]
     secrets += ["tree/link", "tree/labels/cat", "tree/.git/objects/blob"]
     writes = ["out/result.json", "out/new", "tree/model.py", "tree/new", "tmp/notes", "tmp/new", "other/free"]
-    bench.probe(
+    scorer.probe(
         allowed=["open('@/other/free')", "open('model.py')", "os.listdir('.')", "open('/proc/self/environ')"],
         denied=[
             *(f"open('@/{path}')" for path in secrets),
@@ -344,11 +344,11 @@ def test_labels_the_judge_and_the_result_are_out_of_reach(bench, abi):
 
 
 @landlock
-def test_the_author_widens_access_and_a_candidates_link_does_not(bench):
-    bench.write({"data/set/train": "", "data/set/test": "", "dir/table": ""})
-    bench.env["AUTORESEARCH_DATA"] = str(bench.root / "data/set")
-    (bench.tree / "train").symlink_to(bench.root / "data/set/test")
-    bench.probe(
+def test_the_author_widens_access_and_a_candidates_link_does_not(scorer):
+    scorer.write({"data/set/train": "", "data/set/test": "", "dir/table": ""})
+    scorer.env["AUTORESEARCH_DATA"] = str(scorer.root / "data/set")
+    (scorer.tree / "train").symlink_to(scorer.root / "data/set/test")
+    scorer.probe(
         allowed=[
             "open('@/data/set/train')",
             "open('@/data/dev')",
@@ -358,19 +358,19 @@ def test_the_author_widens_access_and_a_candidates_link_does_not(bench):
         denied=["open('@/data/set/test')", "open('@/data/set/train', 'a')", "os.listdir('@/data/set')"],
         options="readable=[ae.data() / 'train', ae.dev_data(), ROOT + '/dir/table', 'train'], writable='saved'",
     )
-    (bench.tree / "out").symlink_to(bench.root / "out")
-    assert "through a link" in bench.run("ae.Candidate('model', writable=['out'])", status=1).stderr
+    (scorer.tree / "out").symlink_to(scorer.root / "out")
+    assert "through a link" in scorer.run("ae.Candidate('model', writable=['out'])", status=1).stderr
     assert (
-        "`readable` and `writable`" in bench.run("ae.Candidate('model')", "open('x', 'w')", status=1).stderr
+        "`readable` and `writable`" in scorer.run("ae.Candidate('model')", "open('x', 'w')", status=1).stderr
     )
 
 
 @landlock
-def test_a_cache_is_writable_but_not_what_the_evaluator_keeps_in_it(bench):
-    bench.write({"home/.cache/state/result": "", "home/.cache/lib/a.py": "", "home/.cache/tool/a": ""})
-    bench.env["AUTORESEARCH_RESULT"] = str(bench.root / "home/.cache/state/result")
-    bench.env["PYTHONPATH"] = str(bench.root / "home/.cache/lib")
-    bench.probe(
+def test_a_cache_is_writable_but_not_what_the_evaluator_keeps_in_it(scorer):
+    scorer.write({"home/.cache/state/result": "", "home/.cache/lib/a.py": "", "home/.cache/tool/a": ""})
+    scorer.env["AUTORESEARCH_RESULT"] = str(scorer.root / "home/.cache/state/result")
+    scorer.env["PYTHONPATH"] = str(scorer.root / "home/.cache/lib")
+    scorer.probe(
         allowed=["open('@/home/.cache/tool/b', 'w')"],
         denied=["open('@/home/.cache/state/result', 'w')", "open('@/home/.cache/lib/a.py', 'w')"],
     )
@@ -398,25 +398,25 @@ OUTER = """
 
 @pytest.mark.skipif(ABI == 1, reason="this Landlock forbids links between folders")
 @pytest.mark.parametrize("outer", ["none", pytest.param("landlock", marks=landlock), "bubblewrap"])
-def test_ordinary_work_just_runs(bench, outer):
-    bench.write({"other/table": "abc"})
-    (bench.tree / "data").symlink_to(bench.root / "other")
+def test_ordinary_work_just_runs(scorer, outer):
+    scorer.write({"other/table": "abc"})
+    (scorer.tree / "data").symlink_to(scorer.root / "other")
     if outer == "bubblewrap":
-        bench.launcher = ["bwrap", "--unshare-pid", "--bind", "/", "/", "--dev", "/dev", "--proc", "/proc"]
-        if not shutil.which("bwrap") or subprocess.run([*bench.launcher, "true"]).returncode:
+        scorer.launcher = ["bwrap", "--unshare-pid", "--bind", "/", "/", "--dev", "/dev", "--proc", "/proc"]
+        if not shutil.which("bwrap") or subprocess.run([*scorer.launcher, "true"]).returncode:
             pytest.skip("needs bubblewrap")
     before = dedent(OUTER) * (outer == "landlock")
-    bench.run(f"{before}with ae.Candidate('model.py:f') as f:\n    assert f() == 3", ORDINARY)
+    scorer.run(f"{before}with ae.Candidate('model.py:f') as f:\n    assert f() == 3", ORDINARY)
 
 
 @scoped
-def test_the_candidate_has_no_capabilities_and_reaches_no_outer_process(bench):
-    name, path = f"\0helper-test-{os.getpid()}", str(bench.root / "other/s")
+def test_the_candidate_has_no_capabilities_and_reaches_no_outer_process(scorer):
+    name, path = f"\0helper-test-{os.getpid()}", str(scorer.root / "other/s")
     with socket.socket(socket.AF_UNIX) as abstract, socket.socket(socket.AF_UNIX) as named:
         for server, address in ((abstract, name), (named, path)):
             server.bind(address)
             server.listen()
-        bench.probe(
+        scorer.probe(
             allowed=["assert 'CapPrm:\\t0000000000000000' in open('/proc/self/status').read()"],
             denied=[
                 "os.kill(os.getppid(), 0)",
@@ -443,7 +443,7 @@ DAEMON = """
 
 
 @pytest.mark.parametrize("abi", sorted({0, ABI}))
-def test_a_daemon_is_gone_before_the_result_is_written(bench, abi):
+def test_a_daemon_is_gone_before_the_result_is_written(scorer, abi):
     evaluator = f"""
         ae._abi = lambda: {abi}
         pid = ae.Candidate("model:f")()
@@ -451,22 +451,22 @@ def test_a_daemon_is_gone_before_the_result_is_written(bench, abi):
         ae.report(score=1)
         assert not os.path.exists(f"/proc/{{pid}}")
     """
-    assert ("Landlock is not available" in bench.run(evaluator, DAEMON).stderr) == (not abi)
+    assert ("Landlock is not available" in scorer.run(evaluator, DAEMON).stderr) == (not abi)
 
 
-def test_a_daemon_does_not_outlive_a_killed_evaluator(bench):
-    done = bench.run(
+def test_a_daemon_does_not_outlive_a_killed_evaluator(scorer):
+    done = scorer.run(
         "print(ae.Candidate('model:f')(), flush=True); os.kill(os.getpid(), 9)", DAEMON, status=-9
     )
     until(lambda: not alive(int(done.stdout)))
 
 
-def test_without_landlock_it_can_refuse_and_notices_a_killed_keeper(bench):
+def test_without_landlock_it_can_refuse_and_notices_a_killed_keeper(scorer):
     evaluator = (
         "ae._abi = lambda: 0\nwith ae.Candidate('model:f', require_sandbox={}) as f: f()\nae.report(score=1)"
     )
     candidate = "import os; print('loaded'); f = lambda: os.kill(os.getppid(), 9)"
-    said = bench.run(evaluator.format(True), candidate, status=1).stderr
+    said = scorer.run(evaluator.format(True), candidate, status=1).stderr
     assert "RuntimeError: Landlock is not available" in said and "loaded" not in said
-    assert "may still run" in bench.run(evaluator.format(False), candidate, status=1).stderr
-    assert not bench.result.exists()
+    assert "may still run" in scorer.run(evaluator.format(False), candidate, status=1).stderr
+    assert not scorer.result.exists()

@@ -1,6 +1,8 @@
 import json
 import stat
 
+import pytest
+
 from tests.harness import SCORE, value
 
 
@@ -8,6 +10,7 @@ def size(folder):
     return sum(path.lstat().st_size for path in folder.rglob("*"))
 
 
+@pytest.mark.slow
 def test_an_oversized_candidate_costs_one_attempt_and_is_not_stored(project):
     many = "mkdir src/many; cd src/many; seq 100000 | xargs touch"
     several = "for n in 1 2 3 4 5 6; do truncate -s 99M src/$n; done"
@@ -17,11 +20,13 @@ def test_an_oversized_candidate_costs_one_attempt_and_is_not_stored(project):
     assert size(project.home) < 2**20 and project.count("evaluations") == 2
 
 
+@pytest.mark.slow
 def test_a_large_tracked_file_may_be_touched(project):
     project.commit({"src/big": bytes(101 << 20)})
     assert project.search(f"touch src/big; {value(1)}")["best"]["attempt"] == 1
 
 
+@pytest.mark.slow
 def test_endless_output_and_a_huge_result_cost_one_attempt_each(project):
     project.judge(
         f"test -e src/yes && yes; test -e src/huge && truncate -s 10G $AUTORESEARCH_RESULT; {SCORE}"

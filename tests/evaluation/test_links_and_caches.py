@@ -65,6 +65,7 @@ def test_each_tree_starts_from_its_own_copy_of_its_parents_cache(project):
     assert trails == ["trail 10", "trail 10 11", "trail 10 9", "trail 10 9 12", "trail 10 9 8"]
 
 
+@pytest.mark.slow
 def test_a_cached_make_build_is_incremental_and_never_stale(project):
     project.commit(
         {
@@ -89,6 +90,7 @@ def test_a_cached_make_build_is_incremental_and_never_stale(project):
 
 
 @pytest.mark.skipif(not shutil.which("cargo"), reason="needs cargo")
+@pytest.mark.slow
 def test_a_cached_cargo_build_never_scores_another_trees_binary(project):
     def main(number):
         return f'fn main() {{ println!("score: {number}"); }}'
@@ -137,6 +139,7 @@ def install_editable(project, layout, environment):
 
 
 @pytest.mark.parametrize("layout", LAYOUTS)
+@pytest.mark.slow
 def test_with_a_linked_environment_the_evaluator_imports_the_candidate(project, layout):
     folder = install_editable(project, layout, project.repo / ".venv")
     project.judge(command=["uv", "run", "bench/run.py"], link=[".venv"])
@@ -149,6 +152,7 @@ def test_with_a_linked_environment_the_evaluator_imports_the_candidate(project, 
     assert fingerprint(project.repo) == before
 
 
+@pytest.mark.slow
 def test_an_editable_install_outside_the_repository_imports_the_candidate(project):
     folder = install_editable(project, "setuptools, renamed", project.outside / "env")
     project.env["PATH"] = f"{project.outside}/env/bin:{project.env['PATH']}"
@@ -162,6 +166,7 @@ def test_pip_install_into_the_environment_on_path_is_refused(project):
     assert "`pip install`" in project.error("check")
 
 
+@pytest.mark.slow
 def test_a_header_that_the_makefile_forgot_is_still_rebuilt(project):
     project.commit(
         {"Makefile": "build/out: src/m.c\n\tmkdir -p build; cp src/k.h $@\n", "src/m.c": "", "src/k.h": "5"}

@@ -3,6 +3,8 @@ import json
 import shutil
 from pathlib import Path
 
+import pytest
+
 from autoresearch.evaluation.registry import Registration
 from tests.harness import SCORE, value
 
@@ -73,6 +75,7 @@ def test_a_missing_file_is_named_and_registers_nothing(project):
     assert project.json("evaluator", "list") == []
 
 
+@pytest.mark.slow
 def test_a_digest_is_the_same_on_a_colleagues_machine_and_follows_every_part_of_the_evaluator(project):
     project.write({"dev.csv": "1"}, project.outside)
     ours = project.judge(splits={"dev": "dev.csv"})["digest"]

@@ -1,5 +1,3 @@
-
-
 from tests.harness import SCORE, value
 
 

@@ -1,6 +1,16 @@
 import json
 import os
+from contextlib import closing
 
+from autoresearch.evaluation import registry
+from autoresearch.evaluation.confinement import Confinement
+from autoresearch.evaluation.executor import EvaluationJob
+from autoresearch.evaluation.local import EvaluatorSetup, LocalExecutor
+from autoresearch.evaluation.pins import Pinned
+from autoresearch.evaluation.workspace import Evaluation
+from autoresearch.evaluation.workspaces import WorkspaceKey
+from autoresearch.git.store import Store
+from autoresearch.home import RunFolder
 from tests.harness import SCORE, value
 
 
@@ -67,3 +77,21 @@ def test_a_report_gives_cases_feedback_and_cost(project):
         "slow on a",
     ]
     assert "slow on a" in project.call("brief").stdout
+
+
+def test_each_command_is_announced_and_a_repeat_is_not_built_again(project, monkeypatch):
+    setup, check, command = ["echo", "setup"], ["echo", "check"], ["echo", "score: 3"]
+    project.judge(command=command, setup=[setup], checks=[check])
+    project.search()
+    monkeypatch.setenv("AUTORESEARCH_HOME", str(project.home))
+    folder, registration, started = RunFolder(project.folder), registry.find("judge"), []
+    folder.work.mkdir(exist_ok=True)
+    store = Store(folder.store)
+    shared = EvaluatorSetup(
+        folder, store, registration, registration.pinned(), project.repo, {}, Pinned({}, {}, "", ""),
+        redirect_imports=False, secrets={}, confinement=Confinement(), on_command=started.append,
+    )  # fmt: skip
+    job = EvaluationJob(Evaluation(project.git("rev-parse", "HEAD^{tree}").strip(), seed=1), WorkspaceKey(0))
+    with closing(LocalExecutor(shared, [{}], lambda: None)) as executor:
+        assert [executor.evaluate("slot 0", job, None).score for _ in range(2)] == [3, 3]
+    assert started == [setup, check, command, command]
