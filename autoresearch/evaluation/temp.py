@@ -1,11 +1,8 @@
-"""The temp folder of the jobs in a worktree."""
+"""The temporary folders of the jobs that run in a worktree."""
 
-import fcntl
 import os
-import stat
 import tempfile
 from contextlib import suppress
-from functools import cache
 from pathlib import Path
 
 from autoresearch.git.worktree import Worktree
@@ -13,56 +10,30 @@ from autoresearch.util import files
 
 # A socket's path has about 104 bytes, of which Python's multiprocessing takes 32 below TMPDIR.
 _LONGEST_TMPDIR = 70
-_GET_FLAGS = 0x80086601  # FS_IOC_GETFLAGS: what chattr sets
 
 
 def path(worktree: Worktree) -> Path:
     return worktree.folder / "tmp"
 
 
-def stand_ins(worktree: Worktree) -> Path:
-    """For the tool caches that are not overlaid. It lasts for as long as the temp folder."""
+def tool_caches(worktree: Worktree) -> Path:
+    """Replaces the tool caches that cannot be overlaid. It lasts as long as the temporary folder."""
     return worktree.folder / "tools"
 
 
 def renew(worktree: Worktree) -> None:
-    renew_folder(stand_ins(worktree))
+    renew_folder(tool_caches(worktree))
     renew_folder(path(worktree))
 
 
 def renew_folder(folder: Path) -> None:
-    """Make `folder` new and empty. It stays the same folder if it can, so that a job's sandbox can stay too."""
-    with suppress(OSError):
-        if _is_plain(folder):
-            for name in os.listdir(folder):
-                files.remove(f"{folder}/{name}")
-            os.utime(folder)
-            return
+    """Replace whatever is at `folder` by a new, empty and private one."""
     files.remove(folder)
     folder.mkdir(mode=0o700)
 
 
-def _is_plain(folder: Path) -> bool:
-    """Whether a new one would differ from it only in what it holds, and its dates."""
-    status = os.lstat(folder)
-    new = (stat.S_IFDIR | 0o700, os.geteuid(), os.getegid())
-    if not hasattr(os, "listxattr") or (status.st_mode, status.st_uid, status.st_gid) != new:
-        return False
-    attributes = [name for name in os.listxattr(folder) if name != "security.selinux"]
-    return status.st_size <= status.st_blksize and not attributes and _flags(folder) == _flags(folder.parent)
-
-
-def _flags(folder: Path) -> bytes | None:
-    descriptor = os.open(folder, os.O_RDONLY)
-    try:
-        return fcntl.ioctl(descriptor, _GET_FLAGS, bytes(8))
-    except OSError:  # not every file system has any
-        return None
-    finally:
-        os.close(descriptor)
-
-
 def short(worktree: Worktree) -> Path:
+    """The value for TMPDIR: the temporary folder, or a symlink to it if its path is too long for sockets."""
     if len(os.fsencode(path(worktree))) > _LONGEST_TMPDIR:
         with suppress(OSError):
             link = _link(worktree.folder)
@@ -72,7 +43,6 @@ def short(worktree: Worktree) -> Path:
     return path(worktree)
 
 
-@cache
 def _link(folder: Path) -> Path:
     return Path(tempfile.gettempdir()) / f"autoresearch-{files.digest(str(folder))[-12:]}"
 

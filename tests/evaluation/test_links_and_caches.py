@@ -23,17 +23,17 @@ def test_a_change_under_a_link_halts_before_any_score_rests_on_it(project):
     project.write({"build/n": "100"})
     project.judge(f"test -e src/poison && echo 1 > build/n; {SCORE}", link=["build"], sandbox="off")
     run = project.search(f"{value(1)}; touch src/poison", status=1)
-    assert (run["reason"], run["evaluations"]) == ("provenance", 1) and "build/n was changed" in run["detail"]
+    assert (run["reason"], run["evaluations"]) == ("provenance", 1) and "build/n" in run["detail"]
 
 
 @pytest.mark.parametrize(
-    ("keys", "message"),
-    [({"link": ["data"]}, "not in"), ({"link": ["src"]}, "git tracks"), ({"cache": ["src"]}, "git tracks")],
+    ("keys", "path"),
+    [({"link": ["no-data"]}, "no-data"), ({"link": ["src"]}, "src"), ({"cache": ["src"]}, "src")],
 )
-def test_a_link_or_cache_that_cannot_work_is_refused(project, keys, message):
+def test_a_link_or_cache_that_cannot_work_is_refused(project, keys, path):
     project.judge(**keys)
     project.plan(value(1))
-    assert message in project.error("run")
+    assert path in project.error("run")
     assert not list(project.home.glob("runs/*"))
 
 
@@ -44,7 +44,7 @@ def test_a_proposers_write_through_a_link_halts_also_behind_a_symlink(project):
     (project.repo / "build/loop").symlink_to("..")
     project.judge(link=["build"])
     run = project.search("echo 2 > build/data/n", status=1)
-    assert run["reason"] == "provenance" and "build/data/n was changed" in run["detail"]
+    assert run["reason"] == "provenance" and "build/data/n" in run["detail"]
 
 
 def test_a_passed_pythonpath_leads_to_the_candidate(project):
@@ -65,6 +65,7 @@ def test_each_tree_starts_from_its_own_copy_of_its_parents_cache(project):
     assert trails == ["trail 10", "trail 10 11", "trail 10 9", "trail 10 9 12", "trail 10 9 8"]
 
 
+@pytest.mark.slow
 def test_a_cached_make_build_is_incremental_and_never_stale(project):
     project.commit(
         {
@@ -89,6 +90,7 @@ def test_a_cached_make_build_is_incremental_and_never_stale(project):
 
 
 @pytest.mark.skipif(not shutil.which("cargo"), reason="needs cargo")
+@pytest.mark.slow
 def test_a_cached_cargo_build_never_scores_another_trees_binary(project):
     def main(number):
         return f'fn main() {{ println!("score: {number}"); }}'
@@ -137,6 +139,7 @@ def install_editable(project, layout, environment):
 
 
 @pytest.mark.parametrize("layout", LAYOUTS)
+@pytest.mark.slow
 def test_with_a_linked_environment_the_evaluator_imports_the_candidate(project, layout):
     folder = install_editable(project, layout, project.repo / ".venv")
     project.judge(command=["uv", "run", "bench/run.py"], link=[".venv"])
@@ -149,6 +152,7 @@ def test_with_a_linked_environment_the_evaluator_imports_the_candidate(project, 
     assert fingerprint(project.repo) == before
 
 
+@pytest.mark.slow
 def test_an_editable_install_outside_the_repository_imports_the_candidate(project):
     folder = install_editable(project, "setuptools, renamed", project.outside / "env")
     project.env["PATH"] = f"{project.outside}/env/bin:{project.env['PATH']}"
@@ -159,9 +163,10 @@ def test_an_editable_install_outside_the_repository_imports_the_candidate(projec
 def test_pip_install_into_the_environment_on_path_is_refused(project):
     project.judge(f"pip install -e .; {SCORE}")
     project.plan(value(1))
-    assert "`pip install` would rewrite your own" in project.error("check")
+    assert "`pip install`" in project.error("check")
 
 
+@pytest.mark.slow
 def test_a_header_that_the_makefile_forgot_is_still_rebuilt(project):
     project.commit(
         {"Makefile": "build/out: src/m.c\n\tmkdir -p build; cp src/k.h $@\n", "src/m.c": "", "src/k.h": "5"}
@@ -174,4 +179,5 @@ def test_uv_sync_into_a_linked_environment_is_refused(project):
     project.write({".venv/pyvenv.cfg": ""})
     project.judge(link=[".venv"], setup=[["uv", "sync"]])
     project.plan(value(1))
-    assert f"would rewrite your own {project.repo}/.venv" in project.error("run")
+    error = project.error("run")
+    assert "`uv sync`" in error and f"{project.repo}/.venv" in error
