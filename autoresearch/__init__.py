@@ -1,47 +1,61 @@
 """Improves code overnight, and keeps a record that can be checked. docs/python.md describes these names."""
 
+import sys
 from importlib import import_module
+from types import ModuleType
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from autoresearch.api import (
-        add_evaluator,
-        approve,
-        check,
-        diff,
-        export,
-        history,
-        measure,
-        report,
-        resume,
-        rollback,
-        run,
-        runs,
-        show,
-        start,
-        status,
-        steer,
-        stop,
-        submit,
-        verify,
-        wait,
-    )
-    from autoresearch.api.results import Attempt, Export, Gain, Status
+    from autoresearch.commands.approve import approve
+    from autoresearch.commands.check import check
+    from autoresearch.commands.diff import diff
+    from autoresearch.commands.evaluator import add_evaluator
+    from autoresearch.commands.export import export
+    from autoresearch.commands.history import history
+    from autoresearch.commands.measure import measure
+    from autoresearch.commands.report import report
+    from autoresearch.commands.resume import resume
+    from autoresearch.commands.rollback import rollback
+    from autoresearch.commands.run import run, start
+    from autoresearch.commands.runs import runs
+    from autoresearch.commands.show import show
+    from autoresearch.commands.status import status
+    from autoresearch.commands.steer import steer
+    from autoresearch.commands.stop import stop
+    from autoresearch.commands.submit import submit
+    from autoresearch.commands.verify import verify
+    from autoresearch.commands.wait import wait
     from autoresearch.errors import Declined, Error, InputError
     from autoresearch.process.job import Job
     from autoresearch.proposers.protocol import Assignment, Proposal, Proposer
+    from autoresearch.views.results import Attempt, Export, Gain, Status
 else:
-    _HOMES = ("errors", "api", "api.results", "process.job", "proposers.protocol")  # the lightest first
+    # Any other public name is a function in the module commands/NAME.py.
+    _MODULES = {
+        "add_evaluator": "commands.evaluator",
+        "start": "commands.run",
+        "Job": "process.job",
+        **dict.fromkeys(("Declined", "Error", "InputError"), "errors"),
+        **dict.fromkeys(("Assignment", "Proposal", "Proposer"), "proposers.protocol"),
+        **dict.fromkeys(("Attempt", "Export", "Gain", "Status"), "views.results"),
+    }
 
-    def __getattr__(name):
-        """Imported on first use, so that the command starts quickly."""
-        for home in _HOMES if name in __all__ else ():
-            if hasattr(module := import_module(f"{__name__}.{home}"), name):
-                return getattr(module, name)
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    class _Package(ModuleType):
+        def __getattr__(self, name):
+            """Import a public name on first use, since every job's supervisor imports this package too."""
+            if name not in __all__:
+                raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+            return getattr(import_module(f"{__name__}.{_MODULES.get(name, f'commands.{name}')}"), name)
 
-    def __dir__():
-        return __all__
+        def __setattr__(self, name, value):
+            """Importing the subpackage `check` or `report` must not hide the public function of that name."""
+            if not (name in __all__ and isinstance(value, ModuleType)):
+                super().__setattr__(name, value)
+
+        def __dir__(self):
+            return __all__
+
+    sys.modules[__name__].__class__ = _Package
 
 
 __version__ = "0.2.0.dev0"

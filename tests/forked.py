@@ -49,7 +49,7 @@ def call(arguments, cwd, env, patience=600, prelude=""):
 
 
 class Started:
-    """A command under way, with as much of subprocess.Popen as the tests use."""
+    """A running command, with as much of subprocess.Popen as the tests use."""
 
     def __init__(self, arguments, cwd, env):
         (out, its_out), (err, its_err) = (_CONTEXT.Pipe(duplex=False) for _ in range(2))

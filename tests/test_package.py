@@ -36,7 +36,9 @@ def wheel(tmp_path_factory):
 def test_the_wheel_holds_every_file_of_the_product_and_nothing_else(blank, wheel):
     listing = ("ls-files", "--cached", "--others", "--exclude-standard")
     ours = blank.git(*listing, "autoresearch", "autoresearch_eval.py", *BESIDE, cwd=ROOT).splitlines()
-    wanted = {"autoresearch/bundled/" * name.startswith(BESIDE) + name: ROOT / name for name in ours}
+    wanted = {
+        f"autoresearch/bundled/{name}" if name.startswith(BESIDE) else name: ROOT / name for name in ours
+    }
     held = contents(wheel)
     about = {name.partition("/")[2]: held.pop(name) for name in list(held) if ".dist-info/" in name}
     assert held.keys() == wanted.keys()
@@ -44,6 +46,7 @@ def test_the_wheel_holds_every_file_of_the_product_and_nothing_else(blank, wheel
     assert about["licenses/LICENSE"].startswith(b"MIT") and b"License-Expression: MIT\n" in about["METADATA"]
 
 
+@pytest.mark.slow
 def test_the_sdist_builds_the_same_wheel(tmp_path, wheel):
     with tarfile.open(build("sdist", ROOT, tmp_path / "sdist")) as archive:
         archive.extractall(tmp_path / "source", filter="data")
@@ -51,6 +54,7 @@ def test_the_sdist_builds_the_same_wheel(tmp_path, wheel):
     assert contents(build("wheel", source, tmp_path / "wheel")) == contents(wheel)
 
 
+@pytest.mark.slow
 def test_the_wheel_runs_a_demo_and_names_its_own_docs(blank, wheel):
     site = blank.outside / "site"
     shutil.unpack_archive(wheel, site, "zip")

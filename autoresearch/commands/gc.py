@@ -1,5 +1,9 @@
-"""Give disk space back. Events and kept trees always stay."""
+"""`gc`: free disk space. Events and kept trees always stay."""
 
+import click
+
+from autoresearch.cluster import depot
+from autoresearch.errors import Declined, InputError
 from autoresearch.evaluation import caches
 from autoresearch.evaluation.artifacts import Artifacts
 from autoresearch.git.store import Store
@@ -8,15 +12,46 @@ from autoresearch.process.supervisor import settle
 from autoresearch.record import events, lock
 from autoresearch.record.run import Record
 from autoresearch.record.writer import Tracker
+from autoresearch.search import runs
 from autoresearch.search.workshop import clear_work
+from autoresearch.terminal import options, output
+from autoresearch.terminal.help import command
 from autoresearch.util import files
+from autoresearch.util.text import counted
+from autoresearch.util.units import show_bytes
 
 
-def collect(folder: RunFolder, prune: bool) -> int:
+@command("gc", example="--all")
+@options.run
+@click.option(
+    "--all", "everywhere", is_flag=True, help="Every run on this host that is not live, and a worker's cache."
+)
+@click.option("--prune", is_flag=True, help="Also drop logs, briefs and the trees that were not kept.")
+@options.as_json
+def cli(run: str | None, everywhere: bool, prune: bool, as_json: bool) -> None:
+    """Remove a run's worktrees and caches. Events and kept trees always stay."""
+    if run and everywhere:
+        raise InputError("Choose one of --run and --all.")
+    freed, collected = _remove_abandoned(), []
+    if everywhere:
+        freed += depot.clear()
+    for folder in runs.everywhere() if everywhere else [runs.find(run)]:
+        try:
+            freed += _collect(folder, prune)
+            collected.append(folder.id)
+        except Declined as declined:
+            if not everywhere:
+                raise
+            output.warn(f"Left out: {declined}")
+    text = f"Freed {show_bytes(freed)} in {counted(len(collected), 'run')}."
+    output.show({"runs": collected, "freed": freed, "pruned": prune}, as_json, text)
+
+
+def _collect(folder: RunFolder, prune: bool) -> int:
     """Returns the bytes freed. Raises lock.Busy for a live run."""
     before = files.size(folder.path)
     with lock.writing(folder):
-        Record(folder).close()  # a newer release's run is left untouched
+        Record(folder).close()  # raises for a newer release's run, which must stay untouched
         settle(folder.supervisors)
         clear_work(folder)
         caches.discard(folder.caches)
@@ -28,7 +63,7 @@ def collect(folder: RunFolder, prune: bool) -> int:
         for draft in files.abandoned(folder.inner):
             files.remove(draft)
         for inner in folder.inner_runs():
-            collect(inner, prune)
+            _collect(inner, prune)
     return max(before - files.size(folder.path), 0)
 
 
@@ -49,7 +84,7 @@ def _prune(tracker: Tracker) -> None:
     Artifacts(tracker.folder.artifacts).keep_only(state)
 
 
-def sweep_drafts() -> int:
+def _remove_abandoned() -> int:
     """Remove what a killed process was in the middle of making."""
     freed = 0
     for name in ("runs", "journals", "scratch", "evaluators/versions", "evaluators/names"):

@@ -1,4 +1,4 @@
-"""An attempt's way from its proposal to the user's branch, each step with its owner."""
+"""The steps from an attempt's proposal to the user's branch, each with its owner."""
 
 from typing import Any
 
@@ -13,17 +13,17 @@ Step = dict[str, Any]
 
 
 def steps(record: Record, attempt: Attempt) -> list[Step]:
-    judged = (
+    in_search = (
         each for each in attempt.own_entries if isinstance(each.event, events.Proposed | events.Decided)
     )
     later = (
         each for each in record.state.promotions if getattr(each.event, "attempt", None) == attempt.number
     )
-    return [step(record, entry) for entry in sorted((*judged, *later), key=lambda each: each.seq)]
+    return [step(record, entry) for entry in sorted((*in_search, *later), key=lambda each: each.seq)]
 
 
 def by_people(record: Record) -> list[Step]:
-    """Those of every attempt, beside its proposal and its verdict."""
+    """The steps that people took, for all attempts: everything except proposals and verdicts."""
     return [step(record, entry) for entry in record.state.promotions]
 
 
@@ -51,7 +51,7 @@ def step(record: Record, entry: Entry) -> Step:
             details |= {"verdict": event.verdict, "gain": event.gain, "scope": rests_on}
         case _:
             name = event.kind
-    said = record.text(entry, "comment") or record.text(entry, "why")
+    comment = record.text(entry, "comment") or record.text(entry, "why")
     placed = {
         "step": name,
         "attempt": facts["attempt"],
@@ -59,7 +59,7 @@ def step(record: Record, entry: Entry) -> Step:
         "event": entry.seq,
         "time": entry.time,
     }
-    return placed | {"comment": said} | details
+    return placed | {"comment": comment} | details
 
 
 def _author(record: Record, event: events.Proposed) -> str | None:
@@ -74,7 +74,7 @@ def proposer(state: State) -> str:
 
 
 def approval(record: Record) -> Step:
-    """Where the best attempt stands."""
+    """Whether the best attempt needs approval, and whether it has it."""
     state = record.state
     standing = promotion.standing(state, state.best) if state.best else promotion.Standing("none")
     return {"required": promotion.is_required(state), **standing._asdict()}

@@ -35,16 +35,16 @@ def stage(attempt: Attempt) -> str:
 
 
 def status(folder: RunFolder) -> Document:
-    # Asked first: a controller records its end before it lets go of the lock.
+    # Read first: a controller records its end before it releases the lock.
     pid = lock.controller_pid(folder)
     with Record(folder) as record:
         return standing(record, pid)
 
 
 def standing(record: Record, pid: int | None) -> Document:
-    """The status, from a record that was read after `pid` was asked for."""
+    """The status document. `record` must have been read after `pid`."""
     folder, state, start = record.folder, record.state, record.state.start
-    condition, reason, detail = _condition(record, pid)
+    condition, reason, detail = _state_and_reason(record, pid)
     baseline, best = state.attempts[0] if state.best else None, state.best
     return {
         "run": folder.id,
@@ -84,7 +84,7 @@ def standing(record: Record, pid: int | None) -> Document:
         "verdicts": {name: state.verdicts.get(name, 0) for name in ("kept", "rejected", "failed", "refused")},
         "in_flight": [
             {"attempt": each.number, "stage": stage(each), "deferrals": each.deferrals}
-            | _waiting(record, each)
+            | _deferral(record, each)
             for each in state.in_flight.values()
         ],
         "budget": state.budget.model_dump(),
@@ -116,7 +116,7 @@ def dated(steps: list[Document]) -> list[Document]:
     return [each | {"time": timestamp(each["time"])} for each in steps]
 
 
-def _waiting(record: Record, attempt: Attempt) -> Document:
+def _deferral(record: Record, attempt: Attempt) -> Document:
     last = attempt.entries[-1]
     if not attempt.deferrals or not isinstance(last.event, events.Deferred):
         return {"why": None, "until": None, "max_wait": None}
@@ -140,16 +140,16 @@ def exposure(state: State) -> str | None:
 
 
 def held_out(state: State) -> Document | None:
-    """Without its scores, since this is printed wherever a run's output goes."""
+    """How the held-out data was used. It has no scores, since it is printed wherever a run's output goes."""
     if not state.start.held_out:
         return None
     document: Document = {"protected": not exposure(state), "exposure": exposure(state)}
     for split, digest in state.start.held_out.items():
-        askers = ledger.askers(digest)
+        queries = ledger.askers(digest)
         document[split] = {
             "digest": digest,
-            "queries": len(askers),
-            "in_this_run": askers.count(state.start.run),
+            "queries": len(queries),
+            "in_this_run": queries.count(state.start.run),
         }
     if "holdout" in document:
         document["holdout"]["gate"] = state.config.selection.holdout_gate if state.gated else None
@@ -178,26 +178,8 @@ def held_out_samples(record: Record, attempt: Attempt) -> list[Document]:
     return [vars(each) | {"purpose": each.purpose or each.split} | record.held_out(each) for each in taken]
 
 
-def unsealing(record: Record) -> Document:
-    state, attempt = record.state, record.state.unsealed
-    assert attempt
-    scored = {
-        each["attempt"]: each for each in held_out_samples(record, attempt) if each["purpose"] == "sealed"
-    }
-    own = scored[attempt.number]
-    return {
-        "run": record.folder.id,
-        "metric": state.config.evaluator.metric,
-        **{key: own[key] for key in ("attempt", "score", "seed", "metrics", "cases", "feedback", "remade")},
-        "dev_score": attempt.score,
-        "baseline": scored[0]["score"],
-        "gain": gain.of_run(record),
-        "artifacts": attempt.with_artifacts.artifacts if attempt.with_artifacts else {},
-        "held_out": held_out(state),
-    }
-
-
 def expectation(state: State) -> Document:
+    """How many attempts and evaluations the budget is expected to allow."""
     made = plan.make(state)
     basis = "attempts" if not made.reserve else "evaluations" if state.used == 0 else "both"
     return {"basis": basis} | {
@@ -206,7 +188,7 @@ def expectation(state: State) -> Document:
 
 
 def comparison(record: Record) -> Document:
-    """Of the run that `compare` makes."""
+    """The result of the scratch run that `compare` or `measure` makes."""
     state, found = record.state, gain.of_comparison(record)
     new = state.attempts[1]
     return {
@@ -219,7 +201,7 @@ def comparison(record: Record) -> Document:
     }
 
 
-def _condition(record: Record, pid: int | None) -> tuple[str, str | None, str | None]:
+def _state_and_reason(record: Record, pid: int | None) -> tuple[str, str | None, str | None]:
     ending = record.state.ending
     if pid:
         return "running", None, None

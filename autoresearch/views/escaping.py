@@ -1,4 +1,4 @@
-"""Text from a proposer or an evaluator, made to stay text in a document or a spreadsheet."""
+"""Escape a proposer's or an evaluator's text, so that it is never read as Markdown or as a formula."""
 
 import re
 
@@ -23,5 +23,5 @@ def markdown(text: str) -> str:
 
 def _code(text: str) -> str:
     fence = "`" * (max(map(len, re.findall("`+", text)), default=0) + 1)
-    padding = " " * (text != text.strip("` "))  # which a parser takes off again
+    padding = " " if text != text.strip("` ") else ""  # a parser removes it
     return f"{fence}{padding}{text}{padding}{fence}" if text.strip() else text

@@ -18,15 +18,15 @@ def of_run(record: Record) -> Document | None:
     state, claim = record.state, headline.of(record.state, record)
     if claim is None:
         return None
-    beside = state.gain if claim.measured.split != "dev" else None
+    on_dev = state.gain if claim.measured.split != "dev" else None
     return document(state, claim) | {
         "seed_matters": bool(state.gain and state.gain.seed_matters),
-        "dev": beside and document(state, scope.claim(state, beside)),
+        "dev": on_dev and document(state, scope.claim(state, on_dev)),
     }
 
 
 def of_comparison(record: Record) -> Document | None:
-    """Of the scratch run that `compare` and `measure` make, which can be neither unsealed nor started again."""
+    """The gain of a scratch run of `compare` or `measure`. The usual remedies, such as `unseal`, do not apply."""
     state, found, claim = record.state, of_run(record), headline.of(record.state, record)
     if found and found["remedy"] and claim and claim.scope.obstacle:
         unused = "holdout" in state.start.held_out and "holdout" not in state.held_out_gains
@@ -36,7 +36,7 @@ def of_comparison(record: Record) -> Document | None:
 
 
 def of_ablation(state: State, ablation: Ablated) -> Document | None:
-    """Its pairs were on dev, so they have the scope that the best's have there."""
+    """The gain of the smallest tree. It was measured on dev, so it has the best's scope on dev."""
     if not (found := ablation.gain):
         return None
     estimate, low, high, pairs = (found[key] for key in ("estimate", "low", "high", "pairs"))
@@ -93,7 +93,7 @@ def _obstacle(state: State, claim: Claim) -> tuple[str | None, str | None]:
     if gain.failures and obstacle == "no_interval":
         return (
             f"the best failed {counted(gain.failures, 'evaluation')}",
-            "mend what makes it fail; `logs --held-out` shows it",
+            "fix what makes it fail; `logs --held-out` shows it",
         )
     if obstacle == "small_parts":
         return why, remedy

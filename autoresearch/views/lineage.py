@@ -1,21 +1,21 @@
-"""Attempts as a tree. The line to the best runs straight down, and so does each branch's longest."""
+"""Attempts as a tree. At each fork, the child with the most keeps below it continues straight down."""
 
 from collections.abc import Iterator
 
 from autoresearch.util.units import show_score
-from autoresearch.views import terminal
+from autoresearch.views import layout, terminal
 from autoresearch.views.documents import Document
 
 
 def draw(attempts: list[Document]) -> str:
     rows = (
         (f"{lead}{each['attempt']}", terminal.verdict(each), show_score(each["score"]), terminal.gist(each))
-        for lead, each in _Tree(attempts).lines()
+        for lead, each in _AttemptTree(attempts).lines()
     )
-    return terminal.table(("ATTEMPT", "VERDICT", "SCORE", "WHAT"), rows)
+    return layout.table(("ATTEMPT", "VERDICT", "SCORE", "WHAT"), rows)
 
 
-class _Tree:
+class _AttemptTree:
     def __init__(self, attempts: list[Document]) -> None:
         self._children: dict[int, list[Document]] = {each["attempt"]: [] for each in attempts}
         self._roots = [each for each in attempts if each["parent"] not in self._children]
@@ -38,13 +38,13 @@ class _Tree:
         while attempt:
             yield lead + ("● " if attempt["verdict"] in ("baseline", "kept") else "○ "), attempt
             children = self._children[attempt["attempt"]]
-            heir = max(children, key=lambda each: self._weight[each["attempt"]], default=None)
-            if heir and self._weight[heir["attempt"]] == (0, 1):
-                heir = None
+            trunk = max(children, key=lambda each: self._weight[each["attempt"]], default=None)
+            if trunk and self._weight[trunk["attempt"]] == (0, 1):
+                trunk = None
             for child in children:
-                if child is not heir:
-                    last = heir is None and child is children[-1]
+                if child is not trunk:
+                    last = trunk is None and child is children[-1]
                     yield from self._line(
                         child, indent + ("└─" if last else "├─"), indent + ("  " if last else "│ ")
                     )
-            attempt, lead = heir, indent
+            attempt, lead = trunk, indent

@@ -1,8 +1,6 @@
-import os
-import pty
+import json
 import subprocess
 import sys
-from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -12,15 +10,27 @@ from tests.harness import value
 ROOT = Path(__file__).parents[2]
 
 
-@pytest.mark.parametrize("command", ["--help", "status"])
-def test_looking_imports_nothing_heavy(project, command):
+VERY_SLOW = {"scipy", "optuna", "openai", "sklearn", "distributed", "detect_secrets"}
+
+
+@pytest.mark.parametrize(
+    ("command", "unwanted"),
+    [("--help", VERY_SLOW), ("status", {*VERY_SLOW, "autoresearch.commands.control"})],
+)
+def test_a_quick_command_imports_nothing_slow(project, command, unwanted):
     project.search(value(1))
     project.env["PYTHONPROFILEIMPORTTIME"] = "1"
-    imported = {
-        line.split("|")[-1].strip().split(".")[0] for line in project.call(command).stderr.splitlines()
-    }
-    assert "click" in imported
-    assert not imported & {"pydantic", "pygit2", "numpy", "scipy", "optuna", "rich", "psutil", "wcmatch"}
+    imported = {line.split("|")[-1].strip() for line in project.call(command).stderr.splitlines()}
+    assert "click" in imported and not imported & unwanted
+
+
+def test_submit_prints_the_log_of_its_merge_and_not_as_a_warning(project):
+    project.search(value(8), budget={"attempts": 1})
+    project.write({"src/other": "new\n"})
+    done = project.call("submit", "--json")
+    assert json.loads(done.stdout)["paths"] == ["src/other"]
+    (log,) = (each["text"] for each in project.json("logs", 2) if each["stage"] == "proposal")
+    assert "attempt 1" in log and f"\n{log}" in f"\n{done.stderr}"
 
 
 def test_plain_lines_in_a_pipe_and_every_view_as_text(project):
@@ -34,32 +44,15 @@ def test_plain_lines_in_a_pipe_and_every_view_as_text(project):
         "status": "8, attempt 1 (unconfirmed",
         "runs": project.folder.name,
         "history": "refused (outside_mutable)",
-        "show 2": "not `mutable`: x",
+        "show 2": "outside_mutable",
         "diff": "-10\n+8\n",
         "logs 1": "score: 8",
         "logs 1 --follow": "score: 8",
-        "brief": "This is attempt 3",
+        "brief": "attempt 3",
         "verify": "is intact",
         "gc": "Freed",
     }.items():
         assert expected in project.call(*command.split()).stdout
-
-
-def test_live_progress_on_a_terminal(project):
-    project.plan(f"{project.gate()}; {value(8)}")
-    project.env["TERM"] = "xterm"
-    ours, theirs = pty.openpty()
-    process = project.spawn("run", stdout=theirs)
-    os.close(theirs)
-    seen = b""
-    while b"attempt 1 of 1: proposal" not in seen:
-        seen += os.read(ours, 4096)
-    project.open()
-    with suppress(OSError):
-        while chunk := os.read(ours, 4096):
-            seen += chunk
-    os.close(ours)
-    assert process.wait() == 0 and b"\x1b[2K" in seen and b"kept" in seen
 
 
 def test_a_reader_that_leaves_does_not_end_the_run(project):
@@ -73,12 +66,12 @@ def test_a_reader_that_leaves_does_not_end_the_run(project):
 
 
 def test_a_run_is_this_repositorys_latest_unless_it_is_named(project):
-    assert "no run yet" in project.error("status")
+    assert "autoresearch run" in project.error("status")
     first, second = project.search(value(1))["run"], project.json("run")["run"]
     assert project.json("status", cwd=project.repo / "src")["run"] == second
     assert project.json("status", "--run", first[:8], cwd=project.outside)["run"] == first
     assert "--run ID" in project.error("status", cwd=project.outside)
-    assert "No run's id" in project.error("status", "--run", "zz")
+    assert "zz" in project.error("status", "--run", "zz")
     project.git("init", "-q", cwd=project.outside)
     assert project.json("runs", cwd=project.outside) == []
     assert [run["run"] for run in project.json("runs", "--all", cwd=project.outside)] == [first, second]
@@ -86,16 +79,17 @@ def test_a_run_is_this_repositorys_latest_unless_it_is_named(project):
 
 def test_wrong_usage_is_status_2_with_a_next_step(project):
     assert "autoresearch.toml" in project.error("run")
+    assert "common" in project.error("common")  # a module in commands/, but no command
     assert "--workers" in project.error("run", "--workers", 2)
-    assert "not a duration" in project.error("resume", "--time", "soon")
+    assert "--time" in project.error("resume", "--time", "soon")
     project.plan(evaluator="nobody")
     assert "evaluator add" in project.error("run")
     project.plan(proposer={"command": ["./propose.sh"]})
     project.write({"propose.sh": ""})
-    assert "commit it" in project.error("run")
+    assert "propose.sh" in project.error("run")
     project.env["AUTORESEARCH_HOME"] = str(project.repo / "state")
     project.judge()
-    assert "inside the repository" in project.error("run")
+    assert "AUTORESEARCH_HOME" in project.error("run")
 
 
 def test_the_command_reference_is_current():

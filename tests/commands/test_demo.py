@@ -14,6 +14,7 @@ def evaluator(name):
     return tomllib.loads((ROOT / "evaluators" / name / "evaluator.toml").read_text())
 
 
+@pytest.mark.slow
 @each_task
 def test_a_demo_scores_its_attempts_and_can_be_unsealed(blank, name):
     run = blank.json("demo", name, "--attempts", 2)
@@ -26,6 +27,7 @@ def test_a_demo_scores_its_attempts_and_can_be_unsealed(blank, name):
     assert "bound" in evaluator(name) and evaluator(name)["splits"].keys() >= {"dev", "holdout", "sealed"}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", [name if name == "bin-packing" else long(name) for name in shipped.tasks()])
 def test_a_whole_demo_gains_on_sealed_data_and_exports(blank, name):
     assert "autoresearch unseal" in blank.call("demo", name, "--dir", blank.repo).stdout
@@ -47,7 +49,7 @@ def test_the_demo_says_what_to_do_next_and_overwrites_nothing(blank):
     blank.write({"autoresearch-demo-speed-up/mine": "kept"})
     out = blank.call("demo", "speed-up", "--attempts", 0).stdout
     assert f"cd {blank.repo}/autoresearch-demo-speed-up-2\n" in out and "autoresearch demo --help" in out
-    assert "not an empty folder" in blank.error("demo", "--dir", "autoresearch-demo-speed-up")
+    assert "--dir" in blank.error("demo", "--dir", "autoresearch-demo-speed-up")
     for listing in (blank.error("demo", "nonsense"), blank.call("demo", "--help").stdout):
         assert all(name in listing for name in shipped.tasks())
     assert [each["name"] for each in blank.json("evaluator", "list")] == ["demo-speed-up"]

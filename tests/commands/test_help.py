@@ -1,4 +1,6 @@
 import os
+import pkgutil
+import re
 import shlex
 import shutil
 import subprocess
@@ -8,11 +10,19 @@ import click
 import pytest
 from click.shell_completion import ShellComplete
 
-from autoresearch.cli import cli, help
+from autoresearch import commands
+from autoresearch.cli import SECTIONS, cli
+from autoresearch.terminal.help import example_of
 from tests.harness import fingerprint, value
 from tests.terminals import Terminal
 
-LEAVES = [path for path, command in help.walk(cli) if not isinstance(command, click.Group)]
+
+def leaves(command, path):
+    if isinstance(command, click.Group):
+        for name, each in command.commands.items():
+            yield from leaves(each, f"{path} {name}")
+    else:
+        yield path, command
 
 
 def parsed(words):
@@ -23,34 +33,46 @@ def parsed(words):
         command = context.command.commands[name]
         group = isinstance(command, click.Group)
         context = (
-            help.Context(command, context, name) if group else command.make_context(name, words, context)
+            click.Context(command, context, name) if group else command.make_context(name, words, context)
         )
     return context
 
 
-def test_every_command_has_one_group():
-    assert sorted(path for group in help.GROUPS.values() for path in group) == sorted(LEAVES)
+def test_every_command_module_is_listed_once_under_its_own_name():
+    modules = {each.name for each in pkgutil.iter_modules(commands.__path__)} - {"common", "control"}
+    assert sorted(name for names in SECTIONS.values() for name in names) == sorted(modules)
+    assert all(command.name == name for name, command in cli.commands.items())
 
 
-@pytest.mark.parametrize("path", LEAVES)
-def test_its_help_has_an_example_that_parses(path, tmp_path, monkeypatch):
+def test_each_commands_help_has_an_example_that_parses(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "records.jsonl").touch()
-    with parsed(shlex.split(help.example(path))[1:]) as context:
-        assert context.command_path == f"autoresearch {path}"
-        assert f"Example:\n  {help.example(path)}" in context.get_help()
+    for path, command in leaves(cli, "autoresearch"):
+        example = example_of(command, path)
+        with parsed(shlex.split(example)[1:]) as context:
+            assert context.command_path == path
+            assert f"Example:\n  {example}" in context.get_help()
 
 
 def test_the_help_is_grouped_and_fits_a_narrow_terminal(blank):
     page = blank.call("--help").stdout
-    assert [line[:-1] for line in page.splitlines() if line.endswith(":")] == ["Options", *help.GROUPS]
-    assert all(f"$ {help.example(name)}\n" in page for name in cli.commands)
+    assert [line[:-1] for line in page.splitlines() if line.endswith(":")] == ["Options", *SECTIONS]
+    listed = re.findall(r"\$ autoresearch (\w+)", page)
+    assert listed == list(cli.commands) and listed[:6] == [
+        "init",
+        "check",
+        "run",
+        "status",
+        "report",
+        "export",
+    ]
     assert "$ autoresearch logbook prune --min-count 2" in blank.call("logbook", "-h").stdout
     with Terminal(40, 24) as terminal:
         assert terminal.ended(blank.spawn("resume", "--help", **terminal.streams)) == 0
         assert b"--plateau" in terminal.raw and max(map(len, terminal.raw.splitlines())) <= 40
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("words", "status"), [("--help", 0), ("meta run -h", 0), ("completion zsh", 0), ("no-such-command", 2)]
 )
@@ -98,6 +120,25 @@ def test_completion_knows_what_is_stored_and_changes_nothing(project, monkeypatc
     assert stored(project) == before
 
 
+@pytest.mark.parametrize(
+    "line",
+    [
+        "check ",
+        "submit ",
+        "export --patch ",
+        "init --holdout ",
+        "evaluator add ",
+        "evaluator add --file ",
+        "evidence mine ",
+    ],
+)
+def test_the_shell_completes_a_path_itself(line):
+    *words, start = line.split(" ")
+    (item,) = ShellComplete(cli, {}, "autoresearch", "").get_completions(words, start)
+    assert item.type == "file"
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("shell", "setup"),
     [

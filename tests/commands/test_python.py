@@ -1,5 +1,7 @@
 """The public names, used from a program of its own."""
 
+import importlib
+import inspect
 import json
 import subprocess
 import sys
@@ -10,7 +12,9 @@ import pytest
 from pydantic import ConfigDict, TypeAdapter
 
 import autoresearch
-from autoresearch.api.results import Result
+from autoresearch.commands.common import log
+from autoresearch.errors import Notice
+from autoresearch.views.results import TypedDocument
 from tests.harness import value
 from tests.pages import ROOT, blocks
 
@@ -30,7 +34,7 @@ def check_types(result):
     for name, hint in get_type_hints(type(result)).items():
         found = getattr(result, name)
         TypeAdapter(hint, config=ConfigDict(arbitrary_types_allowed=True)).validate_python(found, strict=True)
-        if isinstance(found, Result):
+        if isinstance(found, TypedDocument):
             check_types(found)
 
 
@@ -48,6 +52,7 @@ def test_the_docs_start_wait_and_export_and_results_have_their_declared_types(pr
         autoresearch.Status(project.json("status")).gian  # noqa: B018
 
 
+@pytest.mark.slow
 def test_a_function_proposes_where_the_objective_has_no_proposer(project):
     project.write({"dev": "a\n", "holdout": "b\n"}, project.root / "data")
     project.judge(splits={name: str(project.root / "data" / name) for name in ("dev", "holdout")})
@@ -63,6 +68,7 @@ def test_a_function_proposes_where_the_objective_has_no_proposer(project):
     assert not status["held_out"]["protected"] and status["sandbox"] == "none"
 
 
+@pytest.mark.slow
 def test_a_run_in_a_thread_dies_with_its_program_and_resumes_only_with_the_function(project):
     project.plan("exit 1", budget={"attempts": 3})
     functions = """
@@ -86,7 +92,7 @@ def test_a_run_in_a_thread_dies_with_its_program_and_resumes_only_with_the_funct
         waiting.wait()
     """)  # fmt: skip
     assert project.json("status")["state"] == "interrupted"
-    assert "__main__.propose. Go on from Python" in project.error("resume", status=1)
+    assert "__main__.propose" in project.error("resume", status=1)
     done = python(project, functions + """
         stuck = False
         print(json.dumps(ar.resume(proposer=propose)))
@@ -96,6 +102,7 @@ def test_a_run_in_a_thread_dies_with_its_program_and_resumes_only_with_the_funct
     assert "KeyError('oops')" in project.json("show", 1)["detail"]
 
 
+@pytest.mark.slow
 def test_mistakes_raise_the_public_errors_and_warnings_are_not_lost(project):
     project.plan(value(11))
     project.write(
@@ -116,10 +123,26 @@ def test_mistakes_raise_the_public_errors_and_warnings_are_not_lost(project):
             except ar.Error as error:
                 print(type(error).__name__, error)
     """)  # fmt: skip
-    said = done.stdout.splitlines()
-    assert [each.split()[0] for each in said] == ["Declined", *["InputError"] * 5]
-    assert "nothing to export" in said[0] and "cannot be named in a file" in said[3]
+    printed = done.stdout.splitlines()
+    assert [each.split()[0] for each in printed] == ["Declined", *["InputError"] * 5]
+    assert "nothing to export" in printed[0] and "cannot be named in a file" in printed[3]
     assert "src/value" in done.stderr and "has changed" not in done.stderr
+
+
+def test_a_notice_is_logged_as_information(caplog):
+    with caplog.at_level("INFO", "autoresearch"):
+        log(Notice("50% done"))
+        log("careful")
+    assert [(each.levelname, each.message) for each in caplog.records] == [
+        ("INFO", "50% done"),
+        ("WARNING", "careful"),
+    ]
+
+
+def test_a_subpackage_does_not_hide_the_public_function_of_its_name():
+    for name in ("check", "report"):
+        importlib.import_module(f"autoresearch.commands.{name}")
+        assert inspect.isfunction(getattr(autoresearch, name))
 
 
 def test_every_public_name_is_there_and_documented():

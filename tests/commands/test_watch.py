@@ -5,8 +5,8 @@ from rich.cells import cell_len
 
 from autoresearch.home import RunFolder
 from autoresearch.record.run import Record
-from autoresearch.views import curve
-from autoresearch.views.board import Board
+from autoresearch.terminal import curve
+from autoresearch.terminal.board import Board
 from tests.harness import value
 from tests.terminals import Terminal
 
@@ -28,6 +28,7 @@ def live(project):
     return project
 
 
+@pytest.mark.slow
 def test_it_shows_the_run_follows_a_resize_and_leaves_all_as_it_was(live):
     with Terminal(100, 30) as terminal:
         modes = terminal.modes
@@ -54,6 +55,7 @@ def test_it_shows_the_run_follows_a_resize_and_leaves_all_as_it_was(live):
     assert live.json("status")["state"] == "running" and live.verdicts()[:2] == ["kept", "proposer_error"]
 
 
+@pytest.mark.slow
 def test_it_ends_with_the_run_wherever_it_prints(live):
     with Terminal(80, 24) as viewer, Terminal(80, 60) as dumb:
         as_json = live.spawn("status", "--watch", "--json", stderr=viewer.theirs)

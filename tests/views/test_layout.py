@@ -1,7 +1,8 @@
 import pytest
 from rich.cells import cell_len
 
-from autoresearch.views.terminal import fields, layout, table
+from autoresearch.views import layout
+from autoresearch.views.layout import fields, table
 
 HEADER = "ATTEMPT", "PARENT", "VERDICT", "SCORE", "WHAT"
 ROWS = [
@@ -36,7 +37,7 @@ def test_everything_fits_and_nothing_is_lost(width):
         assert all(fitted.count(letter) >= whole.count(letter) for letter in set(whole) - set(" \n"))
 
 
-def test_a_table_gives_way_by_steps():
+def test_a_table_wraps_and_then_stacks_as_the_terminal_narrows():
     assert at(70, table, HEADER, ROWS[:1]).splitlines()[1:] == [
         "1        0       kept     2.5    Cache the tokens of each line, so",
         "                                 that none is read twice",

@@ -1,0 +1,124 @@
+"""`history`: a run's attempts, as a table, as a tree, or as a file for other programs."""
+
+import csv
+import io
+import json
+from collections.abc import Sequence
+from pathlib import Path
+
+import click
+
+from autoresearch.commands.common import log, open_record, result_heading
+from autoresearch.errors import InputError, Warn
+from autoresearch.record.run import Record
+from autoresearch.terminal import options, output
+from autoresearch.terminal.help import command
+from autoresearch.util import files
+from autoresearch.util.units import show_score
+from autoresearch.views import documents, escaping, lineage, terminal
+from autoresearch.views.documents import Document
+from autoresearch.views.layout import table
+from autoresearch.views.results import Attempt
+
+_FORMATS = {".md": "markdown", ".markdown": "markdown", ".csv": "csv", ".jsonl": "jsonl", ".ndjson": "jsonl"}
+_CSV_COLUMNS = (
+    "attempt",
+    "parent",
+    "verdict",
+    "reason",
+    "score",
+    "paths",
+    "hypothesis",
+    "detail",
+    "flags",
+    "submitted",
+    "tree",
+    "confirmed",
+)
+
+
+def history(run: str | None = None, *, last: int | None = None, warn: Warn = log) -> list[Attempt]:
+    """The attempts from number 0, the baseline, or only the `last` ones."""
+    if last is not None and last < 1:
+        raise InputError(f"`last` counts attempts, so it cannot be {last}. Give 1 or more, or leave it out.")
+    with open_record(run, warn) as record:
+        return _attempts(record, last)
+
+
+def _attempts(record: Record, last: int | None) -> list[Attempt]:
+    return [Attempt(documents.summary(record, each)) for each in record.state.attempts[-(last or 0) :]]
+
+
+@command("history", example="--last 20")
+@options.run
+@click.option("--last", type=click.IntRange(1), metavar="N", help="Only the last N attempts.")
+@click.option("--tree", is_flag=True, help="Draw which attempt came from which.")
+@click.option(
+    "--format", "form", type=click.Choice(["markdown", "csv", "jsonl"]), help="Export in this format."
+)
+@click.option(
+    "--output",
+    "file",
+    type=options.PATH,
+    metavar="FILE",
+    help="Export to this new file. Its suffix, .md, .csv or .jsonl, picks the format.",
+)
+@options.as_json
+def cli(
+    run: str | None, last: int | None, tree: bool, form: str | None, file: Path | None, as_json: bool
+) -> None:
+    """List the attempts, from the baseline on."""
+    if (form or file) and (tree or as_json):
+        raise click.UsageError("--format and --output go with neither --tree nor --json. Choose one.")
+    if file and not (form := form or _FORMATS.get(file.suffix.lower())):
+        raise InputError(
+            "The format is not known. End the file's name in .md, .csv or .jsonl, or add --format."
+        )
+    with open_record(run, output.warn) as record:
+        attempts = _attempts(record, last)
+        if not form:
+            render = lineage.draw if tree else _table
+            output.show(attempts, as_json, lambda found: f"{result_heading(record)}\n\n{render(found)}")
+            return
+        if form == "markdown":
+            text = f"Result of the run: {terminal.result(record)}\n\n{_markdown(attempts)}"
+        else:
+            text = _csv(attempts) if form == "csv" else _json_lines(attempts)
+    if file:
+        with files.new_file(file) as draft:
+            draft.write_bytes(text.encode())
+    output.print_out(f"Wrote {file}.\n" if file else text, end="")
+
+
+def _table(attempts: list[Document]) -> str:
+    rows = (
+        (a["attempt"], a["parent"], terminal.verdict(a), show_score(a["score"]), terminal.gist(a))
+        for a in attempts
+    )
+    return table(("ATTEMPT", "PARENT", "VERDICT", "SCORE", "WHAT"), rows)
+
+
+def _markdown(attempts: Sequence[Document]) -> str:
+    def row(each: Document) -> tuple[object, ...]:
+        prose = (", ".join(each["paths"]), each["hypothesis"] or "", each["detail"] or "")
+        parent = "" if each["parent"] is None else each["parent"]
+        score = "" if each["score"] is None else show_score(each["score"])
+        return each["attempt"], parent, terminal.verdict(each), score, *map(escaping.markdown, prose)
+
+    header = ("attempt", "parent", "verdict", "score", "paths", "hypothesis", "detail")
+    rule = ("---:", "---:", "---", "---:", "---", "---", "---")
+    return "".join(f"| {' | '.join(map(str, cells))} |\n" for cells in (header, rule, *map(row, attempts)))
+
+
+def _csv(attempts: Sequence[Document]) -> str:
+    def cell(value: object) -> object:
+        value = "\n".join(value) if isinstance(value, list) else value
+        return escaping.spreadsheet(value) if isinstance(value, str) else value
+
+    rows = [[cell(each[key]) for key in _CSV_COLUMNS] for each in attempts]
+    csv.writer(text := io.StringIO()).writerows([_CSV_COLUMNS, *rows])
+    return text.getvalue()
+
+
+def _json_lines(attempts: Sequence[Document]) -> str:
+    return "".join(json.dumps(each).replace("\x7f", "\\u007f") + "\n" for each in attempts)

@@ -1,0 +1,92 @@
+"""`report`: write a run's report, or pack it for others to check."""
+
+import os
+from collections.abc import Collection
+from pathlib import Path
+from typing import Any
+
+import click
+
+from autoresearch.bundle import summary
+from autoresearch.bundle.writing import write
+from autoresearch.commands.common import log, open_record
+from autoresearch.errors import InputError, Warn
+from autoresearch.record.run import Record
+from autoresearch.report import document, saving
+from autoresearch.terminal import options, output
+from autoresearch.terminal.help import command
+from autoresearch.views.documents import Document
+
+
+def report(
+    run: str | None = None,
+    *,
+    output: Path | None = None,
+    bundle: Path | None = None,
+    allow: Collection[str] = (),
+    warn: Warn = log,
+) -> Document:
+    """Write a run as HTML or Markdown to `output`, or pack it as a `bundle`, or both.
+
+    With neither, the HTML goes into the run's own folder, so that no repository gets an untracked file.
+    """
+    if allow and not bundle:
+        raise InputError(
+            "--allow is for a bundle: a report hides what looks like a credential. Leave it out."
+        )
+    with open_record(run, warn) as record:
+        found: Document = {"run": record.folder.id}
+        if output or not bundle:
+            output = Path(output or record.folder.path / f"autoresearch-{record.folder.id}.html")
+            form = saving.form_of(output)
+            saving.require_free(output)
+            made = document.document(record, short=form == "markdown")
+        if bundle:
+            found |= _bundle(record, Path(bundle), allow, warn)
+        if output:
+            saving.save(made, output)
+            found |= {
+                "output": os.path.abspath(output),
+                "format": form,
+                "output_bytes": output.stat().st_size,
+            }
+            found |= {"result": made["facts"]["Result"], "gain": made["run"]["gain"]}
+        if record.state.start.battery:
+            warn("An outer run's scores sum up its tasks' holdouts. Keep what was written from proposers.")
+        return found | {"events": len(record.entries), "head": record.head}
+
+
+def _bundle(record: Record, path: Path, allow: Collection[str], warn: Warn) -> Document:
+    found = write(record, path, allow)
+    if record.state.ending is None:
+        warn(f"The run has not ended. The bundle has its first {found.events:,} events, and no later one.")
+    return {"bundle": os.path.abspath(path), "bytes": path.stat().st_size, "trees": found.trees}
+
+
+@command("report", example="--output report.html")
+@options.run
+@click.option(
+    "--output",
+    type=options.PATH,
+    metavar="FILE",
+    help="A web page (.html) or a pull request's text (.md). Default: a page in the run's folder.",
+)
+@click.option(
+    "--bundle",
+    type=options.PATH,
+    metavar="FILE",
+    help="Write the chain, the trees and the evaluator's identity to this new zip file.",
+)
+@click.option(
+    "--allow",
+    multiple=True,
+    metavar="PLACE",
+    help="What looks like a credential at this path or glob is not one. May be repeated.",
+)
+@options.as_json
+def cli(as_json: bool, **arguments: Any) -> None:
+    """Write a run's report, or pack it for others to check.
+
+    Neither has secrets or held-out results. No file is replaced, except for an unedited report.
+    """
+    output.show(report(**arguments, warn=output.warn), as_json, summary.written)
