@@ -13,7 +13,7 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from autoresearch import api
+import autoresearch
 
 TASKS = {"smooth": (1, 24), "narrow traps": (2, 8), "traps": (3, 6), "wide traps": (4, 12)}  # width, bits
 JUDGE = """{ for (i = 1; i <= NF; i += width) {
@@ -44,14 +44,14 @@ def prepare(folder: Path, width: int, bits: int) -> None:
     for command in ("init -q", "add -A", "-c user.name=A -c user.email=a@b.invalid commit -qm Start"):
         subprocess.run(["git", *command.split()], cwd=folder, check=True)
     judge = ["awk", "-v", f"width={width}", JUDGE, "bits"]
-    api.add_evaluator(
+    autoresearch.add_evaluator(
         {"name": f"traps-{width}", "command": judge, "metric": "score", "direction": "maximize"}
     )
 
 
 def gain(folder: Path, **settings: object) -> float:
     (folder / "autoresearch.toml").write_text(OBJECTIVE.format(**settings))
-    return float(api.run(folder / "autoresearch.toml")["gain"]["estimate"])
+    return float(autoresearch.run(folder / "autoresearch.toml")["gain"]["estimate"])
 
 
 def main() -> None:

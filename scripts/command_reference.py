@@ -4,7 +4,8 @@ from collections.abc import Iterator
 
 import click
 
-from autoresearch.cli import cli, help
+from autoresearch.cli import SECTIONS, cli
+from autoresearch.terminal.help import HelpContext
 
 INTRODUCTION = """\
 # Commands
@@ -27,16 +28,22 @@ nothing else; [runs.md](runs.md#json) describes the main ones. Warnings and erro
 
 
 def page(path: str) -> str:
-    context = help.Context(cli, info_name="autoresearch", terminal_width=100)
+    context = HelpContext(cli, info_name="autoresearch", terminal_width=100)
     for name in path.split():
         assert isinstance(context.command, click.Group)
-        context = help.Context(context.command.commands[name], context, name)
+        context = HelpContext(context.command.commands[name], context, name)
     return context.get_help()
 
 
+def paths(name: str) -> list[str]:
+    command = cli.commands[name]
+    return [f"{name} {each}" for each in command.commands] if isinstance(command, click.Group) else [name]
+
+
 def sections() -> Iterator[str]:
-    for title, group in help.GROUPS.items():
+    for title, names in SECTIONS.items():
         yield f"## {title}\n"
+        group = [path for name in names for path in paths(name)]
         yield from (f"### {path}\n\n```\n{page(path)}\n```\n" for path in group)
 
 

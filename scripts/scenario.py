@@ -17,7 +17,7 @@ from pathlib import Path
 from typing import Any
 
 import autoresearch
-from autoresearch import api, cli
+from autoresearch import cli
 from autoresearch.process import system
 from autoresearch.proposers import brief
 from autoresearch.proposers.brief import examples
@@ -111,7 +111,7 @@ class Scenario:
             "-c user.name=A -c user.email=a@b.invalid commit -qm Start",
         ):
             self.git(*command.split())
-        api.add_evaluator(self.root / "judge.toml")
+        autoresearch.add_evaluator(self.root / "judge.toml")
         shutil.copytree(self.root, self._template)
 
     def reset(self) -> None:
@@ -150,10 +150,10 @@ class Scenario:
 
     def outcome(self) -> dict[str, Any]:
         """All that must not depend on faults."""
-        verified, status = api.verify(), api.status()
+        verified, status = autoresearch.verify(), autoresearch.status()
         require(verified["ok"], f"verify failed: {verified['problem']}")
         if self.parallel:  # which winner is merged onto which depends on who was quicker
-            history = api.history()
+            history = autoresearch.history()
             return {
                 "history": [[each[key] for key in ("verdict", "reason", "paths")] for each in history],
                 "status": [status["state"], status["reason"], round(status["gain"]["estimate"], -1)],
@@ -163,9 +163,9 @@ class Scenario:
                 "checkout": self.git("status", "--porcelain"),
             }
         return {
-            "history": api.history(),
+            "history": autoresearch.history(),
             "status": [status[key] for key in ("state", "reason", "best", "evaluations", "gain")],
-            "artifacts": api.show(status["best"]["attempt"])["artifacts"],
+            "artifacts": autoresearch.show(status["best"]["attempt"])["artifacts"],
             "branches": self.git("for-each-ref", "--format=%(refname) %(tree)"),
             "commits": self.git("log", "--format=%s %T"),
             "checkout": self.git("status", "--porcelain"),

@@ -12,7 +12,8 @@ import sys
 import tempfile
 from pathlib import Path
 
-from autoresearch import Attempt, Status, api
+import autoresearch
+from autoresearch import Attempt, Status
 
 BENCHMARK = """\
 import time
@@ -47,14 +48,16 @@ def search(root: Path, rule: str, attempts: int, gain: float) -> tuple[Status, l
     )
     for command in ("init -q", "add -A", "-c user.name=A -c user.email=a@b.invalid commit -qm Start"):
         subprocess.run(["git", *command.split()], cwd=repo, check=True)
-    run = api.run(repo / "autoresearch.toml")
-    return run, api.history(run["run"])
+    run = autoresearch.run(repo / "autoresearch.toml")
+    return run, autoresearch.history(run["run"])
 
 
 def trial(root: Path, runs: int) -> None:
     os.environ["AUTORESEARCH_HOME"] = str(root / "home")
     command = [sys.executable, "-S", "-c", BENCHMARK]
-    api.add_evaluator({"name": "timing", "command": command, "metric": "seconds", "direction": "minimize"})
+    autoresearch.add_evaluator(
+        {"name": "timing", "command": command, "metric": "seconds", "direction": "minimize"}
+    )
     for rule in ("greedy", "confirm"):
         done = [search(root, rule, 100, 0) for _ in range(runs)]
         if rule == "greedy":

@@ -16,7 +16,7 @@ import tempfile
 from collections import Counter
 from pathlib import Path
 
-from autoresearch import api
+import autoresearch
 from scenario import Scenario, prepare_to_fork, require, require_no_survivor
 
 FAULTS = {"full": errno.ENOSPC, "io": errno.EIO, "read-only": errno.EROFS}
@@ -42,7 +42,7 @@ def trial(scenario: Scenario, control: mmap.mmap, error: int, nth: int, steps: l
             shown, named = "declined", CAUSE.search(output)
             if step == ["run"] and scenario.has_run():
                 require(scenario.call(["status"])[0] == 0, "status does not work on the failing disk")
-                shown, step = api.status()["state"], ["resume"]
+                shown, step = autoresearch.status()["state"], ["resume"]
             shown += "" if named else " (naming the file, not the error)"
             control[:] = _MENDED
             status, output = scenario.call(step)

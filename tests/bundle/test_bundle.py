@@ -11,8 +11,8 @@ from pathlib import Path
 
 import pytest
 
-from autoresearch import api
 from autoresearch.bundle import layout, summary
+from autoresearch.commands.verify import verify_bundle
 from autoresearch.errors import Declined, InputError
 from autoresearch.util import files
 from tests.harness import SCORE, Project, fingerprint, value
@@ -91,7 +91,7 @@ def members(shared):
 @pytest.fixture
 def problem(tmp_path):
     def of(members, **options):
-        found = api.verify_bundle(packed(tmp_path / "changed.zip", members), **options)
+        found = verify_bundle(packed(tmp_path / "changed.zip", members), **options)
         assert not found["ok"] and found["shows"] is None and "does not verify" in summary.of_bundle(found)
         return found["problem"]
 
@@ -144,7 +144,7 @@ def test_the_documented_scripts_need_no_package(shared, members, project, tmp_pa
     check, load = (
         [sys.executable, "-I", "-S", "-c", each] for each in re.findall(r"```python\n(.*?)```", PAGE, re.S)
     )
-    found = api.verify_bundle(shared[1])
+    found = verify_bundle(shared[1])
     assert subprocess.check_output([*check, shared[1]], text=True).strip() == found["head"]
     altered = packed(tmp_path / "altered.zip", members | {blob(b"8\n"): b"blob 2\x007\n"})
     assert subprocess.run([*check, altered], capture_output=True).returncode == 1
@@ -177,7 +177,7 @@ def test_a_cut_tail_and_a_forged_chain(members, problem, tmp_path):
     assert f"event {count} is missing: the chain was truncated" in problem(members | cut)
 
     shorter = forged(members, list.pop)
-    shows = api.verify_bundle(packed(tmp_path / "short.zip", shorter))["shows"]
+    shows = verify_bundle(packed(tmp_path / "short.zip", shorter))["shows"]
     assert [each["step"] for each in shows["promotion"]] == ["approved"]
     assert "not in this chain" in problem(shorter, head=head)
 
@@ -228,7 +228,7 @@ def test_well_hashed_nonsense(members, problem, kind, change):
 def test_forged_text_stays_on_its_line(members, tmp_path):
     text = "x\nHead  " + "a" * 64 + "\x1b[2J"
     changed = forged(members, lambda chain: chain[-1]["data"].update(owner=text))
-    shown = summary.of_bundle(api.verify_bundle(packed(tmp_path / "forged.zip", changed)))
+    shown = summary.of_bundle(verify_bundle(packed(tmp_path / "forged.zip", changed)))
     assert len(re.findall("^ *Head", shown, re.M)) == 1 and "\x1b" not in shown
 
 
@@ -254,32 +254,32 @@ def test_hostile_zip_files(shared, members, problem, tmp_path):
     for manifest in (b"{", b"[1]", b"[" * 100_000, b'{"format": "autoresearch-bundle", "version": "1"}'):
         assert "malformed" in problem(members | {"bundle.json": manifest})
     path = tmp_path / "other.zip"
-    assert "another method" in api.verify_bundle(packed(path, members, zipfile.ZIP_BZIP2))["problem"]
+    assert "another method" in verify_bundle(packed(path, members, zipfile.ZIP_BZIP2))["problem"]
     with zipfile.ZipFile(packed(path, members), "a") as archive, warnings.catch_warnings(action="ignore"):
         archive.writestr("events.jsonl", members["events.jsonl"])
-    assert "twice" in api.verify_bundle(path)["problem"]
+    assert "twice" in verify_bundle(path)["problem"]
     whole = shared[1].read_bytes()
     for length in (4, len(whole) // 2, len(whole) - 1):
         path.write_bytes(whole[:length])
-        assert "cut short" in api.verify_bundle(path)["problem"]
+        assert "cut short" in verify_bundle(path)["problem"]
     path.write_bytes(whole[:500] + bytes(20) + whole[520:])
-    assert "cannot be unpacked" in api.verify_bundle(path)["problem"]
+    assert "cannot be unpacked" in verify_bundle(path)["problem"]
 
 
 def test_what_is_no_bundle_or_a_newer_one(members, tmp_path):
     path = tmp_path / "other.zip"
     for other in ({"a": b""}, {"bundle.json": b"{}"}):
         with pytest.raises(InputError, match="is no bundle"):
-            api.verify_bundle(packed(path, other))
+            verify_bundle(packed(path, other))
     for missing in (tmp_path, tmp_path / "none"):
         with pytest.raises(InputError, match="There is no file"):
-            api.verify_bundle(missing)
+            verify_bundle(missing)
     for newer in (
         members | {"bundle.json": b'{"format": "autoresearch-bundle", "version": 2}'},
         forged(members, lambda chain: chain[-1].update(kind="teleported")),
     ):
         with pytest.raises(Declined, match=r"other\.zip was written by a newer autoresearch"):
-            api.verify_bundle(packed(path, newer))
+            verify_bundle(packed(path, newer))
 
 
 def test_secrets_and_copies_of_held_out_data_decline_it(project):
@@ -306,7 +306,7 @@ def test_secrets_and_copies_of_held_out_data_decline_it(project):
     del project.env["LATER"]
     project.call("gc", "--prune")
     allowed = bundled(project, "--allow", "tests/login", "--allow", "events/1/*")
-    assert api.verify_bundle(allowed)["ok"] and blob(held.encode()) not in unpacked(allowed)
+    assert verify_bundle(allowed)["ok"] and blob(held.encode()) not in unpacked(allowed)
 
 
 def test_a_live_run_then_a_damaged_one(project):
@@ -315,7 +315,7 @@ def test_a_live_run_then_a_damaged_one(project):
     project.at_gate()
     path = project.outside / "live"
     assert "has not ended" in project.call("report", "--bundle", path).stderr
-    shows = api.verify_bundle(path)["shows"]
+    shows = verify_bundle(path)["shows"]
     assert (shows["state"], shows["attempts"], shows["gain"]) == ("not ended", 1, None)
     project.open()
     assert process.wait() == 0
@@ -330,7 +330,7 @@ def test_a_large_file_that_packs_well_and_odd_entries(project):
     project.git("add", "link")
     project.git("update-index", "--add", "--cacheinfo", f"160000,{'a' * 40},module")
     project.search(value(8))
-    assert api.verify_bundle(bundled(project))["ok"]
+    assert verify_bundle(bundled(project))["ok"]
 
 
 def test_an_outer_run_brings_its_inner_runs_and_no_outcome(project, problem):
@@ -340,7 +340,7 @@ def test_an_outer_run_brings_its_inner_runs_and_no_outcome(project, problem):
     path = project.outside / "outer.zip"
     assert "holdouts" in project.call("report", "--bundle", path).stderr
     members, inner = unpacked(path), sorted(os.listdir(project.folder / "inner"))
-    assert api.verify_bundle(path)["shows"]["inner_runs"] == len(inner) > 1
+    assert verify_bundle(path)["shows"]["inner_runs"] == len(inner) > 1
     assert not any(str(HOLDOUT)[-5:].encode() in each for each in members.values())
     assert {name.split("/")[2] for name in members if name.startswith("notes/")} <= {"links", "hypothesis"}
     prefix = f"inner/{inner[0]}/"

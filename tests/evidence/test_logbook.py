@@ -9,12 +9,12 @@ from pathlib import Path
 
 import pytest
 
-from autoresearch import api
 from autoresearch.errors import Declined, InputError
 from autoresearch.evidence import recall as recalling
 from autoresearch.home import RunFolder
 from autoresearch.proposers import replies
 from autoresearch.record.run import Record
+from tests.commands import in_process as api
 from tests.harness import SCORE, value
 from tests.meta.lab import Lab, raising
 from tests.proposers.model_server import ModelServer, whole

@@ -6,9 +6,9 @@ from pathlib import Path
 
 import pytest
 
-from autoresearch import api
 from autoresearch.errors import InputError
 from autoresearch.evidence import signature
+from tests.commands import in_process as api
 
 SAMPLES = Path(__file__).with_name("samples")
 RECORD = {"task_class": "fix", "model": "m", "harness": "h", "evaluator": "e"}

@@ -3,9 +3,9 @@ import re
 
 import pytest
 
-from autoresearch import api
 from autoresearch.errors import InputError
 from autoresearch.evidence import reading
+from tests.commands import in_process as api
 from tests.evidence.test_privacy import made_up
 from tests.harness import value
 

@@ -6,7 +6,8 @@ from pathlib import Path
 import pytest
 from markdown_it import MarkdownIt
 
-from autoresearch import api
+from autoresearch.commands.common import open_record
+from autoresearch.commands.verify import verify_bundle
 from autoresearch.report import attempts, document, markdown, page
 from tests.harness import SCORE, value
 from tests.meta.lab import HOLDOUT, Lab, becoming, raising
@@ -32,7 +33,7 @@ def rows(html):
 
 def made(project, monkeypatch):
     monkeypatch.setenv("AUTORESEARCH_HOME", str(project.home))
-    with api.common.open_record(project.folder.name, print) as record:
+    with open_record(project.folder.name, print) as record:
         return document.document(record)
 
 
@@ -47,9 +48,7 @@ def test_where_it_is_written_and_what_it_replaces(project):
 
     ours = project.outside / "pr.MD"
     before = project.json("report", "--output", ours, "--bundle", project.outside / "run.zip")
-    assert (
-        before["format"] == "markdown" and api.verify_bundle(Path(before["bundle"]))["head"] == before["head"]
-    )
+    assert before["format"] == "markdown" and verify_bundle(Path(before["bundle"]))["head"] == before["head"]
     assert "Keeps are unconfirmed" in ours.read_text() and "No approval and no export" in ours.read_text()
     project.call("approve", "--comment", "Looks right")
     project.call("report", "--output", ours)
