@@ -36,8 +36,12 @@ def submit(
     with open_record(folder.id, warn) as record:
         attempt = record.state.attempts[number]
         proposed = next(each for each in reversed(attempt.entries) if isinstance(each.event, events.Proposed))
-        if how_merged := record.text(proposed, "log"):
-            warn(Notice(how_merged.rstrip()))
+        assert attempt.proposal and attempt.proposal.submission
+        submitted = record.entries.event(attempt.proposal.submission)
+        assert isinstance(submitted, events.Submitted)
+        # A change to an older tree had to be merged, and its log says whether that lost anything.
+        text = (record.text(proposed, "log") or "").rstrip()
+        warn(Notice(text) if submitted.base in (None, attempt.parent) else text)
         return Attempt(documents.attempt(record, attempt))
 
 

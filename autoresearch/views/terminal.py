@@ -130,7 +130,7 @@ def plan(made: Document, rule: str) -> str:
 
 def promotion_step(step: Document) -> str:
     about = [
-        step.get("void") and "no longer valid",
+        step.get("void") and "since void",
         step.get("verdict", "").replace("_", " "),
         "on the searched inputs, so not proven" if step.get("scope") == "searched" else "",
         listing(step.get("gates", ())),

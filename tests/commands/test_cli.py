@@ -24,13 +24,15 @@ def test_a_quick_command_imports_nothing_slow(project, command, unwanted):
     assert "click" in imported and not imported & unwanted
 
 
-def test_submit_prints_the_log_of_its_merge_and_not_as_a_warning(project):
+def test_submit_prints_the_log_of_a_merge_as_a_warning(project):
     project.search(value(8), budget={"attempts": 1})
     project.write({"src/other": "new\n"})
     done = project.call("submit", "--json")
     assert json.loads(done.stdout)["paths"] == ["src/other"]
     (log,) = (each["text"] for each in project.json("logs", 2) if each["stage"] == "proposal")
-    assert "attempt 1" in log and f"\n{log}" in f"\n{done.stderr}"
+    assert "attempt 1" in log and f"Warning: {log}" in done.stderr
+    project.write({"src/value": "7\n"})
+    assert "Warning" not in project.call("submit", "--as-is").stderr
 
 
 def test_plain_lines_in_a_pipe_and_every_view_as_text(project):
