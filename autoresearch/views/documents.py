@@ -243,7 +243,7 @@ def attempt(record: Record, attempt: Attempt, with_held_out: bool = False) -> Do
     rival = record.state.rival(attempt)
     pairs = samples.against(record.state, attempt, rival) if rival and attempt.score is not None else []
     by_case = cases.gains(record.state, pairs, record.cases)
-    notes = ["held_out"] * with_held_out + ["evidence", "detail"]
+    notes = ["held_out", "evidence", "detail"] if with_held_out else ["evidence", "detail"]
     return summary(record, attempt) | {
         "incumbent": attempt.incumbent,
         "prediction": record.text(attempt, "prediction"),
