@@ -12,8 +12,8 @@ from pathlib import Path
 
 import pytest
 
-from autoresearch import api
 from autoresearch.bundle import layout, summary
+from autoresearch.commands.verify import verify_bundle
 from autoresearch.errors import Declined, InputError
 from autoresearch.record.database import TooNew
 from autoresearch.util import files
@@ -93,7 +93,7 @@ def members(shared):
 @pytest.fixture
 def problem(tmp_path):
     def of(members, **options):
-        found = api.verify_bundle(packed(tmp_path / "changed.zip", members), **options)
+        found = verify_bundle(packed(tmp_path / "changed.zip", members), **options)
         assert not found["ok"] and found["shows"] is None and "does not verify" in summary.of_bundle(found)
         return found["problem"]
 
@@ -147,7 +147,7 @@ def test_the_documented_scripts_need_no_package(shared, members, project, tmp_pa
     check, load = (
         [sys.executable, "-I", "-S", "-c", each] for each in re.findall(r"```python\n(.*?)```", PAGE, re.S)
     )
-    found = api.verify_bundle(shared[1])
+    found = verify_bundle(shared[1])
     assert subprocess.check_output([*check, shared[1]], text=True).strip() == found["head"]
     altered = packed(tmp_path / "altered.zip", members | {blob(b"8\n"): b"blob 2\x007\n"})
     assert subprocess.run([*check, altered], capture_output=True).returncode == 1
@@ -180,7 +180,7 @@ def test_a_cut_tail_and_a_forged_chain(members, problem, tmp_path):
     assert f"event {count} is missing" in problem(members | cut)
 
     shorter = forged(members, list.pop)
-    shows = api.verify_bundle(packed(tmp_path / "short.zip", shorter))["shows"]
+    shows = verify_bundle(packed(tmp_path / "short.zip", shorter))["shows"]
     assert [each["step"] for each in shows["promotion"]] == ["approved"]
     assert "given head" in problem(shorter, head=head)
 
@@ -275,7 +275,7 @@ def test_settings_that_are_missing_or_of_the_wrong_type(members, problem, part, 
 
 def test_other_valid_settings_verify_since_a_bundle_is_not_signed(members, tmp_path):
     changed = with_settings(members, "objective", ["goal"], "Another.")
-    assert api.verify_bundle(packed(tmp_path / "forged.zip", changed))["shows"]["goal"] == "Another."
+    assert verify_bundle(packed(tmp_path / "forged.zip", changed))["shows"]["goal"] == "Another."
 
 
 @pytest.mark.slow
@@ -291,14 +291,14 @@ def test_no_forged_setting_leads_to_a_traceback(members, tmp_path, part):
         for replacement in ([], [None], ["x"], [-1.5], [[{}]], [{"x": []}]):
             bundle = packed(tmp_path / "forged.zip", with_settings(members, part, path, *replacement))
             with suppress(TooNew):
-                found = api.verify_bundle(bundle)
+                found = verify_bundle(bundle)
                 assert summary.of_bundle(found) and json.dumps(found)
 
 
 def test_forged_text_stays_on_its_line(members, tmp_path):
     text = "x\nHead  " + "a" * 64 + "\x1b[2J"
     changed = forged(members, lambda chain: chain[-1]["data"].update(owner=text))
-    shown = summary.of_bundle(api.verify_bundle(packed(tmp_path / "forged.zip", changed)))
+    shown = summary.of_bundle(verify_bundle(packed(tmp_path / "forged.zip", changed)))
     assert len(re.findall("^ *Head", shown, re.M)) == 1 and "\x1b" not in shown
 
 
@@ -319,32 +319,32 @@ def test_hostile_zip_files(shared, members, problem, tmp_path):
     for manifest in (b"{", b"[1]", b"[" * 100_000, b'{"format": "autoresearch-bundle", "version": "1"}'):
         assert "malformed" in problem(members | {"bundle.json": manifest})
     path = tmp_path / "other.zip"
-    assert "another method" in api.verify_bundle(packed(path, members, zipfile.ZIP_BZIP2))["problem"]
+    assert "another method" in verify_bundle(packed(path, members, zipfile.ZIP_BZIP2))["problem"]
     with zipfile.ZipFile(packed(path, members), "a") as archive, warnings.catch_warnings(action="ignore"):
         archive.writestr("events.jsonl", members["events.jsonl"])
-    assert "twice" in api.verify_bundle(path)["problem"]
+    assert "twice" in verify_bundle(path)["problem"]
     whole = shared[1].read_bytes()
     for length in (4, len(whole) // 2, len(whole) - 1):
         path.write_bytes(whole[:length])
-        assert "cut short" in api.verify_bundle(path)["problem"]
+        assert "cut short" in verify_bundle(path)["problem"]
     path.write_bytes(whole[:500] + bytes(20) + whole[520:])
-    assert "cannot be unpacked" in api.verify_bundle(path)["problem"]
+    assert "cannot be unpacked" in verify_bundle(path)["problem"]
 
 
 def test_what_is_not_a_bundle_or_a_newer_one(members, tmp_path):
     path = tmp_path / "other.zip"
     for other in ({"a": b""}, {"bundle.json": b"{}"}):
         with pytest.raises(InputError, match=r"bundle\.json"):
-            api.verify_bundle(packed(path, other))
+            verify_bundle(packed(path, other))
     for missing in (tmp_path, tmp_path / "none"):
         with pytest.raises(InputError, match=missing.name):
-            api.verify_bundle(missing)
+            verify_bundle(missing)
     for newer in (
         members | {"bundle.json": b'{"format": "autoresearch-bundle", "version": 2}'},
         forged(members, lambda chain: chain[-1].update(kind="teleported")),
     ):
         with pytest.raises(Declined, match=r"other\.zip was written by a newer autoresearch"):
-            api.verify_bundle(packed(path, newer))
+            verify_bundle(packed(path, newer))
 
 
 def test_secrets_and_copies_of_held_out_data_decline_it(project):
@@ -371,7 +371,7 @@ def test_secrets_and_copies_of_held_out_data_decline_it(project):
     del project.env["LATER"]
     project.call("gc", "--prune")
     allowed = bundled(project, "--allow", "tests/login", "--allow", "events/1/*")
-    assert api.verify_bundle(allowed)["ok"] and blob(held.encode()) not in unpacked(allowed)
+    assert verify_bundle(allowed)["ok"] and blob(held.encode()) not in unpacked(allowed)
 
 
 @pytest.mark.slow
@@ -381,7 +381,7 @@ def test_a_live_run_then_a_damaged_one(project):
     project.at_gate()
     path = project.outside / "live"
     assert "has not ended" in project.call("report", "--bundle", path).stderr
-    shows = api.verify_bundle(path)["shows"]
+    shows = verify_bundle(path)["shows"]
     assert (shows["state"], shows["attempts"], shows["gain"]) == ("not ended", 1, None)
     project.open()
     assert process.wait() == 0
@@ -397,7 +397,7 @@ def test_a_large_file_that_packs_well_and_odd_entries(project):
     project.git("add", "link")
     project.git("update-index", "--add", "--cacheinfo", f"160000,{'a' * 40},module")
     project.search(value(8))
-    assert api.verify_bundle(bundled(project))["ok"]
+    assert verify_bundle(bundled(project))["ok"]
 
 
 @pytest.mark.slow
@@ -408,7 +408,7 @@ def test_an_outer_run_brings_its_inner_runs_and_no_outcome(project, problem):
     path = project.outside / "outer.zip"
     assert "holdouts" in project.call("report", "--bundle", path).stderr
     members, inner = unpacked(path), sorted(os.listdir(project.folder / "inner"))
-    assert api.verify_bundle(path)["shows"]["inner_runs"] == len(inner) > 1
+    assert verify_bundle(path)["shows"]["inner_runs"] == len(inner) > 1
     assert not any(str(HOLDOUT)[-5:].encode() in each for each in members.values())
     assert {name.split("/")[2] for name in members if name.startswith("notes/")} <= {"links", "hypothesis"}
     prefix = f"inner/{inner[0]}/"
