@@ -2,7 +2,7 @@
 
 import re
 
-from autoresearch.evidence.memory import PATTERN_ID
+from autoresearch.proposers.memory import PATTERN_ID
 
 _LABELS = "hypothesis|prediction|addresses|verdict|reason"
 

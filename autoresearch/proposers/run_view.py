@@ -14,8 +14,8 @@ from weakref import WeakKeyDictionary
 
 from autoresearch.config.capabilities import Capabilities
 from autoresearch.decision import battery, cases, confirm, plan, samples
-from autoresearch.evidence.memory import Memory
 from autoresearch.git.store import Store
+from autoresearch.proposers.memory import Memory
 from autoresearch.record.attempt import Attempt
 from autoresearch.record.run import Record
 from autoresearch.record.state import State

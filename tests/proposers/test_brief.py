@@ -8,11 +8,11 @@ from hypothesis import strategies as st
 
 from autoresearch.config.objective import Proposer
 from autoresearch.errors import InputError
-from autoresearch.evidence.memory import Known, Memory, Negative
 from autoresearch.git.store import Store
 from autoresearch.home import RunFolder
 from autoresearch.proposers import brief
 from autoresearch.proposers.brief import examples, quoting
+from autoresearch.proposers.memory import Known, Memory, Negative
 from autoresearch.proposers.run_view import Past
 from autoresearch.proposers.run_view import project as projection_of
 from autoresearch.record.run import Record

@@ -5,8 +5,8 @@ from typing import Any
 
 from autoresearch.config import objective
 from autoresearch.errors import InputError
-from autoresearch.evidence.memory import Memory
 from autoresearch.proposers.brief import examples, quoting, remembered, templates, variables
+from autoresearch.proposers.memory import Memory
 from autoresearch.proposers.run_view import RunView
 from autoresearch.util import text
 

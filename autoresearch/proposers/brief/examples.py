@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from autoresearch.evidence.memory import Known, Memory, Negative
+from autoresearch.proposers.memory import Known, Memory, Negative
 from autoresearch.proposers.run_view import Conflict, Past, RunView
 
 

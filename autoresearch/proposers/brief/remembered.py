@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from autoresearch.evidence.memory import Memory, Negative
 from autoresearch.proposers.brief import quoting
+from autoresearch.proposers.memory import Memory, Negative
 
 
 def of(memory: Memory) -> dict[str, Any]:

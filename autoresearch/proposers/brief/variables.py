@@ -8,8 +8,8 @@ from itertools import islice
 from typing import Any
 
 from autoresearch.config import keypaths
-from autoresearch.evidence.memory import Memory
 from autoresearch.proposers.brief import history, quoting, remembered
+from autoresearch.proposers.memory import Memory
 from autoresearch.proposers.run_view import RunView
 from autoresearch.rules.keys import guards
 from autoresearch.util import limits, text
