@@ -1,43 +1,16 @@
 """The part of the logbook that a run's proposer may read."""
 
-from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
+
+from autoresearch.proposers.memory import PATTERN_ID as PATTERN_ID
+from autoresearch.proposers.memory import Known, Negative
+from autoresearch.proposers.memory import Memory as Memory
 
 if TYPE_CHECKING:
     from autoresearch.evidence.contents import Attempted
     from autoresearch.evidence.logbook import Logbook, Pattern
 
-PATTERN_ID = r"f-[0-9a-f]{8}"
 _PATTERNS, _ATTEMPTS_EACH, _NEGATIVES = 10, 2, 15
-
-
-@dataclass(frozen=True)
-class Negative:
-    """An attempt of another run that was not kept."""
-
-    verdict: str
-    reason: str | None
-    hypothesis: str
-
-
-@dataclass(frozen=True)
-class Known:
-    """A pattern that is open."""
-
-    id: str
-    count: int
-    recurred: bool
-    signature: str
-    example: str
-    cases: list[str]
-    failed: list[Negative]  # the latest that said that they addressed it
-
-
-@dataclass(frozen=True)
-class Memory:
-    patterns: list[Known] = field(default_factory=list)
-    patterns_left_out: int = 0
-    negatives: list[Negative] = field(default_factory=list)  # newest first
 
 
 def for_run(book: "Logbook", run: str, evaluator: str) -> Memory:
