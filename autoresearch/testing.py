@@ -15,7 +15,7 @@ from autoresearch.proposers import kinds
 from autoresearch.util import files
 
 _MODEL = "RATE = 1.0  # the score is its distance from 0.5\n"
-_JUDGE = "import runpy; print('distance:', abs(runpy.run_path('model.py')['RATE'] - 0.5))"
+_EVALUATOR = "import runpy; print('distance:', abs(runpy.run_path('model.py')['RATE'] - 0.5))"
 
 
 class ProposerContract:
@@ -30,12 +30,12 @@ class ProposerContract:
         return {}
 
     def test_it_edits_its_worktree_and_nothing_else(self, tmp_path: Path) -> None:
-        task = _Task(tmp_path, self)
+        task = _ContractTask(tmp_path, self)
         before = task.checkout()
         task.call("run")
         attempt = task.call("show", "1")
         assert attempt["score"] is not None, attempt["detail"]
-        assert attempt["paths"] == ["model.py"], "it left litter"
+        assert attempt["paths"] == ["model.py"], "it left other files in the worktree"
         assert task.checkout() == before, "it wrote to the user's checkout"
         assert attempt["hypothesis"], "it gave no hypothesis"
         meters = kinds.create(Proposer.model_validate(self.settings())).meters or ()
@@ -43,7 +43,7 @@ class ProposerContract:
         assert "cost" not in meters or "cost" in attempt["usage"], "`meters` promises a cost"
 
     def test_a_new_process_goes_on_where_it_left_off(self, tmp_path: Path) -> None:
-        task = _Task(tmp_path, self)
+        task = _ContractTask(tmp_path, self)
         task.call("run")
         task.call("resume", "--attempts", "2")
         attempts = task.call("history")
@@ -51,7 +51,7 @@ class ProposerContract:
         assert task.call("verify")["ok"]
 
 
-class _Task:
+class _ContractTask:
     def __init__(self, root: Path, contract: ProposerContract) -> None:
         self._repository = root / "repository"
         self._repository.mkdir()
@@ -69,8 +69,8 @@ class _Task:
         identity = ("-c", "user.name=contract", "-c", "user.email=contract@localhost")
         for command in (("init",), ("add", "-A"), (*identity, "commit", "-m", "Baseline")):
             git(self._repository, *command, env=ISOLATED)
-        judge = ("--metric", "distance", "--minimize", "--json", "--", sys.executable, "-c", _JUDGE)
-        self.call("evaluator", "add", "distance", *judge)
+        options = ("--metric", "distance", "--minimize", "--json", "--", sys.executable, "-c", _EVALUATOR)
+        self.call("evaluator", "add", "distance", *options)
         self.call("trust", "--yes")  # the settings are the test's own
 
     def call(self, *arguments: str) -> Any:

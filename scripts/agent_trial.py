@@ -52,20 +52,8 @@ def install(name: str, tools: Path) -> None:
     run = partial(subprocess.run, check=True, stdout=subprocess.DEVNULL)
     if "==" in setup.package:
         run([sys.executable, "-m", "uv", "venv", "-q", "--clear", "--python", sys.executable, folder])
-        run(
-            [
-                sys.executable,
-                "-m",
-                "uv",
-                "pip",
-                "install",
-                "--compile-bytecode",
-                "-q",
-                "--python",
-                folder / "bin/python",
-                setup.package,
-            ]
-        )
+        pip = [sys.executable, "-m", "uv", "pip", "install", "--compile-bytecode", "-q"]
+        run([*pip, "--python", folder / "bin/python", setup.package])
     else:
         run(["npm", "install", "--no-audit", "--no-fund", "--prefix", folder, setup.package, *setup.npm])
     stamp.write_text(setup.package)
@@ -308,7 +296,7 @@ def main() -> int:
     failures = 0
     for name in options.agents:
         install(name, options.tools.resolve())
-        for case in options.cases.split(",") * (options.cases != "none"):
+        for case in [] if options.cases == "none" else options.cases.split(","):
             with started(name, options.tools.resolve()) as trial:
                 if options.record and case in ("edit", "no-login", "quota", "silence", *REFUSALS):
                     sample = options.record.resolve() / f"{name}-{case}.json"
@@ -321,7 +309,7 @@ def main() -> int:
                     result = f"ok: {CASES[case](trial)}"
                 except AssertionError as error:
                     result, failures = f"FAILED: {error}\n{trial.explain()}", failures + 1
-                strays = f" (refused: {', '.join(trial.model.strays)})" * bool(trial.model.strays)
+                strays = f" (refused: {', '.join(trial.model.strays)})" if trial.model.strays else ""
                 print(f"{name} {case} {time.monotonic() - start:.0f}s{strays} {result}", flush=True)
     return bool(failures)
 

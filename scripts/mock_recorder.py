@@ -10,16 +10,16 @@ from pathlib import Path
 
 from autoresearch import cli
 from autoresearch.process.job import Outcome
-from autoresearch.proposers.agent import reading
-from autoresearch.proposers.agent.presets import Output
+from autoresearch.proposers.agent import output
+from autoresearch.proposers.agent.presets import OutputQueries
 
 
 def main() -> None:
-    sample, read = Path(sys.argv.pop(1)), reading.read
+    sample, read = Path(sys.argv.pop(1)), output.read
     sample.unlink(missing_ok=True)
 
-    def keep(output: Output, outcome: Outcome, scratch: Path) -> reading.Report:
-        paths = [path for pattern in output.files.values() for path in scratch.glob(pattern)]
+    def keep(queries: OutputQueries, outcome: Outcome, scratch: Path) -> output.AgentOutput:
+        paths = [path for pattern in queries.files.values() for path in scratch.glob(pattern)]
         kept = {
             "ending": outcome.ending,
             "status": outcome.status,
@@ -29,9 +29,9 @@ def main() -> None:
         }
         if not sample.exists():
             sample.write_text(json.dumps(kept, indent=1) + "\n")
-        return read(output, outcome, scratch)
+        return read(queries, outcome, scratch)
 
-    reading.read = keep
+    output.read = keep
     cli.main()
 
 

@@ -1,1 +1,1 @@
-"""What makes candidates. `kinds` picks one, `protocol` says what it must do, and `projection` what it may know."""
+"""Proposers make candidates. Each kind derives from `base.BaseProposer`, and has one line in `kinds`."""

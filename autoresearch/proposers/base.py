@@ -1,4 +1,4 @@
-"""The class from which each of our kinds of proposer derives. Only `propose` has to be written."""
+"""The base class of every kind of proposer. Only `propose` has to be written."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -14,26 +14,26 @@ class BaseProposer(ABC):
     meters: frozenset[str] | None = None
 
     def __init__(self, settings: objective.Program) -> None:
-        self.settings = settings
+        self.settings = settings  # the [proposer] or [verifier] table
 
     @abstractmethod
     def propose(self, assignment: Assignment) -> Proposal:
         """Edit the assignment's worktree."""
 
     def check(self, paths: Sequence[str], editable: Sequence[str], read: Callable[[str], bytes]) -> None:
-        """Raise InputError if it could not work on the start tree."""
+        """Raise InputError if it cannot work on the start tree, whose files `read` returns."""
         return
 
     def account(self, env: Mapping[str, str]) -> tuple[str, bool] | None:
-        """A sentence on who pays, and whether that deserves a warning."""
+        """A sentence that says which account pays, and whether that deserves a warning."""
         return None
 
     def probe(self, env: Mapping[str, str]) -> tuple[str, bool] | None:
-        """A sentence on whether its server answers, and whether that is a problem. It must cost nothing."""
+        """A sentence that says whether its server answers, and whether that is a problem. It must cost nothing."""
         return None
 
     def credentials(self, env: Mapping[str, str]) -> Iterable[str]:
-        """Patterns for the names of the variables that it needs. Other credentials are kept from it."""
+        """Patterns for the names of the variables that it needs. Other credentials are withheld from it."""
         return ()
 
     def readable(self, env: Mapping[str, str]) -> Iterable[str]:
@@ -45,5 +45,5 @@ class BaseProposer(ABC):
         return ()
 
     def tidy(self) -> None:
-        """Take its own files out of the worktree, before a try takes a snapshot of that."""
+        """Remove its own files from the worktree. Called before a try takes a snapshot of it."""
         return

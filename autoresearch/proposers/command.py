@@ -1,4 +1,4 @@
-"""Any program as the proposer."""
+"""Any program as the proposer or the verifier."""
 
 import os
 import shutil
@@ -6,7 +6,6 @@ import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from autoresearch.config import objective
 from autoresearch.config.capabilities import Capabilities
 from autoresearch.errors import InputError
 from autoresearch.evaluation import documents
@@ -16,46 +15,44 @@ from autoresearch.proposers.protocol import Assignment, Proposal, reason_for
 from autoresearch.util import limits
 from autoresearch.util.values import Failure
 
-_CRASH = b"Traceback (most recent call last)"  # Python then exits with the status of a veto
+_CRASH = b"Traceback (most recent call last)"  # Python then exits with 1, which also means a veto
 
 
 class Command(BaseProposer):
-    capabilities = Capabilities(reviews=True)
+    capabilities = Capabilities(reviews=True, reports_in="file")
 
-    def __init__(self, settings: objective.Program) -> None:
-        self._role = settings.role
-        self._argv = [word.replace("{python}", sys.executable) for word in settings.command or ()]
-        self._timeout = settings.timeout
+    def _argv(self) -> list[str]:
+        return [word.replace("{python}", sys.executable) for word in self.settings.command or ()]
 
     def check(self, paths: Sequence[str], editable: Sequence[str], read: Callable[[str], bytes]) -> None:
-        program = self._argv[0]
+        program, role = self._argv()[0], self.settings.role
         if "/" in program and not os.path.isabs(program):
-            # The path may lead through a symlink or a `link`, so its first part is all that is certain.
+            # The path may lead through a symlink or a `link`, so it is enough that a prefix is committed.
             parts = Path(program).parts
             if not any("/".join(parts[:length]) in paths for length in range(1, len(parts) + 1)):
                 raise InputError(
-                    f"The {self._role} {program} is not in the start commit. It runs from the root of a "
+                    f"The {role} {program} is not in the start commit. It runs from the root of a "
                     "worktree, which holds only committed files: commit it."
                 )
         elif not shutil.which(program):
             raise InputError(
-                f"The {self._role} {program} is not a program that can be run here. "
-                f"Install it, make it executable, or correct `command` under [{self._role}]."
+                f"The {role} {program} is not a program that can be run here. "
+                f"Install it, make it executable, or correct `command` under [{role}]."
             )
 
     def propose(self, assignment: Assignment) -> Proposal:
         brief, report = assignment.scratch / "brief.md", assignment.scratch / "report.json"
         brief.write_text(assignment.brief, encoding="utf-8")
+        variables = {
+            "AUTORESEARCH_ATTEMPT": str(assignment.run.attempt),
+            "AUTORESEARCH_BRIEF": str(brief),
+            "AUTORESEARCH_REPORT": str(report),
+        }
         job = Job(
-            argv=self._argv,
+            argv=self._argv(),
             cwd=str(assignment.worktree),
-            env=assignment.env
-            | {
-                "AUTORESEARCH_ATTEMPT": str(assignment.run.attempt),
-                "AUTORESEARCH_BRIEF": str(brief),
-                "AUTORESEARCH_REPORT": str(report),
-            },
-            timeout=self._timeout,
+            env=assignment.env | variables,
+            timeout=self.settings.timeout,
             stdin=str(assignment.stdin or brief),
         )
         outcome = assignment.supervise(job)
@@ -67,17 +64,14 @@ class Command(BaseProposer):
                 return Proposal("failed", "proposer_error", failure.detail, log=outcome.log)
             remark = f"\nautoresearch could not use the report. {failure.detail}\n"
             proposal.log += remark.encode(errors="replace")
+        exited_1 = (outcome.ending, outcome.status) == ("exited", 1)
         if outcome.try_later:
             proposal.outcome = "unavailable"
-        elif (
-            assignment.reviewing
-            and (outcome.ending, outcome.status) == ("exited", 1)
-            and _CRASH not in outcome.log
-        ):
+        elif assignment.reviewing and exited_1 and _CRASH not in outcome.log:
             proposal.objection = proposal.objection or outcome.with_last_lines("It exited with status 1.")
         elif not outcome.succeeded:
             proposal.outcome, proposal.reason = "failed", reason_for(outcome)
-            proposal.detail = outcome.with_last_lines(f"The {self._role} {outcome.explain(job)}.")
+            proposal.detail = outcome.with_last_lines(f"The {self.settings.role} {outcome.explain(job)}.")
         return proposal
 
 

@@ -1,37 +1,44 @@
-"""Pick a proposer by name: one of ours, a caller's function, or an installed plug-in."""
+"""Create a proposer from its `kind`: a built-in one, a caller's function, or an installed plug-in."""
 
-import dataclasses
 import pkgutil
 from importlib.metadata import entry_points
 
 from autoresearch.config import objective
+from autoresearch.config.capabilities import Capabilities
 from autoresearch.config.fields import nearest
 from autoresearch.errors import InputError
 from autoresearch.proposers.base import BaseProposer
-from autoresearch.proposers.function import Function
-from autoresearch.proposers.plugin import Plugin
-from autoresearch.proposers.protocol import Propose
+from autoresearch.proposers.plugin import Function, Plugin
+from autoresearch.proposers.protocol import Assignment, Proposal, Propose
 
-GROUP = "autoresearch.proposers"
-# By name, since some take a second to import.
+GROUP = "autoresearch.proposers"  # of the entry points
 BUILT_IN = {
     "command": "autoresearch.proposers.command:Command",
     "tune": "autoresearch.proposers.tune:Tune",
     "agent": "autoresearch.proposers.agent:Agent",
     "llm": "autoresearch.proposers.llm:Llm",
-    "manual": "autoresearch.proposers.manual:Manual",
+    "manual": "autoresearch.proposers.kinds:Manual",
 }
 
 
+class Manual(BaseProposer):
+    """No proposer. The loop waits for `submit`, and does not call `propose`."""
+
+    capabilities = Capabilities(proposes=False, starts_programs=False, sandbox_gap="manual")
+
+    def propose(self, assignment: Assignment) -> Proposal:
+        return Proposal("blocked", detail="The run has no proposer. Use `autoresearch submit`.")
+
+
 def is_plugin(kind: str | None) -> bool:
-    """Whether it names one that is installed."""
+    """Whether `kind` names an installed plug-in."""
     return (
         kind is not None and kind.strip().lower() not in BUILT_IN and kind in entry_points(group=GROUP).names
     )
 
 
 def for_objective(given: objective.Objective, function: Propose | None = None) -> dict[str, BaseProposer]:
-    """By role. Raises InputError if the objective asks of one what its kind cannot do."""
+    """The proposer and any verifier, by role. Raises InputError if one cannot do what the objective asks."""
     made = {each.role: create(each, function) for each in (given.proposer, given.verifier) if each.kind}
     can, kind = made["proposer"].capabilities, f'kind = "{given.proposer.kind}"'
     if given.proposer.tries and not can.starts_programs:
@@ -39,8 +46,9 @@ def for_objective(given: objective.Objective, function: Propose | None = None) -
     if given.search.repairs and not (can.proposes and can.reads_brief):
         raise InputError(f"{kind} makes no repairs, so `repairs` has no use. Remove it from [search].")
     if "verifier" in made and not made["verifier"].capabilities.reviews:
+        reviewers = ", ".join(name for name in BUILT_IN if _built_in(name).capabilities.reviews)
         raise InputError(
-            f'kind = "{given.verifier.kind}" cannot review a change. Use command, agent or llm under [verifier].'
+            f'kind = "{given.verifier.kind}" cannot review a change. Use one of {reviewers} under [verifier].'
         )
     return made
 
@@ -48,13 +56,9 @@ def for_objective(given: objective.Objective, function: Propose | None = None) -
 def create(settings: objective.Program, function: Propose | None = None) -> BaseProposer:
     assert settings.kind
     if settings.kind in BUILT_IN:
-        ours: BaseProposer = pkgutil.resolve_name(BUILT_IN[settings.kind])(settings)
-        return ours
+        return _built_in(settings.kind)(settings)
     if settings.kind == "function":
-        name = f"The function {settings.options.get('name')}"
-        guarded = Plugin(name, lambda: Function(function, settings), settings.timeout)
-        guarded.capabilities = dataclasses.replace(guarded.capabilities, sandbox_gap="function")
-        return guarded
+        return Function(settings, function)
     installed = entry_points(group=GROUP)
     if settings.kind not in installed.names:
         known = [*BUILT_IN, *sorted(installed.names)]
@@ -65,6 +69,9 @@ def create(settings: objective.Program, function: Propose | None = None) -> Base
             + f"Use one of {', '.join(known)}, or install its plug-in where autoresearch is installed."
         )
     entry = installed[settings.kind]
-    return Plugin(
-        f"The plug-in {entry.name} ({entry.value})", lambda: entry.load()(settings), settings.timeout
-    )
+    return Plugin(settings, f"The plug-in {entry.name} ({entry.value})", lambda: entry.load()(settings))
+
+
+def _built_in(kind: str) -> type[BaseProposer]:
+    found: type[BaseProposer] = pkgutil.resolve_name(BUILT_IN[kind])
+    return found

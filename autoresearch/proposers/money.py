@@ -1,4 +1,4 @@
-"""What a proposer or a verifier spends, and whether a budget can be held to."""
+"""What a proposer or a verifier spends, and whether a budget can be enforced."""
 
 from autoresearch.config import objective
 from autoresearch.errors import InputError
@@ -23,7 +23,7 @@ def check(budget: objective.Budget, program: Proposer, settings: objective.Progr
     name = settings.agent or settings.model or settings.kind
     if budget.tokens is not None and "tokens" not in meters:
         raise InputError(
-            f"The {role} {name} does not report its tokens, so `tokens` could not be held to. Use another budget."
+            f"The {role} {name} does not report its tokens, so `tokens` could not be enforced. Use another budget."
         )
     if (
         budget.cost is not None
@@ -34,6 +34,6 @@ def check(budget: objective.Budget, program: Proposer, settings: objective.Progr
             f"Set `input_price` and `output_price` under [{role}], in US dollars for a million tokens, or use"
         )
         raise InputError(
-            f"The {role} {name} does not report its cost, so `cost` could not be held to. "
+            f"The {role} {name} does not report its cost, so `cost` could not be enforced. "
             f"{remedy if 'tokens' in meters else 'Use'} another budget."
         )

@@ -1,35 +1,38 @@
-"""Somebody else's proposer. Its mistakes cost an attempt, and never the run."""
+"""Wrappers for proposers that others wrote in Python. A mistake in one fails the attempt, and not the run."""
 
 import dataclasses
 import math
 import time
 import traceback
 from collections.abc import Callable, Sequence
+from types import SimpleNamespace
 from typing import Any
 
 from autoresearch import shipped
+from autoresearch.config import objective
 from autoresearch.config.capabilities import Capabilities
 from autoresearch.errors import Error, InputError
 from autoresearch.evaluation import documents
 from autoresearch.proposers.base import BaseProposer
-from autoresearch.proposers.protocol import Assignment, Proposal
+from autoresearch.proposers.protocol import Assignment, Proposal, Propose
 from autoresearch.util import files, units
 from autoresearch.util.values import Failure
 
 _OUTCOMES = ("proposed", "failed", "unavailable", "blocked")
 
 
-class _FromTheHost(BaseException):
-    """Carries the host's own exception past a plug-in's `except Exception`."""
+class _LoopException(BaseException):
+    """Carries an exception from `poll` or `supervise` past a plug-in's `except Exception`."""
 
 
 class Plugin(BaseProposer):
-    capabilities = Capabilities(runs_outside_code=True)
+    capabilities = Capabilities(runs_outside_code=True, reports_in="file")
 
-    def __init__(self, name: str, make: Callable[[], object], timeout: float) -> None:
-        self._name, self._timeout = name, timeout
+    def __init__(self, settings: objective.Program, name: str, make: Callable[[], object]) -> None:
+        super().__init__(settings)
+        self._name = name
         self._inner = self._at_start(make)
-        self.meters: frozenset[str] | None = getattr(self._inner, "meters", None)
+        self.meters = getattr(self._inner, "meters", None)
         if not callable(getattr(self._inner, "propose", None)):
             raise InputError(f"{self._name} has no method `propose`. See {shipped.page('plugins')}.")
 
@@ -40,7 +43,7 @@ class Plugin(BaseProposer):
             raise
         except Exception as error:
             raise InputError(
-                f"{self._name} cannot be used: {error!r}. Mend its settings, or install it again."
+                f"{self._name} cannot be used: {error!r}. Fix its settings, or install it again."
             ) from None
 
     def check(self, paths: Sequence[str], editable: Sequence[str], read: Callable[[str], bytes]) -> None:
@@ -48,22 +51,20 @@ class Plugin(BaseProposer):
             self._at_start(lambda: self._inner.check(paths, editable, read))
 
     def propose(self, assignment: Assignment) -> Proposal:
-        deadline = time.monotonic() + self._timeout
+        deadline = time.monotonic() + self.settings.timeout
 
         def poll() -> None:
             assignment.poll()
             if time.monotonic() > deadline:
-                raise Failure(
-                    "proposer_timeout",
-                    f"{self._name} ran past its `timeout` of {units.show_seconds(self._timeout)}.",
-                )
+                limit = units.show_seconds(self.settings.timeout)
+                raise Failure("proposer_timeout", f"{self._name} ran past its `timeout` of {limit}.")
 
         try:
             guarded = dataclasses.replace(
                 assignment, poll=_guarded(poll), supervise=_guarded(assignment.supervise)
             )
             return _checked(self._inner.propose(guarded))
-        except _FromTheHost as carrier:
+        except _LoopException as carrier:
             if isinstance(cause := carrier.args[0], Failure):
                 return Proposal("failed", cause.reason, cause.detail)
             raise cause from None
@@ -72,24 +73,45 @@ class Plugin(BaseProposer):
             return Proposal("failed", "proposer_error", f"{self._name} failed: {error!r}", log=log)
 
 
+class Function(Plugin):
+    """A function that the caller passed. No record can hold one, so it is None after a plain `resume`."""
+
+    capabilities = dataclasses.replace(Plugin.capabilities, sandbox_gap="function")
+
+    def __init__(self, settings: objective.Program, function: Propose | None) -> None:
+        name = settings.options.get("name")
+
+        def propose(assignment: Assignment) -> Proposal | None:
+            if function is None:
+                remedy = "Go on from Python, with `autoresearch.resume(proposer=...)`."
+                return Proposal(
+                    "blocked", detail=f"The run's proposer is the Python function {name}. {remedy}"
+                )
+            answer = function(assignment)
+            return Proposal(hypothesis=answer) if isinstance(answer, str) else answer
+
+        as_plugin = SimpleNamespace(propose=propose, meters=getattr(function, "meters", None))
+        super().__init__(settings, f"The function {name}", lambda: as_plugin)
+
+
 def _guarded(function: Callable[..., Any]) -> Callable[..., Any]:
     def call(*arguments: Any) -> Any:
         try:
             return function(*arguments)
         except Exception as error:
-            raise _FromTheHost(error) from None
+            raise _LoopException(error) from None
 
     return call
 
 
 def _checked(proposal: object) -> Proposal:
-    """Raises for what could not be recorded."""
+    """The proposal as it will be recorded. Raises if it cannot be."""
     proposal = Proposal() if proposal is None else proposal
     if not isinstance(proposal, Proposal) or proposal.outcome not in _OUTCOMES:
         raise TypeError("propose() must return None, or a Proposal with one of the four outcomes")
     texts = (proposal.detail, proposal.hypothesis, proposal.prediction, *proposal.addresses)
     if not all(isinstance(each, str) for each in texts) or not isinstance(proposal.log, bytes):
-        raise TypeError("a Proposal's `log` is bytes, and its prose is text")
+        raise TypeError("a Proposal's `log` is bytes, and its other texts are strings")
     if not 0 <= (proposal.retry_after or 0) < math.inf:
         raise ValueError("`retry_after` is a number of seconds")
     files.canonical(dict(proposal.parameters))

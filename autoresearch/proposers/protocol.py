@@ -1,4 +1,4 @@
-"""What the loop asks of a proposer. docs/plugins.md is the contract."""
+"""What a proposer is given and what it returns. These names are public: see docs/plugins.md."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -18,10 +18,10 @@ class Assignment:
     scratch: Path  # empty, and outside the worktree
     env: dict[str, str]
     supervise: Callable[[Job], Outcome]  # in the role's sandbox, which also hides the job's `access.hidden`
-    sandboxed: bool = False  # whether it really does
+    sandboxed: bool = False  # whether `supervise` has a sandbox
     poll: Callable[[], object] = lambda: None  # to call often while waiting; it raises when the work must end
     reviewing: bool = False  # it serves as the verifier: its answer counts, and its edits do not
-    stdin: Path | None = None  # in place of the brief
+    stdin: Path | None = None  # a program's standard input, if that is not the brief
 
 
 @dataclass
@@ -46,11 +46,13 @@ class Proposal:
     objection: str | None = None  # of a command that serves as the verifier
 
 
-# A text is the hypothesis of a proposal that has no more to say.
+# A function may return just its hypothesis, as a string.
 Propose = Callable[[Assignment], Proposal | str | None]
 
 
 class Proposer(Protocol):
+    """The shape of a plug-in."""
+
     # Which of "tokens" and "cost" it reports. Leave it out, or None, if it is not known to spend any.
     meters: frozenset[str] | None
 
@@ -61,10 +63,11 @@ class Proposer(Protocol):
 
 
 def reason_for(failed: Outcome) -> str:
+    """The reason code of an attempt whose proposer's job failed."""
     reasons = {"timeout": "proposer_timeout", "supervisor_lost": "supervisor_lost", "disk": "disk"}
     return reasons.get(failed.ending, "proposer_error")
 
 
 def no_tokens() -> dict[str, float]:
-    """The usage of one that is known to have spent nothing. An empty one is not known."""
+    """The usage when nothing was spent. An empty usage means that the amount is not known."""
     return {"input_tokens": 0, "output_tokens": 0}

@@ -1,4 +1,4 @@
-"""The labelled lines that a brief asks a model to end with."""
+"""Read the labelled lines, such as `Hypothesis:`, that a brief asks a model to end its reply with."""
 
 import re
 
@@ -8,7 +8,7 @@ _LABELS = "hypothesis|prediction|addresses|verdict|reason"
 
 
 def labelled(reply: str, label: str) -> str:
-    """The last paragraph that starts with `label`, in any of the ways that Markdown dresses one."""
+    """The last paragraph that starts with `label`, with or without Markdown around the label."""
     start = r"^[ \t>#*_`-]*(?:\d\.[ *_]*)?(?:{})[ *_`]*(?::[*_`]*|$)"
     end = rf"\n[ \t]*\n|\n(?={start.format(_LABELS)})|\n(?=```|<<<<)|\Z"
     found = re.findall(rf"{start.format(label)}\s*(.*?)(?={end})", reply[-100_000:], re.I | re.M | re.S)
@@ -22,7 +22,7 @@ def account(reply: str) -> tuple[str, str]:
 
 
 def addresses(reply: str) -> list[str]:
-    """The logbook's ids, wherever they stand after the label."""
+    """The ids of the logbook patterns that the reply says it addresses."""
     return re.findall(PATTERN_ID, labelled(reply, "addresses").lower())[:100]
 
 

@@ -1,7 +1,7 @@
-"""Optuna's samplers over constants in the project's own files.
+"""Tune constants in the project's own files with Optuna's samplers.
 
 The study is rebuilt from the run's record for each attempt, so a resumed run draws what an
-undisturbed one would have drawn.
+uninterrupted one would have drawn.
 """
 
 import heapq
@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 
 _REDRAWS = 30
 _STARTUP, _CANDIDATES = 10, 24  # Optuna's own defaults
-# The model is fitted on so many points: the best, of which TPE takes 25 at most as good, and the latest.
+# The model is fitted on at most _FITTED points: the _BEST best (TPE counts at most 25 as good), and the latest.
 _FITTED, _BEST = 400, 50
 
 
@@ -35,7 +35,7 @@ class _Dimension:
     """One constant, and how its values map to the sampler's."""
 
     settings: objective.Parameter
-    whole: bool
+    integer: bool
 
     def distribution(self) -> "optuna.distributions.BaseDistribution":
         from optuna import distributions
@@ -45,7 +45,7 @@ class _Dimension:
             # By position, because Optuna would take true and 1 for the same choice.
             return distributions.CategoricalDistribution(range(len(each.choices)))
         assert each.low is not None and each.high is not None
-        if self.whole:
+        if self.integer:
             return distributions.IntDistribution(int(each.low), int(each.high), each.log, int(each.step or 1))
         return distributions.FloatDistribution(each.low, each.high, each.log, each.step)
 
@@ -53,7 +53,7 @@ class _Dimension:
         each = self.settings
         if each.choices:
             return each.choices[int(drawn)]
-        if self.whole:
+        if self.integer:
             return int(drawn)
         assert each.low is not None and each.high is not None
         # Short enough to read in a diff, and still a millionth of the range.
@@ -63,8 +63,8 @@ class _Dimension:
 
     def to_sampler(self, value: object) -> object:
         if self.settings.choices:
-            spelled = [(isinstance(each, bool), each) for each in self.settings.choices]
-            return spelled.index((isinstance(value, bool), value))  # type: ignore[arg-type]
+            choices = [(isinstance(each, bool), each) for each in self.settings.choices]
+            return choices.index((isinstance(value, bool), value))  # type: ignore[arg-type]
         return value
 
 
@@ -78,12 +78,10 @@ class _Point(NamedTuple):
 
 class Tune(BaseProposer):
     capabilities = Capabilities(starts_programs=False, reads_brief=False, draws_points=True)
-
-    def __init__(self, settings: objective.Proposer) -> None:
-        self._settings = settings
+    settings: objective.Proposer
 
     def check(self, paths: Sequence[str], editable: Sequence[str], read: Callable[[str], bytes]) -> None:
-        for address, parameter in self._settings.parameters.items():
+        for address, parameter in self.settings.parameters.items():
             path, key = _split(address)
             if path not in editable:
                 why = "is not `mutable`, or is protected or frozen" if path in paths else "is not committed"
@@ -119,14 +117,14 @@ class Tune(BaseProposer):
                 file.write_bytes(constants.write(path, file.read_bytes(), key, drawn[address]))
             except constants.ConstantError as error:
                 return Proposal("blocked", detail=str(error))
-        shown = moved if self._settings.changes else drawn
+        shown = moved if self.settings.changes else drawn
         hypothesis = ", ".join(f"{_split(address)[1]} = {drawn[address]!r}" for address in shown)
         return Proposal(hypothesis=hypothesis, parameters=drawn)
 
     def _values(self, read: Callable[[str], bytes]) -> dict[str, Any]:
-        """Without those that a person's kept change has moved or removed."""
+        """The constants' values, without those that a person's kept change has moved or removed."""
         found = {}
-        for address in sorted(self._settings.parameters):
+        for address in sorted(self.settings.parameters):
             path, key = _split(address)
             with suppress(KeyError, constants.ConstantError):
                 found[address] = constants.read(path, read(path), key)
@@ -139,38 +137,38 @@ class Tune(BaseProposer):
         run = assignment.run
         start = self._values(run.read_baseline)
         space = {
-            address: _Dimension(each, not isinstance(start[address], float) and _whole(each))
-            for address, each in self._settings.parameters.items()
+            address: _Dimension(each, not isinstance(start[address], float) and _has_integer_range(each))
+            for address, each in self.settings.parameters.items()
             if address in current
         }
         tried = _tried(run, space, start, current)
         study = optuna.create_study(direction=run.direction)
-        if self._settings.sampler != "random":
-            _teach(study, space, _to_fit(tried, run.direction))
+        if self.settings.sampler != "random":
+            _add_trials(study, space, _to_fit(tried, run.direction))
 
         draws = []
         for redraw in range(_REDRAWS):
             seed = assignment.seed + redraw
             # A model that keeps returning to a known point is not asked again.
-            if self._settings.sampler == "random" or redraw > 2:
+            if self.settings.sampler == "random" or redraw > 2:
                 study.sampler = optuna.samplers.RandomSampler(seed)
             else:
                 study.sampler = optuna.samplers.TPESampler(
                     seed=seed,
-                    n_startup_trials=self._settings.startup or _STARTUP,
-                    n_ei_candidates=self._settings.candidates or _CANDIDATES,
+                    n_startup_trials=self.settings.startup or _STARTUP,
+                    n_ei_candidates=self.settings.candidates or _CANDIDATES,
                     multivariate=True,
                     constant_liar=False,
                 )
             drawn = {a: space[a].to_file(v) for a, v in study.ask(_distributions(space)).params.items()}
-            draws.append(_near(current, drawn, self._settings.changes, seed))
+            draws.append(_limit_changes(current, drawn, self.settings.changes, seed))
             if draws[-1] not in run.pending and all(draws[-1] != point.values for point in tried):
                 return draws[-1]
         return next((draw for draw in draws if draw != current), draws[0])
 
 
 def _tried(run: RunView, space: _Space, start: dict[str, Any], current: dict[str, Any]) -> list[_Point]:
-    # The baseline and a person's attempt name no parameters, but these two can be read from their files.
+    # The baseline and a submitted parent record no parameters, so theirs are read from their files.
     in_files = {0: start, run.parent: current}
     points = []
     for past in run.past:
@@ -181,7 +179,7 @@ def _tried(run: RunView, space: _Space, start: dict[str, Any], current: dict[str
     return points
 
 
-def _teach(study: "optuna.Study", space: _Space, points: list[_Point]) -> None:
+def _add_trials(study: "optuna.Study", space: _Space, points: list[_Point]) -> None:
     from optuna.trial import TrialState, create_trial
 
     distributions = _distributions(space)
@@ -211,8 +209,10 @@ def _moved(current: dict[str, Any], drawn: dict[str, Any]) -> list[str]:
     ]
 
 
-def _near(current: dict[str, Any], drawn: dict[str, Any], changes: int | None, seed: int) -> dict[str, Any]:
-    """`drawn`, with all but so many of its constants left as they are."""
+def _limit_changes(
+    current: dict[str, Any], drawn: dict[str, Any], changes: int | None, seed: int
+) -> dict[str, Any]:
+    """`drawn`, with at most `changes` of its constants differing from `current`."""
     moved = _moved(current, drawn)
     if changes is None or len(moved) <= changes:
         return drawn
@@ -220,7 +220,7 @@ def _near(current: dict[str, Any], drawn: dict[str, Any], changes: int | None, s
 
 
 def _to_fit(tried: list[_Point], direction: str) -> list[_Point]:
-    """In their order, since TPE gives later points more weight."""
+    """The points to fit the model on. They stay in order, since TPE gives later points more weight."""
     if len(tried) <= _FITTED:
         return tried
     split = len(tried) - _FITTED + _BEST
@@ -231,7 +231,7 @@ def _to_fit(tried: list[_Point], direction: str) -> list[_Point]:
     return [*(tried[place] for place in sorted(best)), *tried[split:]]
 
 
-def _whole(parameter: objective.Parameter) -> bool:
+def _has_integer_range(parameter: objective.Parameter) -> bool:
     return not any(isinstance(bound, float) for bound in (parameter.low, parameter.high, parameter.step))
 
 

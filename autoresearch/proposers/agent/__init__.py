@@ -1,4 +1,4 @@
-"""The user's own coding agent as the proposer or the verifier. How they differ is all in presets.toml."""
+"""The user's own coding agent as the proposer or the verifier. presets.toml holds all that differs among them."""
 
 import dataclasses
 import os
@@ -9,130 +9,124 @@ from autoresearch.config import credentials, objective, secrets
 from autoresearch.config.capabilities import Capabilities
 from autoresearch.errors import InputError
 from autoresearch.process.job import Job, Outcome
-from autoresearch.proposers import replies
-from autoresearch.proposers.agent import accounts, grants, homes, launch, litter, presets, reading, troubles
+from autoresearch.proposers import provider_errors, replies
+from autoresearch.proposers.agent import accounts, homes, launch, login_file, output, presets
 from autoresearch.proposers.base import BaseProposer
 from autoresearch.proposers.protocol import Assignment, Proposal, no_tokens, reason_for
 from autoresearch.util import text
 
 
 class Agent(BaseProposer):
-    capabilities = Capabilities(reviews=True, always_spends=True)
+    capabilities = Capabilities(reviews=True, always_spends=True, reports_in="reply")
 
     def __init__(self, settings: objective.Program) -> None:
+        super().__init__(settings)
         assert settings.agent
-        self._settings, self._name = settings, settings.agent
-        self._role = settings.role
-        self._preset = presets.named(self._name, self._role)
-        self.meters: frozenset[str] | None = frozenset(self._preset.meters)
-        self._assignment: Assignment | None = None
+        self._name, self._who = settings.agent, f"The {settings.role} {settings.agent}"
+        self._preset = presets.named(settings.agent, settings.role)
+        self.meters = frozenset(self._preset.meters)
+        self._assignment: Assignment | None = None  # while its job runs
 
     def check(self, paths: Sequence[str], editable: Sequence[str], read: Callable[[str], bytes]) -> None:
-        if lack := self._lack(dict(os.environ), paths):
-            raise InputError(lack)
-        if getattr(self._settings, "tries", None) and not self._preset.runs_commands:
+        if problem := self._why_it_cannot_start(os.environ, paths):
+            raise InputError(problem)
+        if getattr(self.settings, "tries", None) and not self._preset.runs_commands:
             raise InputError(f"{self._name} runs no commands, so `tries` has no use; remove it.")
 
     def account(self, env: Mapping[str, str]) -> tuple[str, bool]:
-        """Who pays, and whether a variable overrides a login."""
         found = self._account(env)
-        return found.words, found.warns
+        return found.description, found.warns
 
     def credentials(self, env: Mapping[str, str]) -> list[str]:
-        """Patterns for the names of the variables that it needs."""
         return self._account(env).credentials
 
     def readable(self, env: Mapping[str, str]) -> list[str]:
-        """The real paths of the credential stores that it needs, and has no copy of."""
         return self._account(env).readable
 
     def tokens(self, env: Mapping[str, str]) -> Iterator[str]:
-        """Those that the agents' logins hold now."""
         for content in map(secrets.read_settings, homes.stores(env)):
-            renewable = (
-                each
-                for _, grant in grants.find(grants.parse(os.fsencode(content)))
-                for each in grants.both(grant)
-            )
-            yield from (*renewable, *credentials.values(content))
+            for _, grant in login_file.find(login_file.parse(os.fsencode(content))):
+                yield from login_file.tokens(grant)
+            yield from credentials.values(content)
+
+    def tidy(self) -> None:
+        if self._assignment:
+            launch.clean_up(self._preset.leftovers, self._assignment)
+
+    def propose(self, assignment: Assignment) -> Proposal:
+        if problem := self._why_it_cannot_start(assignment.env, assignment.run.paths):
+            return Proposal("blocked", detail=problem, usage=no_tokens())
+        job = launch.job(self._name, self._preset, self.settings, assignment)
+        self._assignment = assignment
+        entry = self._account(assignment.env).entry
+        with homes.for_job(self._preset.home, assignment, entry) as (env, access, login):
+            job = dataclasses.replace(job, env=job.env | env, access=access)
+            outcome = assignment.supervise(job)
+        self.tidy()
+        self._assignment = None
+
+        printed = output.read(self._preset.output, outcome, assignment.scratch)
+        if login.error:
+            whose = f"The login of the {self.settings.role} {self._name}"
+            detail = f"{whose} {login.error}. If it no longer works: {self._preset.login}"
+            return Proposal("blocked", detail=detail, usage=printed.usage, log=outcome.log)
+        if outcome.succeeded and not printed.error:
+            proposal = Proposal(reply=printed.reply, addresses=replies.addresses(printed.reply))
+            proposal.hypothesis, proposal.prediction = replies.account(printed.reply)
+        else:
+            proposal = self._explain_failure(job, outcome, printed, login.contended)
+        spent_nothing = proposal.outcome in ("unavailable", "blocked") and not printed.answered
+        proposal.usage = printed.usage or (no_tokens() if spent_nothing else {})
+        proposal.log = outcome.log
+        return proposal
 
     def _account(self, env: Mapping[str, str]) -> accounts.Account:
-        return accounts.find(self._name, self._preset, self._settings, env)
+        return accounts.find(self._name, self._preset, self.settings, env)
 
-    def _lack(self, env: dict[str, str], paths: Sequence[str]) -> str | None:
+    def _why_it_cannot_start(self, env: Mapping[str, str], paths: Sequence[str]) -> str | None:
         preset = self._preset
         if not shutil.which(self._name, path=env.get("PATH")):
-            return f"The {self._role} {self._name} is not on PATH. Install it with `{preset.install}`."
-        if preset.needs_one_of and not (self._settings.model or self._settings.args):
+            return f"{self._who} is not on PATH. Install it with `{preset.install}`."
+        if preset.needs_one_of and not (self.settings.model or self.settings.args):
             found = (
                 env.get(each[1:]) if each[0] == "$" else each in paths or homes.expand(each, env).exists()
                 for each in preset.needs_one_of
             )
             if not any(found):
-                return f"The {self._role} {self._name} has no model and no key. {preset.login}"
+                return f"{self._who} has no model and no key. {preset.login}"
         return None
 
-    def propose(self, assignment: Assignment) -> Proposal:
-        if lack := self._lack(assignment.env, assignment.run.paths):
-            return Proposal("blocked", detail=lack, usage=no_tokens())
-        job = launch.prepare(self._name, self._preset, self._settings, assignment)
-        self._assignment = assignment
-        entry = self._account(assignment.env).entry
-        with homes.lend(self._preset.home, assignment, entry) as (env, access, login):
-            job = dataclasses.replace(job, env=job.env | env, access=access)
-            outcome = assignment.supervise(job)
-        self.tidy()
-        self._assignment = None
-        said = reading.read(self._preset.output, outcome, assignment.scratch)
-        if trouble := login.trouble:
-            detail = f"The login of the {self._role} {self._name} {trouble}. If it has lapsed: {self._preset.login}"
-            return Proposal("blocked", detail=detail, usage=said.usage, log=outcome.log)
-        return self._conclude(job, outcome, said, login.hindered)
-
-    def tidy(self) -> None:
-        """The host calls it before a try, too."""
-        if self._assignment:
-            litter.clear(self._preset.litter, self._assignment)
-
-    def _conclude(self, job: Job, outcome: Outcome, said: reading.Report, hindered: bool) -> Proposal:
-        proposal = Proposal(usage=said.usage, log=outcome.log)
-        if outcome.succeeded and not said.error:
-            proposal.reply = said.reply
-            proposal.hypothesis, proposal.prediction = replies.account(said.reply)
-            proposal.addresses = replies.addresses(said.reply)
-            return proposal
-
-        who = f"The {self._role} {self._name}"
+    def _explain_failure(
+        self, job: Job, outcome: Outcome, printed: output.AgentOutput, contended: bool
+    ) -> Proposal:
+        who, table, log_in = self._who, f"[{self.settings.role}]", self._preset.login
         gave_up = outcome.ending == "not_started" or (outcome.ending == "exited" and outcome.status >= 0)
-        # Until a model has answered, whatever was printed is the program's own, and not a quotation.
-        never_began = gave_up and not said.answered and not said.error
-        error = text.last_lines(outcome.log) if never_began else said.error
-        trouble = troubles.classify(error) if gave_up or outcome.ending == "timeout" else None
-        quoted = f"It said: {text.one_line(error, 600)}"
-        if trouble == "busy":
-            proposal.outcome, proposal.detail = "unavailable", f"{who} cannot use its model now. {quoted}"
-            proposal.retry_after = troubles.wait(error, said.resets_at)
-        elif trouble == "login" and hindered:
-            proposal.outcome, proposal.retry_after = "unavailable", 1.0
-            proposal.detail = f"{who} needs a token that another job or session renews. {quoted}"
-        elif trouble:
-            remedy = {
-                "login": f"is not logged in, or its key was rejected. {self._preset.login}",
-                "credit": "has no credit left. Add some to its account.",
-                "model": f"has no model that it can use. Check `model` under [{self._role}], and its login. "
-                + self._preset.login,
-            }
-            proposal.outcome, proposal.detail = "blocked", f"{who} {remedy[trouble]}\n{quoted}"
-        elif never_began:  # no later attempt would fare better
-            proposal.outcome = "blocked"
-            proposal.detail = outcome.with_last_lines(
-                f"{who} {outcome.explain(job)} before it asked its model. Check its own settings, and `args` "
-                f"under [{self._role}]. Version {self._preset.tried} is known to work."
-            )
-        else:
-            proposal.outcome, proposal.reason = "failed", reason_for(outcome)
-            ended = f"{who} {'gave up' if outcome.succeeded else outcome.explain(job)}."
-            proposal.detail = f"{ended} {quoted}" if error else outcome.with_last_lines(ended)
-        if proposal.outcome != "failed" and not said.answered:
-            proposal.usage = said.usage or no_tokens()
-        return proposal
+        # Until a model has answered, whatever was printed comes from the program and not from the model.
+        never_began = gave_up and not printed.answered and not printed.error
+        error = text.last_lines(outcome.log) if never_began else printed.error
+        quote = f"It said: {text.one_line(error, 600)}"
+        match provider_errors.classify(error) if gave_up or outcome.ending == "timeout" else None:
+            case "busy":
+                detail = f"{who} cannot use its model now. {quote}"
+                wait = provider_errors.wait_in_text(error, printed.resets_at)
+                return Proposal("unavailable", detail=detail, retry_after=wait)
+            case "login" if contended:
+                detail = f"{who} needs a token that another job or session renews. {quote}"
+                return Proposal("unavailable", detail=detail, retry_after=1.0)
+            case "login":
+                detail = f"{who} is not logged in, or its key was rejected. {log_in}\n{quote}"
+            case "credit":
+                detail = f"{who} has no credit left. Add some to its account.\n{quote}"
+            case "model" | "not_found":
+                remedy = f"Check `model` under {table}, and its login. {log_in}"
+                detail = f"{who} has no model that it can use. {remedy}\n{quote}"
+            case _ if never_began:  # a later attempt would fail in the same way
+                detail = outcome.with_last_lines(
+                    f"{who} {outcome.explain(job)} before it asked its model. Check its own settings, and `args` "
+                    f"under {table}. Version {self._preset.tried} is known to work."
+                )
+            case _:  # a prompt that is too long ends here too, since the agent's own steps made it so
+                ended = f"{who} {'gave up' if outcome.succeeded else outcome.explain(job)}."
+                detail = f"{ended} {quote}" if error else outcome.with_last_lines(ended)
+                return Proposal("failed", reason_for(outcome), detail)
+        return Proposal("blocked", detail=detail)

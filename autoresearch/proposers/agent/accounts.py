@@ -17,67 +17,71 @@ from pathlib import Path
 from typing import Any
 
 from autoresearch.config import objective
-from autoresearch.proposers.agent import homes, presets, reading
-from autoresearch.proposers.agent.presets import Preset, Provider, Source
+from autoresearch.proposers.agent import homes, output, presets
+from autoresearch.proposers.agent.presets import Payer, Preset, Provider
 
 
 @dataclass(frozen=True)
 class Account:
-    words: str
-    warns: bool
-    credentials: list[str]
-    readable: list[str]
+    description: str
+    warns: bool  # a variable overrides a login
+    credentials: list[str]  # patterns for the variables that it needs
+    readable: list[str]  # the credential stores that it needs
     entry: str | None  # the key in its login file that it uses; "" for none, and None if that is not known
 
 
 def find(name: str, preset: Preset, settings: objective.Program, env: Mapping[str, str]) -> Account:
     billing = preset.billing
     document, origins = _gather(preset, env)
-    model = _argument(settings.args) or settings.model or reading.search(billing.model, document)
-    served, provider = _provider(model) if billing.many and isinstance(model, str) else ("", Provider())
-    document["provider"] = served
-    named = reading.search(billing.named, document) or ()
+    model = _model_in(settings.args) or settings.model or output.search(billing.model, document)
+    provider_name, provider = (
+        _provider(model) if billing.many and isinstance(model, str) else ("", Provider())
+    )
+    document["provider"] = provider_name
+    named = output.search(billing.named, document) or ()
     keys = [each for each in named if isinstance(each, str) and re.fullmatch(r"\w+", each)] + provider.keys
-    if billing.many and not served:  # it picks a model by the keys that it finds
+    if billing.many and not provider_name:  # it picks a model by the keys that it finds
         keys += [key for each in presets.providers().values() for key in each.keys]
     document["key"] = next((key for key in keys if key in document["env"]), "")
 
-    present = [source for source in billing.sources if reading.search(source.when, document)]
-    source = present[0] if present else Source(when="", pays=provider.pays)
+    present = [source for source in billing.sources if output.search(source.when, document)]
+    source = present[0] if present else Payer(when="", pays=provider.pays)
     provider = presets.providers()[source.cloud] if source.cloud else provider
-    words, warns = _describe(present or [source], document, origins)
+    description, warns = _describe(present or [source], document, origins)
     paths = [*billing.readable, *source.readable, *provider.readable]
     paths = [document["env"].get(path[1:]) if path[0] == "$" else path for path in paths]
     real = (os.path.realpath(homes.expand(path, env)) for path in paths if isinstance(path, str))
     return Account(
-        f"The {settings.role} {name} {words}",
+        f"The {settings.role} {name} {description}",
         warns,
         list(dict.fromkeys([*billing.credentials, *source.credentials, *keys, *provider.credentials])),
         list(dict.fromkeys(filter(os.path.exists, real))),
-        source.entry.format(provider=served) if served or not billing.many else None,
+        source.entry.format(provider=provider_name) if provider_name or not billing.many else None,
     )
 
 
 def _gather(preset: Preset, env: Mapping[str, str]) -> tuple[dict[str, Any], dict[str, Path | None]]:
-    """The document, and the file that sets each variable."""
+    """The document for the queries, and the file that sets each variable."""
     paths = {label: homes.locate(path, preset.home, env) for label, path in preset.billing.files.items()}
     document = {"env": dict(env), "files": {label: _parse(path) for label, path in paths.items()}}
     variables: dict[str, Any] = {}
     origins: dict[str, Path | None] = {}
     for query in preset.billing.variables:
-        if isinstance(layer := reading.search(query, document), dict):
+        if isinstance(layer := output.search(query, document), dict):
             variables |= layer
             origins |= dict.fromkeys(layer, None if query == "env" else paths[query.split(".")[1]])
     return document | {"env": {name: value for name, value in variables.items() if value}}, origins
 
 
 def _describe(
-    present: list[Source], document: dict[str, Any], origins: dict[str, Path | None]
+    present: list[Payer], document: dict[str, Any], origins: dict[str, Path | None]
 ) -> tuple[str, bool]:
-    def variable(source: Source) -> str:
+    """The end of a sentence on who pays, and whether a variable overrides a login."""
+
+    def variable(source: Payer) -> str:
         return source.variable.format(key=document["key"])
 
-    def payer(source: Source) -> str:
+    def payer(source: Payer) -> str:
         place = origins.get(variable(source)) or "your environment"
         return source.pays.format(provider=document["provider"], variable=f"{variable(source)} in {place}")
 
@@ -95,7 +99,7 @@ def _describe(
     return f"bills {payer(first)}, and not {payer(login)}. To use that instead, {' and '.join(steps)}.", True
 
 
-def _argument(args: list[str]) -> str | None:
+def _model_in(args: list[str]) -> str | None:
     """A model that is named in `args`, which come last and so win."""
     named = re.findall(r"(?:^|\0)(?:--model[=\0]|-m\0)([^\0]+)", "\0".join(args))
     return named[-1] if named else None

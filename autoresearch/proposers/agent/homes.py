@@ -1,8 +1,8 @@
-"""A stand-in for an agent's state folder, which lasts for one job.
+"""An agent's state folders: where the user's are, and the temporary one that each sandboxed job gets.
 
 Opening the real folder would let a proposer leave hooks and instructions for the verifier and for the user's
-own sessions, and no list of such places stays complete. So it gets a new folder, with the user's settings in
-it, and only its login leads back.
+own sessions, and no list of such places stays complete. So a job gets a new folder, with the user's settings in
+it, and only a renewed login is copied back.
 """
 
 import os
@@ -13,15 +13,14 @@ from itertools import product
 from pathlib import Path
 
 from autoresearch.process.sandbox.access import Access
-from autoresearch.proposers.agent import logins, presets
-from autoresearch.proposers.agent.keeper import EvaluationJob
+from autoresearch.proposers.agent import keeper, presets
 from autoresearch.proposers.agent.presets import Home
 from autoresearch.proposers.protocol import Assignment
 from autoresearch.util import files
 
 
 def expand(path: str, env: Mapping[str, str]) -> Path:
-    """One that is not absolute is taken to be in the user's home."""
+    """A relative path is taken to be in the user's home."""
     return Path(
         env.get("HOME") or Path.home(), path.removeprefix("~").lstrip("/") if path[0] == "~" else path
     )
@@ -65,40 +64,41 @@ def stores(env: Mapping[str, str]) -> list[str]:
 
 
 @contextmanager
-def lend(
+def for_job(
     homes: Sequence[Home], assignment: Assignment, entry: str | None
-) -> Iterator[tuple[dict[str, str], Access, logins.Ending]]:
-    """The variables that name the stand-ins, what the job needs of the sandbox, and how its login fared.
+) -> Iterator[tuple[dict[str, str], Access, keeper.LoginResult]]:
+    """Yields the variables that name the temporary folders, what the sandbox must hide, and the login's result.
 
     `entry` is the account in the login file that the job will use.
     """
-    env, moved, orders = assignment.env, {}, []
-    with ExitStack() as afterwards:
+    env, moved, logins = assignment.env, {}, []
+    with ExitStack() as cleanup:
         for home in homes:
-            stand_in = assignment.scratch / home.variable.lower()
+            temporary = assignment.scratch / home.variable.lower()
             if assignment.sandboxed:
-                afterwards.callback(files.remove, stand_in)  # settings can hold keys
-                _furnish(home, env, stand_in)
-                moved[home.variable] = str(stand_in)
+                cleanup.callback(files.remove, temporary)  # settings can hold keys
+                _fill(home, env, temporary)
+                moved[home.variable] = str(temporary)
                 if home.login_variable in env:
-                    moved[home.login_variable] = str(stand_in / home.inner)
+                    moved[home.login_variable] = str(temporary / home.inner)
             for name in home.login:
                 if os.path.isfile(real := _login_folder(home, env) / name):
-                    copy = str(stand_in / home.inner / name) if assignment.sandboxed else None
+                    copy = str(temporary / home.inner / name) if assignment.sandboxed else None
                     used = entry if name == home.login[0] else None
-                    orders.append(EvaluationJob(str(real), copy, used, home.reusable, home.lock))
-        ending = afterwards.enter_context(logins.kept(orders, assignment.poll))
-        yield moved, Access(hidden=list(_transcripts(env)) if assignment.sandboxed else []), ending
+                    logins.append(keeper.LoginSpec(str(real), copy, used, home.reusable, home.lock))
+        result = cleanup.enter_context(keeper.running(logins, assignment.poll))
+        yield moved, Access(hidden=list(_transcripts(env)) if assignment.sandboxed else []), result
 
 
-def _furnish(home: Home, env: Mapping[str, str], stand_in: Path) -> None:
-    root, own = _root(home, env), stand_in / home.inner
+def _fill(home: Home, env: Mapping[str, str], temporary: Path) -> None:
+    """Copy the user's settings files, and link their settings folders."""
+    root, own = _root(home, env), temporary / home.inner
     own.mkdir(parents=True, mode=0o700)
     if home.inner:  # the programs that the agent starts see the variable too
         with suppress(OSError):
             for other in root.iterdir():
                 if other.name != home.inner:
-                    (stand_in / other.name).symlink_to(other)
+                    (temporary / other.name).symlink_to(other)
     found = {path for pattern in home.settings for path in (root / home.inner).glob(pattern)}
     found |= {expand(path, env) for path in home.beside if not env.get(home.variable)}
     for path in found:
@@ -111,7 +111,7 @@ def _furnish(home: Home, env: Mapping[str, str], stand_in: Path) -> None:
 
 
 def _transcripts(env: Mapping[str, str]) -> Iterator[str]:
-    """Of every agent, since the user may have shown held-out data to any of them."""
+    """Every agent's transcripts, since the user may have shown held-out data to any of them."""
     for preset in presets.every().values():
         for home in preset.home:
             for pattern in home.transcripts:

@@ -1,10 +1,11 @@
-"""Turn a preset into a job."""
+"""Build an agent's job from its preset, and clean up what the agent leaves in the worktree."""
 
 import json
 import math
 import re
 import shlex
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from fnmatch import fnmatchcase
 
 from autoresearch.config import objective
@@ -13,23 +14,24 @@ from autoresearch.proposers.agent import presets
 from autoresearch.proposers.agent.presets import Preset, When
 from autoresearch.proposers.protocol import Assignment
 from autoresearch.proposers.run_view import RunView
+from autoresearch.util import files
 
 _FILES, _BYTES = 50, 200_000  # for an agent that is handed the files to edit
 
 
-def prepare(name: str, preset: Preset, settings: objective.Program, assignment: Assignment) -> Job:
+def job(name: str, preset: Preset, settings: objective.Program, assignment: Assignment) -> Job:
     scratch, try_command = assignment.scratch, assignment.env.get("AUTORESEARCH_TRY", "")
-    holds: dict[When, bool] = {
+    applies: dict[When, bool] = {
         "always": True,
         "model": bool(settings.model),
-        "confined": assignment.sandboxed,
-        "unconfined": not assignment.sandboxed,
+        "sandboxed": assignment.sandboxed,
+        "unsandboxed": not assignment.sandboxed,
         "trying": bool(try_command),
-        "trying_unconfined": bool(try_command) and not assignment.sandboxed,
+        "trying_unsandboxed": bool(try_command) and not assignment.sandboxed,
         "proposing": not assignment.reviewing,
         "reviewing": assignment.reviewing,
     }
-    parts = [part for when, part in preset.when.items() if holds[when]]
+    parts = [part for when, part in preset.when.items() if applies[when]]
     brief = scratch / "brief.md"
     values = {
         "scratch": str(scratch),
@@ -93,3 +95,21 @@ def _small_files(run: RunView) -> Iterator[str]:
         if len(content) <= room and b"\0" not in content:
             room -= len(content)
             yield path
+
+
+def clean_up(patterns: Sequence[str], assignment: Assignment) -> None:
+    """Undo what an agent writes to a project unasked, which would get the candidate refused."""
+    run, root = assignment.run, assignment.worktree.resolve()
+    for pattern in patterns:
+        with suppress(OSError):
+            for path in list(root.glob(pattern)):
+                name = str(path.relative_to(root))
+                if path.resolve() != path or name in run.editable:  # never through a symlink
+                    continue
+                if not any(files.within(each, name) for each in run.paths):
+                    files.remove(path)
+                elif name in run.paths and path.is_file() and path.read_bytes() != run.read(name):
+                    mode = path.stat().st_mode
+                    path.unlink()  # it may be a hard link
+                    path.write_bytes(run.read(name))
+                    path.chmod(mode & 0o777)

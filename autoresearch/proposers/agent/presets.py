@@ -1,17 +1,17 @@
-"""The form of presets.toml."""
+"""The models of presets.toml, which describes each coding agent."""
 
 import tomllib
 from functools import cache
 from importlib.resources import files
 from typing import Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict
 
 from autoresearch.config.fields import nearest
 from autoresearch.errors import InputError
 
 When = Literal[
-    "always", "model", "confined", "unconfined", "trying", "trying_unconfined", "proposing", "reviewing"
+    "always", "model", "sandboxed", "unsandboxed", "trying", "trying_unsandboxed", "proposing", "reviewing"
 ]
 
 
@@ -19,96 +19,96 @@ class _Table(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
 
 
-class Part(_Table):
-    """A share of the call. launch.py lists the {names} that it may use."""
+class CallPart(_Table):
+    """What to add to the agent's call when a condition holds. launch.py lists the {names} that it may use."""
 
-    args: list[str] = Field(default_factory=list)
-    env: dict[str, str] = Field(default_factory=dict)
-    defaults: dict[str, str] = Field(default_factory=dict)  # variables for which the user's value wins
-    files: dict[str, str] = Field(default_factory=dict)  # made in the scratch folder
+    args: list[str] = []
+    env: dict[str, str] = {}
+    defaults: dict[str, str] = {}  # variables for which the user's value wins
+    files: dict[str, str] = {}  # made in the scratch folder
     note: str = ""  # added to the brief
 
 
 class Home(_Table):
-    """Where an agent keeps its state. Under the sandbox it gets a stand-in: see homes.py."""
+    """Where an agent keeps its state. Under the sandbox it gets a temporary folder: see homes.py."""
 
-    variable: str  # that moves it
+    variable: str  # the environment variable that moves it
     default: str
     inner: str = ""  # its own folder, if the variable names the one above
-    login: list[str] = Field(default_factory=list)  # files; the accounts are in the first
-    login_variable: str = ""  # that moves those alone
-    reusable: list[str] = Field(default_factory=list)  # patterns for file/key, whose token works many times
+    login: list[str] = []  # files; the accounts are in the first
+    login_variable: str = ""  # the variable that moves only the login files
+    reusable: list[str] = []  # patterns for file/key, whose token works many times
     lock: str = ""  # the folder that it makes beside its login while it renews
-    secrets: list[str] = Field(default_factory=list)  # globs: other files that can hold keys
-    settings: list[str] = Field(default_factory=list)  # globs
-    beside: list[str] = Field(default_factory=list)  # settings that lie elsewhere unless the variable is set
-    transcripts: list[str] = Field(default_factory=list)  # globs
+    secrets: list[str] = []  # globs: other files that can hold keys
+    settings: list[str] = []  # globs
+    beside: list[str] = []  # settings that lie elsewhere unless the variable is set
+    transcripts: list[str] = []  # globs
 
 
-class Output(_Table):
-    """JMESPath, over what reading.py gathers."""
+class OutputQueries(_Table):
+    """JMESPath queries over the document that output.py describes."""
 
-    files: dict[str, str] = Field(default_factory=dict)  # globs in the scratch folder
-    answered: str  # whether a model has
+    files: dict[str, str] = {}  # globs in the scratch folder
+    answered: str  # whether a model has answered
     reply: str
-    error: str  # the one that it ended on, from a place where a model's words cannot stand
+    error: str  # the error that it ended on, read from where a model's own words cannot appear
     resets_at: str = "`null`"
     input_tokens: str
     output_tokens: str
     cost: str = "`null`"
 
 
-class Source(_Table):
+class Payer(_Table):
     """One way in which an agent can be paid for."""
 
-    when: str  # a query: whether it is there
+    when: str  # a query for whether this payer is present
     pays: str  # may use {provider}, and {variable} with the place where it is set
-    variable: str = ""  # that chooses it
-    chosen: bool = False  # by the user's settings, so it is no surprise that it wins
-    login: bool = False  # one which the user would not expect a variable to override
+    variable: str = ""  # the environment variable that selects it
+    chosen: bool = False  # selected in the user's settings, so it is no surprise that it wins
+    login: bool = False  # a login, which the user would not expect a variable to override
     entry: str = ""  # its key in the login file
     cloud: str = ""  # a provider, whose variables and folders are needed if this one wins
-    credentials: list[str] = Field(default_factory=list)  # likewise
-    readable: list[str] = Field(default_factory=list)  # likewise
+    credentials: list[str] = []  # needed if this one wins
+    readable: list[str] = []  # needed if this one wins
 
 
 class Billing(_Table):
-    """accounts.py says what a query sees."""
+    """How to find out who pays. accounts.py describes the document that a query sees."""
 
-    files: dict[str, str] = Field(default_factory=dict)  # from ~/, or from a home's $VARIABLE/
-    variables: list[str] = ["env"]  # queries for where it takes them from; the later wins
-    credentials: list[str] = Field(default_factory=list)  # patterns for its own variables
+    files: dict[str, str] = {}  # from ~/, or from a home's $VARIABLE/
+    variables: list[str] = ["env"]  # queries for where the agent gets its variables; the later wins
+    credentials: list[str] = []  # patterns for its own variables
     named: str = "`null`"  # a query for the variables that the user's settings name
-    readable: list[str] = Field(default_factory=list)  # its own files, if it has no stand-in for them
-    many: bool = False  # providers, of which the model picks one
-    model: str = "`null`"  # a query for the one that it takes if none is given
-    sources: list[Source]  # the first that is there wins
+    readable: list[str] = []  # its own files, if it has no temporary folder for them
+    many: bool = False  # it serves many providers, and the model's name picks one
+    model: str = "`null`"  # a query for its default model
+    sources: list[Payer]  # the first that is present wins
 
 
 class Provider(_Table):
-    aliases: list[str] = Field(default_factory=list)  # other names before the slash
-    models: str = ""  # a regular expression for those that need none
-    keys: list[str] = Field(default_factory=list)  # variables
-    pays: str = ""  # of a cloud, which needs no key
-    credentials: list[str] = Field(default_factory=list)  # patterns for its other variables
-    readable: list[str] = Field(default_factory=list)  # paths, or $VARIABLES that name them
+    aliases: list[str] = []  # other names before the slash
+    models: str = ""  # a regular expression for the models that need no such prefix
+    keys: list[str] = []  # the variables that can hold its key
+    pays: str = ""  # set for a cloud, which needs no key
+    credentials: list[str] = []  # patterns for its other variables
+    readable: list[str] = []  # paths, or $VARIABLES that name them
 
 
 class Preset(_Table):
-    tried: str
-    install: str
-    login: str
+    tried: str  # the version that is known to work
+    install: str  # the command
+    login: str  # how to log in, as a sentence
     meters: list[Literal["tokens", "cost"]]
-    stdin: bool = True  # takes the brief
+    stdin: bool = True  # whether it takes the brief on standard input
     runs_commands: bool = True
-    needs_one_of: list[str] = Field(default_factory=list)  # $VARIABLES and files, if no model is named
-    session: list[str] = Field(default_factory=list)  # variables that tie it to a session around us
-    litter: list[str] = Field(default_factory=list)  # globs in the worktree
-    last_args: list[str] = Field(default_factory=list)  # after the user's
-    when: dict[When, Part]
-    home: list[Home] = Field(default_factory=list)
+    needs_one_of: list[str] = []  # $VARIABLES and files, if no model is named
+    session: list[str] = []  # variables that tie it to an agent session that started autoresearch
+    leftovers: list[str] = []  # globs for what it writes to the worktree unasked
+    last_args: list[str] = []  # after the user's
+    when: dict[When, CallPart]
+    home: list[Home] = []
     billing: Billing
-    output: Output
+    output: OutputQueries
 
 
 @cache

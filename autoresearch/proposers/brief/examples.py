@@ -1,9 +1,11 @@
-"""Made-up runs, to try a template on."""
+"""Made-up runs, on which a user's template is tested before a run starts."""
 
 from dataclasses import replace
 
+from autoresearch.config.evaluator import Bounds
+from autoresearch.config.guards import Guard
 from autoresearch.proposers.memory import Known, Memory, Negative
-from autoresearch.proposers.run_view import Conflict, Past, RunView
+from autoresearch.proposers.run_view import Past, PastConflict, RunView
 
 
 def runs(kind: str) -> list[RunView]:
@@ -35,9 +37,9 @@ def runs(kind: str) -> list[RunView]:
         early,
         target=1.0,
         off_limits=["b", "c.yaml#key"],
-        guards=[{"file": "c.yaml", "summary": "guard"}],
+        guards=[Guard(file="c.yaml", summary="guard", rules=[])],
         context=["a", "b"],
-        constraints={"memory": {"min": 1.0, "max": 2.0}},
+        constraints={"memory": Bounds(min=1.0, max=2.0)},
         max_edits=1,
         must_pass=["case"],
         max_regressions=1,
@@ -54,7 +56,7 @@ def runs(kind: str) -> list[RunView]:
         cases=lambda: {"case": 1.0},
         noise=lambda: 0.1,
         others=1,
-        conflicts=[Conflict(2, 1, ["a"], "rejected")],
+        conflicts=[PastConflict(2, 1, ["a"], "rejected")],
         guidance_count=1,
         guidance=lambda: ["guidance"],
         remembered=lambda: Memory(

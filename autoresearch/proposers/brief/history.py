@@ -1,28 +1,30 @@
-"""Past attempts, as a template gets them. However many there are, a bounded number is read."""
+"""The template variables about the past: this run's attempts, the logbook, and earlier runs."""
 
 from itertools import islice, zip_longest
 from typing import Any
 
 from autoresearch.proposers.brief import quoting
+from autoresearch.proposers.memory import Memory, Negative
 from autoresearch.proposers.run_view import Past, RunView
 
 _RECENT, _LINEAGE, _GROUPS, _IDEAS = 10, 12, 10, 40
-_DIGESTED = 200  # the latest attempts; of those before them the digest gives only the number
+_DIGESTED = 200  # the digest covers this many of the latest attempts, and only counts the older ones
 
 
-def of(run: RunView) -> dict[str, Any]:
-    line: list[Past] = []
+def of_run(run: RunView) -> dict[str, Any]:
+    """However many attempts there are, the texts of only a bounded number are read."""
+    lineage: list[Past] = []
     number = run.parent if run.past else 0
-    while number and len(line) < _LINEAGE:
-        line.append(run.find(number))
-        number = line[-1].parent or 0
+    while number and len(lineage) < _LINEAGE:
+        lineage.append(run.find(number))
+        number = lineage[-1].parent or 0
     candidates = run.past[max(len(run.past) - _DIGESTED, 1) :]
     older = [each for each in candidates[:-_RECENT] if each.verdict != "kept"]
     digest = _digest(run, older)
     unseen = max(len(run.past) - _DIGESTED - 1, 0)
     unseen_keeps = run.keeps - sum(each.verdict == "kept" for each in candidates) if unseen else 0
     return {
-        "lineage": [_outline(run, each, 200) for each in reversed(line)],
+        "lineage": [_outline(run, each, 200) for each in reversed(lineage)],
         "lineage_left_out": run.find(number).depth if number else 0,
         "recent": [_in_full(run, each) for each in candidates[-_RECENT:]],
         "digest": digest,
@@ -54,7 +56,7 @@ def _in_full(run: RunView, past: Past) -> dict[str, Any]:
 
 
 def _digest(run: RunView, older: list[Past]) -> list[dict[str, Any]]:
-    """The largest groups of one reason and one set of files, each with its newest ideas."""
+    """The largest groups of attempts with the same reason and files, each with its newest ideas."""
     groups: dict[tuple[str | None, ...], list[Past]] = {}
     for each in reversed(older):
         groups.setdefault((each.reason, *each.paths), []).append(each)
@@ -75,3 +77,30 @@ def _digest(run: RunView, older: list[Past]) -> list[dict[str, Any]]:
         }
         for group in largest
     ]
+
+
+def of_earlier_runs(memory: Memory) -> dict[str, Any]:
+    return {
+        "logbook": [
+            {
+                "id": each.id,
+                "count": each.count,
+                "recurred": each.recurred,
+                "signature": quoting.inline(each.signature, 200),
+                "example": quoting.inline(each.example, 200) if each.example not in each.signature else "",
+                "cases": quoting.names(each.cases, 230),
+                "failed": list(map(_negative, each.failed)),
+            }
+            for each in memory.patterns
+        ],
+        "logbook_left_out": memory.patterns_left_out,
+        "negatives": list(map(_negative, memory.negatives)),
+    }
+
+
+def _negative(attempt: Negative) -> dict[str, Any]:
+    return {
+        "verdict": attempt.verdict,
+        "reason": quoting.reason(attempt.reason),
+        "hypothesis": quoting.inline(attempt.hypothesis, 140),
+    }

@@ -8,34 +8,32 @@ from contextlib import contextmanager
 from functools import cache
 from importlib import resources
 from types import FrameType
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+import jinja2.sandbox
+from jinja2 import nodes
 
 from autoresearch.util import limits, text
 from autoresearch.util.units import show_score
 
-if TYPE_CHECKING:
-    import jinja2
-
 BUILTIN = "builtin"
 CHARACTERS = 128_000
-_LINES = 3_000_000  # of a template's code, and calls from there
+_LINES = 3_000_000  # the most lines and calls that a user's template may execute
 _CUT = "\n[The brief was cut here.]\n"
 
 
-class Broken(Exception):
-    """A user's template. The message gives the file, the line and the cause."""
+class BrokenTemplate(Exception):
+    """A user's template failed. The message gives the file, the line and the cause."""
 
 
 def render(name: str, values: dict[str, Any]) -> str:
-    return _page(_ours().get_template(name), values)
+    return _page(_built_in().get_template(name), values)
 
 
-def render_users(
+def render_custom(
     path: str, read: Callable[[str], bytes], values: dict[str, Any], strict: bool = False
 ) -> str:
-    """`read` gives the template's files. With `strict`, what is surely a slip is an error too."""
-    import jinja2
-
+    """Render a user's template, whose files `read` returns. With `strict`, an unknown block is an error too."""
     sources: dict[str, str] = {}
 
     def load(name: str) -> str | None:
@@ -65,13 +63,13 @@ def render_users(
             place, cause = f"{error.name or path}, line {error.lineno}", error.message or ""
         elif isinstance(error, jinja2.TemplateNotFound):
             cause = f"the start commit has no file {error.name}"
-        raise Broken(text.one_line(f"{place}: {cause or type(error).__name__}", 500)) from None
+        raise BrokenTemplate(text.one_line(f"{place}: {cause or type(error).__name__}", 500)) from None
     return page
 
 
 @contextmanager
 def _bounded(names: Container[str]) -> Iterator[None]:
-    """Ends a loop that prints nothing. It runs in the controller, and a proposer may have written it."""
+    """Stops an endless loop that prints nothing. A proposer may have written it, and it runs in the controller."""
     left = _LINES
 
     def count(frame: FrameType, *_: object) -> Any:
@@ -97,23 +95,21 @@ def _multiply(left: Any, right: Any) -> Any:
 
 
 def _power(base: Any, exponent: Any) -> Any:
-    math.pow(base, exponent)  # which overflows at once
+    math.pow(base, exponent)  # raises at once if the result would be huge
     return base**exponent
 
 
-def _check_blocks(environment: "jinja2.Environment", path: str, source: str) -> None:
-    """Jinja2 ignores a block whose name is misspelt."""
-    from jinja2 import TemplateSyntaxError, nodes
-
-    body, known = environment.parse(source).body, list(_ours().get_template(BUILTIN).blocks)
+def _check_blocks(environment: jinja2.Environment, path: str, source: str) -> None:
+    """Raise for a block whose name is misspelt, which Jinja2 would ignore."""
+    body, known = environment.parse(source).body, list(_built_in().get_template(BUILTIN).blocks)
     if any(isinstance(each, nodes.Extends) and each.template == nodes.Const(BUILTIN) for each in body):
         for each in body:
             if isinstance(each, nodes.Block) and each.name not in known:
                 cause = f"there is no block {each.name!r}; the blocks are {', '.join(known)}"
-                raise TemplateSyntaxError(cause, each.lineno, path)
+                raise jinja2.TemplateSyntaxError(cause, each.lineno, path)
 
 
-def _page(template: "jinja2.Template", values: dict[str, Any]) -> str:
+def _page(template: jinja2.Template, values: dict[str, Any]) -> str:
     parts, size = [], 0
     for part in template.generate(values):
         parts.append(part[: CHARACTERS + 1])
@@ -129,13 +125,11 @@ def _source(name: str) -> str:
 
 
 @cache
-def _ours() -> "jinja2.Environment":
+def _built_in() -> jinja2.Environment:
     return _environment(_source)
 
 
-def _environment(load: Callable[[str], str | None]) -> "jinja2.Environment":
-    import jinja2.sandbox
-
+def _environment(load: Callable[[str], str | None]) -> jinja2.Environment:
     def named(name: str) -> tuple[str, str, None] | None:
         """With a file name, a traceback shows the template's own lines."""
         source = load(name)
@@ -148,7 +142,9 @@ def _environment(load: Callable[[str], str | None]) -> "jinja2.Environment":
         lstrip_blocks=True,
         keep_trailing_newline=True,
     )
-    environment.intercepted_binops = frozenset({"*", "**"})  # each is one line, however long it takes
+    environment.intercepted_binops = frozenset(
+        {"*", "**"}
+    )  # `_bounded` counts each as one line, however slow
     environment.binop_table |= {"*": _multiply, "**": _power}
     environment.filters |= {"score": show_score, "counted": text.counted}
     return environment

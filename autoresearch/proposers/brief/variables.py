@@ -1,34 +1,34 @@
-"""What a template gets: plain data, already bounded, and quoted unless the user wrote it."""
+"""The variables that a template gets. They are bounded in size, and quoted unless the user wrote them."""
 
 import heapq
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import lru_cache
 from itertools import islice
 from typing import Any
 
 from autoresearch.config import keypaths
-from autoresearch.proposers.brief import history, quoting, remembered
+from autoresearch.proposers.brief import history, quoting
 from autoresearch.proposers.memory import Memory
-from autoresearch.proposers.run_view import RunView
+from autoresearch.proposers.run_view import PastConflict, RunView
 from autoresearch.rules.keys import guards
 from autoresearch.util import limits, text
 from autoresearch.util.globs import Globs
 
 _GOAL, _CONTEXT, _GUIDANCE, _FEEDBACK, _NAMES = 12_000, 32_000, 12_000, 4_000, 1_500  # characters
-_SKILLS = 16_000  # of the context's room
+_SKILLS = 16_000  # taken from _CONTEXT
 _CONTEXT_FILES, _CONTEXT_READ = 100, 4 * limits.MIB
 _PLATEAU = 5
 
 
-def aim(run: RunView) -> dict[str, Any]:
+def of_goal(run: RunView) -> dict[str, Any]:
+    """The variables that the review brief shares."""
     return {
         "goal": quoting.prose(run.goal.strip(), _GOAL),
         "metric": quoting.name(run.metric),
         "direction": run.direction,
         "target": run.target,
         "constraints": [
-            {"name": quoting.name(name, 60), "min": bounds["min"], "max": bounds["max"]}
+            {"name": quoting.name(name, 60), "min": bounds.min, "max": bounds.max}
             for name, bounds in sorted(run.constraints.items())[:20]
         ],
         "must_pass": quoting.names(run.must_pass, 1000),
@@ -41,17 +41,14 @@ def aim(run: RunView) -> dict[str, Any]:
 def of(run: RunView) -> dict[str, Any]:
     noise, best = run.noise(), run.parent if run.best is None else run.best
     scores = {number: run.find(number).score for number in (0, run.parent, best)}
-    broken = scores[run.parent] is None
-    repair = (
-        {
+    repair = None
+    if scores[run.parent] is None:
+        repair = {
             "hypothesis": quoting.inline(run.text(run.parent, "hypothesis"), 400),
             "detail": quoting.block(run.text(run.parent, "detail"), 2400),
         }
-        if broken
-        else None
-    )
     if not run.capabilities.reads_brief:
-        # It reads no brief, and makes thousands of attempts, so its own is made without a read.
+        # Such a proposer makes thousands of attempts, so its brief is built without reading from disk.
         run = replace(
             run, context=[], skills=tuple, past=[], text=lambda *_: "", cases=dict, remembered=Memory
         )
@@ -63,8 +60,9 @@ def of(run: RunView) -> dict[str, Any]:
         (quoting.prose(text.decode(each), _SKILLS - 2) for each in run.skills()), _SKILLS
     )
     return {
-        **aim(run),
+        **of_goal(run),
         "kind": run.kind,
+        "proposer_can": run.capabilities,
         "mutable": quoting.names(run.mutable, _NAMES),
         "protected": quoting.names(run.off_limits, _NAMES),
         "max_edits": run.max_edits,
@@ -80,26 +78,19 @@ def of(run: RunView) -> dict[str, Any]:
         "parent_score": scores[run.parent],
         "repair": repair,
         "others": run.others,
-        "conflicts": [
-            vars(each)
-            | {
-                "paths": quoting.names(each.paths, 230),
-                "hypothesis": quoting.inline(run.text(each.attempt, "hypothesis"), 200),
-            }
-            for each in run.conflicts
-        ],
+        "conflicts": [_conflict(run, each) for each in run.conflicts],
         "baseline": scores[0],
         "noise": noise,
         "metrics": [_figure(*each) for each in islice(run.metrics.items(), 10)],
         "feedback": quoting.block(run.text(run.parent, "feedback"), _FEEDBACK),
         "case_count": len(cases),
         "worst_cases": [_figure(*each) for each in worst(10, cases.items(), key=lambda case: case[1])],
-        **remembered.of(run.remembered()),
-        **history.of(run),
+        **history.of_earlier_runs(run.remembered()),
+        **history.of_run(run),
         "guidance": newest[::-1],
         "guidance_left_out": run.guidance_count - len(newest),
         "since_keep": run.since_keep,
-        # In time for a new kind of idea to be tried before `plateau` ends the run.
+        # Early enough to try a new kind of idea before `plateau` ends the run.
         "plateau": run.since_keep >= min(_PLATEAU, ((run.plateau or 2 * _PLATEAU) + 1) // 2),
         "tries": run.tries,
         "try_command": quoting.block(run.try_command, 4200),
@@ -108,43 +99,42 @@ def of(run: RunView) -> dict[str, Any]:
 
 def _guards(run: RunView) -> Iterator[str]:
     for guard in run.guards:
-        if guard["summary"]:
-            yield f"In {quoting.name(guard['file'])}: {guard['summary']}"
+        if guard.summary:
+            yield f"In {quoting.name(guard.file)}: {guard.summary}"
             continue
-        for rule in guard["rules"]:
-            yield f"{quoting.name(guard['file'] + '#' + rule['key'])} {guards.demand(rule)}."
+        for rule in guard.rules:
+            yield f"{quoting.name(f'{guard.file}#{rule.key}')} {guards.demand(rule.model_dump())}."
+
+
+def _conflict(run: RunView, conflict: PastConflict) -> dict[str, Any]:
+    hypothesis = quoting.inline(run.text(conflict.attempt, "hypothesis"), 200)
+    return vars(conflict) | {"paths": quoting.names(conflict.paths, 230), "hypothesis": hypothesis}
 
 
 def _figure(name: str, value: float) -> dict[str, Any]:
     return {"name": quoting.name(name, 100), "value": value}
 
 
-@lru_cache(2)
-def _matching(patterns: tuple[str, ...], paths: tuple[str, ...]) -> list[str]:
-    """Few attempts add or remove a file."""
-    return Globs(patterns).among(paths)
-
-
 def _context(run: RunView, room: int) -> dict[str, Any]:
-    """Files that cannot change are served first, so that their part of the brief never does."""
-    paths = _matching(tuple(run.context), tuple(run.paths)) if run.context else []
-    editable = set(run.editable) if paths else set()
+    """Files that cannot be edited get the room first, so that their part of the brief never changes."""
+    paths = Globs(run.context).among(run.paths) if run.context else []
+    editable = set(run.editable)
     if run.capabilities.sees_editable_files:
         paths = [path for path in paths if path not in editable]
-    found, unread = {}, _CONTEXT_READ
-    for key, changes in (("context", False), ("editable_context", True)):
-        quoted, named = [], []
-        for index, path in enumerate(each for each in paths if (each in editable) == changes):
-            wanted = index < _CONTEXT_FILES and unread > 0 and run.size(path) <= 4 * room
+    found, bytes_left = {}, _CONTEXT_READ
+    for key, can_edit in (("context", False), ("editable_context", True)):
+        quoted, left_out = [], []
+        for index, path in enumerate(each for each in paths if (each in editable) == can_edit):
+            wanted = index < _CONTEXT_FILES and bytes_left > 0 and run.size(path) <= 4 * room
             data = run.read(path) if wanted else None
-            unread -= len(data or b"")
+            bytes_left -= len(data or b"")
             source = text.decode(data) if data is not None and len(data) <= 4 * room else "\0"
             file = {"path": quoting.name(path), "content": quoting.fenced(text.printable(text.plain(source)))}
             size = len(file["path"]) + len(file["content"]) + 5
             if "\0" in source or size > room:
-                named.append(path)
+                left_out.append(path)
             else:
                 quoted.append(file)
                 room -= size
-        found[key] = {"files": quoted, "left_out": quoting.names(named, _NAMES)}
+        found[key] = {"files": quoted, "left_out": quoting.names(left_out, _NAMES)}
     return found

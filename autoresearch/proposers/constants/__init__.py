@@ -1,20 +1,20 @@
 """Read or change one constant in a Python, YAML, JSON or TOML file, and keep every other byte."""
 
 import difflib
-import importlib
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import PurePath
-from typing import Protocol, cast
+from types import ModuleType
 
 from autoresearch.config.keypaths import dotted
+from autoresearch.proposers.constants import json, python, toml, yaml
 from autoresearch.proposers.constants.binding import Binding, Obstacle, Value, line_at
-from autoresearch.util.text import decode, listing, one_line, printable, sniff
+from autoresearch.util.text import listing, one_line, printable, sniff
 
 __all__ = ["ConstantError", "Value", "read", "write"]
 
-_LANGUAGES = {".py": "python", ".yaml": "yaml", ".yml": "yaml", ".json": "json", ".toml": "toml"}
+_LANGUAGES = {".py": python, ".yaml": yaml, ".yml": yaml, ".json": json, ".toml": toml}
 _CODING_COOKIE = re.compile(
     rb"(?:[ \t\f]*(?:#[^\r\n]*)?(?:\r\n?|\n))??[ \t\f]*#[^\r\n]*?coding[:=][ \t]*([-\w.]+)"
 )
@@ -24,16 +24,9 @@ class ConstantError(ValueError):
     """The message names the file, the key, the cause and the next step."""
 
 
-class _Language(Protocol):
-    def bindings(self, text: str) -> Iterable[Binding]: ...
-
-    def spell(self, value: Value, old: str) -> str: ...
-
-
 def read(name: str, data: bytes, key: str) -> Value | None:
     with _explained(name, key):
-        language = _language(name)
-        return _find(language, _decode(name, data)[2], key).value
+        return _find(_language(name), _decode(name, data)[2], key).value
 
 
 def write(name: str, data: bytes, key: str, value: Value) -> bytes:
@@ -44,7 +37,7 @@ def write(name: str, data: bytes, key: str, value: Value) -> bytes:
         value = _builtin(value)
         if repr(binding.value) == repr(value):  # Unlike ==, this tells 1 from 1.0 and True, and matches nan.
             return data
-        spelling = language.spell(value, text[binding.start : binding.end])
+        spelling: str = language.spell(value, text[binding.start : binding.end])
         start, end = (
             len(mark) + len(text[:offset].encode(encoding, "surrogateescape"))
             for offset in (binding.start, binding.end)
@@ -61,6 +54,7 @@ def write(name: str, data: bytes, key: str, value: Value) -> bytes:
 
 @contextmanager
 def _explained(name: str, key: str) -> Iterator[None]:
+    """Turn any failure into a ConstantError."""
     try:
         yield
     except Exception as error:  # On odd input, parsers raise more than the errors that they document.
@@ -73,37 +67,32 @@ def _explained(name: str, key: str) -> Iterator[None]:
         raise ConstantError(printable(f"Cannot use `{key}` in {name}: {cause}")) from error
 
 
-def _language(name: str) -> _Language:
-    module = _LANGUAGES.get(PurePath(name).suffix.lower())
-    if module is None:
-        raise Obstacle(
-            f"this kind of file is not supported. Move the constant to one of: {listing(_LANGUAGES)}."
-        )
-    return cast(_Language, importlib.import_module(f"{__name__}.{module}"))
+def _language(name: str) -> ModuleType:
+    """A module with the functions `bindings(text)` and `spell(value, old)`."""
+    if language := _LANGUAGES.get(PurePath(name).suffix.lower()):
+        return language
+    raise Obstacle(f"this kind of file is not supported. Move the constant to one of: {listing(_LANGUAGES)}.")
 
 
 def _decode(name: str, data: bytes) -> tuple[bytes, str, str]:
     """Return the byte order mark, the encoding, and text in which stray bytes keep their place."""
     mark, encoding = sniff(data)
     body = data[len(mark) :]
-    if not mark and encoding == "utf-8":
-        if name.lower().endswith(".py") and (cookie := _CODING_COOKIE.match(body)):
-            # Python ignores a suffix on these names, as in utf-8-unix or utf-8-sig.
-            encoding = re.sub(r"(?i)^(utf.8|latin.1|iso.8859.1)[-_].*", r"\1", cookie[1].decode())
-        elif decode(body) != body.decode(encoding, "replace"):
-            encoding = "cp1252"
+    if not mark and name.lower().endswith(".py") and (cookie := _CODING_COOKIE.match(body)):
+        # Python ignores a suffix on these names, as in utf-8-unix or utf-8-sig.
+        encoding = re.sub(r"(?i)^(utf.8|latin.1|iso.8859.1)[-_].*", r"\1", cookie[1].decode())
     return mark, encoding, body.decode(encoding, "surrogateescape")
 
 
 def _builtin(value: Value) -> Value:
-    """Subclasses, such as NumPy's floats, have a repr that is no literal."""
+    """Convert a subclass, such as a NumPy float, whose repr is not a literal."""
     for kind in (bool, int, float, str):
         if isinstance(value, kind):
             return kind(value)
     raise Obstacle(f"a {type(value).__name__} cannot be written. Use a number, a string or a boolean.")
 
 
-def _find(language: _Language, text: str, key: str) -> Binding:
+def _find(language: ModuleType, text: str, key: str) -> Binding:
     places: dict[str, list[Binding]] = {}
     for binding in language.bindings(re.sub("[\ud800-\udfff]", "\ufffd", text)):
         if binding.path:

@@ -1,4 +1,4 @@
-"""What each language reports about a file, and the spelling that they share."""
+"""What the module of each language reports about a file, and helpers that they share."""
 
 from dataclasses import dataclass
 
@@ -15,17 +15,17 @@ class Binding:
     start: int
     end: int = 0
     value: Value | None = None
-    group: bool = False
-    # Completes "line 3 ...", and holds for the keys below this one too.
+    group: bool = False  # it holds other keys, and not a single value
+    # Why it cannot be edited, nor any key below it. Completes the sentence "The key on line 3 ...".
     obstacle: str = ""
 
 
 class Obstacle(Exception):
-    """A cause and a next step, still without the file and the key."""
+    """Why a constant cannot be used, and what to do. The caller adds the file and the key."""
 
 
 def syntax_error(line: int, cause: object) -> Obstacle:
-    return Obstacle(f"line {line} has a syntax error ({cause}). Mend that line.")
+    return Obstacle(f"line {line} has a syntax error ({cause}). Fix that line.")
 
 
 def quoted(text: str, old: str) -> str:

@@ -36,7 +36,7 @@ def bindings(text: str) -> Iterator[Binding]:
             module = ast.parse(text)
     except SyntaxError as error:
         raise syntax_error(error.lineno or 1, error.msg) from error
-    walker = _Walker(text)
+    walker = _AstWalker(text)
     yield from walker.scope(module, ())
     for function in ast.walk(module):
         if isinstance(function, ast.FunctionDef | ast.AsyncFunctionDef):
@@ -55,7 +55,7 @@ def spell(value: Value, old: str) -> str:
     return quoted(value, old) if isinstance(value, str) else repr(value)
 
 
-class _Walker:
+class _AstWalker:
     def __init__(self, text: str) -> None:
         # str.splitlines also breaks at form feeds and the like, which Python's parser does not.
         self.lines = re.split(r"(?<=\n)|(?<=\r)(?!\n)", text)

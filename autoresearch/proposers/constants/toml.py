@@ -15,11 +15,11 @@ from autoresearch.proposers.constants.binding import Binding, Obstacle, Value, l
 
 
 class _Locator(Parser):
-    """tomlkit keeps no positions, so each value is swapped for a ticket that leads to its binding."""
+    """tomlkit keeps no positions, so each value is replaced by a placeholder that leads to its binding."""
 
     def __init__(self, text: str) -> None:
         super().__init__(text)
-        self.tickets: dict[str, Binding] = {}
+        self.placeholders: dict[str, Binding] = {}
 
     def _parse_value(self) -> Item:
         start = self._idx
@@ -31,7 +31,7 @@ class _Locator(Parser):
             binding = Binding((), start, self._idx, value)
         else:
             binding = Binding((), start, obstacle="is a date or a time. Put it in quotes.")
-        self.tickets[f"@{start}"] = binding
+        self.placeholders[f"@{start}"] = binding
         return tomlkit.string(f"@{start}")
 
 
@@ -41,7 +41,7 @@ def bindings(text: str) -> Iterator[Binding]:
         document = parser.parse().unwrap()
     except TOMLKitError as error:
         raise _explain(text, error) from error
-    return _walk(document, (), parser.tickets)
+    return _walk(document, (), parser.placeholders)
 
 
 def spell(value: Value, old: str) -> str:
@@ -59,10 +59,10 @@ def _explain(text: str, error: Exception) -> Obstacle:
     return syntax_error(int(line[0]) if line else line_at(text, len(text.rstrip())), cause)
 
 
-def _walk(node: Any, path: tuple[str, ...], tickets: dict[str, Binding]) -> Iterator[Binding]:
+def _walk(node: Any, path: tuple[str, ...], placeholders: dict[str, Binding]) -> Iterator[Binding]:
     if not isinstance(node, dict | list):
-        yield replace(tickets[node], path=path)
+        yield replace(placeholders[node], path=path)
         return
     yield Binding(path, 0, group=True)
     for name, child in node.items() if isinstance(node, dict) else enumerate(node):
-        yield from _walk(child, (*path, str(name)), tickets)
+        yield from _walk(child, (*path, str(name)), placeholders)

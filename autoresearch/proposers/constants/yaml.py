@@ -19,7 +19,7 @@ _WORDS: dict[str, bool | None] = {
 _INT = re.compile(r"[-+]?(0|[1-9][0-9_]*|0x_*[0-9a-fA-F][0-9a-fA-F_]*|0b_*[01][01_]*)")
 _FLOAT = re.compile(r"[-+]?([0-9][0-9_]*(\.[0-9_]*)?|\.[0-9][0-9_]*)([eE][-+]?[0-9]+)?")
 _NOT_FINITE = re.compile(r"[-+]?\.(inf|Inf|INF)|\.(nan|NaN|NAN)")
-# Octal numbers, base 60 and dates.
+# Loaders disagree on octal numbers, base 60 and dates.
 _DISPUTED = re.compile(
     r"[-+]?(0o?[0-9_]+|[1-9][0-9_]*(:[0-5]?[0-9])+(\.[0-9_]*)?)|\d{4}-\d\d-\d\d([Tt ]\d+:.*)?"
 )
@@ -31,7 +31,7 @@ _STANDARD_TAG = "tag:yaml.org,2002:"
 def bindings(text: str) -> Iterator[Binding]:
     # Events, unlike nodes, still tell an alias from its anchor.
     stream = YAML(typ="safe", pure=True).parse(text)
-    walker = _Walker(text, stream)
+    walker = _EventWalker(text, stream)
     try:
         for event in stream:
             if isinstance(event, events.NodeEvent):
@@ -57,7 +57,7 @@ def spell(value: Value, old: str) -> str:
     return spelling if old else f" {spelling}"
 
 
-class _Walker:
+class _EventWalker:
     def __init__(self, text: str, stream: Iterator[Any]) -> None:
         self.text = text
         self.stream = stream

@@ -3,41 +3,40 @@
 import difflib
 from collections.abc import Callable
 
-from autoresearch.proposers.llm.markup import DIVIDER, fenced
-from autoresearch.proposers.llm.problems import Unusable
+from autoresearch.proposers.llm.parser import DIVIDER, UnusableReply, fenced
 from autoresearch.util.text import listing
 
 _STRICTEST_FIRST: tuple[Callable[[str], str], ...] = (str, str.rstrip, str.strip)
 _QUOTED = 12
 
 
-def swap(path: str, text: str, splits: list[tuple[list[str], list[str]]]) -> str:
-    """Of the ways to split a block, the one that quotes most of the file is meant."""
+def replace(path: str, text: str, splits: list[tuple[list[str], list[str]]]) -> str:
+    """Apply one block. If it can be split in several ways, the longest search text that matches is used."""
     for search, replacement in reversed(splits):
         if len(splits) == 2 and replacement and DIVIDER.match(replacement[-1]):
             replacement = replacement[:-1]  # a second divider, written before the closing marker
-        if (changed := _replace(path, text, search, replacement)) is not None:
+        if (changed := _replace_lines(path, text, search, replacement)) is not None:
             return changed
     search = splits[0][0]
     message = f"These lines to search for are not in {path}:\n{_quote(search)}"
     if near := _nearest(text.split("\n"), search):
         message += f"\nThe most similar lines that it has are:\n{_quote(near)}"
-    raise Unusable(message)
+    raise UnusableReply(message)
 
 
-def holds(text: str, search: list[str]) -> bool:
+def contains(text: str, search: list[str]) -> bool:
     wanted = "\n".join(filter(None, map(str.strip, search)))
     return bool(wanted) and wanted in "\n".join(filter(None, map(str.strip, text.split("\n"))))
 
 
-def _replace(path: str, text: str, search: list[str], replacement: list[str]) -> str | None:
+def _replace_lines(path: str, text: str, search: list[str], replacement: list[str]) -> str | None:
     lines = text.split("\n")
     if not any(map(str.strip, search)):
         return None
     for same in _STRICTEST_FIRST:
         if same is str.strip:
             search, replacement = _trimmed(search, replacement)
-        # The loosest reading overlooks blank lines too.
+        # The loosest comparison ignores blank lines too.
         places = [n for n, line in enumerate(lines) if same is not str.strip or line.strip()]
         have = [same(lines[n]) for n in places]
         want = [same(line) for line in search if same is not str.strip or line.strip()]
@@ -53,7 +52,7 @@ def _replace(path: str, text: str, search: list[str], replacement: list[str]) ->
 
 
 def _replace_within_lines(path: str, text: str, search: list[str], replacement: list[str]) -> str | None:
-    """Never a part of a word or a number: `n = 1` is not in `n = 10` or `n = 1.5`."""
+    """Never matches a part of a word or a number: `n = 1` is not in `n = 10` or `n = 1.5`."""
     old, starts = "\n".join(search).strip(), []
     at = text.find(old)
     while at >= 0:
@@ -96,7 +95,7 @@ def _reindented(path: str, found: list[str], search: list[str], replacement: lis
     levels = dict(zip(quoted, real, strict=True))
     if [levels[each] for each in quoted] != real:  # it flattened the lines
         if new != quoted:
-            raise Unusable(
+            raise UnusableReply(
                 f"Copy these lines with the indentation that they have in {path}:\n{_quote(found)}"
             )
         indents = iter(real)
@@ -108,12 +107,12 @@ def _reindented(path: str, found: list[str], search: list[str], replacement: lis
     else:
         scale = 0.25 if blank == "\t" and "\t" not in "".join(new) else 1
 
-    def mend(indent: str) -> str:
+    def corrected(indent: str) -> str:
         near = min(levels, key=lambda each: abs(len(each) - len(indent)))
         width = len(levels[near]) + round((len(indent) - len(near)) * scale)
         return levels.get(indent, blank * width)
 
-    return [mend(_indent(line)) + line.lstrip() if line.strip() else "" for line in replacement]
+    return [corrected(_indent(line)) + line.lstrip() if line.strip() else "" for line in replacement]
 
 
 def _nearest(lines: list[str], search: list[str]) -> list[str]:
@@ -124,9 +123,9 @@ def _nearest(lines: list[str], search: list[str]) -> list[str]:
     return lines[start : start + len(search)]
 
 
-def _ambiguous(path: str, search: list[str], starts: list[int]) -> Unusable:
+def _ambiguous(path: str, search: list[str], starts: list[int]) -> UnusableReply:
     where = listing(str(start + 1) for start in starts)
-    return Unusable(
+    return UnusableReply(
         f"These lines to search for occur more than once in {path}, at lines {where}. "
         f"Quote enough of the lines around them to single out one place:\n{_quote(search)}"
     )

@@ -1,16 +1,15 @@
-"""What the model is told, with the parts that change least first, since providers cache by prefix."""
+"""The prompt. The parts that change least come first, since providers cache by prefix."""
 
 from collections.abc import Mapping
 
-from autoresearch.proposers.llm.blocks import Swap, Whole
-from autoresearch.proposers.llm.markup import fenced
-from autoresearch.proposers.llm.sources import Source
+from autoresearch.proposers.llm.files import TextFile
+from autoresearch.proposers.llm.parser import Replacement, WholeFile, fenced
 from autoresearch.proposers.protocol import Assignment
 from autoresearch.util.text import listing, printable
 
 _FORMAT = """\
 You improve a project by editing its files. The files that you may edit come first below, and then your brief. \
-You have no tools and cannot run or open anything: your reply is the whole of your work.
+You have no tools and cannot run or open anything: your reply is all that you can do.
 
 # How to reply
 
@@ -35,7 +34,7 @@ path/to/file
 every line of the file
 ```
 
-Never stand in for lines with a remark such as "rest unchanged". If one edit fails, none is applied."""
+Never replace lines with a remark such as "rest unchanged". If one edit fails, none is applied."""
 _CLOSING = "Now reply with `Hypothesis:`, `Prediction:` and the edits, each under the path of its file."
 _ECHOED = 2000
 
@@ -47,8 +46,8 @@ VERDICT_AGAIN = (
 )
 
 
-def opening(assignment: Assignment, shown: Mapping[str, Source]) -> str:
-    """The files precede the brief: they change with a keep, and it changes with every attempt."""
+def opening(assignment: Assignment, shown: Mapping[str, TextFile]) -> str:
+    """The first message. The files change only with a keep, so they come before the brief."""
     run = assignment.run
     changed = {path: past.number for past in run.past if past.verdict == "kept" for path in past.paths}
     order = sorted(shown, key=lambda path: (changed.get(path, 0), path))
@@ -58,14 +57,14 @@ def opening(assignment: Assignment, shown: Mapping[str, Source]) -> str:
     return "\n\n".join([*parts, assignment.brief.strip(), _CLOSING])
 
 
-def is_example(edit: Swap | Whole) -> bool:
+def is_example(edit: Replacement | WholeFile) -> bool:
     """Small models recite their instructions, and the example must not then replace a file."""
-    lines = edit.content.splitlines() if isinstance(edit, Whole) else edit.splits[0][0]
+    lines = edit.content.splitlines() if isinstance(edit, WholeFile) else edit.splits[0][0]
     return lines in (["every line of the file"], ["lines copied exactly from the file"])
 
 
 def echo(reply: str, cut_off: bool) -> str:
-    """A reply that ran out of room would leave none for the next. Some servers refuse an empty message."""
+    """The model's reply as it is sent back: short if it filled the context, and never empty, which servers refuse."""
     if cut_off and len(reply) > _ECHOED:
         return reply[:_ECHOED] + "\n[cut off]"
     return reply.strip() or "[no reply]"

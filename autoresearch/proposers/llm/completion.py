@@ -1,15 +1,16 @@
-"""Read a completion, in any of the shapes that servers give it."""
+"""Read a chat completion, in any of the shapes that servers give it."""
 
 import json
 import re
 from dataclasses import dataclass
 from typing import Any
 
-from autoresearch.proposers.llm import markup
+from autoresearch.proposers.llm import parser
 
 _TAGS = "think|thinking|thought|reasoning|seed:think"
 _OPENING = re.compile(rf"\s*(?:<({_TAGS})>|\[(THINK)\])", re.I)
 _CLOSING = re.compile(rf"(?<![`'\"])(?:</(?:{_TAGS})>|\[/THINK\]|<\|channel\|>final<\|message\|>)", re.I)
+_BROKE_OFF = {"message": "The reply broke off.", "code": 502}
 
 
 @dataclass(frozen=True)
@@ -25,18 +26,16 @@ class Answer:
 
 
 def document(body: str) -> Any:
-    """None if it is not JSON. A stream of events is folded into the completion that it spells."""
+    """The parsed body, or None if it is not JSON. A stream of events is joined into one completion."""
     if re.match(r"\s*(data:|event:|:)", body):
-        return _fold(body)
+        return _join_stream(body)
     found = _json(body)
     return found[0] if isinstance(found, list) and found else found
 
 
 def error_in(completion: dict[str, Any]) -> Any:
     choice = _choice(completion)
-    failed = (
-        {"message": "The reply broke off.", "code": 502} if choice.get("finish_reason") == "error" else None
-    )
+    failed = _BROKE_OFF if choice.get("finish_reason") == "error" else None
     return completion.get("error") or choice.get("error") or failed
 
 
@@ -66,7 +65,7 @@ def usage(completion: dict[str, Any]) -> dict[str, float]:
 
 
 def without_reasoning(reply: str) -> str:
-    """A tag inside code stays, since the files may themselves be about such tags."""
+    """Remove <think> blocks and the like. A tag inside code stays, since a file may itself contain one."""
     lines = reply.split("\n")
     kept: list[str] = []
     fence, in_block, thinking = "", False, False
@@ -80,23 +79,23 @@ def without_reasoning(reply: str) -> str:
             line, thinking = line[closing.end() :].lstrip(), False
         if thinking:
             continue
-        if markup.SEARCH.match(line) or markup.REPLACE.match(line):
-            in_block = bool(markup.SEARCH.match(line))
-        elif not in_block and (found := markup.FENCE.match(line)):
-            fence = ("" if markup.closes(line, fence) else fence) if fence else found["fence"]
+        if parser.SEARCH.match(line) or parser.REPLACE.match(line):
+            in_block = bool(parser.SEARCH.match(line))
+        elif not in_block and (found := parser.FENCE.match(line)):
+            fence = ("" if parser.closes(line, fence) else fence) if fence else found["fence"]
         kept.append(line)
     return "\n".join(kept)
 
 
 def _abandoned(rest: list[str], fence: str, in_block: bool) -> bool:
-    """Reasoning may start a block or a fence, and drop it."""
+    """Whether the open block or fence is never closed, as happens in reasoning."""
     if in_block:
-        marks = (line for line in rest if markup.SEARCH.match(line) or markup.REPLACE.match(line))
-        return not markup.REPLACE.match(next(marks, ""))
+        marks = (line for line in rest if parser.SEARCH.match(line) or parser.REPLACE.match(line))
+        return not parser.REPLACE.match(next(marks, ""))
     return sum(line.lstrip().startswith(fence) for line in rest) % 2 == 0
 
 
-def _fold(stream: str) -> dict[str, Any]:
+def _join_stream(stream: str) -> dict[str, Any]:
     events = [line[5:].strip() for line in stream.split("\n") if line.startswith("data:")]
     chunks = [_table(_json(event)) for event in events]
     deltas = [_table(_choice(chunk).get("delta")) for chunk in chunks]

@@ -1,4 +1,4 @@
-"""The files that the model is shown: plain text to it, and their own bytes on disk."""
+"""The files that the model is shown. It sees plain text, and each file keeps its encoding and line ends."""
 
 import difflib
 import os
@@ -16,13 +16,13 @@ _GROWTH = 2  # kept attempts may add this much, and still be shown whole
 
 
 @dataclass(frozen=True)
-class Source:
+class TextFile:
     saved: str = ""  # with its own line ends
     mark: bytes = b""
     encoding: str = "utf-8"
 
     @classmethod
-    def of(cls, data: bytes) -> "Source | None":
+    def of(cls, data: bytes) -> "TextFile | None":
         """None if it is not text."""
         mark, encoding = text.sniff(data)
         # Latin-1 gives every byte back, whatever the code page was.
@@ -39,7 +39,7 @@ class Source:
         return self.saved.replace("\r\n", "\n")
 
     def encode(self, new: str) -> bytes:
-        """Lines that did not change keep their ends, and the others get the commonest."""
+        """Lines that did not change keep their ends, and the others get the most common one."""
         windows, ends = self.saved.count("\r\n"), self.saved.count("\n")
         *lines, last = new.split("\n")
         if 2 * windows > ends:
@@ -53,9 +53,10 @@ class Source:
 
 
 def check(editable: Sequence[str], read: Callable[[str], bytes]) -> None:
+    """Raise InputError if the editable files are too many or too large to send."""
     sizes: dict[str, int] = {}
     for path in editable:
-        if source := Source.of(read(path)):
+        if source := TextFile.of(read(path)):
             sizes[path] = len(source.text)
         if len(sizes) > FILES or sum(sizes.values()) > CHARACTERS:
             largest = max(sizes, key=sizes.__getitem__)
@@ -70,22 +71,22 @@ def check(editable: Sequence[str], read: Callable[[str], bytes]) -> None:
             )
 
 
-def gather(worktree: Path, editable: Sequence[str]) -> dict[str, Source]:
-    """Those that are text, and fit."""
-    shown: dict[str, Source] = {}
+def gather(worktree: Path, editable: Sequence[str]) -> dict[str, TextFile]:
+    """The editable files that are text, and fit in the prompt."""
+    shown: dict[str, TextFile] = {}
     room = CHARACTERS * _GROWTH
     for path in editable:
         if len(shown) >= FILES * _GROWTH or through_symlink(worktree, path) or not path.isprintable():
             continue
         status = os.lstat(worktree / path)
         if stat.S_ISREG(status.st_mode) and status.st_size <= 4 * room:
-            source = Source.of((worktree / path).read_bytes())
+            source = TextFile.of((worktree / path).read_bytes())
             if source and len(source.text) <= room:
                 shown[path], room = source, room - len(source.text)
     return shown
 
 
 def through_symlink(worktree: Path, path: str) -> bool:
-    """A `link` is a symlink too."""
+    """Whether any part of the path is a symlink, as the evaluator's `link` folders are."""
     parts = path.split("/")
     return any(os.path.islink(worktree.joinpath(*parts[:end])) for end in range(1, len(parts) + 1))

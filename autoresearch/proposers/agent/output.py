@@ -21,14 +21,14 @@ from jmespath.functions import Functions, signature
 
 from autoresearch.evaluation.documents import USAGE
 from autoresearch.process.job import Outcome
-from autoresearch.proposers.agent.presets import Output
+from autoresearch.proposers.agent.presets import OutputQueries
 from autoresearch.util import limits
 
 _FILE_BYTES = 64 * limits.MIB
 
 
 @dataclass(frozen=True)
-class Report:
+class AgentOutput:
     answered: bool
     reply: str
     error: str
@@ -36,25 +36,25 @@ class Report:
     usage: dict[str, float]
 
 
-def read(output: Output, outcome: Outcome, scratch: Path) -> Report:
+def read(queries: OutputQueries, outcome: Outcome, scratch: Path) -> AgentOutput:
     stdout = outcome.stdout.decode(errors="replace")
     document = {
         "events": _objects(stdout),
         "stdout": stdout,
         "log": outcome.log.decode(errors="replace"),
-        "files": {name: _text(scratch.resolve(), pattern) for name, pattern in output.files.items()},
+        "files": {name: _text(scratch.resolve(), pattern) for name, pattern in queries.files.items()},
     }
 
     def ask(query: str) -> Any:
         return search(query, document)
 
-    usage = {name: _amount(ask(getattr(output, name))) for name in USAGE}
-    return Report(
-        answered=bool(ask(output.answered)),
-        reply=_words(ask(output.reply), "\n\n"),
-        error=_words(ask(output.error), " "),
-        resets_at=_amount(ask(output.resets_at)),
-        # Agents give 0 as the cost of a model that they have no price for, and as the tokens of a silent server.
+    usage = {name: _amount(ask(getattr(queries, name))) for name in USAGE}
+    return AgentOutput(
+        answered=bool(ask(queries.answered)),
+        reply=_words(ask(queries.reply), "\n\n"),
+        error=_words(ask(queries.error), " "),
+        resets_at=_amount(ask(queries.resets_at)),
+        # Agents give 0 for a cost that they have no price for, and for tokens that the server did not report.
         usage={name: amount for name, amount in usage.items() if amount},
     )
 
@@ -75,13 +75,14 @@ def _text(scratch: Path, pattern: str) -> str:
 
 
 def _objects(text: str) -> list[Any]:
-    """One document, or one a line."""
+    """The JSON objects in a text that is one document, or has one on each line."""
     with suppress(ValueError, RecursionError):
         return [whole] if isinstance(whole := json.loads(text), dict) else []
     found = []
     for line in text.split("\n"):
-        with suppress(ValueError, RecursionError):
-            found += [json.loads(line)] if line.startswith("{") else []
+        if line.startswith("{"):
+            with suppress(ValueError, RecursionError):
+                found.append(json.loads(line))
     return found
 
 
@@ -100,6 +101,8 @@ def _takes(*types: str) -> Callable[[Callable[..., Any]], Any]:
 
 
 class _Functions(Functions):
+    """Extra functions for the queries in presets.toml."""
+
     @_takes("string", "string")
     def _func_matches(self, pattern: str, text: str) -> list[Any]:
         return re.findall(pattern, text, re.M)

@@ -1,27 +1,95 @@
-"""One HTTP request that can be dropped at any moment."""
+"""Which server is asked and with which key, and one HTTP request to it that can be dropped at any moment."""
 
 import asyncio
+import ipaddress
 import os
+import re
 import ssl
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from concurrent.futures import Future
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Literal
+from urllib.parse import parse_qsl, urlsplit
 
-from autoresearch.proposers.llm.endpoint import Endpoint
-from autoresearch.proposers.llm.problems import NoAnswer
+from autoresearch.config import objective
+from autoresearch.errors import InputError
 from autoresearch.util.text import one_line
 
+_OPENAI = "https://api.openai.com/v1"
 TICK = 0.05
 _CONNECT_SECONDS = 10.0
 
 
+@dataclass
+class NoAnswer(Exception):
+    """The server gave no reply."""
+
+    kind: Literal["unavailable", "blocked", "too_long", "timeout", "error"]
+    detail: str
+    retry_after: float | None = None
+
+
 @dataclass(frozen=True)
-class Response:
+class Endpoint:
+    url: str
+    query: dict[str, str]
+    is_openai: bool
+    is_loopback: bool
+    key_name: str | None
+    key: str | None = field(repr=False)
+
+
+def resolve(settings: objective.Program, env: Mapping[str, str]) -> Endpoint:
+    table = f"[{settings.role}]"
+    if not settings.base_url and (env.get("OPENAI_BASE_URL") or _OPENAI).rstrip("/") != _OPENAI:
+        # Following it would make the run depend on the shell. Ignoring it would send the code somewhere else.
+        raise InputError(
+            f"OPENAI_BASE_URL is set, but only the objective says where your code is sent. Set `base_url` "
+            f"under {table}, and `api_key_env` if that server needs a key; or unset the variable."
+        )
+    address = (settings.base_url or _OPENAI).strip()
+    try:
+        parts = urlsplit(address)
+        host = (parts.hostname or "").encode("idna").decode()
+        valid = parts.scheme in ("http", "https") and parts.port != 0 and re.fullmatch(r"[\w.:%-]+", host)
+    except ValueError:
+        valid = False
+    if not valid or " " in address or not address.isprintable():
+        raise InputError(f"`base_url` under {table} must be a URL, as in http://127.0.0.1:8080/v1.")
+    if "@" in parts.netloc:
+        raise InputError(
+            f"`base_url` under {table} holds a login, which the run would record. "
+            "Remove it, and name the variable that holds the key in `api_key_env`."
+        )
+    is_openai = (parts.scheme, host) == ("https", "api.openai.com")
+    name = settings.api_key_env or ("OPENAI_API_KEY" if is_openai else None)
+    key = env.get(name, "").strip() if name else None
+    if name and not key:
+        raise InputError(
+            f"{name} is not set, and the model {settings.model} needs it. Export it, or set `api_key_env` "
+            f"under {table} to the variable that holds the key. A local server needs only `base_url`."
+        )
+    if key and not (key.isascii() and key.isprintable()):
+        raise InputError(f"{name} holds characters that no key has. Copy the key again.")
+    path = parts.path.rstrip("/").removesuffix("/chat/completions")
+    url = f"{parts.scheme}://{parts.netloc}{path}"
+    return Endpoint(url, dict(parse_qsl(parts.query)), is_openai, _is_loopback(host), name, key)
+
+
+def _is_loopback(host: str) -> bool:
+    try:
+        address = ipaddress.ip_address(host)
+    except ValueError:
+        return host == "localhost"
+    return address.is_loopback or address.is_unspecified
+
+
+@dataclass(frozen=True)
+class HttpResponse:
     status: int
     body: str
-    headers: dict[str, str] = field(default_factory=dict)
+    headers: dict[str, str]
 
 
 def post(
@@ -30,12 +98,12 @@ def post(
     seconds: float,
     poll: Callable[[], object],
     sent: threading.Event,
-) -> Response:
+) -> HttpResponse:
     """`poll` is called on this thread, and what it raises closes the connection.
 
     `sent` is set once the request is on its way, after which the server may be spending tokens.
     """
-    result: Future[Response] = Future()
+    result: Future[HttpResponse] = Future()
     dropped = threading.Event()
 
     # A blocking read cannot be interrupted, but a task can be cancelled.
@@ -66,7 +134,7 @@ def post(
 
 async def _post(
     endpoint: Endpoint, request: dict[str, Any], connect: float, sent: threading.Event
-) -> Response:
+) -> HttpResponse:
     import openai
 
     # The client fills these from the environment, where they are meant for OpenAI alone.
@@ -83,7 +151,7 @@ async def _post(
         http_client=_connection(endpoint, sent),
     ) as client:
         try:
-            # Raw, since few servers keep to the schema. `stream` rides in the body, which is read whole.
+            # Raw, since few servers follow the schema. A streamed response is read whole.
             raw = await client.chat.completions.with_raw_response.create(
                 model=request["model"], messages=[], extra_body=request, extra_headers=headers
             )
@@ -92,19 +160,19 @@ async def _post(
             response = error.response
         except openai.APIConnectionError as error:
             raise _unreachable(endpoint, error) from error
-    return Response(response.status_code, response.text, dict(response.headers))
+    return HttpResponse(response.status_code, response.text, dict(response.headers))
 
 
 def probe(endpoint: Endpoint) -> NoAnswer | None:
-    """Why nothing can be sent there, if so. It takes a request's route, with no key and no query."""
+    """Why the server cannot be reached, or None. It connects as a request would, but sends no key or query."""
     sent = threading.Event()
 
-    async def knock() -> None:
+    async def head() -> None:
         async with _connection(endpoint, sent) as connection:
             await asyncio.wait_for(connection.head(f"{endpoint.url}/models"), _CONNECT_SECONDS)
 
     try:
-        asyncio.run(knock())
+        asyncio.run(head())
     except NoAnswer as problem:
         return problem
     except Exception as error:  # which ones depends on the HTTP library that `openai` uses
@@ -134,10 +202,8 @@ def _connection(endpoint: Endpoint, sent: threading.Event) -> Any:
             verify=ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT) if plain_and_local else True,
         )
     except (ImportError, ValueError, OSError) as error:
-        detail = (
-            f"The proxy or certificate settings of the environment cannot be used: {one_line(str(error))}"
-        )
-        raise NoAnswer("blocked", detail) from error
+        why = one_line(str(error)).rstrip(".")
+        raise NoAnswer("blocked", f"The proxy or certificate settings cannot be used: {why}.") from error
 
 
 def _unreachable(endpoint: Endpoint, error: BaseException) -> NoAnswer:
@@ -152,5 +218,6 @@ def _unreachable(endpoint: Endpoint, error: BaseException) -> NoAnswer:
             return NoAnswer("blocked", f"{endpoint.url} does not speak TLS. Start `base_url` with http://.")
     if any(isinstance(each, ConnectionRefusedError) for each in causes):
         return NoAnswer("unavailable", f"Nothing listens at {endpoint.url}. Is the server running?")
-    said = "it timed out" if any(isinstance(each, TimeoutError) for each in causes) else str(causes[-1])
-    return NoAnswer("unavailable", f"The connection to {endpoint.url} failed: {one_line(said or str(error))}")
+    why = "it timed out" if any(isinstance(each, TimeoutError) for each in causes) else str(causes[-1])
+    why = one_line(why or str(error)).rstrip(".")
+    return NoAnswer("unavailable", f"The connection to {endpoint.url} failed: {why}.")
