@@ -11,7 +11,7 @@ from autoresearch.process.sandbox.access import Access
 from autoresearch.process.sandbox.detect import detect
 from autoresearch.process.supervisor import Supervisor
 from autoresearch.proposers.agent import Agent, homes, presets
-from tests.proposers.test_agent import Desk, write
+from tests.proposers.agent_support import FakeAgent, write
 
 SECRET = "made-up-secret"
 CLAUDE = {".claude/.credentials.json": {"claudeAiOauth": {"accessToken": SECRET, "refreshToken": SECRET}}}
@@ -155,23 +155,23 @@ def test_stores_are_found_where_they_were_moved_and_where_they_lead(tmp_path):
 
 @pytest.mark.parametrize("name", presets.every())
 def test_with_the_stores_hidden_an_agent_reads_its_own_and_no_other(tmp_path, name):
-    desk, sandbox = Desk(tmp_path), detect(tmp_path)
+    fake, sandbox = FakeAgent(tmp_path), detect(tmp_path)
     if not sandbox:
         pytest.skip("no sandbox here")
-    write(desk.user, {path: json.dumps({"holds": path}) + "\n" for each in STORES.values() for path in each})
-    opened = Agent(Proposer(agent=name)).readable(desk.env)
-    hidden = [path for path in homes.stores(desk.env) if path not in opened]
+    write(fake.user, {path: json.dumps({"holds": path}) + "\n" for each in STORES.values() for path in each})
+    opened = Agent(Proposer(agent=name)).readable(fake.env)
+    hidden = [path for path in homes.stores(fake.env) if path not in opened]
     # Through the stand-in's symlinks too.
-    argv = ["find", "-L", str(desk.scratch), str(desk.user), "-type", "f", "-exec", "cat", "{}", ";"]
+    argv = ["find", "-L", str(fake.scratch), str(fake.user), "-type", "f", "-exec", "cat", "{}", ";"]
     seen = []
 
     def work(job):
-        access = Access(write=[str(desk.scratch)], hidden=hidden)
+        access = Access(write=[str(fake.scratch)], hidden=hidden)
         job = dataclasses.replace(
             job, argv=argv, env={"PATH": "/usr/bin:/bin"}, sandbox=sandbox, access=access
         )
         with Supervisor(tmp_path / "supervisors") as supervisor:
             seen.append(supervisor.run(job).stdout.decode())
 
-    desk.ask(name, work)
+    fake.ask(name, work)
     assert [path for each in STORES.values() for path in each if f'"{path}"' in seen[0]] == STORES[name]

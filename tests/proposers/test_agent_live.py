@@ -5,6 +5,8 @@ import pytest
 import agent_trial
 from autoresearch.testing import ProposerContract
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize(
     "name, case",

@@ -17,7 +17,7 @@ from autoresearch.process.sandbox.detect import detect
 from mock_models import Model
 from mock_setups import logins
 from tests.harness import Project, alive, until
-from tests.proposers.test_agent import Desk, grant, write
+from tests.proposers.agent_support import FakeAgent, grant, write
 
 EDIT = "[ -d src ] && echo $((9 - AUTORESEARCH_ATTEMPT)) > src/value"
 
@@ -75,8 +75,8 @@ def user(project):
 
 
 @pytest.fixture
-def desk(tmp_path):
-    return Desk(tmp_path)
+def fake(tmp_path):
+    return FakeAgent(tmp_path)
 
 
 def keepers(project):
@@ -85,6 +85,7 @@ def keepers(project):
 
 
 @pytest.mark.parametrize("name, sandbox", [("claude", "auto"), ("codex", "auto"), ("codex", "off")])
+@pytest.mark.slow
 def test_workers_renew_once_and_work_side_by_side(user, project, name, sandbox):
     project.env["AFTER"] = f"{user.meeting(3)}; {EDIT}"
     user.plan(name, 3, proposer={"sandbox": sandbox})
@@ -94,6 +95,7 @@ def test_workers_renew_once_and_work_side_by_side(user, project, name, sandbox):
     assert os.listdir(user.login(name).parent) == [user.login(name).name]
 
 
+@pytest.mark.slow
 def test_a_token_that_runs_out_under_a_proposer_and_a_verifier(user, project):
     user.tokens.expires = int(time.time()) + 9999
     user.log_in()
@@ -117,6 +119,7 @@ def test_a_token_that_runs_out_under_a_proposer_and_a_verifier(user, project):
     assert project.verdicts() in (["kept", "kept"], ["conflict", "kept"])
 
 
+@pytest.mark.slow
 def test_two_runs_that_share_only_the_login(user, project):
     (project.root / "other").mkdir()
     other = Project(project.root / "other").init()
@@ -133,6 +136,7 @@ def test_two_runs_that_share_only_the_login(user, project):
         other.close()
 
 
+@pytest.mark.slow
 def test_the_inner_runs_of_meta(user, project):
     project.env["AFTER"] = user.meeting(2)
     project.call("meta", "init", "--agent", "claude", "--task", "bin-packing")
@@ -157,6 +161,7 @@ def test_the_inner_runs_of_meta(user, project):
 
 
 @pytest.mark.parametrize("first", ["user", "run"])
+@pytest.mark.slow
 def test_the_users_own_session_renews_meanwhile(user, project, first):
     asked, answer = threading.Event(), threading.Event()
     user.tokens.meanwhile = lambda: (asked.set(), answer.wait(60))
@@ -172,6 +177,7 @@ def test_the_users_own_session_renews_meanwhile(user, project, first):
     assert user.is_logged_in("claude") and project.verdicts() == ["kept"]
 
 
+@pytest.mark.slow
 def test_the_controller_is_killed_as_a_token_is_renewed(user, project):
     project.env["BEFORE"] = project.gate()
     user.plan("claude")
@@ -190,6 +196,7 @@ def test_the_controller_is_killed_as_a_token_is_renewed(user, project):
     assert project.verdicts() == ["kept"] and user.tokens.renewals == 1
 
 
+@pytest.mark.slow
 def test_a_renewal_that_ends_after_the_controller(user, project):
     save = f"printf '{grant(2)}' > $CLAUDE_CONFIG_DIR/.credentials.json; exit"
     write(project.outside, {"late": save})
@@ -201,6 +208,7 @@ def test_a_renewal_that_ends_after_the_controller(user, project):
     assert until(lambda: '"r2"' in user.login("claude").read_text(), patience=20)
 
 
+@pytest.mark.slow
 def test_a_dead_login_halts_the_run_and_is_left_as_it_was(user, project):
     before = user.login("claude").read_text()
     user.tokens.renewals = 5
@@ -219,34 +227,34 @@ JUNK += [
 
 
 @pytest.mark.parametrize("login", [grant(1), '{"OPENAI_API_KEY": "made-up"}'])
-def test_junk_never_comes_back(desk, login):
-    write(desk.user, {".claude/.credentials.json": login})
+def test_junk_never_comes_back(fake, login):
+    write(fake.user, {".claude/.credentials.json": login})
 
     def work(job):
         for junk in [*JUNK, '{"OPENAI_API_KEY": "other"}']:
             write(Path(job.env["CLAUDE_CONFIG_DIR"]), {".credentials.json": junk})
             time.sleep(0.15)
 
-    desk.ask("claude", work)
-    assert (desk.user / ".claude/.credentials.json").read_text() == login
+    fake.ask("claude", work)
+    assert (fake.user / ".claude/.credentials.json").read_text() == login
 
 
 @pytest.mark.parametrize("since, expected", [(EMPTIED, "r2"), (grant(1), "r2"), ("{}", None), (None, None)])
-def test_a_renewal_mends_what_a_slower_session_wrote_and_undoes_no_logout(desk, since, expected):
-    login = desk.user / ".claude/.credentials.json"
-    write(desk.user, {".claude/.credentials.json": grant(1)})
+def test_a_renewal_fixes_what_a_slower_session_wrote_and_undoes_no_logout(fake, since, expected):
+    login = fake.user / ".claude/.credentials.json"
+    write(fake.user, {".claude/.credentials.json": grant(1)})
 
     def work(job):
         write(Path(job.env["CLAUDE_CONFIG_DIR"]), {login.name: grant(2)})
         until(lambda: login.read_text() == grant(2))
         login.write_text(since) if since else login.unlink()
 
-    desk.ask("claude", work)
+    fake.ask("claude", work)
     found = json.loads(login.read_text()) if login.exists() else {}
     assert found.get("claudeAiOauth", {}).get("refreshToken") == expected
 
 
-def test_each_account_in_a_file_has_a_lease_of_its_own(desk, tmp_path):
+def test_each_account_in_a_file_has_a_lease_of_its_own(fake, tmp_path):
     def document(**numbers):
         entries = {
             name: {"type": "oauth", "access": f"a{n}", "refresh": f"r{n}"} for name, n in numbers.items()
@@ -269,10 +277,10 @@ def test_each_account_in_a_file_has_a_lease_of_its_own(desk, tmp_path):
         renew(job, "openai")
 
     (tmp_path / "other").mkdir()
-    login, other, had = desk.user / ".local/share/opencode/auth.json", Desk(tmp_path / "other"), []
-    other.env = desk.env
+    login, other, had = fake.user / ".local/share/opencode/auth.json", FakeAgent(tmp_path / "other"), []
+    other.env = fake.env
     write(login.parent, {login.name: json.dumps(document(openai=1, xai=1))})
-    desk.ask("opencode", work, model="openai/m")
+    fake.ask("opencode", work, model="openai/m")
     assert had == [{"github-copilot"}, {"github-copilot", "xai"}, "r1", {"github-copilot", "openai"}]
     assert json.loads(login.read_text()) == document(openai=2, xai=2)
 
@@ -284,13 +292,13 @@ def test_each_account_in_a_file_has_a_lease_of_its_own(desk, tmp_path):
         ("gemini-credentials.json", *(f"{each * 32}:{each * 32}:{each * 8}" for each in "12")),
     ],
 )
-def test_geminis_renewals_come_back(desk, name, old, new):
-    write(desk.user / ".gemini", {name: old})
-    desk.ask("gemini", lambda job: write(Path(job.env["GEMINI_CLI_HOME"], ".gemini"), {name: new}))
-    assert (desk.user / ".gemini" / name).read_text() == new
+def test_geminis_renewals_come_back(fake, name, old, new):
+    write(fake.user / ".gemini", {name: old})
+    fake.ask("gemini", lambda job: write(Path(job.env["GEMINI_CLI_HOME"], ".gemini"), {name: new}))
+    assert (fake.user / ".gemini" / name).read_text() == new
 
 
-def test_a_job_that_could_not_renew_is_asked_again(desk, tmp_path):
+def test_a_job_that_could_not_renew_is_asked_again(fake, tmp_path):
     def refused(job):
         return Outcome("exited", 1, stdout=b'{"type": "result", "is_error": true, "result": "401"}')
 
@@ -299,13 +307,14 @@ def test_a_job_that_could_not_renew_is_asked_again(desk, tmp_path):
         return refused(job)
 
     (tmp_path / "other").mkdir()
-    other, outcomes = Desk(tmp_path / "other"), []
-    other.env = desk.env
-    write(desk.user, {".claude/.credentials.json": grant(1)})
-    outcomes.append(desk.ask("claude", work).outcome)
+    other, outcomes = FakeAgent(tmp_path / "other"), []
+    other.env = fake.env
+    write(fake.user, {".claude/.credentials.json": grant(1)})
+    outcomes.append(fake.ask("claude", work).outcome)
     assert outcomes == ["unavailable", "blocked"]
 
 
+@pytest.mark.slow
 def test_a_login_that_cannot_be_saved_is_not_renewed(user, project):
     project.drop_privileges()
     user.login("claude").chmod(0o400)
@@ -314,7 +323,7 @@ def test_a_login_that_cannot_be_saved_is_not_renewed(user, project):
     assert user.is_logged_in("claude") and not user.tokens.renewals
 
 
-def test_a_token_that_falls_due_in_a_job_is_locked_until_it_is_renewed(desk):
+def test_a_token_that_falls_due_in_a_job_is_locked_until_it_is_renewed(fake):
     def login(number, left):
         entry = json.loads(grant(number))["claudeAiOauth"] | {"expiresAt": (time.time() + left) * 1000}
         return {".credentials.json": json.dumps({"claudeAiOauth": entry})}
@@ -326,12 +335,13 @@ def test_a_token_that_falls_due_in_a_job_is_locked_until_it_is_renewed(desk):
         write(Path(job.env["CLAUDE_CONFIG_DIR"]), login(2, 9999))
         until(lambda: not lock.exists())
 
-    lock = desk.user / ".claude/.oauth_refresh.lock"
+    lock = fake.user / ".claude/.oauth_refresh.lock"
     write(lock.parent, login(1, 9999))
-    desk.ask("claude", work)
+    fake.ask("claude", work)
     assert '"r2"' in lock.with_name(".credentials.json").read_text()
 
 
+@pytest.mark.slow
 def test_a_keeper_that_is_killed_halts_the_run(user, project):
     project.env["AFTER"] = project.gate()
     user.plan("claude")
@@ -344,6 +354,7 @@ def test_a_keeper_that_is_killed_halts_the_run(user, project):
     assert run.wait() != 0 and "lost the process that kept it" in project.call("status").stdout
 
 
+@pytest.mark.slow
 def test_check_run_and_resume_say_which_account_pays(user, project):
     user.plan("claude")
     assert "bills the Claude subscription" in project.call("check", "--time", "0.01").stdout

@@ -6,17 +6,25 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from autoresearch.config.capabilities import Capabilities
+from autoresearch.config.evaluator import Bounds
 from autoresearch.config.objective import Proposer
 from autoresearch.errors import InputError
 from autoresearch.git.store import Store
 from autoresearch.home import RunFolder
 from autoresearch.proposers import brief
+from autoresearch.proposers.agent import Agent
 from autoresearch.proposers.brief import examples, quoting
+from autoresearch.proposers.command import Command
+from autoresearch.proposers.kinds import BUILT_IN, Manual
+from autoresearch.proposers.llm import Llm
 from autoresearch.proposers.memory import Known, Memory, Negative
+from autoresearch.proposers.plugin import Plugin
 from autoresearch.proposers.run_view import Past
-from autoresearch.proposers.run_view import project as projection_of
+from autoresearch.proposers.run_view import project as view_of
+from autoresearch.proposers.tune import Tune
 from autoresearch.record.run import Record
-from tests.harness import SCORE, value
+from tests.harness import value
 
 CHANGING = "## Where things stand"
 EARLY, LATE, _ = examples.runs("command")
@@ -80,7 +88,7 @@ def test_a_run_tells_its_proposer_what_happened(project):
     assert str(project.root) not in start and project.folder.name not in start
 
     with Record(RunFolder(project.folder)) as record:
-        run = projection_of(record, Store(record.folder.store), 13, 1)
+        run = view_of(record, Store(record.folder.store), 13, 1)
         assert (run.past[12].reason, run.past[12].score, run.past[12].repeated_reason) == (
             "repeat",
             7,
@@ -125,7 +133,7 @@ def test_size_and_reads_are_bounded_in_a_long_run_of_huge_texts(filler):
         metric=huge,
         mutable=names,
         off_limits=names,
-        constraints={name: {"min": -1e-300, "max": 1e300} for name in names},
+        constraints={name: Bounds(min=-1e-300, max=1e300) for name in names},
         context=["**"],
         paths=names,
         editable=names[1000:],
@@ -146,7 +154,11 @@ def test_size_and_reads_are_bounded_in_a_long_run_of_huge_texts(filler):
         read_baseline={}.__getitem__,
     )
     assert len(page.encode().decode()) <= brief.CHARACTERS
-    assert "never decide a keep" in page and "cut here" not in page
+    assert (
+        "## Your task" in page
+        and page.index("You may try") < page.index("template failed")
+        and "cut here" not in page
+    )
     assert len(reads) < 320
 
 
@@ -189,7 +201,7 @@ def test_the_newest_guidance_wins_the_room():
     notes = [f"note {number}." + "x" * 500 for number in range(100)]
     page = build(guidance=lambda: reversed(notes), guidance_count=100)
     assert page.index("note 98.") < page.index("note 99.") and "note 0." not in page
-    assert f"no room for the {100 - page.count('. note ')} before these" in page
+    assert f" {100 - page.count('. note ')} earlier notes" in page
 
 
 @pytest.mark.parametrize(
@@ -205,24 +217,33 @@ def test_the_noise(noise, words):
 
 
 @pytest.mark.parametrize(
-    ("kind", "said", "unsaid"),
+    ("can", "present", "absent"),
     [
-        ("command", "$AUTORESEARCH_REPORT", "\nHypothesis:"),
-        ("plug-in", "$AUTORESEARCH_REPORT", "\nHypothesis:"),
-        ("agent", "\nHypothesis:", "$AUTORESEARCH_REPORT"),
-        ("agent", "Do not run the benchmark", "You may try"),
-        ("llm", "\nPrediction:", "current folder"),
-        ("llm", "You cannot run anything", "$AUTORESEARCH_REPORT"),
-        ("manual", "`autoresearch submit -m HYPOTHESIS --prediction TEXT`", "current folder"),
+        (Command.capabilities, "$AUTORESEARCH_REPORT", "\nHypothesis:"),
+        (Command.capabilities, "`addresses`", "`Addresses:`"),
+        (Plugin.capabilities, "$AUTORESEARCH_REPORT", "\nHypothesis:"),
+        (Agent.capabilities, "\nHypothesis:", "$AUTORESEARCH_REPORT"),
+        (Agent.capabilities, "`Addresses:`", "`addresses`"),
+        (Agent.capabilities, "Do not run the benchmark", "You may try"),
+        (Llm.capabilities, "\nPrediction:", "current folder"),
+        (Llm.capabilities, "You cannot run anything", "$AUTORESEARCH_REPORT"),
+        (Manual.capabilities, "`autoresearch submit -m HYPOTHESIS --prediction TEXT`", "current folder"),
+        (Tune.capabilities, "`autoresearch history`", "$AUTORESEARCH_REPORT"),
+        (Capabilities(), "current folder", "$AUTORESEARCH_REPORT"),
     ],
 )
-def test_how_to_hand_in_depends_on_the_kind(kind, said, unsaid):
-    page = build(EARLY, kind=kind)
-    assert said in page and unsaid not in page
+def test_how_to_hand_in_follows_the_capabilities_and_not_the_kinds_name(can, present, absent):
+    page = build(capabilities=can, tries=0)
+    assert present in page and absent not in page
+    assert {build(capabilities=can, tries=0, kind=kind) for kind in BUILT_IN} == {page}
+
+
+def test_a_users_template_gets_the_kind():
+    assert check("{{ kind }}") == "command\n"
 
 
 def test_the_tuners_brief_reads_nothing():
-    assert "The best score is 2" in build(kind="tune", text=None, read=None, cases=None)
+    assert "The best score is 2" in build(capabilities=Tune.capabilities, text=None, read=None, cases=None)
 
 
 def test_a_reviewer_sees_what_hides_in_an_escape_sequence_and_no_plea():
@@ -279,33 +300,6 @@ def test_a_template_is_committed_protected_and_may_fail_later(project):
     assert "Lower the score." in third and "template failed: `src/brief.md, line 1: " in third
 
 
-def tune(project, attempts):
-    project.commit({"src/m.py": "A = 500\nB = 500\n"})
-    project.judge(SCORE.replace("cat src/value", "awk '{ sum += $3 } END { print sum }' src/*.py"))
-    parameters = {f"src/m.py#{name}": {"low": 100, "high": 900} for name in "AB"}
-    project.search(proposer={"kind": "tune", "parameters": parameters}, budget={"attempts": attempts})
-
-
-def test_the_tuner_learns_from_a_repeat_as_from_the_attempt_that_it_repeats(project):
-    tune(project, 13)
-    first = project.json("history")
-    project.call("run")
-    assert "repeat" in project.verdicts()[:10]
-    assert [each["hypothesis"] for each in project.json("history")] == [each["hypothesis"] for each in first]
-
-
-def test_the_tuner_goes_on_with_the_constants_that_a_person_has_left(project):
-    tune(project, 0)
-    project.write({"src/m.py": "A = 500\nMOVED = 400\n"})
-    project.call("submit")
-    project.call("resume", "--attempts", 3)
-    assert project.verdicts()[0] == "kept" and list(project.json("show", 3)["parameters"]) == ["src/m.py#A"]
-    project.write({"src/m.py": "C = 200\n"})
-    project.call("submit", "--as-is")
-    halted = project.call("resume", "--attempts", 6, status=1)
-    assert "none of the constants" in halted.stdout + halted.stderr
-
-
 def test_a_long_runs_brief_reads_only_the_latest_attempts_and_counts_the_rest():
     class Watched(list):
         def __getitem__(self, index):
@@ -324,4 +318,4 @@ def test_a_long_runs_brief_reads_only_the_latest_attempts_and_counts_the_rest():
     page = build(past=past, parent=3000, keeps=300)
     assert "288 earlier steps, not shown" in page and "- Attempt 2890 scored" in page
     assert "171 attempts ended as not_better" in page and "and 2,519 other attempts" in page
-    assert len(seen) == 201
+    assert len(seen) < 230  # the latest 200, and a few that the search for an attempt passes

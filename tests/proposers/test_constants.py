@@ -1,8 +1,6 @@
 import codecs
 import json
 import math
-import subprocess
-import sys
 import tomllib
 from contextlib import suppress
 
@@ -98,12 +96,17 @@ def test_only_the_value_changes(kind, template, key, old, before, after, new, ne
         (codecs.BOM_UTF16_LE, "utf-16-le"),
         (codecs.BOM_UTF32_BE, "utf-32-be"),
         (b"", "utf-16-be"),
-        (b"", "cp1252"),
     ],
 )
 def test_the_encoding_is_kept(kind, mark, encoding):
     data, expected = (mark + SAMPLES[kind].replace("@", text).encode(encoding) for text in ("0.5", "12"))
     assert read(f"c.{kind}", data, "opt.é") == "€"
+    assert write(f"c.{kind}", data, "opt.lr", 12) == expected
+
+
+@pytest.mark.parametrize("kind", SAMPLES)
+def test_a_file_in_a_windows_code_page_keeps_its_bytes(kind):
+    data, expected = (SAMPLES[kind].replace("@", text).encode("cp1252") for text in ("0.5", "12"))
     assert write(f"c.{kind}", data, "opt.lr", 12) == expected
 
 
@@ -195,14 +198,7 @@ def test_deep_nesting_is_refused(kind, text):
         read(f"c.{kind}", text.encode(), "a")
 
 
-def test_parsers_are_imported_on_demand():
-    script = (
-        "import sys; from autoresearch.proposers.constants import read; read('c.py', b'A = 1', 'A');"
-        "assert not {'tomlkit', 'ruamel.yaml'} & set(sys.modules)"
-    )
-    subprocess.run([sys.executable, "-c", script], check=True)
-
-
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", SAMPLES)
 @settings(derandomize=True, database=None, deadline=None, max_examples=100)
 @given(

@@ -5,9 +5,9 @@ from types import SimpleNamespace
 
 import pytest
 
-from autoresearch.proposers.llm import sources
+from autoresearch.proposers.llm import files
+from tests.proposers.llm_support import llm_fixture  # noqa: F401
 from tests.proposers.model_server import completion, edit, whole
-from tests.proposers.test_llm_support import bench_fixture  # noqa: F401
 
 A = "src/a.py"
 OLD = "def f(x):\n    if x:\n        return 1\n    return 2\n\n\ndef g():\n    return 10\n"
@@ -49,10 +49,10 @@ SPELLINGS = {
 
 
 @pytest.mark.parametrize("name", SPELLINGS)
-def test_spellings_of_one_edit(bench, name):
-    bench.write({A: OLD})
-    proposal = bench.propose(SPELLINGS[name])
-    assert (proposal.detail, bench.read(A).decode(), len(bench.server.requests)) == ("", NEW, 1)
+def test_spellings_of_one_edit(llm, name):
+    llm.write({A: OLD})
+    proposal = llm.propose(SPELLINGS[name])
+    assert (proposal.detail, llm.read(A).decode(), len(llm.server.requests)) == ("", NEW, 1)
 
 
 @pytest.mark.parametrize(
@@ -75,10 +75,10 @@ def test_spellings_of_one_edit(bench, name):
         ("", "", "a", "a\n"),
     ],
 )
-def test_matching(bench, old, search, replacement, new):
-    bench.write({"src/t": old})
-    assert bench.propose(edit("src/t", search, replacement)).detail == ""
-    assert bench.read("src/t").decode() == new
+def test_matching(llm, old, search, replacement, new):
+    llm.write({"src/t": old})
+    assert llm.propose(edit("src/t", search, replacement)).detail == ""
+    assert llm.read("src/t").decode() == new
 
 
 FAULTS = [
@@ -123,11 +123,11 @@ FAULTS = [
 
 
 @pytest.mark.parametrize(("reply", "complaint"), FAULTS, ids=[each[1][:20] for each in FAULTS])
-def test_a_fault_is_sent_back_once_and_nothing_of_it_is_applied(bench, reply, complaint):
-    bench.write({A: OLD, "src/c.json": "[1]", "src/blob": b"\0\0\1\2"})
-    bench.run["max_edits"] = 2
-    proposal = bench.propose(reply, "No.")
-    first, second = bench.server.requests
+def test_a_fault_is_sent_back_once_and_nothing_of_it_is_applied(llm, reply, complaint):
+    llm.write({A: OLD, "src/c.json": "[1]", "src/blob": b"\0\0\1\2"})
+    llm.run["max_edits"] = 2
+    proposal = llm.propose(reply, "No.")
+    first, second = llm.server.requests
     assert complaint in second.last and second.prompt == first.prompt
     assert all(message["content"] for message in second.body["messages"])
     assert (proposal.outcome, proposal.reason) == ("failed", "proposer_error")
@@ -164,35 +164,35 @@ REAL = [
 
 
 @pytest.mark.parametrize(("reply", "finish", "complaint"), REAL, ids=range(len(REAL)))
-def test_real_replies(bench, reply, finish, complaint):
-    bench.write({"guess.py": "def guess():\n    number = 3\n    return number\n"})
-    bench.run["mutable"] = ["guess.py"]
-    proposal = bench.propose(completion(reply, finish))
+def test_real_replies(llm, reply, finish, complaint):
+    llm.write({"guess.py": "def guess():\n    number = 3\n    return number\n"})
+    llm.run["mutable"] = ["guess.py"]
+    proposal = llm.propose(completion(reply, finish))
     assert proposal.outcome == "failed" and complaint in proposal.detail
 
 
-def test_a_repair_keeps_the_first_account_and_sums_the_usage(bench):
-    bench.write({A: OLD})
+def test_a_repair_keeps_the_first_account_and_sums_the_usage(llm):
+    llm.write({A: OLD})
     usage = {"prompt_tokens": 7, "completion_tokens": 1, "cost": 0.5}
     first = "**Hypothesis:** More.\nPrediction: Up.\n" + edit(A, "absent", "Hypothesis: code")
-    proposal = bench.propose(first, completion(f"Sorry.\n\n{GOOD}", usage=usage))
-    assert (proposal.hypothesis, proposal.prediction, bench.read(A).decode()) == ("More.", "Up.", NEW)
+    proposal = llm.propose(first, completion(f"Sorry.\n\n{GOOD}", usage=usage))
+    assert (proposal.hypothesis, proposal.prediction, llm.read(A).decode()) == ("More.", "Up.", NEW)
     assert proposal.usage == {"input_tokens": 107, "output_tokens": 21, "cost": 0.5}
     assert b"More." in proposal.log and b"Sorry." in proposal.log
 
 
-def test_a_much_shorter_file_is_taken_when_it_is_sent_again(bench):
-    bench.write({A: OLD})
-    assert bench.propose(whole(A, "f = g = int")).outcome == "proposed"
-    assert bench.read(A) == b"f = g = int\n"
+def test_a_much_shorter_file_is_taken_when_it_is_sent_again(llm):
+    llm.write({A: OLD})
+    assert llm.propose(whole(A, "f = g = int")).outcome == "proposed"
+    assert llm.read(A) == b"f = g = int\n"
 
 
-def test_new_files_and_a_block_that_only_one_file_fits(bench):
-    bench.write({A: OLD, "src/c.json": "[1] // a dialect"})
+def test_new_files_and_a_block_that_only_one_file_fits(llm):
+    llm.write({A: OLD, "src/c.json": "[1] // a dialect"})
     readme = "Run\n```sh\nmake\n```"
     reply = BLOCK + whole("src/new/n.md", readme) + edit("src/b", "", "b") + edit("c.json", "1", "2")
-    assert bench.propose(reply).detail == ""
-    found = [bench.read(path).decode() for path in (A, "src/new/n.md", "src/b", "src/c.json")]
+    assert llm.propose(reply).detail == ""
+    found = [llm.read(path).decode() for path in (A, "src/new/n.md", "src/b", "src/c.json")]
     assert found == [NEW, readme + "\n", "b\n", "[2] // a dialect"]
 
 
@@ -207,13 +207,13 @@ def test_new_files_and_a_block_that_only_one_file_fits(bench):
         (codecs.BOM_UTF16_BE, "utf-16-be", "é\r\n{}\r\nend\r\n"),
     ],
 )
-def test_bytes_and_modes_are_kept(bench, reply, mark, encoding, text):
-    bench.write({"src/t": mark + text.format("old").encode(encoding)})
-    (bench.tree / "src/t").chmod(0o755)
-    bench.propose(reply)
-    assert "src/t\n```\né\nold\nend\n```" in bench.server.requests[0].prompt
-    assert bench.read("src/t") == mark + text.format("new").encode(encoding)
-    assert (bench.tree / "src/t").stat().st_mode & 0o777 == 0o755
+def test_bytes_and_modes_are_kept(llm, reply, mark, encoding, text):
+    llm.write({"src/t": mark + text.format("old").encode(encoding)})
+    (llm.tree / "src/t").chmod(0o755)
+    llm.propose(reply)
+    assert "src/t\n```\né\nold\nend\n```" in llm.server.requests[0].prompt
+    assert llm.read("src/t") == mark + text.format("new").encode(encoding)
+    assert (llm.tree / "src/t").stat().st_mode & 0o777 == 0o755
 
 
 @pytest.mark.parametrize(
@@ -228,37 +228,37 @@ def test_bytes_and_modes_are_kept(bench, reply, mark, encoding, text):
         ".git",
     ],
 )
-def test_nothing_outside_is_read_or_written(bench, path):
-    bench.write({A: OLD, "../out/file": "private\n"})
-    bench.run["mutable"] = ["**"]
+def test_nothing_outside_is_read_or_written(llm, path):
+    llm.write({A: OLD, "../out/file": "private\n"})
+    llm.run["mutable"] = ["**"]
     for name, target in (("file", "out/file"), ("folder", "out"), ("dangling", "out/absent")):
-        (bench.tree / "src" / name).symlink_to(bench.root / target)
-    path = path.format(root=bench.root)
-    assert bench.propose(whole(path, "x"), edit(path, "privat", "x")).outcome == "failed"
-    assert not any("private" in str(request.body) for request in bench.server.requests)
+        (llm.tree / "src" / name).symlink_to(llm.root / target)
+    path = path.format(root=llm.root)
+    assert llm.propose(whole(path, "x"), edit(path, "privat", "x")).outcome == "failed"
+    assert not any("private" in str(request.body) for request in llm.server.requests)
 
 
-def test_the_prompt_changes_as_late_as_it_can(bench):
-    bench.write({A: OLD, "src/z": "constant\n"})
-    bench.run["past"] = [SimpleNamespace(number=1, verdict="kept", paths=[A])]
+def test_the_prompt_changes_as_late_as_it_can(llm):
+    llm.write({A: OLD, "src/z": "constant\n"})
+    llm.run["past"] = [SimpleNamespace(number=1, verdict="kept", paths=[A])]
     prompts = []
     for brief, reply in (("Goal. One", "No."), ("Goal. Two", GOOD), ("Goal. Three", "No.")):
-        bench.assignment["brief"] = brief
-        bench.propose(reply)
-        prompts.append(bench.server.requests[0].prompt)
+        llm.assignment["brief"] = brief
+        llm.propose(reply)
+        prompts.append(llm.server.requests[0].prompt)
     assert prompts[0].replace("Goal. One", "Goal. Two") == prompts[1] and OLD in prompts[0].split("Goal.")[0]
     before_the_keep = prompts[1].split("return 2")[0]
     assert prompts[2].startswith(before_the_keep) and "constant" in before_the_keep
 
 
-def test_a_file_that_has_outgrown_the_prompt_is_only_named(bench):
-    bench.write({A: OLD, "src/big": "x" * (2 * sources.CHARACTERS)})
-    assert "not one of the files shown" in bench.propose(whole("src/big", "x")).detail
-    assert "not to be edited: src/big" in bench.server.requests[0].prompt
+def test_a_file_that_has_outgrown_the_prompt_is_only_named(llm):
+    llm.write({A: OLD, "src/big": "x" * (2 * files.CHARACTERS)})
+    assert "not one of the files shown" in llm.propose(whole("src/big", "x")).detail
+    assert "not to be edited: src/big" in llm.server.requests[0].prompt
 
 
-def test_a_key_path_lets_a_model_write_its_file(bench):
-    bench.write({A: OLD})
-    bench.run |= {"mutable": ["src/**", "c.yaml#size"], "off_limits": ["c.yaml#locked"]}
-    assert bench.propose(whole("c.yaml", "size: 1")).outcome == "proposed"
-    assert bench.read("c.yaml") == b"size: 1\n"
+def test_a_key_path_lets_a_model_write_its_file(llm):
+    llm.write({A: OLD})
+    llm.run |= {"mutable": ["src/**", "c.yaml#size"], "off_limits": ["c.yaml#locked"]}
+    assert llm.propose(whole("c.yaml", "size: 1")).outcome == "proposed"
+    assert llm.read("c.yaml") == b"size: 1\n"

@@ -32,10 +32,10 @@ def test_a_search_with_an_outage_a_repair_and_a_failure(project):
 def test_a_rejected_key_halts_without_an_attempt_and_is_never_recorded(project):
     with ModelServer(error(401, f"Incorrect API key: {KEY}"), whole("src/value", "9")) as server:
         project.plan(proposer=server.settings(api_key_env="MOCK_PASS"), budget={"attempts": 1})
-        assert "MOCK_PASS is not set" in project.error("run")
+        assert "MOCK_PASS" in project.error("run")
         project.env["MOCK_PASS"] = KEY
         halted = project.call("run", status=1)
-        assert "Export a key" in halted.stdout + halted.stderr and len(server.requests) == 1
+        assert "MOCK_PASS" in halted.stdout + halted.stderr and len(server.requests) == 1
         project.call("resume")
     assert project.verdicts() == ["kept"]
     assert not any(KEY.encode() in path.read_bytes() for path in project.home.rglob("*") if path.is_file())

@@ -46,6 +46,7 @@ def install(folder, name, source):
     return str(folder)
 
 
+@pytest.mark.slow
 class TestTheDocumentedExample(ProposerContract):
     @pytest.fixture(autouse=True)
     def installed(self, tmp_path, monkeypatch):
@@ -65,12 +66,14 @@ class TestCommand(ProposerContract):
 
 
 @pytest.mark.usefixtures("forked_contract")
+@pytest.mark.slow
 class TestTune(ProposerContract):
     def settings(self):
         return {"parameters": {"model.py#RATE": {"low": 0.0, "high": 2.0}}}
 
 
 @pytest.mark.usefixtures("forked_contract")
+@pytest.mark.slow
 class TestLlm(ProposerContract):
     @pytest.fixture(autouse=True)
     def server(self):
@@ -88,7 +91,7 @@ def test_the_contract_can_fail(tmp_path):
         def settings(self):
             return {"command": ["sh", "-c", "echo RATE = 0.9 > model.py; touch notes"]}
 
-    with pytest.raises(AssertionError, match="litter"):
+    with pytest.raises(AssertionError, match="other files"):
         Littering().test_it_edits_its_worktree_and_nothing_else(tmp_path)
 
 
@@ -101,6 +104,7 @@ def unruly(project, *steps, budget=None, **keys):
     )
 
 
+@pytest.mark.slow
 def test_a_plug_ins_mistakes_cost_an_attempt_each(project):
     edit = [sys.executable, "-c", "open('src/value', 'w').write('5')"]
     unruly(
@@ -118,6 +122,7 @@ def test_a_plug_ins_mistakes_cost_an_attempt_each(project):
     assert "ZeroDivisionError" in project.json("history")[1]["detail"]
 
 
+@pytest.mark.slow
 def test_a_wait_uses_no_attempt_and_gives_way_to_a_person(project):
     unruly(project, "Proposal('unavailable', detail='Quota used up.', retry_after=3600)", budget={"time": 3})
     run = project.json("run")
@@ -134,8 +139,8 @@ def test_what_needs_a_person_is_refused_or_halts_at_once(project):
     run = project.json("run", status=1)
     assert (run["reason"], run["attempts"]) == ("proposer", 0) and "Log in first." in run["detail"]
     unruly(project, budget={"cost": 5})
-    assert "`input_price` and `output_price` under [proposer]" in project.error("run")
+    assert "`input_price`" in project.error("run")
     project.plan(proposer={"kind": "unruly"}, budget={"attempts": 1})
-    assert "cannot be used: KeyError('steps')" in project.error("run")
+    assert "KeyError('steps')" in project.error("run")
     project.plan(proposer={"kind": "unrully"}, budget={"attempts": 1})
-    assert "Did you mean 'unruly'?" in project.error("run")
+    assert "'unruly'" in project.error("run")

@@ -4,6 +4,7 @@ import pytest
 import tomlkit
 
 from autoresearch.proposers import tune
+from tests.harness import SCORE
 
 FILES = {
     "src/m.py": "RATE = 1.0  # python\r\n",
@@ -17,7 +18,7 @@ PARAMETERS = {
     "src/c.json#layers": {"low": 1, "high": 4},
     "src/c.toml#t.on": {"choices": [True, False]},
 }
-JUDGE = """
+EVALUATOR = """
 import json, math, runpy, tomllib, yaml
 layers = json.load(open("src/c.json"))["layers"]
 assert type(layers) is int and layers != 4
@@ -26,9 +27,10 @@ print(abs(math.log(runpy.run_path("src/m.py")["RATE"] / 0.05)) + abs(layers - 3)
 """
 
 
+@pytest.mark.slow
 def test_tunes_four_kinds_of_file_and_a_resumed_study_draws_the_same(project):
     project.commit(FILES)
-    project.judge(command=["{python}", "-c", JUDGE])
+    project.judge(command=["{python}", "-c", EVALUATOR])
     project.plan(
         proposer={"kind": "tune", "parameters": PARAMETERS},
         budget={"attempts": 12},
@@ -85,6 +87,7 @@ def test_a_long_study_is_fitted_on_its_best_and_its_latest_points(direction):
     ]
 
 
+@pytest.mark.slow
 def test_the_strategy_sets_how_many_constants_move_and_when_the_model_takes_over(project):
     project.commit({"src/m.py": "A = 9.0\nB = 9.0\nC = 9.0\n"})
     project.judge("awk '{ sum += $3 } END { print sum }' src/m.py")
@@ -104,3 +107,32 @@ def test_the_strategy_sets_how_many_constants_move_and_when_the_model_takes_over
     assert diffs(startup=3, candidates=1)[2] != early[2]
     assert {len(re.findall(r"^\+[ABC]", diff, re.M)) for diff in plain} == {3}
     assert {len(re.findall(r"^\+[ABC]", diff, re.M)) for diff in diffs(changes=1)} == {1}
+
+
+def run_tuner(project, attempts):
+    project.commit({"src/m.py": "A = 500\nB = 500\n"})
+    project.judge(SCORE.replace("cat src/value", "awk '{ sum += $3 } END { print sum }' src/*.py"))
+    parameters = {f"src/m.py#{name}": {"low": 100, "high": 900} for name in "AB"}
+    project.search(proposer={"kind": "tune", "parameters": parameters}, budget={"attempts": attempts})
+
+
+@pytest.mark.slow
+def test_the_tuner_learns_from_a_repeat_as_from_the_attempt_that_it_repeats(project):
+    run_tuner(project, 13)
+    first = project.json("history")
+    project.call("run")
+    assert "repeat" in project.verdicts()[:10]
+    assert [each["hypothesis"] for each in project.json("history")] == [each["hypothesis"] for each in first]
+
+
+@pytest.mark.slow
+def test_the_tuner_goes_on_with_the_constants_that_a_person_has_left(project):
+    run_tuner(project, 0)
+    project.write({"src/m.py": "A = 500\nMOVED = 400\n"})
+    project.call("submit")
+    project.call("resume", "--attempts", 3)
+    assert project.verdicts()[0] == "kept" and list(project.json("show", 3)["parameters"]) == ["src/m.py#A"]
+    project.write({"src/m.py": "C = 200\n"})
+    project.call("submit", "--as-is")
+    halted = project.call("resume", "--attempts", 6, status=1)
+    assert "none of the constants" in halted.stdout + halted.stderr

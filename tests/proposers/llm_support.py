@@ -13,7 +13,7 @@ from tests.harness import fingerprint
 from tests.proposers.model_server import ModelServer
 
 
-class Bench:
+class LlmUnderTest:
     def __init__(self, root, server):
         self.root, self.tree, self.server = root, root / "tree", server
         self.tree.mkdir()
@@ -47,8 +47,8 @@ class Bench:
         return proposal
 
 
-@pytest.fixture(name="bench")
-def bench_fixture(tmp_path, monkeypatch):
+@pytest.fixture(name="llm")
+def llm_fixture(tmp_path, monkeypatch):
     monkeypatch.setattr(chat, "BACKOFF", (0, 0, 0))
     with ModelServer() as server:
-        yield Bench(tmp_path, server)
+        yield LlmUnderTest(tmp_path, server)
