@@ -88,7 +88,7 @@ class Trial:
         self.write(self.repo, {"src/value": "10\n", "README": "hello\n", **self.setup.project})
         for command in (["init", "-q"], ["add", "."], ["commit", "-qm", "Start"]):
             subprocess.run(["git", *command], cwd=self.repo, env=self.env, check=True)
-        self.call("evaluator", "add", "judge", "--metric", "score", "--minimize", "--", "cat", "src/value")
+        self.call("evaluator", "add", "value", "--metric", "score", "--minimize", "--", "cat", "src/value")
 
     def write(self, folder: Path, contents: dict[str, str]) -> None:
         for name, content in contents.items():
@@ -114,7 +114,7 @@ class Trial:
     def plan(self, turns: list[Turn], goal: str = "Lower the score.", **tables: dict[str, Any]) -> None:
         self.model.turns = turns
         agent = {"agent": self.name, "model": self.setup.model, "timeout": 240}
-        objective: dict[str, Any] = {"goal": goal, "evaluator": "judge", "mutable": ["src/**"]}
+        objective: dict[str, Any] = {"goal": goal, "evaluator": "value", "mutable": ["src/**"]}
         objective |= {"budget": {"attempts": 1}, "selection": {"rule": "greedy", "final_pairs": 0}}
         objective["proposer"] = agent | {"tries": 0} | tables.get("proposer", {})
         objective |= {name: tables[name] for name in ("search", "budget") if name in tables}

@@ -160,7 +160,7 @@ class _Handler(BaseHTTPRequestHandler):
             streams = bool(request.get("stream")) or "stream" in path
             events = list(dialect(turn, f"{len(self._model.requests)}", request.get("model", ""), streams))
             if streams:
-                body = "".join(map(_event, events)) + "data: [DONE]\n\n" * (dialect is _chat)
+                body = "".join(map(_event, events)) + ("data: [DONE]\n\n" if dialect is _chat else "")
                 self._send(200, body, kind="text/event-stream")
             else:
                 self._send(200, json.dumps(events[0]))
@@ -237,7 +237,7 @@ def _chat(turn: Call | str, id: str, model: str, streams: bool) -> Iterator[Json
         "id": f"chat_{id}",
         "created": 1,
         "model": model,
-        "object": "chat.completion" + ".chunk" * streams,
+        "object": "chat.completion.chunk" if streams else "chat.completion",
     }
     if streams:
         yield head | {"choices": [{"index": 0, "delta": message, "finish_reason": None}]}

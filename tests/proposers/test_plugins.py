@@ -96,8 +96,9 @@ def test_the_contract_can_fail(tmp_path):
 
 
 def unruly(project, *steps, budget=None, **keys):
-    if "PYTHONPATH" not in project.env or not (project.root / "site").exists():
-        project.env["PYTHONPATH"] = install(project.root / "site", "unruly", UNRULY)
+    if not (project.root / "site").exists():
+        paths = [install(project.root / "site", "unruly", UNRULY), project.env.get("PYTHONPATH")]
+        project.env["PYTHONPATH"] = ":".join(filter(None, paths))
     project.plan(
         proposer={"kind": "unruly", "options": {"steps": steps}} | keys,
         budget=budget or {"attempts": len(steps)},
