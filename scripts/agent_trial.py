@@ -52,20 +52,8 @@ def install(name: str, tools: Path) -> None:
     run = partial(subprocess.run, check=True, stdout=subprocess.DEVNULL)
     if "==" in setup.package:
         run([sys.executable, "-m", "uv", "venv", "-q", "--clear", "--python", sys.executable, folder])
-        run(
-            [
-                sys.executable,
-                "-m",
-                "uv",
-                "pip",
-                "install",
-                "--compile-bytecode",
-                "-q",
-                "--python",
-                folder / "bin/python",
-                setup.package,
-            ]
-        )
+        pip = [sys.executable, "-m", "uv", "pip", "install", "--compile-bytecode", "-q"]
+        run([*pip, "--python", folder / "bin/python", setup.package])
     else:
         run(["npm", "install", "--no-audit", "--no-fund", "--prefix", folder, setup.package, *setup.npm])
     stamp.write_text(setup.package)
@@ -100,7 +88,7 @@ class Trial:
         self.write(self.repo, {"src/value": "10\n", "README": "hello\n", **self.setup.project})
         for command in (["init", "-q"], ["add", "."], ["commit", "-qm", "Start"]):
             subprocess.run(["git", *command], cwd=self.repo, env=self.env, check=True)
-        self.call("evaluator", "add", "judge", "--metric", "score", "--minimize", "--", "cat", "src/value")
+        self.call("evaluator", "add", "value", "--metric", "score", "--minimize", "--", "cat", "src/value")
 
     def write(self, folder: Path, contents: dict[str, str]) -> None:
         for name, content in contents.items():
@@ -126,7 +114,7 @@ class Trial:
     def plan(self, turns: list[Turn], goal: str = "Lower the score.", **tables: dict[str, Any]) -> None:
         self.model.turns = turns
         agent = {"agent": self.name, "model": self.setup.model, "timeout": 240}
-        objective: dict[str, Any] = {"goal": goal, "evaluator": "judge", "mutable": ["src/**"]}
+        objective: dict[str, Any] = {"goal": goal, "evaluator": "value", "mutable": ["src/**"]}
         objective |= {"budget": {"attempts": 1}, "selection": {"rule": "greedy", "final_pairs": 0}}
         objective["proposer"] = agent | {"tries": 0} | tables.get("proposer", {})
         objective |= {name: tables[name] for name in ("search", "budget") if name in tables}
@@ -308,7 +296,7 @@ def main() -> int:
     failures = 0
     for name in options.agents:
         install(name, options.tools.resolve())
-        for case in options.cases.split(",") * (options.cases != "none"):
+        for case in [] if options.cases == "none" else options.cases.split(","):
             with started(name, options.tools.resolve()) as trial:
                 if options.record and case in ("edit", "no-login", "quota", "silence", *REFUSALS):
                     sample = options.record.resolve() / f"{name}-{case}.json"
@@ -321,7 +309,7 @@ def main() -> int:
                     result = f"ok: {CASES[case](trial)}"
                 except AssertionError as error:
                     result, failures = f"FAILED: {error}\n{trial.explain()}", failures + 1
-                strays = f" (refused: {', '.join(trial.model.strays)})" * bool(trial.model.strays)
+                strays = f" (refused: {', '.join(trial.model.strays)})" if trial.model.strays else ""
                 print(f"{name} {case} {time.monotonic() - start:.0f}s{strays} {result}", flush=True)
     return bool(failures)
 

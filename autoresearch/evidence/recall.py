@@ -9,7 +9,7 @@ from autoresearch.evaluation.held_out import Registered
 from autoresearch.evidence.contents import Contents, PastAttempt
 from autoresearch.evidence.journals import open_journal
 from autoresearch.evidence.logbook import Logbook, Pattern
-from autoresearch.evidence.memory import Known, Memory, Negative
+from autoresearch.proposers.memory import Known, Memory, Negative
 from autoresearch.git.repository import Repository
 from autoresearch.home import RunFolder
 from autoresearch.logbook.formats.runs import past_attempts

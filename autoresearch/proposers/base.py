@@ -1,10 +1,11 @@
-"""The class from which each of our kinds of proposer derives. Only `propose` has to be written."""
+"""The base class of every kind of proposer. Only `propose` has to be written."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from autoresearch.config import objective
 from autoresearch.config.capabilities import Capabilities
+from autoresearch.errors import InputError
 from autoresearch.proposers.protocol import Assignment, Proposal
 
 
@@ -14,26 +15,26 @@ class BaseProposer(ABC):
     meters: frozenset[str] | None = None
 
     def __init__(self, settings: objective.Program) -> None:
-        self.settings = settings
+        self.settings = settings  # the [proposer] or [verifier] table
 
     @abstractmethod
     def propose(self, assignment: Assignment) -> Proposal:
         """Edit the assignment's worktree."""
 
     def check(self, paths: Sequence[str], editable: Sequence[str], read: Callable[[str], bytes]) -> None:
-        """Raise InputError if it could not work on the start tree."""
+        """Raise InputError if it cannot work on the start tree, whose files `read` returns."""
         return
 
     def account(self, env: Mapping[str, str]) -> tuple[str, bool] | None:
-        """A sentence on who pays, and whether that deserves a warning."""
+        """A sentence that says which account pays, and whether that deserves a warning."""
         return None
 
     def probe(self, env: Mapping[str, str]) -> tuple[str, bool] | None:
-        """A sentence on whether its server answers, and whether that is a problem. It must cost nothing."""
+        """A sentence that says whether its server answers, and whether that is a problem. It must cost nothing."""
         return None
 
     def credentials(self, env: Mapping[str, str]) -> Iterable[str]:
-        """Patterns for the names of the variables that it needs. Other credentials are kept from it."""
+        """Patterns for the names of the variables that it needs. Other credentials are withheld from it."""
         return ()
 
     def readable(self, env: Mapping[str, str]) -> Iterable[str]:
@@ -45,5 +46,33 @@ class BaseProposer(ABC):
         return ()
 
     def tidy(self) -> None:
-        """Take its own files out of the worktree, before a try takes a snapshot of that."""
+        """Remove its own files from the worktree. Called before a try takes a snapshot of it."""
         return
+
+    def priced(self, usage: dict[str, float]) -> dict[str, float]:
+        """`usage` with its cost at the user's own prices, which win over a program's estimate."""
+        input_price, output_price = self.settings.input_price, self.settings.output_price
+        if input_price is None or output_price is None or not usage.keys() - {"cost"}:
+            return usage
+        dollars = usage.get("input_tokens", 0) * input_price + usage.get("output_tokens", 0) * output_price
+        return usage | {"cost": dollars / 1e6}
+
+    def check_budget(self, budget: objective.Budget) -> None:
+        """Raise InputError if the budget limits something that it spends and does not report."""
+        settings, meters = self.settings, self.meters
+        if meters is None:
+            return
+        who = f"The {settings.role} {settings.agent or settings.model or settings.kind}"
+        remedy = "Use another budget."
+        if budget.tokens is not None and "tokens" not in meters:
+            raise InputError(f"{who} does not report its tokens, so `tokens` could not be enforced. {remedy}")
+        if (
+            budget.cost is None
+            or "cost" in meters
+            or ("tokens" in meters and settings.input_price is not None)
+        ):
+            return
+        if "tokens" in meters:
+            prices = f"`input_price` and `output_price` under [{settings.role}]"
+            remedy = f"Set {prices}, in US dollars for a million tokens, or use another budget."
+        raise InputError(f"{who} does not report its cost, so `cost` could not be enforced. {remedy}")

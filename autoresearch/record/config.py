@@ -16,11 +16,11 @@ Model = TypeVar("Model", bound=BaseModel)
 _RELEASE_0_1_0: dict[str | None, dict[str, Any]] = {
     None: {"proposes": False, "starts_programs": False},
     "manual": {"proposes": False, "starts_programs": False, "sandbox_gap": "manual"},
-    "command": {"reviews": True},
-    "agent": {"reviews": True, "always_spends": True},
-    "llm": {"starts_programs": False, "sees_editable_files": True, "reviews": True, "always_spends": True},
+    "command": {"reviews": True, "reports_in": "file"},
+    "agent": {"reviews": True, "always_spends": True, "reports_in": "reply"},
+    "llm": {"starts_programs": False, "sees_editable_files": True, "reviews": True, "always_spends": True, "reports_in": "reply"},
     "tune": {"starts_programs": False, "reads_brief": False, "draws_points": True},
-    "function": {"runs_outside_code": True, "sandbox_gap": "function"},
+    "function": {"runs_outside_code": True, "sandbox_gap": "function", "reports_in": "file"},
 }
 
 
@@ -50,7 +50,7 @@ def config_of(start: RunStarted) -> RunConfig:
 def _capabilities(start: RunStarted, role: str) -> Capabilities:
     kind = start.objective.get(role, {}).get("kind")
     return Capabilities(
-        **start.capabilities.get(role) or _RELEASE_0_1_0.get(kind, {"runs_outside_code": True})
+        **start.capabilities.get(role) or _RELEASE_0_1_0.get(kind, {"runs_outside_code": True, "reports_in": "file"})
     )
 
 

@@ -72,4 +72,5 @@ def evaluator_setup(record: Record, checkout: Path, sandboxes: Sandboxes, monito
         state.start.redirect_imports,
         secrets.of_run(state.config),
         sandboxes.confinement("evaluator"),
+        monitor.on_command,
     )

@@ -15,7 +15,7 @@ from autoresearch.decision import plan, protection, stopping
 from autoresearch.errors import Error, Halt, InputError, StorageError, Warn
 from autoresearch.evaluation import temp
 from autoresearch.evaluation.registry import Registration
-from autoresearch.evidence.memory import Memory
+from autoresearch.proposers.memory import Memory
 from autoresearch.git.command import GitError
 from autoresearch.git.store import Store
 from autoresearch.home import RunFolder

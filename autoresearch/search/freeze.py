@@ -155,8 +155,8 @@ def _check_programs(
     if programs and not config.proposer_folder:  # a template from there has been checked already
         brief.check_template(config.proposer, content)
     editable = sorted(store.paths(state.start.tree, Boundary.of(state).editable))
-    for role, program in programs.items():
-        money.check(config.budget, program, config.program(role))
+    for program in programs.values():
+        program.check_budget(config.budget)
         program.check(paths, editable, content)
 
 

@@ -157,7 +157,7 @@ class ProgramRunner:
             proposal = program.propose(assignment)
         self.secrets.add_logins(self.program.tokens(os.environ))  # which the job may have renewed
         redactor = self.secrets.redactor
-        proposal.usage = money.priced(proposal.usage, self._settings)
+        proposal.usage = program.priced(proposal.usage)
         proposal.log = redactor.hide(proposal.log)
         causes: dict[str, events.Cause] = {"unavailable": "try_later", "blocked": "blocked"}
         cause = causes.get(proposal.outcome) or machine_faults.taken_away(

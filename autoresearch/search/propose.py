@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 from autoresearch.evaluation import machine_faults
 from autoresearch.evaluation.local import EvaluatorSetup
-from autoresearch.evidence.memory import Memory
+from autoresearch.proposers.memory import Memory
 from autoresearch.git import merge
 from autoresearch.git.ignore import IgnoreRules
 from autoresearch.git.snapshot import Snapshot, snapshot

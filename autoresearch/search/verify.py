@@ -80,7 +80,8 @@ class VerificationStep:
 
     def _read(self, answer: Proposal) -> Finding:
         """A verifier that gives no answer lets nothing through."""
-        vetoes = bool(answer.objection) if self._settings.command else replies.verdict(answer.reply)
+        in_file = self._state.config.verifier_can.reports_in != "reply"
+        vetoes = bool(answer.objection) if in_file else replies.verdict(answer.reply)
         reason = answer.objection or replies.labelled(answer.reply, "reason")
         if vetoes:
             return Finding("review", "vetoed", "vetoed", f"The verifier objected. {reason}")

@@ -56,7 +56,7 @@ def test_a_failure_is_repaired_a_bounded_number_of_times_and_a_broken_rule_never
     ]
     assert [each["parent"] for each in project.json("history")] == [None, 0, 1, 2, 3, 4, 2, 2, 7, 2]
     task = project.json("brief", 2)["brief"].split("## Your task")[1]
-    assert "mend what made attempt 1 fail" in task and "go lower" in task and "the bug bit" in task
+    assert "fix what made attempt 1 fail" in task and "go lower" in task and "the bug bit" in task
     project.call("export", "--apply")
     assert "Repairs attempt 1, and scores 5." in project.git("log", "-1")
 

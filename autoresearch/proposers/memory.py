@@ -1,4 +1,4 @@
-"""The part of the logbook that a run's proposer may read."""
+"""What a proposer may know about earlier runs. The logbook fills these in, and the brief shows them."""
 
 from dataclasses import dataclass, field
 
@@ -16,7 +16,7 @@ class Negative:
 
 @dataclass(frozen=True)
 class Known:
-    """A pattern that is open."""
+    """A failure pattern in the logbook that is not fixed yet."""
 
     id: str
     count: int
@@ -24,7 +24,7 @@ class Known:
     signature: str
     example: str
     cases: list[str]
-    failed: list[Negative]  # the latest that said that they addressed it
+    failed: list[Negative]  # the latest attempts that claimed to address it
 
 
 @dataclass(frozen=True)
