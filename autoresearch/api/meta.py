@@ -5,8 +5,8 @@ from pathlib import Path
 
 from autoresearch.api.common import OnProgress, Warn, drive, ignore, log
 from autoresearch.launch import controller as make_controller
+from autoresearch.meta.onward import find_outer, prepare
 from autoresearch.record.run import Record
-from autoresearch.search import runs as finder
 from autoresearch.search.consent import Trust
 from autoresearch.views import documents, gain
 from autoresearch.views.documents import Document
@@ -40,8 +40,6 @@ def meta_run(
     on_progress: OnProgress = ignore,
 ) -> Document:
     """Go on with the repository's outer run, or start one. `bounds` are keys of [budget], and count from now."""
-    from autoresearch.meta.onward import prepare
-
     folder, resuming = prepare(battery, bounds, seeds, new, warn, trust)
     drive(make_controller(folder, resuming, warn=warn, on_progress=on_progress), background)
     return meta_report(folder.id)
@@ -58,7 +56,7 @@ def meta_compare(
     """One step's researcher against the first, on fresh seeds. It decides nothing."""
     from autoresearch.meta.compare import compare
 
-    folder = finder.find_outer(run)
+    folder = find_outer(run)
     with Record(folder) as record:
         documents.find_attempt(record.state, step)
         claims = compare(folder, step, pairs, warn, on_progress)
@@ -69,4 +67,4 @@ def meta_compare(
 def meta_report(run: str | None = None) -> Document:
     from autoresearch.meta import report
 
-    return report.document(finder.find_outer(run))
+    return report.document(find_outer(run))

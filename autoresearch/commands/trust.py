@@ -6,6 +6,7 @@ from autoresearch.config.battery import Battery
 from autoresearch.config.load import read, validate
 from autoresearch.config.objective import Objective
 from autoresearch.git.repository import Repository
+from autoresearch.meta.permissions import of_battery, of_tasks
 from autoresearch.search import consent, runs
 from autoresearch.search.consent import Permission, Trust, permissions
 
@@ -17,8 +18,8 @@ def trust(path: Path, given: Trust) -> tuple[Repository, list[Permission]]:
     if "tasks" in table:
         battery = validate(Battery, table, str(path))
         needed = [
-            *permissions.of_battery(battery, path, repository, commit),
-            *permissions.of_tasks(battery, path),
+            *of_battery(battery, path, repository, commit),
+            *of_tasks(battery, path),
         ]
     else:
         needed = list(

@@ -1,7 +1,8 @@
 """The battery file, which is the outer loop's objective, and the researcher file, which that loop improves."""
 
+import os
 import re
-from pathlib import PurePath
+from pathlib import Path, PurePath
 from typing import Annotated, Any, Self
 
 from pydantic import Field, JsonValue, field_validator, model_validator
@@ -28,6 +29,12 @@ class Task(Table):
         path = PurePath(self.objective or "")
         named = path.parent.name.strip(".") if path.name == "autoresearch.toml" else ""
         return self.name or self.demo or named or path.stem
+
+    def objective_path(self, battery_path: Path) -> Path | None:
+        """None for a demo."""
+        if self.objective is None:
+            return None
+        return (battery_path.resolve().parent / os.path.expanduser(self.objective)).resolve()
 
     @model_validator(mode="after")
     def _one_source(self) -> Self:

@@ -11,8 +11,8 @@ from autoresearch import demo, shipped
 from autoresearch.config.battery import RESEARCHER, Battery
 from autoresearch.config.load import parse
 from autoresearch.errors import InputError
+from autoresearch.meta import permissions
 from autoresearch.search import adjusting, consent, runs
-from autoresearch.search.consent import permissions
 
 BATTERY = "battery.toml"
 _DEAREST = "tabular-classification"  # left out by default, and so run the least

@@ -8,7 +8,7 @@ from autoresearch.config.battery import Battery
 from autoresearch.config.load import load, validate
 from autoresearch.config.objective import Budget
 from autoresearch.decision import plan
-from autoresearch.errors import Warn
+from autoresearch.errors import InputError, Warn
 from autoresearch.git.repository import Repository
 from autoresearch.home import RunFolder, private_folder
 from autoresearch.meta import account, start
@@ -20,6 +20,19 @@ from autoresearch.search import runs
 from autoresearch.search.consent import Trust
 
 
+def find_outer(prefix: str | None) -> RunFolder:
+    """The outer run whose id starts with `prefix`, or else this repository's latest."""
+    prefix = runs.requested(prefix)
+    if folder := _latest([runs.find(prefix, to_read=True)] if prefix else runs.here()):
+        return folder
+    problem = f"Run {prefix} is no outer run" if prefix else "This repository has no outer run yet"
+    raise InputError(f"{problem}. Start one with `autoresearch meta run`, in a repository from `meta init`.")
+
+
+def _latest(folders: list[RunFolder]) -> RunFolder | None:
+    return next((folder for folder in reversed(folders) if runs.origin(folder).get("tasks")), None)
+
+
 def prepare(
     path: Path, bounds: Mapping[str, float | None], seeds: int | None, new: bool, warn: Warn, trust: Trust
 ) -> tuple[RunFolder, bool]:
@@ -28,7 +41,7 @@ def prepare(
     battery = load(Battery, path, "`autoresearch meta init` makes a repository that has one; run this there.")
     budget = _budget(battery, bounds, path, warn)
     repository, commit = runs.start_for(path)
-    folder = None if new else runs.latest_outer(repository)
+    folder = None if new else _latest([each for each in runs.everywhere() if runs.belongs(each, repository)])
     if folder:
         with lock.writing(folder), Tracker(folder) as tracker:
             frozen = tracker.state.start.battery

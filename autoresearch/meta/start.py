@@ -21,14 +21,14 @@ from autoresearch.git.checkout import Checkout
 from autoresearch.git.repository import Repository
 from autoresearch.git.store import Store
 from autoresearch.home import RunFolder, private_folder, scratch_folder
-from autoresearch.meta import inner
+from autoresearch.meta import inner, permissions
 from autoresearch.meta.researcher import Researcher, is_tuner
 from autoresearch.proposers import kinds, money
 from autoresearch.record.run import Record
 from autoresearch.record.state import State
 from autoresearch.search import adjusting, consent, freeze, preflight, runs
 from autoresearch.search.backend import Backend
-from autoresearch.search.consent import Trust, permissions
+from autoresearch.search.consent import Trust
 from autoresearch.util import files
 
 

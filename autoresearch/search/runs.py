@@ -59,7 +59,7 @@ def repository_here() -> Repository:
 
 def find(prefix: str | None, *, to_read: bool = False) -> RunFolder:
     """An inner run is found only `to_read`: what changed it would change its researcher's score."""
-    prefix = _named(prefix)
+    prefix = requested(prefix)
     if prefix is None:
         if runs := here():
             return runs[-1]
@@ -89,24 +89,7 @@ def exists(prefix: str) -> bool:
     return bool(_starting(prefix, (run for each in everywhere() for run in (each, *each.inner_runs()))))
 
 
-def find_outer(prefix: str | None) -> RunFolder:
-    prefix = _named(prefix)
-    outer = _last_outer([find(prefix, to_read=True)] if prefix else here())
-    if not outer:
-        lack = f"Run {prefix} is no outer run" if prefix else "This repository has no outer run yet"
-        raise InputError(f"{lack}. Start one with `autoresearch meta run`, in a repository from `meta init`.")
-    return outer
-
-
-def latest_outer(repository: Repository) -> RunFolder | None:
-    return _last_outer([folder for folder in everywhere() if belongs(folder, repository)])
-
-
-def _last_outer(folders: list[RunFolder]) -> RunFolder | None:
-    return next((folder for folder in reversed(folders) if origin(folder).get("tasks")), None)
-
-
-def _named(prefix: str | None) -> str | None:
+def requested(prefix: str | None) -> str | None:
     """An `on_finish` command is in no repository, and means the run that has just ended."""
     return (os.environ.get("AUTORESEARCH_RUN") or None) if prefix is None else prefix
 

@@ -1,4 +1,4 @@
-"""Which settings of an objective, an evaluator or a battery reach outside the sandbox."""
+"""Which settings of an objective or an evaluator reach outside the sandbox."""
 
 import ipaddress
 import os
@@ -8,16 +8,11 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from autoresearch.config.battery import RESEARCHER, Battery, Researcher
-from autoresearch.config.load import parse
-from autoresearch.config.objective import Objective
-from autoresearch.errors import InputError
+from autoresearch.config.objective import Objective, OnFinish, Proposer, Verifier
 from autoresearch.evaluation import registry
 from autoresearch.evaluation.registry import Registration
-from autoresearch.git.command import GitError
 from autoresearch.git.repository import Repository
 from autoresearch.proposers import kinds
-from autoresearch.search.adjusting import load_objective
 from autoresearch.search.consent import Permission
 from autoresearch.util.values import HELD_OUT
 
@@ -39,8 +34,10 @@ def of_objective(
     objective: Objective, path: Path, repository: Repository, commit: str
 ) -> Iterator[Permission]:
     """With those of its evaluator. One that is not registered cannot run, and is reported when it should."""
-    yield from _of_search(objective, path, repository, commit)
-    yield from _of_registered(objective.evaluator)
+    yield from of_search(
+        objective.proposer, objective.verifier, objective.on_finish, path, repository, commit
+    )
+    yield from of_registered(objective.evaluator)
 
 
 def of_evaluator(registration: Registration) -> Iterator[Permission]:
@@ -67,60 +64,28 @@ def of_evaluator(registration: Registration) -> Iterator[Permission]:
             yield Permission(path, key, place, "Gives the evaluator data from outside the repository.", named)
 
 
-def of_battery(battery: Battery, path: Path, repository: Repository, commit: str) -> Iterator[Permission]:
-    """Its own. A researcher file has none, but its command is part of what `sandbox = "off"` lets loose."""
-    yield from _of_search(battery, path, repository, commit)
-    inner = battery.inner.proposer.model_dump() | {"command": _researcher_command(repository, commit)}
-    yield from _of_program(inner, path, "inner.proposer.")
-    for _, file in _tasks(battery, path):
-        if Repository.find(file.parent) != repository:
-            allows = "Runs the researcher on a repository of yours other than this one."
-            yield Permission(path, "tasks.objective", str(file), allows)
-
-
-def of_tasks(battery: Battery, path: Path) -> Iterator[Permission]:
-    """An inner run keeps its task's evaluator and verifier, but neither its proposer nor its `on_finish`."""
-    for label, file in _tasks(battery, path):
-        try:
-            objective, repository = load_objective(file), Repository.require(file.parent)
-        except InputError as error:
-            raise InputError(f"The task {label}: {error}") from None
-        yield from _of_program(objective.verifier.model_dump(), file, "verifier.")
-        agents = (battery.inner.proposer.agent, objective.verifier.agent)
-        yield from _of_agents(agents, file, repository, repository.require_head())
-        yield from _of_registered(objective.evaluator)
-
-
-def _tasks(battery: Battery, path: Path) -> Iterator[tuple[str, Path]]:
-    for task in battery.tasks:
-        if task.objective:
-            yield task.label, (path.resolve().parent / os.path.expanduser(task.objective)).resolve()
-
-
-def _researcher_command(repository: Repository, commit: str) -> list[str] | None:
-    with suppress(GitError):  # that there is no such file is said later, with the remedy
-        content = repository.git("cat-file", "blob", f"{commit}:{RESEARCHER}")
-        return parse(Researcher, content, Path(RESEARCHER)).proposer.command
-    return None
-
-
-def _of_registered(reference: str) -> Iterator[Permission]:
+def of_registered(reference: str) -> Iterator[Permission]:
     if reference.strip().partition("@")[0] in registry.names():
         yield from of_evaluator(registry.find(reference))
 
 
-def _of_search(
-    search: Objective | Battery, path: Path, repository: Repository, commit: str
+def of_search(
+    proposer: Proposer,
+    verifier: Verifier,
+    on_finish: OnFinish | None,
+    path: Path,
+    repository: Repository,
+    commit: str,
 ) -> Iterator[Permission]:
-    for program in (search.proposer, search.verifier):
-        yield from _of_program(program.model_dump(), path, f"{program.role}.")
-    yield from _of_agents((search.proposer.agent, search.verifier.agent), path, repository, commit)
-    if search.on_finish:
+    for program in (proposer, verifier):
+        yield from of_program(program.model_dump(), path, f"{program.role}.")
+    yield from of_agents((proposer.agent, verifier.agent), path, repository, commit)
+    if on_finish:
         allows = f"Runs this command when the run ends, {_UNCONFINED}."
-        yield Permission(path, "on_finish", search.on_finish.command, allows)
+        yield Permission(path, "on_finish", on_finish.command, allows)
 
 
-def _of_program(table: Mapping[str, Any], path: Path, prefix: str) -> Iterator[Permission]:
+def of_program(table: Mapping[str, Any], path: Path, prefix: str) -> Iterator[Permission]:
     runs, server = _given({key: table[key] for key in _PROGRAM}), table["base_url"]
     if kinds.is_plugin(table["kind"]):
         allows = f"Runs this installed plug-in {_UNCONFINED}."
@@ -155,7 +120,7 @@ def _of_job(
         yield Permission(path, f"{prefix}pass_env", variable, allows, named)
 
 
-def _of_agents(
+def of_agents(
     agents: Iterable[str | None], path: Path, repository: Repository, commit: str
 ) -> Iterator[Permission]:
     for agent in dict.fromkeys(each.strip().lower() for each in agents if each):
