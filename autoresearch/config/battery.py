@@ -42,7 +42,7 @@ class Task(Table):
             raise ValueError('give either demo = "NAME" or objective = "PATH"')
         if not re.fullmatch(r"\w[\w .-]{0,59}", self.label):
             raise ValueError(
-                f"{self.label!r} will not do as a name; give a `name` of up to 60 letters and digits"
+                f"{self.label!r} is not a valid name; give a `name` of up to 60 letters and digits"
             )
         return self
 
@@ -50,7 +50,7 @@ class Task(Table):
 class InnerProposer(Table):
     """Under [inner.proposer] in the battery file."""
 
-    # Each is checked with the researcher's keys, as one [proposer].
+    # These are validated later, merged with the researcher's keys into one [proposer].
     kind: str | None = None
     agent: str | None = None
     model: str | None = None
@@ -67,8 +67,12 @@ class InnerProposer(Table):
     readable: fields.AbsolutePaths = []
     pass_env: fields.Variables = []
 
+    @property
+    def is_tuner(self) -> bool:
+        return (self.kind or "").strip().lower() == "tune"
+
     @model_validator(mode="after")
-    def _runs_alone(self) -> Self:
+    def _needs_no_person(self) -> Self:
         if (self.kind or "").strip().lower() == "manual":
             raise ValueError("nobody can `submit` to an inner run; choose another `kind`")
         if not (self.kind or self.agent or self.model):
@@ -126,7 +130,7 @@ class Battery(Table):
         return tasks
 
     @model_validator(mode="after")
-    def _fit_for_an_outer_run(self) -> Self:
+    def _suits_an_outer_run(self) -> Self:
         if self.selection.rule == "greedy":
             raise ValueError(
                 'rule = "greedy" would keep a researcher for a lucky run; use "confirm" or "strict"'
@@ -138,25 +142,25 @@ class Battery(Table):
         return self
 
     def outer(self) -> dict[str, Any]:
-        """The outer run's objective, but for its evaluator."""
+        """The outer run's objective, without its evaluator."""
         table = self.model_dump(exclude={"tasks", "inner"})
         table["proposer"]["tries"] = 0
-        # Left to follow a tight budget, it would let keeps through that are only lightly confirmed.
+        # The default follows the budget, and a tight one would keep researchers on too little evidence.
         table["selection"]["max_pairs"] = self.selection.max_pairs or _MAX_PAIRS
         return table
 
 
-class _Researchers(Table):
+class _ResearcherTable(Table):
     @classmethod
     def _suggestion(cls, key: str) -> str:
-        others = (
+        fixed = (
             objective.Objective,
             objective.Budget,
             objective.Proposer,
             objective.Search,
             objective.Selection,
         )
-        if any(key in table.model_fields for table in (*others, Battery, Inner)):
+        if any(key in table.model_fields for table in (*fixed, Battery, Inner)):
             return (
                 "The battery and its tasks fix that, alike for every researcher. "
                 f"The keys here are {', '.join(cls.model_fields)}"
@@ -164,22 +168,22 @@ class _Researchers(Table):
         return super()._suggestion(key)
 
 
-class Method(_Researchers, objective.Strategy):
+class Method(_ResearcherTable, objective.Strategy):
     command: fields.Command | None = None
     skills: fields.GlobList = []
 
 
-class Search(_Researchers):
+class ResearcherSearch(_ResearcherTable):
     strategy: str | None = None
     repairs: fields.Integer | None = None
 
 
-class Selection(_Researchers):
+class ResearcherSelection(_ResearcherTable):
     rule: objective.Rule | None = None
     max_pairs: Annotated[fields.Integer, Field(le=20)] | None = None
 
 
-class Researcher(_Researchers):
+class Researcher(_ResearcherTable):
     proposer: Method = Method()
-    search: Search = Search()
-    selection: Selection = Selection()
+    search: ResearcherSearch = ResearcherSearch()
+    selection: ResearcherSelection = ResearcherSelection()

@@ -7,33 +7,34 @@ from collections.abc import Sequence
 from importlib import resources
 from pathlib import Path
 
+import jinja2
+
 from autoresearch import demo, shipped
 from autoresearch.config.battery import RESEARCHER, Battery
 from autoresearch.config.load import parse
 from autoresearch.errors import InputError
 from autoresearch.meta import permissions
+from autoresearch.proposers.agent import presets
 from autoresearch.search import adjusting, consent, runs
 
 BATTERY = "battery.toml"
-_DEAREST = "tabular-classification"  # left out by default, and so run the least
+_SLOWEST_DEMO = "tabular-classification"  # it is left out by default, so that it runs least often
 
 
 def init(
     folder: Path, tasks: Sequence[str], left_out: Sequence[str], agent: str | None, model: str | None
 ) -> Battery:
     """A task is the name of a demo, or the path of an objective."""
-    import jinja2
-
     demo.require_empty(folder, "Name a new one.")
     if agent:
-        from autoresearch.proposers.agent import presets
-
         presets.named(agent.strip().lower(), "proposer")
-    left_out = left_out or [_DEAREST] * (not tasks)
+    if not tasks and not left_out:
+        left_out = [_SLOWEST_DEMO]
     names = [name for name in tasks or shipped.tasks() if name not in left_out]
+    program = {key: value for key, value in (("agent", agent), ("model", model)) if value}
     values = {
         "tasks": [_task(name, folder) | {"left_out": name in left_out} for name in (*names, *left_out)],
-        "program": {key: value for key, value in (("agent", agent), ("model", model)) if value},
+        "program": program,
     }
     environment = jinja2.Environment(trim_blocks=True, keep_trailing_newline=True)
     environment.filters["toml"] = lambda text: json.dumps(text, ensure_ascii=False)
@@ -42,14 +43,14 @@ def init(
         name: environment.from_string((sources / f"{name}.jinja").read_text()).render(values).encode()
         for name in (BATTERY, RESEARCHER)
     }
-    if values["program"]:
+    if program:
         contents["brief.md.jinja"] = (sources / "brief.md.jinja").read_bytes()
     battery = parse(Battery, contents[BATTERY], Path(BATTERY))
     folder.mkdir(parents=True, exist_ok=True)
     for name, content in contents.items():
         (folder / name).write_bytes(content)
     demo.commit_all(folder)
-    # The tasks' own files are not ours, and are asked about when they are to run.
+    # Only the battery that was just written is trusted. Consent for its tasks is asked when they are to run.
     repository, commit = runs.start_for(folder / BATTERY)
     consent.grant(repository, permissions.of_battery(battery, folder / BATTERY, repository, commit))
     return battery

@@ -1,4 +1,4 @@
-"""What came of an inner run, read from its record, and what a set of them comes to."""
+"""Read an inner run's outcome from its record, and combine outcomes into one measurement."""
 
 import json
 from collections import Counter
@@ -13,15 +13,15 @@ from autoresearch.record.events import Entry
 from autoresearch.record.run import Record
 from autoresearch.util.text import counted, one_line
 
-RESEARCHERS_FAULTS = ("failures", "violation", "unmetered")  # halts that are the end of an inner run
-TASKS_FAULTS = ("baseline", "baseline_on_holdout")
+RESEARCHER_FAULTS = ("failures", "violation", "unmetered")  # halts after which an inner run is not resumed
+TASK_FAULTS = ("baseline", "baseline_on_holdout")
 _EXAMPLES = 2
 
 
 @dataclass
-class Outcome:
+class InnerOutcome:
     task: str
-    failure: str | None = None  # and then it has gained nothing
+    failure: str | None = None  # a failed run counts as no gain
     gain: float = 0.0  # on the holdout, as a share
     dev_gain: float = 0.0
     scores: dict[str, float | None] = field(default_factory=dict)  # on the holdout, in the task's units
@@ -30,27 +30,27 @@ class Outcome:
     seconds: float = 0.0
 
 
-def private(record: Record, attempt: Attempt) -> float | None:
+def holdout_score(record: Record, attempt: Attempt) -> float | None:
     assert record.state.best
     latest = attempt.held_out_for("holdout", record.state.best.number)[-1]
     score: float | None = record.held_out(latest)["score"]
     return score
 
 
-def stored(outer: Record, entry: Entry | None) -> Outcome:
+def stored(outer: Record, entry: Entry | None) -> InnerOutcome:
     if not (note := outer.text(entry, "outcome")):
         raise Damaged(f"the note `outcome` of event {entry and entry.seq} is missing or altered")
-    return Outcome(**json.loads(note))
+    return InnerOutcome(**json.loads(note))
 
 
-def read(record: Record, task: str, scale: float | None) -> Outcome | None:
-    """None unless it is over."""
+def read(record: Record, task: str, scale: float | None) -> InnerOutcome | None:
+    """None if the inner run is not over."""
     state, ending = record.state, record.state.ending
-    if not ending or not (ending.state == "finished" or ending.reason in (*RESEARCHERS_FAULTS, "baseline")):
+    if not ending or not (ending.state == "finished" or ending.reason in (*RESEARCHER_FAULTS, "baseline")):
         return None
     baseline, best, tried = state.attempts[0], state.best, state.attempts[1:]
     unmeasured = {each.reason: each for each in tried if each.verdict in ("failed", "refused")}
-    found = Outcome(
+    found = InnerOutcome(
         task,
         ending.reason if ending.state == "halted" else None,
         attempts=dict(Counter(str(each.reason or each.verdict) for each in tried).most_common()),
@@ -66,7 +66,7 @@ def read(record: Record, task: str, scale: float | None) -> Outcome | None:
         return None
     assert best.score is not None and baseline.score is not None
     found.dev_gain = battery.share(state, best.score, baseline.score, scale)
-    winner, start = private(record, best), private(record, baseline)
+    winner, start = holdout_score(record, best), holdout_score(record, baseline)
     found.scores = {"winner": winner, "baseline": start}
     if winner is None or start is None:
         found.failure = "baseline_on_holdout" if start is None else "winner_on_holdout"
@@ -75,7 +75,7 @@ def read(record: Record, task: str, scale: float | None) -> Outcome | None:
     return found
 
 
-def total(selecting: Sequence[Outcome], left_out: Sequence[Outcome]) -> Result:
+def total(selecting: Sequence[InnerOutcome], left_out: Sequence[InnerOutcome]) -> Result:
     gains = [(each.task, each.gain) for each in selecting]
     on_dev = [(each.task, each.dev_gain) for each in selecting]
     metrics = {battery.PUBLIC: battery.aggregate(on_dev)}
@@ -90,8 +90,8 @@ def total(selecting: Sequence[Outcome], left_out: Sequence[Outcome]) -> Result:
     )
 
 
-def _feedback(task: str, dev_gain: float, outcomes: Sequence[Outcome]) -> str:
-    """For the outer proposer, so it says nothing of the holdout."""
+def _feedback(task: str, dev_gain: float, outcomes: Sequence[InnerOutcome]) -> str:
+    """The outer proposer reads this, so it must say nothing about the holdout."""
     attempts = sum((Counter(each.attempts) for each in outcomes), Counter[str]()).most_common()
     halts = Counter(each.failure for each in outcomes if each.failure and not each.scores)
     examples = {reason: example for each in outcomes for reason, example in each.examples.items()}

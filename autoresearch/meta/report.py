@@ -1,10 +1,11 @@
-"""An outer run: its generations, its steps and its inner runs."""
+"""The JSON document of an outer run, and its text: generations, steps and inner runs."""
 
 import dataclasses
 
 from autoresearch.decision import battery, samples, statistics
 from autoresearch.home import RunFolder
 from autoresearch.meta import outcome
+from autoresearch.meta.frozen import FrozenBattery
 from autoresearch.record import events
 from autoresearch.record.attempt import Attempt
 from autoresearch.record.run import Record
@@ -16,14 +17,14 @@ from autoresearch.views.documents import Document
 def document(folder: RunFolder) -> Document:
     status = documents.status(folder)
     with Record(folder) as record:
-        state, frozen = record.state, record.state.start.battery
+        state, frozen = record.state, FrozenBattery.load(record.state.start.battery)
         left_out = battery.left_out(state)
         return status | {
             "battery": {
-                "tasks": [task["name"] for task in frozen["tasks"] if not task["left_out"]],
-                "left_out": [task["name"] for task in frozen["tasks"] if task["left_out"]],
-                "seeds": frozen["inner"]["seeds"],
-                "budget": frozen["inner"]["budget"],
+                "tasks": [task.name for task in frozen.tasks if not task.left_out],
+                "left_out": [task.name for task in frozen.tasks if task.left_out],
+                "seeds": frozen.inner.seeds,
+                "budget": frozen.inner.budget.model_dump(),
             },
             "left_out_gain": left_out and gain.document(state, battery.claim(left_out)),
             "generations": [_generation(record, *each) for each in enumerate(state.accepted)],
@@ -41,7 +42,7 @@ def _step(record: Record, attempt: Attempt) -> Document:
 
 
 def _generation(record: Record, number: int, attempt: Attempt) -> Document:
-    """Its figures are means of the measurements that did not select it, once there are any."""
+    """The means leave out the measurements that selected it, as soon as there are others."""
     seen = samples.unselected(attempt, len(attempt.samples)) or attempt.samples[:1]
     cases = [record.cases(each) for each in seen]
     return _step(record, attempt) | {
@@ -66,16 +67,10 @@ def _inner_runs(record: Record) -> list[Document]:
 def summary(run: Document) -> str:
     tasks, inner = run["battery"], run["inner_runs"]
     failed = sum(bool(each["failure"]) for each in inner)
+    count = f"{len(inner)}, of which {failed} failed and count as no gain" if failed else str(len(inner))
+    names = f"{', '.join(tasks['tasks'])}; {counted(tasks['seeds'], 'seed')} a measurement"
     return terminal.status(
-        run,
-        [
-            ("Left out", listing(tasks["left_out"])),
-            ("Battery", f"{', '.join(tasks['tasks'])}; {counted(tasks['seeds'], 'seed')} a measurement"),
-            (
-                "Inner runs",
-                f"{len(inner)}" + f", of which {failed} failed and count as no gain" * bool(failed),
-            ),
-        ],
+        run, [("Left out", listing(tasks["left_out"])), ("Battery", names), ("Inner runs", count)]
     )
 
 
@@ -120,12 +115,12 @@ def report(run: Document, with_runs: bool) -> str:
             *(_share(each[key]) for key in ("gain", "dev_gain")),
             each["failure"],
         ]
-        for each in run["inner_runs"] * with_runs
+        for each in run["inner_runs"]
     ]
     tables = (
         (["generation", "step", "private", *tasks, "change"], generations),
         (["step", "verdict", "private", "dev", "measurements", "change"], steps),
-        (["inner run", "step", "seed", "task", "private", "dev", "failure"], inner),
+        (["inner run", "step", "seed", "task", "private", "dev", "failure"], inner if with_runs else []),
     )
     return "\n\n".join([summary(run), *(terminal.table(header, rows) for header, rows in tables if rows)])
 

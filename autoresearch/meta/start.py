@@ -1,8 +1,8 @@
 """Freeze a battery into a new outer run."""
 
-import dataclasses
 import os
 import sys
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -22,7 +22,8 @@ from autoresearch.git.repository import Repository
 from autoresearch.git.store import Store
 from autoresearch.home import RunFolder, private_folder, scratch_folder
 from autoresearch.meta import inner, permissions
-from autoresearch.meta.researcher import Researcher, is_tuner
+from autoresearch.meta.frozen import FrozenBattery, FrozenTask
+from autoresearch.meta.researcher import ResearcherTree
 from autoresearch.proposers import kinds, money
 from autoresearch.record.run import Record
 from autoresearch.record.state import State
@@ -33,7 +34,7 @@ from autoresearch.util import files
 
 
 def identity(battery: Battery) -> str:
-    """A run goes on for as long as this stays the same."""
+    """An outer run is continued for as long as this digest stays the same."""
     return files.digest(battery.model_dump(exclude={"budget"}, exclude_defaults=True))
 
 
@@ -49,28 +50,27 @@ def start(
     folder = RunFolder(private_folder("runs") / os.urandom(6).hex())
     with files.staged(folder.path, unsynced=frozenset({folder.work.name})) as drafted:
         draft = RunFolder(drafted)
-        tasks = [_task(task, battery, path.resolve().parent, draft) for task in battery.tasks]
-        frozen = {
-            "identity": identity(battery),
-            "path": os.path.relpath(path.resolve(), repository.root),
-            "tasks": tasks,
-            "inner": battery.inner.model_dump() | {"seeds": seeds},
-            "hidden": _to_hide(repository, tasks, draft, warn),
-        }
-        judge = judge_of(frozen)
-        objective = validate(
-            Objective, battery.outer() | {"evaluator": judge.name, "budget": budget}, str(path)
-        )
+        tasks = [_freeze_task(task, battery, path, draft) for task in battery.tasks]
+        frozen = FrozenBattery(
+            identity=identity(battery),
+            path=os.path.relpath(path.resolve(), repository.root),
+            tasks=tasks,
+            inner=battery.inner.model_copy(update={"seeds": seeds}),
+            hidden=_paths_to_hide(repository, tasks, draft, warn),
+        ).dump()
+        evaluator = judge_of(frozen)
+        table = battery.outer() | {"evaluator": evaluator.name, "budget": budget}
+        objective = validate(Objective, table, str(path))
         with Checkout(repository, commit, draft.intake) as checkout:
             findings = freeze.freeze_objective(
-                objective, path, checkout, draft, folder.id, Backend(), registration=judge, battery=frozen
+                objective, path, checkout, draft, folder.id, Backend(), registration=evaluator, battery=frozen
             )
-        evaluators = [task["evaluator"]["digest"] for task in tasks]
+        evaluators = [task.evaluator.digest for task in tasks]
         files.write_json(draft.origin, runs.origin(draft) | {"tasks": evaluators})
-        said = preflight.warnings(findings)
+        warnings = preflight.warnings(findings)
         with Record(draft) as record:
-            said += _try_tasks(record.state, draft)
-        for message in said:
+            warnings += _try_tasks(record.state, tasks, draft)
+        for message in warnings:
             warn(message)
     return folder
 
@@ -78,25 +78,23 @@ def start(
 def check_meters(state: State, folder: RunFolder, budget: dict[str, Any]) -> None:
     """Raise InputError unless both proposers report what the outer budget limits."""
     outer = Objective.model_validate(state.start.objective | {"budget": budget})
-    researcher = _first(state, folder)
-    first = researcher.order(state.start.battery["tasks"][0], 0, 0, folder.path)["objective"]
-    for settings in (outer.proposer, Objective.model_validate(first).proposer):
+    first = _first_researcher(state, folder).objective(FrozenBattery.load(state.start.battery).tasks[0], 0)
+    for settings in (outer.proposer, first.proposer):
         money.check(outer.budget, kinds.create(settings), settings)
 
 
-def _first(state: State, folder: RunFolder) -> Researcher:
+def _first_researcher(state: State, folder: RunFolder) -> ResearcherTree:
     tree = state.start.tree
-    return Researcher(state, Store(folder.store), tree, folder.researchers / tree, Path(state.checkout))
+    return ResearcherTree(state, Store(folder.store), tree, folder.researchers / tree, Path(state.checkout))
 
 
-def _task(task: Task, battery: Battery, base: Path, draft: RunFolder) -> dict[str, Any]:
-    """Its commit, its objective and its evaluator's version, so that nothing done later can change it."""
+def _freeze_task(task: Task, battery: Battery, battery_path: Path, draft: RunFolder) -> FrozenTask:
     try:
-        if task.demo:
+        path = task.objective_path(battery_path)
+        if path is None:
+            assert task.demo is not None
             demo.register(task.demo)
             path = demo.make_repository(task.demo, draft.path / "tasks" / task.label)
-        else:
-            path = (base / os.path.expanduser(task.objective or "")).resolve()
         objective = adjusting.load_objective(path)
         repository = Repository.require(path.parent)
         commit, registration = repository.require_head(), registry.find(objective.evaluator)
@@ -105,34 +103,36 @@ def _task(task: Task, battery: Battery, base: Path, draft: RunFolder) -> dict[st
                 f"Its evaluator, {registration.name}, has no holdout to score a winner on. Add `holdout` or "
                 "`holdout_fraction` under its [splits], and register it again."
             )
-        if is_tuner(battery.inner.proposer.model_dump()) and not objective.proposer.parameters:
+        if battery.inner.proposer.is_tuner and not objective.proposer.parameters:
             raise InputError(
                 f"The researcher is the tuner, and {path} names nothing to tune. Add [proposer.parameters] "
                 "to it, or choose another proposer under [inner.proposer]."
             )
     except InputError as error:
         raise InputError(f"The task {task.label}: {error}") from None
-    return {
-        "name": task.label,
-        "left_out": task.left_out,
-        "scale": task.scale,
-        "alone": timing.is_certain(registration.evaluator) or bool(registration.evaluator.slots),
-        "checkout": f"tasks/{task.label}" if task.demo else str(repository.root),
-        "path": os.path.relpath(path, repository.root),
-        "commit": commit,
-        "tree": repository.git("rev-parse", f"{commit}^{{tree}}").decode().strip(),
-        "links": inner.linked(repository.root, registration),
-        "objective": objective.model_dump(),
-        "evaluator": dataclasses.asdict(registration),
-    }
+    return FrozenTask(
+        name=task.label,
+        left_out=task.left_out,
+        scale=task.scale,
+        alone=timing.is_certain(registration.evaluator) or bool(registration.evaluator.slots),
+        checkout=f"tasks/{task.label}" if task.demo else str(repository.root),
+        path=os.path.relpath(path, repository.root),
+        commit=commit,
+        tree=repository.git("rev-parse", f"{commit}^{{tree}}").decode().strip(),
+        links=inner.links_digest(repository.root, registration),
+        objective=objective.model_dump(),
+        evaluator=registration,
+    )
 
 
-def _to_hide(repository: Repository, tasks: list[dict[str, Any]], draft: RunFolder, warn: Warn) -> list[str]:
-    """From every job of both loops: each task's held-out data, and where an export or a log has private scores."""
-    checkouts = [draft.path / task["checkout"] for task in tasks]
+def _paths_to_hide(
+    repository: Repository, tasks: list[FrozenTask], draft: RunFolder, warn: Warn
+) -> list[str]:
+    """Each task's held-out data, and the researcher's repository, where an export or a log may hold private scores."""
+    checkouts = [draft.path / task.checkout for task in tasks]
     hidden = {str(repository.common)}
     for task, checkout in zip(tasks, checkouts, strict=True):
-        hidden.update(HeldOut(registry.Registration(**task["evaluator"]), checkout).places(()).hidden)
+        hidden.update(HeldOut(task.evaluator, checkout).places(()).hidden)
     needed = map(
         os.path.realpath, [sys.prefix, autoresearch.__file__, *map(str, checkouts), *os.get_exec_path()]
     )
@@ -145,30 +145,29 @@ def _to_hide(repository: Repository, tasks: list[dict[str, Any]], draft: RunFold
     return sorted(place for place in hidden if not files.within(place, str(draft.path)))
 
 
-def judge_of(frozen: dict[str, Any]) -> registry.Registration:
-    """It has no files and runs no command. Its digest covers all that a score depends on."""
+def judge_of(frozen: Mapping[str, Any]) -> registry.Registration:
+    """The outer run's evaluator. It has no files and no command, and its digest covers all that a score depends on."""
     spec = Evaluator(name="battery", command=["built-in"], metric=PRIVATE, direction="maximize", bound=1)
     tasks = [
-        [
-            *(task[key] for key in ("name", "left_out", "scale", "tree", "links", "objective")),
-            task["evaluator"]["digest"],
-        ]
-        for task in frozen["tasks"]
+        [task.name, task.left_out, task.scale, task.tree, task.links, task.objective, task.evaluator.digest]
+        for task in FrozenBattery.load(frozen).tasks
     ]
-    digest = files.digest([tasks, frozen["inner"]])
+    digest = files.digest([tasks, frozen["inner"]])  # as stored, without the defaults of a later release
     return registry.Registration(spec.model_dump(), {}, digest, 1, registry.host_environment(), None, 0)
 
 
-def _try_tasks(state: State, draft: RunFolder) -> list[str]:
-    """Freeze an inner run of each, so that what would keep one from starting is said now. Returns the warnings."""
-    researcher, said = _first(state, draft), []
+def _try_tasks(state: State, tasks: list[FrozenTask], draft: RunFolder) -> list[str]:
+    """Freeze a scratch inner run of each task, so that a task that cannot start fails now. Returns the warnings."""
+    researcher, warnings = _first_researcher(state, draft), []
     check_meters(state, draft, state.budget.model_dump())
-    for task in state.start.battery["tasks"]:
-        subject = f"The task {task['name']}: "
+    for task in tasks:
+        subject = f"The task {task.name}: "
         with scratch_folder() as scratch:
             try:
-                findings = inner.fill(researcher.order(task, 0, 0, draft.path), RunFolder(scratch), "check")
+                findings = inner.create(researcher.order(task, 0, 0, draft.path), RunFolder(scratch), "check")
             except InputError as error:
                 raise InputError(f"{subject}{error}") from None
-        said += [type(warning)(subject + warning) for warning in preflight.warnings(findings)]
-    return said
+        warnings += [
+            type(each)(subject + each) for each in preflight.warnings(findings)
+        ]  # a Notice stays one
+    return warnings
