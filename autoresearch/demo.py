@@ -34,9 +34,9 @@ def make_repository(name: str, folder: Path, *, seed: int | None = None, attempt
     """Commit the task's starting code, as the same tree every time. Returns the objective's path."""
     source = shipped.objective_folder(name)
     require_empty(folder)
-    litter = shutil.ignore_patterns("__pycache__", ".*_cache", ".DS_Store")
-    # Without their modes, which depend on how the package was installed and are part of a tree.
-    shutil.copytree(source, folder, ignore=litter, copy_function=shutil.copyfile, dirs_exist_ok=True)
+    clutter = shutil.ignore_patterns("__pycache__", ".*_cache", ".DS_Store")
+    # File modes are not copied: they depend on how the package was installed, and would change the tree's id.
+    shutil.copytree(source, folder, ignore=clutter, copy_function=shutil.copyfile, dirs_exist_ok=True)
     path = folder.resolve() / "autoresearch.toml"
     objective = tomlkit.parse(path.read_text())
     if seed is not None:
@@ -55,7 +55,7 @@ def commit_all(folder: Path) -> None:
 
 
 def _free_folder(name: str) -> Path:
-    suffixes = (f"-{n}" * (n > 1) for n in itertools.count(1))
+    suffixes = (f"-{n}" if n > 1 else "" for n in itertools.count(1))
     folders = (runs.current_folder() / f"autoresearch-demo-{name}{suffix}" for suffix in suffixes)
     return next(folder for folder in folders if not folder.exists())
 

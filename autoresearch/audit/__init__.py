@@ -1,12 +1,12 @@
-"""Every gate, for one commit or the working tree, without a search."""
+"""Run every gate on one commit or on the working tree, without a search."""
 
 import os
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
 
 from autoresearch import launch
-from autoresearch.audit import footing
-from autoresearch.audit.gates import Candidate, Gate
+from autoresearch.audit.base import find_base
+from autoresearch.audit.gates import Auditor, Gate
 from autoresearch.config import secrets
 from autoresearch.config.objective import Objective
 from autoresearch.errors import InputError, Warn
@@ -43,16 +43,16 @@ def audit(request: Request, warn: Warn) -> tuple[Audited, dict[str, str], int | 
     owner = person("override a gate" if overriding else "record an audit") if recording else None
     repository = runs.start_for(request.objective)[0]
     commit = repository.require_commit("HEAD" if request.name is None else request.name)
-    found = footing.find(repository, request.name and commit, request.base, request.objective, warn)
-    objective, adjusted = adjusting.adjust(found.objective, request.adjustments)
+    base = find_base(repository, request.name and commit, request.base, request.objective, warn)
+    objective, adjusted = adjusting.adjust(base.objective, request.adjustments)
     evaluator, backend = registry.find(objective.evaluator), Backend()
-    if request.require_holdout:  # the one gate that runs anything, and that is the evaluator
+    if request.require_holdout:  # no other gate runs the evaluator
         consent.require(repository, permissions.of_evaluator(evaluator), request.trust)
         backend = launch.choose_backend(None, objective.search.scheduler, evaluator, repository)
     with scratch_folder() as path:
         folder = RunFolder(path)
         name = f"audit-{os.urandom(6).hex()}"  # each one counts as a query in the holdout's ledger
-        with Checkout(repository, found.base, folder.intake) as checkout:
+        with Checkout(repository, base.commit, folder.intake) as checkout:
             findings = freeze.freeze(
                 evaluator, _rules(objective), request.objective, checkout, folder, name, backend
             )
@@ -66,43 +66,44 @@ def audit(request: Request, warn: Warn) -> tuple[Audited, dict[str, str], int | 
                     "register it again, or leave out --require-holdout."
                 )
             why = reason(tracker.state, request.override, "--override")
-            candidate = Candidate(tracker, repository, commit, request.name is None, warn)
+            auditor = Auditor(tracker, repository, commit, request.name is None, warn)
             rules = files.digest(objective.model_dump())
-            gates = [*candidate.boundary(), candidate.repeat(rules)]
+            gates = [*auditor.boundary(), auditor.repeat(rules)]
             if request.require_holdout:
-                gates.append(candidate.holdout(gates, overriding, backend, warn))
-            stopped = any(each.result != "passed" for each in gates)
-            if overriding and not stopped:
-                warn("Every gate passed, so --override changes nothing.")
+                gates.append(auditor.holdout(gates, overriding, backend, warn))
+            verdict = _verdict(gates, overriding, warn)
             event = Audited(
-                verdict="passed" if not stopped else "overridden" if overriding else "refused",
+                verdict=verdict,
                 commit=commit,
                 uncommitted=request.name is None,
-                tree=candidate.tree,
-                base=found.base,
+                tree=auditor.tree,
+                base=base.commit,
                 objective=rules,
                 evaluator=evaluator.digest,
-                edit=candidate.fingerprint,
-                edits=len(candidate.review.edits),
-                gates=[_facts(each) for each in gates],
+                edit=auditor.fingerprint,
+                edits=len(auditor.review.edits),
+                gates=[{"gate": each.gate, "result": each.result, "reasons": each.reasons} for each in gates],
                 adjusted=adjusted,
                 owner=owner,
             )
-            notes = {
-                each.gate: secrets.redactor(tracker.state.config).hide_text(each.detail) for each in gates
-            }
-    notes |= {"why": why, "name": request.name or "", "footing": found.why}
+            redactor = secrets.redactor(tracker.state.config)
+    notes = {each.gate: redactor.hide_text(each.detail) for each in gates}
+    notes |= {"why": why, "name": request.name or "", "footing": base.description}  # these names are stored
     if not recording:
         return event, notes, None
     with open_journal(repository, write=True) as journal:
         return event, notes, journal.append(event, **notes).seq
 
 
-def _facts(gate: Gate) -> dict[str, object]:
-    return {name: value for name, value in asdict(gate).items() if name != "detail"}
+def _verdict(gates: list[Gate], overriding: bool, warn: Warn) -> str:
+    if any(each.result != "passed" for each in gates):
+        return "overridden" if overriding else "refused"
+    if overriding:
+        warn("Every gate passed, so --override changes nothing.")
+    return "passed"
 
 
 def _rules(objective: Objective) -> dict[str, object]:
-    """The keys that an audit goes by. It needs no proposer, verifier or budget, and so no API key."""
+    """The keys that an audit uses. It needs no proposer, verifier or budget, and so no API key."""
     rules = objective.model_dump(include={"mutable", "guards", "context", "seed", "selection", "policy"})
     return rules | {"protected": [*objective.protected, *filter(None, [objective.proposer.template])]}

@@ -2,15 +2,12 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import TYPE_CHECKING
 
+from autoresearch.record.journal import Journal
 from autoresearch.record.journal_events import Audited
 from autoresearch.util.text import listing, one_line
 from autoresearch.views import terminal
 from autoresearch.views.documents import Document, timestamp
-
-if TYPE_CHECKING:
-    from autoresearch.record.journal import Journal
 
 
 def document(event: Audited, note: Callable[[str], str | None], seq: int | None) -> Document:
@@ -27,7 +24,7 @@ def document(event: Audited, note: Callable[[str], str | None], seq: int | None)
     }
 
 
-def recorded(journal: "Journal") -> list[Document]:
+def recorded(journal: Journal) -> list[Document]:
     return [
         document(event, partial(journal.text, entry), entry.seq) | {"time": timestamp(entry.time)}
         for entry, event in journal.of_kind(Audited)
@@ -41,7 +38,7 @@ def _candidate(found: Document) -> str:
     return commit if found["commit"].startswith(found["revision"] or "") else f"{found['revision']}, {commit}"
 
 
-def _stopped(found: Document) -> str:
+def _reasons(found: Document) -> str:
     return listing(
         found["reasons"] or (each["gate"] for each in found["gates"] if each["result"] != "passed"), 10
     )
@@ -49,18 +46,17 @@ def _stopped(found: Document) -> str:
 
 def decision(found: Document) -> str:
     gates = [(f"  {each['gate']}", f"{each['result']}. {each['detail']}") for each in found["gates"]]
+    verdict = "passed" if found["verdict"] == "passed" else f"{found['verdict']} ({_reasons(found)})"
+    number = found["recorded"]
     return terminal.fields(
         [
-            ("Verdict", found["verdict"] + f" ({_stopped(found)})" * (found["verdict"] != "passed")),
+            ("Verdict", verdict),
             ("Candidate", _candidate(found)),
             ("Base", f"{found['base'][:12]}, {found['base_is']}"),
             ("Boundary", terminal.adjusted(found["adjusted"])),
             *gates,
             ("Override", found["override"] and f"by {found['owner']}: {one_line(found['override'])}"),
-            (
-                "Recorded",
-                found["recorded"] and f"as audit {found['recorded']}; see `autoresearch audit --list`",
-            ),
+            ("Recorded", number and f"as audit {number}; see `autoresearch audit --list`"),
         ]
     )
 
@@ -75,7 +71,7 @@ def table(audits: list[Document]) -> str:
             _candidate(each),
             each["base"][:12],
             each["verdict"],
-            _stopped(each) or None,
+            _reasons(each) or None,
             each["owner"],
             "; ".join(filter(None, (one_line(each["override"] or ""), terminal.adjusted(each["adjusted"])))),
         )
