@@ -1,11 +1,13 @@
-"""Try an objective out in a scratch run, to find in a minute what would otherwise show in the morning."""
+"""Try an objective in a scratch run, to find its problems before a real run does."""
 
+import os
 from collections.abc import Iterator
 from pathlib import Path
 
 from autoresearch import launch
-from autoresearch.check import lacking, liveness, noise, outlook, servers
+from autoresearch.check import candidate, missing, noise, proof
 from autoresearch.check.trial import Trial
+from autoresearch.config.objective import Objective
 from autoresearch.decision import cases
 from autoresearch.decision.samples import gain
 from autoresearch.decision.selection import broken_constraint
@@ -16,6 +18,7 @@ from autoresearch.evaluation.results import Result
 from autoresearch.git.checkout import Checkout
 from autoresearch.git.repository import Repository
 from autoresearch.home import RunFolder, scratch_folder
+from autoresearch.proposers import kinds
 from autoresearch.record.state import State
 from autoresearch.record.writer import Tracker
 from autoresearch.search import consent, freeze, runs
@@ -28,8 +31,17 @@ from autoresearch.search.preflight.advice import left_out
 from autoresearch.util.globs import Globs
 from autoresearch.util.units import show_score, show_seconds
 
-# These need no explaining.
-_PLAIN = (None, "timeout", "memory", "disk", "unfinished", "output_limit", "altered_tree", "secret")
+# A baseline that fails for one of these reasons is not missing a file or a variable.
+_SELF_EXPLANATORY = (
+    None,
+    "timeout",
+    "memory",
+    "disk",
+    "unfinished",
+    "output_limit",
+    "altered_tree",
+    "secret",
+)
 
 
 def check(
@@ -42,18 +54,16 @@ def check(
 ) -> Iterator[Finding]:
     objective = load_objective(objective_path)
     repository, commit = runs.start_for(objective_path)
-    consent.require(
-        repository, permissions.of_objective(objective, objective_path, repository, commit), trust
-    )
-    backend = launch.choose_backend(
-        scheduler, objective.search.scheduler, registry.find(objective.evaluator), repository
-    )
+    needed = permissions.of_objective(objective, objective_path, repository, commit)
+    consent.require(repository, needed, trust)
+    evaluator = registry.find(objective.evaluator)
+    backend = launch.choose_backend(scheduler, objective.search.scheduler, evaluator, repository)
     with scratch_folder() as path:
         folder = RunFolder(path)
         with Checkout(repository, commit, folder.intake) as checkout:
             findings = freeze.freeze_objective(objective, objective_path, checkout, folder, "check", backend)
         yield from findings
-        yield from servers.findings(objective)
+        yield from _servers(objective)
         with Tracker(folder) as tracker:
             try:
                 with open_measurer(tracker, repository.root, backend, Monitor(tracker, warn)) as measurer:
@@ -67,32 +77,36 @@ def check(
                 yield Finding(halt.reason, "problem", f"A run would halt. {halt}")
 
 
+def _servers(objective: Objective) -> Iterator[Finding]:
+    """Whether a server listens at each `base_url`. It is sent no key and no prompt, so this costs nothing."""
+    for settings in (objective.proposer, objective.verifier):
+        if settings.kind in kinds.BUILT_IN and (answer := kinds.create(settings).probe(os.environ)):
+            yield Finding(settings.role, "problem" if answer[1] else "ok", answer[0])
+
+
 def _measure_on_cluster(
     state: State, measurer: Measurer, repository: Repository, time: float, held_out: bool
 ) -> Iterator[Finding]:
-    from autoresearch.check.cluster import ClusterTrial
+    from autoresearch.check.cluster import ClusterTrial  # Dask is an extra
 
     trial = ClusterTrial(state, measurer, repository, time)
-    yield from trial.workers()
+    yield from trial.describe_workers()
     if trial.places:
         try:
             yield from _measure(trial, held_out)
-            yield from trial.others()
+            yield from trial.try_other_workers()
         except SlotLost as lost:
             yield Finding("cluster", "problem", f"The check was cut short, since {lost}. Check again.")
 
 
 def _measure(trial: Trial, show_held_out: bool) -> Iterator[Finding]:
-    baseline = trial.evaluate(artifacts=True)
+    baseline = trial.evaluate(keep_artifacts=True)
     if baseline.score is None:
         why = baseline.detail or 'The evaluator said "try later".'
-        yield Finding(
-            "baseline",
-            "problem",
-            f"The baseline does not score in a fresh worktree.{left_out(trial.state)} {why}",
-        )
-        if trial.variable and baseline.reason not in _PLAIN:
-            yield from lacking.explain(trial, baseline)
+        message = f"The baseline does not score in a fresh worktree.{left_out(trial.state)}"
+        yield Finding("baseline", "problem", f"{message} {why}")
+        if trial.is_local and baseline.reason not in _SELF_EXPLANATORY:
+            yield from missing.findings(trial, baseline)
         return
     scored = f"{show_score(baseline.score)} in a fresh worktree, in {show_seconds(baseline.seconds)}"
     yield Finding("baseline", "ok", f"The baseline scores {scored}.")
@@ -102,16 +116,15 @@ def _measure(trial: Trial, show_held_out: bool) -> Iterator[Finding]:
         yield Finding("baseline", "problem", problem)
     for pattern in trial.evaluator.artifacts:
         if not Globs([pattern]).among(baseline.artifacts):
-            yield Finding(
-                "globs", "warning", f"{pattern} in `artifacts` matches nothing that the evaluator makes."
-            )
+            message = f"{pattern} in `artifacts` matches nothing that the evaluator makes."
+            yield Finding("globs", "warning", message)
     trial.save_cache()
     yield from _stages(trial, baseline)
-    repeats = noise.repeat(trial, baseline)
-    if trial.variable:
-        yield from liveness.probe(trial, repeats)
-    yield from noise.findings(trial, repeats)
-    yield from outlook.findings(trial, baseline, repeats, show_held_out)
+    scores = noise.repeat(trial, baseline)
+    if trial.is_local:
+        yield from candidate.findings(trial, scores)
+    yield from noise.findings(trial, scores)
+    yield from proof.findings(trial, baseline, scores, show_held_out)
 
 
 def _stages(trial: Trial, full: Result) -> Iterator[Finding]:
@@ -123,7 +136,7 @@ def _stages(trial: Trial, full: Result) -> Iterator[Finding]:
         scored = f"{subject} scores {show_score(result.score)}, in {show_seconds(result.seconds)}."
         if stage.threshold is not None and gain(trial.state, result.score, stage.threshold) < 0:
             yield Finding(
-                "stages", "warning", f"{scored} That misses its `threshold`, as a small gain would too."
+                "stages", "warning", f"{scored} That misses its `threshold`, as a small gain would."
             )
         elif result.seconds > full.seconds / 2 > 0.5:
             yield Finding("stages", "warning", f"{scored} That saves little on the full evaluation.")

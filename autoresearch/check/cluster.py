@@ -1,4 +1,4 @@
-"""The trial of an objective that is measured on a cluster, where this machine may lack what it needs."""
+"""A trial that evaluates on a cluster's workers, since this machine may not be able to."""
 
 from collections.abc import Iterator
 
@@ -19,7 +19,7 @@ from autoresearch.util.units import show_score, show_seconds
 
 
 class ClusterTrial(Trial):
-    variable = False
+    is_local = False
 
     def __init__(self, state: State, measurer: Measurer, repository: Repository, seconds: float) -> None:
         super().__init__(state, measurer, repository, seconds)
@@ -28,8 +28,10 @@ class ClusterTrial(Trial):
         self.places = self._cluster.places()
         self._place, self._holder, self._seconds = next(iter(self.places), ""), WorkspaceKey(0), 0.0
 
-    def _measure(self, evaluation: Evaluation, bench: Workspace | None, rebuild: bool) -> Result:
-        self._holder = WorkspaceKey(self._holder.attempt + 1, split=evaluation.split)  # so it is built anew
+    def _measure(self, evaluation: Evaluation, workspace: Workspace | None, rebuild: bool) -> Result:
+        self._holder = WorkspaceKey(
+            self._holder.attempt + 1, split=evaluation.split
+        )  # a new key forces a rebuild
         result = self._cluster.evaluate(self._place, EvaluationJob(evaluation, self._holder), None)
         Artifacts(self.folder.artifacts).adopt(result.artifacts, self._cluster.outbox(self._place))
         self._seconds = max(self._seconds, result.seconds)
@@ -38,30 +40,27 @@ class ClusterTrial(Trial):
     def save_cache(self) -> None:
         self._cluster.save_cache(self._place, self._holder)
 
-    def workers(self) -> Iterator[Finding]:
+    def describe_workers(self) -> Iterator[Finding]:
         for address, why in self._cluster.roster.refused.items():
             yield Finding("cluster", "warning", f"The worker {address} would not be used: {why}.")
         if not self.places:
-            yield Finding(
-                "cluster", "problem", f"Nothing was measured: a run would wait {self._cluster.waiting}."
-            )
+            waiting = self._cluster.waiting
+            yield Finding("cluster", "problem", f"Nothing was measured: a run would wait {waiting}.")
             return
         arrivals = list(map(self._cluster.arrival, self.places))
         sandboxes = protection.describe([self._sandboxes.enforced(each.sandbox) for each in arrivals])
         room = f"The cluster can make {counted(len(self.places), 'evaluation')} at a time."
         yield Finding("cluster", "ok", f"{room} Sandbox: {sandboxes}.")
         if (workers := self.state.config.search.workers) < len(self.places):
-            yield Finding(
-                "cluster", "note", f"`workers` under [search] is {workers}, so some would stand idle."
-            )
+            yield Finding("cluster", "note", f"`workers` under [search] is {workers}, so some would be idle.")
         untried = "Whether the evaluator reads the candidate is tried only by `check --scheduler none`."
         yield Finding("candidate", "note", untried)
 
-    def others(self) -> Iterator[Finding]:
-        """The baseline on each other worker, for as long as there is time."""
+    def try_other_workers(self) -> Iterator[Finding]:
+        """Evaluate the baseline on each other worker, for as long as there is time."""
         firsts = {self._cluster.arrival(place).id: place for place in reversed(self.places)}
         for place in (each for each in firsts.values() if each != self.places[0]):
-            if not self.affords(self._seconds):
+            if not self.has_time(self._seconds):
                 yield Finding("cluster", "note", "Not every worker was tried. Add --time for that.")
                 return
             self._place = place

@@ -1,4 +1,4 @@
-"""Evaluations that are not recorded, of the start tree or of a variation on it."""
+"""Evaluate the start tree, or a variation of it, without recording anything."""
 
 import dataclasses
 import time
@@ -22,7 +22,9 @@ from autoresearch.search.measure import Measurer
 
 
 class Trial:
-    variable = True  # whether the evaluator can be `varied`
+    """`seconds` is the time for evaluations that are not essential."""
+
+    is_local = True  # only then is there a `workspace`
 
     def __init__(self, state: State, measurer: Measurer, repository: Repository, seconds: float) -> None:
         self.state, self.evaluator, self.repository = state, state.config.evaluator, repository
@@ -33,14 +35,14 @@ class Trial:
         self._deadline = time.monotonic() + seconds
 
     @property
-    def bench(self) -> Workspace:
+    def workspace(self) -> Workspace:
         assert isinstance(self._executor, LocalExecutor)
         return self._executor[self._executor.places()[0]].benches.active
 
-    def affords(self, seconds: float) -> bool:
+    def has_time(self, seconds: float) -> bool:
         return time.monotonic() + seconds <= self._deadline
 
-    def extend(self, seconds: float) -> None:
+    def add_time(self, seconds: float) -> None:
         self._deadline += seconds
 
     def evaluate(
@@ -49,59 +51,53 @@ class Trial:
         *,
         index: int = 0,
         warm: bool = True,
-        artifacts: bool = False,
-        bench: Workspace | None = None,
+        keep_artifacts: bool = False,
+        workspace: Workspace | None = None,
         split: str = "dev",
-        at_hand: Manifest | None = None,
+        artifacts: Manifest | None = None,
         stage: int | None = None,
         rebuild: bool = True,
         part: str = "",
     ) -> Result:
-        """As an attempt would be: from a restored worktree, and with the baseline's cache if `warm`."""
+        """Evaluate as a run would. `index` picks the seed, and `warm` starts from the baseline's cache."""
         start = self.state.start.tree
-        seed = samples.seed(self.state, "dev", SEARCH, index)
-        return self._measure(
-            Evaluation(
-                tree or start,
-                seed,
-                split,
-                (start,) if warm else (),
-                artifacts,
-                trusted=tree is None,
-                artifacts=at_hand or {},
-                stage=stage,
-                part=part,
-            ),
-            bench,
-            rebuild,
+        evaluation = Evaluation(
+            tree or start,
+            samples.seed(self.state, "dev", SEARCH, index),
+            split,
+            (start,) if warm else (),
+            keep_artifacts,
+            trusted=tree is None,
+            artifacts=artifacts or {},
+            stage=stage,
+            part=part,
         )
+        return self._measure(evaluation, workspace, rebuild)
 
-    def _measure(self, evaluation: Evaluation, bench: Workspace | None, rebuild: bool) -> Result:
-        bench = bench or self.bench
+    def _measure(self, evaluation: Evaluation, workspace: Workspace | None, rebuild: bool) -> Result:
+        workspace = workspace or self.workspace
         if rebuild:
-            bench.built = None
-        result = bench.evaluate(evaluation)
-        bench.artifacts.adopt(result.artifacts, bench.artifacts.outbox)
+            workspace.built = None
+        result = workspace.evaluate(evaluation)
+        workspace.artifacts.adopt(result.artifacts, workspace.artifacts.outbox)
         return result
 
     def save_cache(self) -> None:
-        self.bench.caches.save(self.bench.worktree)
+        self.workspace.caches.save(self.workspace.worktree)
 
-    def varied(self, links: Mapping[str, Path] = {}, **keys: Any) -> Workspace:
-        """A bench with more links, and with these keys of the evaluator replaced."""
-        bench = self.bench
-        registration = dataclasses.replace(bench.registration, spec=bench.registration.spec | keys)
-        worktree = (
-            Worktree(self.store, bench.worktree.folder, {**bench.worktree.links, **links}, self.folder.work)
-            if links
-            else bench.worktree
-        )
+    def workspace_with(self, links: Mapping[str, Path] = {}, **keys: Any) -> Workspace:
+        """A copy of the workspace with more links, and with these keys of the evaluator replaced."""
+        base = self.workspace
+        worktree, pinned = base.worktree, base.links
+        if links:
+            worktree = Worktree(self.store, worktree.folder, {**worktree.links, **links}, self.folder.work)
+            pinned = Pinned({}, {}, "", "")
+        has_environment = any(map(python.is_virtual_environment, links.values()))
         return dataclasses.replace(
-            bench,
-            registration=registration,
+            base,
+            registration=dataclasses.replace(base.registration, spec=base.registration.spec | keys),
             worktree=worktree,
-            confinement=dataclasses.replace(bench.confinement, lent=list(map(str, links.values()))),
-            links=Pinned({}, {}, "", "") if links else bench.links,
-            redirect_imports=bench.redirect_imports
-            or any(map(python.is_virtual_environment, links.values())),
+            confinement=dataclasses.replace(base.confinement, lent=list(map(str, links.values()))),
+            links=pinned,
+            redirect_imports=base.redirect_imports or has_environment,
         )

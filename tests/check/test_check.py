@@ -33,13 +33,15 @@ def test_a_glob_that_matches_nothing(project):
     assert "did you mean **/value?" in check(project, mutable=["value"], status=1)["globs"]
 
 
-def test_mutable_files_that_look_like_the_judge_are_named_by_check_and_by_run(project):
+@pytest.mark.slow
+def test_mutable_files_that_look_like_tests_are_named_by_check_and_by_run(project):
     project.commit(dict.fromkeys(["src/conftest.py", "src/tests/a.py", "src/bench.py", "src/contest.py"], ""))
     found = check(project)["judge"]
     assert "src/bench.py, src/conftest.py, src/tests/a.py." in found
     assert "src/conftest.py" in project.call("run").stderr
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("library", "flagged"),
     [('def f():\n    print(f"score: {10}")', True), ("def f(score=1):\n    print(10)", False)],
@@ -50,6 +52,7 @@ def test_a_mutable_file_that_prints_the_metric(project, library, flagged):
     assert check(project)["metric"].startswith("warning: src/lib.py") == flagged
 
 
+@pytest.mark.slow
 def test_a_mutable_script_that_is_the_command(project):
     project.commit({"src/train.py": "print(3)"})
     project.judge(command=["python", "src/train.py"])
@@ -65,6 +68,7 @@ def test_finds_the_paths_and_variables_that_the_baseline_lacks_even_with_no_clue
     assert 'link = ["build", "extra"]' in found["link"] and 'pass_env = ["MY_FLAG"]' in found["environment"]
 
 
+@pytest.mark.slow
 def test_a_folder_that_is_written_to_is_not_to_be_linked(project):
     project.write({"build/out": "mine"})
     (project.repo / "empty").mkdir()
@@ -73,6 +77,7 @@ def test_a_folder_that_is_written_to_is_not_to_be_linked(project):
     assert '[["mkdir", "-p", "build"]]' in found and '"empty"]]' in found and "link = " not in found
 
 
+@pytest.mark.slow
 def test_data_beside_a_tracked_placeholder_is_linked_by_its_folder(project):
     project.commit({"data/.gitignore": "*\n!.gitignore\n"})
     project.write({f"data/{n}": "" for n in range(300)})
@@ -82,24 +87,30 @@ def test_data_beside_a_tracked_placeholder_is_linked_by_its_folder(project):
     assert project.search(value(1))["best"]["score"] == 1
 
 
-def test_an_environment_is_not_lent_to_a_script_that_installs(project):
+@pytest.mark.slow
+def test_an_environment_is_not_given_to_a_script_that_installs(project):
     install_editable(project, "hatchling", project.repo / ".venv")
     project.commit({"go.sh": "test -e .venv && uv sync && cat missing"})
     project.judge("sh go.sh")
     assert "may need .venv" in check(project, status=1)["link"]
 
 
+@pytest.mark.slow
 def test_a_build_that_reads_the_candidate_does_not_vouch_for_the_command(project):
     project.judge("echo 3", setup=[["grep", "10", "src/value"]], artifacts=["model"])
     found = check(project, status=1)
-    assert "still 3" in found["candidate"] and "model in `artifacts` matches nothing" in found["globs"]
+    assert (
+        found["candidate"].startswith("problem") and "model in `artifacts` matches nothing" in found["globs"]
+    )
 
 
+@pytest.mark.slow
 def test_a_small_change_is_no_problem_while_the_noise_is_unknown(project):
     project.judge("grep -q 10 src/value && echo 0.8 || echo 0.6")
     assert "0.6, against 0.8" in check(project, "--time", "0.01")["candidate"]
 
 
+@pytest.mark.slow
 def test_a_large_folder_is_named_without_being_copied(project):
     project.write({"build/x": ""})
     with open(project.repo / "build/x", "wb") as file:
@@ -108,6 +119,7 @@ def test_a_large_folder_is_named_without_being_copied(project):
     assert "may need build" in check(project, status=1)["link"]
 
 
+@pytest.mark.slow
 def test_a_path_that_changed_since_registration(project):
     project.judge("my-tool")
     project.write({"my-tool": f"#!/bin/sh\n{SCORE}"}, project.outside)
@@ -122,32 +134,36 @@ def test_a_path_that_changed_since_registration(project):
 def test_a_baseline_that_is_simply_broken(project):
     project.judge("echo 'SyntaxError: here' >&2; exit 1")
     found = check(project, status=1)
-    assert "SyntaxError: here" in found["baseline"] and "do not mend it" in found["baseline"]
+    assert "SyntaxError: here" in found["baseline"] and "do not fix it" in found["baseline"]
 
 
 def test_an_absolute_path_back_to_the_checkout(project):
     project.judge(f"cd {project.repo}; {SCORE}", checks=[["grep", "10", "src/value"]])
     found = check(project, status=1)["candidate"]
-    assert "the score is still 10" in found and "stands in judge.sh" in found
+    assert "the score is still 10" in found and "in judge.sh" in found
 
 
+@pytest.mark.slow
 def test_a_noisy_evaluator_that_ignores_the_candidate(project):
     project.judge("python -c 'import random; print(10 + random.random())'")
     found = check(project, status=1)
     assert "does not seem to read them" in found["candidate"] and "or set `min_gain`" in found["noise"]
 
 
+@pytest.mark.slow
 def test_a_text_file_that_only_changes_the_score_counts_as_read(project):
     project.judge("wc -c < src/value")
     assert check(project)["candidate"].startswith("ok")
 
 
+@pytest.mark.slow
 def test_a_cache_that_hides_edits(project):
     project.commit({"Makefile": "build/out:\n\tmkdir -p build; cp src/value $@\n"})
     project.judge("cat build/out", setup=[["make"]], cache=["build"])
     assert "only with `cache`" in check(project, status=1)["candidate"]
 
 
+@pytest.mark.slow
 def test_python_environments(project):
     install_editable(project, "hatchling", project.repo / ".venv")
     project.judge(command=[".venv/bin/python", "bench/run.py"])
@@ -172,6 +188,7 @@ def test_python_environments(project):
     assert "installed copy" in check(project, status=1)["candidate"]
 
 
+@pytest.mark.slow
 def test_a_write_under_a_link(project):
     project.write({"build/n": ""})
     project.judge(f"set -e; echo x >> build/n; {SCORE}", link=["build"])
@@ -181,19 +198,26 @@ def test_a_write_under_a_link(project):
     assert "A run would halt" in project.call("check", status=1).stdout
 
 
-def test_the_seeds_effect_and_what_the_budget_buys(project):
+@pytest.mark.slow
+def test_the_seeds_effect_and_what_the_budget_allows(project):
     project.judge('sleep 0.1; echo "score: $(($(cat src/value) + AUTORESEARCH_SEED))"')
     found = check(project, budget={"time": "1h"})
     assert found["seed"].startswith("ok: The seed makes a difference") and "same score" in found["noise"]
     assert 0 < int(found["budget"].split("at most ")[1].split()[0].replace(",", "")) < 36_000
-    assert "no time to measure" in check(project, "--time", "0.01")["noise"]
+    assert "--time 1m" in check(project, "--time", "0.01")["noise"]
 
 
+def test_a_budget_that_limits_only_the_cost(project):
+    assert check(project, "--time", "0.01", budget={"cost": 5})["budget"].startswith("ok")
+
+
+@pytest.mark.slow
 def test_a_flaky_baseline(project):
     project.judge(f'test "$(wc -l < {project.outside}/evaluations)" != 3 && {SCORE}')
     assert "failed in 1 of 8" in check(project, status=1)["noise"]
 
 
+@pytest.mark.slow
 def test_a_slow_build_leaves_time_to_measure_the_noise(project):
     builds = project.outside / "builds"
     # The first build outlasts `--time`, so there is never room for a second of the baseline.

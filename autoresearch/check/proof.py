@@ -1,10 +1,10 @@
-"""What a run's gain would rest on, and how small a gain it could prove."""
+"""Predict the scope of a run's final gain, and the smallest gain that it could prove."""
 
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from autoresearch.check.noise import Repeats
+from autoresearch.check.noise import BaselineScores
 from autoresearch.check.trial import Trial
 from autoresearch.config import timing
 from autoresearch.datasets import parts
@@ -18,57 +18,54 @@ _POWER = 0.85  # standard errors beyond the interval's edge, at which a gain is 
 
 
 @dataclass(frozen=True)
-class Outlook(Finding):
+class ProofFinding(Finding):
     scope: str
     smallest_gain: float | None = None
 
 
-def findings(trial: Trial, baseline: Result, repeats: Repeats, show_held_out: bool) -> Iterator[Finding]:
-    """The holdout comes last, so that no dev evaluation follows it on this bench."""
-    on_dev, outlook = _on_dev(trial, baseline, repeats), None
-    if "holdout" in trial.state.start.held_out:
+def findings(
+    trial: Trial, baseline: Result, repeats: BaselineScores, show_held_out: bool
+) -> Iterator[Finding]:
+    """This must be the last step of a check, so that no dev evaluation follows the holdout's in one workspace."""
+    state, on_dev, finding = trial.state, _on_dev(trial, baseline, repeats), None
+    if "holdout" in state.start.held_out:
         assert baseline.score is not None
-        rows = trial.state.start.rows.get("holdout")
-        in_parts = (
-            rows
-            and trial.state.start.reserved
-            and held_out.needs_parts([Scored(baseline.score, baseline.cases)])
-        )
+        needs_parts = held_out.needs_parts([Scored(baseline.score, baseline.cases)])
+        rows = state.start.rows.get("holdout") if state.start.reserved and needs_parts else None
         result = trial.evaluate(
-            split="holdout", at_hand=baseline.artifacts, part=parts.GATE if in_parts else ""
+            split="holdout", artifacts=baseline.artifacts, part=parts.GATE if rows else ""
         )
         if result.score is None:
             why = result.detail if show_held_out else "Add --held-out to see its output."
-            yield Finding(
-                "held-out", "problem", f"The baseline does not score on the holdout ({result.reason}). {why}"
-            )
+            message = f"The baseline does not score on the holdout ({result.reason}). {why}"
+            yield Finding("held-out", "problem", message)
             return
         yield Finding("held-out", "ok", "The baseline scores on the holdout too.")
-        outlook = (
-            _by_parts(trial, baseline, rows, result.score)
-            if rows and in_parts
-            else _by_cases(trial, baseline, result)
+        finding = (
+            _by_parts(trial, baseline, rows, result.score) if rows else _by_cases(trial, baseline, result)
         )
-        if outlook is None and on_dev.obstacle:
-            outlook = _unprovable(trial, "undivided")
-    if not plan.make(trial.state).final_pairs:
-        yield Outlook("proof", "note", "`final_pairs` is 0, so the run will measure no gain.", "searched")
+        if finding is None and on_dev.obstacle:
+            finding = _unprovable(trial, "undivided")
+    if not plan.make(state).final_pairs:
+        yield ProofFinding(
+            "proof", "note", "`final_pairs` is 0, so the run will measure no gain.", "searched"
+        )
     else:
-        yield outlook or _by_repeats(trial, on_dev, repeats)
+        yield finding or _by_repeats(trial, on_dev, repeats)
 
 
-def _on_dev(trial: Trial, baseline: Result, repeats: Repeats) -> scope.Scope:
+def _on_dev(trial: Trial, baseline: Result, repeats: BaselineScores) -> scope.Scope:
     varies = scope.varies([*repeats.same_seed, *repeats.other_seeds])
     is_time = timing.is_likely(trial.evaluator.metric, baseline.unit)
-    anew = sampling.drawn_again([baseline.cases, *repeats.other_cases])
-    return scope.expected(trial.state, scope.Evidence(varies, is_time, bool(baseline.cases), anew))
+    redrawn = sampling.drawn_again([baseline.cases, *repeats.other_cases])
+    return scope.expected(trial.state, scope.Evidence(varies, is_time, bool(baseline.cases), redrawn))
 
 
-def _by_repeats(trial: Trial, found: scope.Scope, repeats: Repeats) -> Outlook:
+def _by_repeats(trial: Trial, found: scope.Scope, repeats: BaselineScores) -> ProofFinding:
     scores = [*repeats.same_seed, *repeats.other_seeds]
     if found.obstacle == "constant" and not repeats.other_seeds:
         message = "The gain can be proven, with the scope `repeats`, only if the score varies. That was not measured."
-        return Outlook("proof", "note", message, "repeats")
+        return ProofFinding("proof", "note", message, "repeats")
     if found.obstacle:
         return _unprovable(trial, found.obstacle)
     basis = "these very inputs" if found.name == "exact" else "fresh seeds or timings"
@@ -78,40 +75,39 @@ def _by_repeats(trial: Trial, found: scope.Scope, repeats: Repeats) -> Outlook:
     return _provable(found.name, basis, _smallest(math.sqrt(2) * statistics.sd(scores), pairs))
 
 
-def _by_cases(trial: Trial, baseline: Result, result: Result) -> Outlook | None:
+def _by_cases(trial: Trial, baseline: Result, result: Result) -> ProofFinding | None:
     assert result.score is not None
-    alike = len(set(baseline.cases.values())) == 1  # then only the best's cases can tell
+    alike = (
+        len(set(baseline.cases.values())) == 1
+    )  # then the cases cannot show whether the holdout is dev again
     if held_out.is_dev_again(trial.state, ({} if alike else baseline.cases, [result.cases])):
         return _unprovable(trial, "same_data")
-    average, division = (
-        sampling.average_of([Scored(result.score, result.cases)]),
-        parts.divide(result.cases),
-    )
+    average = sampling.average_of([Scored(result.score, result.cases)])
+    division = parts.divide(result.cases)
     if not (average and division):
         return None
-    # The spread of the holdout's own pass/fail cases would give its score away.
-    like_it = baseline.cases if len(baseline.cases) >= parts.FEWEST else result.cases
-    spread = statistics.sd(list(map(average.term, like_it.values())))
-    spread = max(spread, 0.3) if sampling.is_pass_fail(like_it) else spread
+    # The spread of the holdout's own pass/fail cases would reveal its score.
+    similar = baseline.cases if len(baseline.cases) >= parts.FEWEST else result.cases
+    spread = statistics.sd(list(map(average.term, similar.values())))
+    spread = max(spread, 0.3) if sampling.is_pass_fail(similar) else spread
     scale = (baseline.score or 0) if average.geometric else abs(average.scale)
     basis = f"{counted(sum(map(len, division.reserved)), 'case')} of the holdout that the gate never sees"
     return _provable("held_out", basis, _smallest(spread * scale, len(division.reserved)) or None)
 
 
-def _by_parts(trial: Trial, baseline: Result, rows: int, at_gate: float) -> Outlook:
+def _by_parts(trial: Trial, baseline: Result, rows: int, at_gate: float) -> ProofFinding:
     total, scores, seconds = parts.count(rows, "holdout"), list[float](), 0.0
     for number in range(1, total + 1):
-        if number > 1 and not trial.affords(seconds):
+        if number > 1 and not trial.has_time(seconds):
             break
-        result = trial.evaluate(
-            split="holdout", at_hand=baseline.artifacts, part=f"{number}/{total}", rebuild=False
-        )
+        part = f"{number}/{total}"
+        result = trial.evaluate(split="holdout", artifacts=baseline.artifacts, part=part, rebuild=False)
         if result.score is None:
             message = (
                 f"The gain would be measured in {total} parts of the holdout, and the baseline does not score on "
                 f"one of them ({result.reason}). Hold more cases out, or report `cases` whose mean is the metric."
             )
-            return Outlook("proof", "warning", message, "held_out")
+            return ProofFinding("proof", "warning", message, "held_out")
         scores, seconds = [*scores, result.score], result.seconds
     if len(scores) == total and not scope.varies(scores):
         return _unprovable(trial, "same_data")
@@ -126,18 +122,17 @@ def _smallest(spread: float, count: int) -> float:
     return (statistics.critical(0.05, count - 1) + _POWER) * spread / math.sqrt(count)
 
 
-def _provable(name: str, basis: str, smallest: float | None) -> Outlook:
-    size = "There was too little to go by to say how small a gain it can show."
+def _provable(name: str, basis: str, smallest: float | None) -> ProofFinding:
+    size = "There were too few scores to say how small a gain it can show."
     if smallest is not None:
         size = f"It can show a gain of about {smallest:.2g} or more." if smallest else "It can show any gain."
-    return Outlook(
-        "proof", "ok", f"The gain will have the scope `{name}`: it rests on {basis}. {size}", name, smallest
-    )
+    message = f"The gain will have the scope `{name}`: it rests on {basis}. {size}"
+    return ProofFinding("proof", "ok", message, name, smallest)
 
 
-def _unprovable(trial: Trial, obstacle: scope.Obstacle) -> Outlook:
+def _unprovable(trial: Trial, obstacle: scope.Obstacle) -> ProofFinding:
     why, remedy = obstacles.explain(trial.state, obstacle)
-    sealed = " Or `unseal` it afterwards." if "sealed" in trial.state.start.held_out else ""
-    sealed *= obstacle not in ("same_data", "small_parts")
-    message = f"The gain will have the scope `searched`, and cannot be proven: {why}. To prove it, {remedy}.{sealed}"
-    return Outlook("proof", "warning", message, "searched")
+    message = f"The gain will have the scope `searched`, and cannot be proven: {why}. To prove it, {remedy}."
+    if "sealed" in trial.state.start.held_out and obstacle not in ("same_data", "small_parts"):
+        message += " Or `unseal` it afterwards."
+    return ProofFinding("proof", "warning", message, "searched")
