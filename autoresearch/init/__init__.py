@@ -1,4 +1,4 @@
-"""Set a repository up: look, ask, try the command once, and only then write and register."""
+"""Set a repository up: look at it, ask, try the command once, and only then write and register."""
 
 import itertools
 import os
@@ -8,13 +8,13 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from autoresearch.config.evaluator import Evaluator
+from autoresearch.config.evaluator import HOST_METRICS, Evaluator
 from autoresearch.config.load import parse
 from autoresearch.config.objective import Objective
 from autoresearch.errors import Declined, InputError, Warn
 from autoresearch.evaluation import registry
 from autoresearch.git.repository import Repository
-from autoresearch.init import drafts, extras, judging, searching
+from autoresearch.init import drafts, evaluator, holdout, metrics, searching, toolchains
 from autoresearch.init.dialogue import Answers, Dialogue, Question, yes_or_no
 from autoresearch.init.metrics import Offer
 from autoresearch.init.survey import Survey
@@ -25,7 +25,9 @@ from autoresearch.util import files
 
 
 @dataclass
-class Draft:
+class InitDraft:
+    """All that `init` has worked out, before anything is written."""
+
     objective: Objective
     evaluator: Evaluator
     offers: list[Offer]
@@ -39,54 +41,88 @@ def is_set_up(folder: Path) -> bool:
 
 def skill_alone(folder: Path, warn: Warn) -> dict[Path, bytes]:
     root = Repository.around(folder).root
-    return extras.lacking(extras.skill(root), root, warn)
+    return drafts.only_new(drafts.skill(root), root, warn)
 
 
-def draft(folder: Path, answers: Answers, dialogue: Dialogue) -> Draft:
-    """Nothing is written, in the repository or in the registry."""
-    objective_path, evaluator_path = folder / drafts.OBJECTIVE, folder / drafts.EVALUATOR
+def draft(folder: Path, answers: Answers, dialogue: Dialogue) -> InitDraft:
+    """This writes nothing, in the repository or in the registry."""
     if is_set_up(folder):
-        raise Declined(_once_is_enough(objective_path, evaluator_path))
+        raise Declined(_already_set_up(folder))
     survey = Survey(Repository.require(folder), folder)
-    name = _name(folder, answers.name)
-    # What a flag got wrong should show before a long command runs, and not after.
-    flagged = answers.agent or answers.model or answers.proposer
-    early = searching.proposer(answers, dialogue) if flagged else None
-    if answers.mutable:
-        searching.mutable(survey, {"frozen": []}, answers, dialogue)
-    judge, offers = judging.settle(survey, name, objective_path, answers, dialogue)
-    search = {
-        "evaluator": name,
-        "mutable": searching.mutable(survey, judge, answers, dialogue),
-        "goal": searching.goal(judge, answers, dialogue),
-        "proposer": early or searching.proposer(answers, dialogue),
-        "attempts": answers.attempts or 20,
-    }
-    objective, evaluator = os.fsencode(drafts.objective(search)), os.fsencode(drafts.evaluator(judge))
-    beside = extras.schemas(folder)
-    if _wants_skill(answers, dialogue):
-        beside |= extras.skill(survey.repository.root)
-    return Draft(
-        parse(Objective, objective, objective_path),
-        parse(Evaluator, evaluator, evaluator_path),
+    name, root = _free_name(folder, answers.name), survey.repository.root
+    _check_options(survey, answers, dialogue)
+    _require_answers(survey, answers, dialogue)
+
+    chosen, offers = evaluator.choose(survey, name, answers, dialogue)
+    mutable = searching.mutable(survey, chosen.frozen, answers, dialogue)
+    if not answers.frozen:
+        chosen.frozen = searching.without_mutable(chosen.frozen, mutable)
+    goal, proposer = searching.goal(chosen, answers, dialogue), searching.proposer(answers, dialogue)
+    objective = drafts.objective_text(goal, name, mutable, proposer, answers.attempts or 20)
+
+    objective_path, evaluator_path = folder / drafts.OBJECTIVE, folder / drafts.EVALUATOR
+    contents = {objective_path: os.fsencode(objective), evaluator_path: os.fsencode(chosen.text())}
+    extras = drafts.schemas(folder) | (drafts.skill(root) if _wants_skill(answers, dialogue) else {})
+    return InitDraft(
+        parse(Objective, contents[objective_path], objective_path),
+        parse(Evaluator, contents[evaluator_path], evaluator_path),
         offers,
-        {objective_path: objective, evaluator_path: evaluator}
-        | extras.lacking(beside, survey.repository.root, dialogue.warn),
-        seeds.Seeding.of(survey.reached(judge["command"])),
+        contents | drafts.only_new(extras, root, dialogue.warn),
+        seeds.Seeding.of(survey.reached(chosen.command)),
     )
 
 
-def _once_is_enough(*paths: Path) -> str:
-    there = [path.name for path in paths if os.path.lexists(path)]
-    sources = {registry.find(name).source for name in registry.names()}
-    step = "`autoresearch check`"
-    if drafts.EVALUATOR in there and str(paths[-1]) not in sources:
-        step = f"`autoresearch evaluator add {drafts.EVALUATOR}`, then {step}"
-    go_on = f"To go on, run {step}. " * (drafts.OBJECTIVE in there)
-    return (
-        f"This folder has {' and '.join(there)} already, and init overwrites nothing. "
-        f"{go_on}To start afresh, run `rm {' '.join(there)}` first."
-    )
+def _check_options(survey: Survey, answers: Answers, dialogue: Dialogue) -> None:
+    """Refuse a wrong option before a long command runs. This asks nothing, since it only reads given answers."""
+    if answers.agent or answers.proposer or (answers.model and not dialogue.prompt):
+        searching.proposer(answers, dialogue)
+    if answers.mutable:
+        searching.mutable(survey, [], answers, dialogue)
+    if answers.exact and answers.holdout:
+        raise InputError(
+            "--exact says that the inputs are no sample, and --holdout that they are. Choose one."
+        )
+    if answers.holdout:
+        holdout.read_cases(survey, answers.holdout)
+
+
+def _require_answers(survey: Survey, answers: Answers, dialogue: Dialogue) -> None:
+    """If there is nobody to ask, name all the missing answers now, before any of the repository's code runs."""
+    if dialogue.prompt:
+        return
+    command = evaluator.given_command(survey, answers)
+    toolchain = toolchains.guess(survey, command or ())
+    questions = []
+    if not command:
+        questions.append(evaluator.command_question(toolchain.benchmark))
+    if toolchain.setup and not answers.setup:
+        questions.append(evaluator.step_question("setup", toolchain.setup))
+    if not answers.metric:
+        questions.append(evaluator.metric_question())
+    if not answers.mutable:
+        questions.append(searching.mutable_question(survey, [], answers))
+    if missing := [f"\n  {each.unanswered()}" for each in questions if not dialogue.can_answer(each)]:
+        raise InputError(
+            f"init cannot ask questions here, so nothing was run or written. It needs to know:{''.join(missing)}"
+        )
+    metric = answers.metric
+    if metric and not answers.direction and metric not in HOST_METRICS and not metrics.direction(metric):
+        # This is no error yet, since the unit that the command prints may settle it, as in "p99: 12 ms".
+        dialogue.warn(
+            f"Unless its unit shows whether {metric} should go down or up, init will need --minimize or --maximize."
+        )
+
+
+def _already_set_up(folder: Path) -> str:
+    existing = [name for name in (drafts.OBJECTIVE, drafts.EVALUATOR) if os.path.lexists(folder / name)]
+    message = f"This folder has {' and '.join(existing)} already, and init overwrites nothing."
+    if drafts.OBJECTIVE in existing:
+        sources = {registry.find(name).source for name in registry.names()}
+        step = "`autoresearch check`"
+        if drafts.EVALUATOR in existing and str(folder / drafts.EVALUATOR) not in sources:
+            step = f"`autoresearch evaluator add {drafts.EVALUATOR}`, then {step}"
+        message += f" To continue, run {step}."
+    return f"{message} To start again, run `rm {' '.join(existing)}` first."
 
 
 def _wants_skill(answers: Answers, dialogue: Dialogue) -> bool:
@@ -96,20 +132,20 @@ def _wants_skill(answers: Answers, dialogue: Dialogue) -> bool:
     return dialogue.ask(Question(text, "--skill", "no"), yes_or_no)
 
 
-def register(evaluator: Evaluator, folder: Path) -> registry.Registration:
-    _name(folder, evaluator.name)  # it may have been taken while the command ran
-    return registry.add(evaluator, folder, folder / drafts.EVALUATOR, refresh=True)[0]
+def register(settings: Evaluator, folder: Path) -> registry.Registration:
+    _free_name(folder, settings.name)  # the name may have been taken while the command ran
+    return registry.add(settings, folder, folder / drafts.EVALUATOR, refresh=True)[0]
 
 
-def trust(evaluator: Evaluator, folder: Path) -> None:
-    """The user has typed what it opens. The objective that `init` writes opens nothing."""
-    written = registry.Registration(evaluator.model_dump(), {}, "", 0, {}, str(folder / drafts.EVALUATOR), 0)
+def trust(settings: Evaluator, folder: Path) -> None:
+    """Grant the evaluator's permissions, which the user has typed as options. The objective needs none."""
+    written = registry.Registration(settings.model_dump(), {}, "", 0, {}, str(folder / drafts.EVALUATOR), 0)
     consent.grant(Repository.around(folder), permissions.of_evaluator(written))
 
 
 @contextmanager
 def writing(contents: Mapping[Path, bytes]) -> Iterator[None]:
-    """Make these new files, and take them and their new folders away again unless the block succeeds."""
+    """Create these files. If the block fails, remove them again, and any folders that were created for them."""
     with ExitStack() as undo:
         for path, content in contents.items():
             for folder in reversed([each for each in path.parents if not os.path.lexists(each)]):
@@ -122,8 +158,8 @@ def writing(contents: Mapping[Path, bytes]) -> Iterator[None]:
         undo.pop_all()
 
 
-def _name(folder: Path, wanted: str | None) -> str:
-    """One that no other project's evaluator has. An earlier one from this very file may be succeeded."""
+def _free_name(folder: Path, wanted: str | None) -> str:
+    """A name that no other project's evaluator has. One that was registered from this same file may be reused."""
 
     def free(name: str) -> bool:
         return name not in registry.names() or registry.find(name).source == str(folder / drafts.EVALUATOR)

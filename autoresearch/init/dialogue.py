@@ -1,17 +1,21 @@
-"""What `init` may be told beforehand, and how it asks for the rest."""
+"""The answers that options give to `init`, and how it asks for the rest."""
 
+import shlex
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TypeVar
 
+from autoresearch.config.fields import split_command
 from autoresearch.errors import InputError, Warn
 
 T = TypeVar("T")
+# The steps before the command, by the reason that their failure gives: the option for each, and its purpose.
+STEPS = {"setup": ("--setup", "builds it"), "check": ("--check", "tests it")}
 
 
 @dataclass(frozen=True)
 class Answers:
-    """What is left empty is guessed or asked. In place of a guessed list, one empty text means none."""
+    """The options of `init`. An empty one is guessed or asked. A list with one empty string means none."""
 
     command: Sequence[str] = ()
     metric: str | None = None
@@ -39,28 +43,36 @@ class Answers:
 @dataclass(frozen=True)
 class Question:
     text: str
-    flag: str  # that answers it
+    option: str  # that answers it
     default: str | None = None
     choices: Mapping[str, str] = field(default_factory=dict)  # each with a remark
-    weighty: bool = False  # its default is not taken unless someone agrees to it
+    needs_agreement: bool = False  # the default is taken only at a prompt, or with --yes
+
+    def unanswered(self) -> str:
+        guess = f", or take the guess ({self.default}) with --yes" if self.default else ""
+        return f"{self.text} Answer with {self.option}{guess}."
 
 
 @dataclass(frozen=True)
 class Dialogue:
-    """Without `prompt` nobody is there to ask. `agreed` takes every default."""
+    """`prompt` is None if there is nobody to ask. `agreed` is --yes."""
 
     prompt: Callable[[Question], str] | None
     tell: Warn
     warn: Warn
     agreed: bool = False
 
+    def can_answer(self, question: Question) -> bool:
+        has_default = question.default is not None and (self.agreed or not question.needs_agreement)
+        return has_default or self.prompt is not None
+
     def ask(self, question: Question, read: Callable[[str], T], given: str | None = None) -> T:
-        """`read` raises InputError for an answer that will not do, and a person is then asked again."""
+        """`read` raises InputError for an answer that is not valid, and a person is then asked again."""
         if given is not None:
             return read(given)
         if self.prompt is None:
-            if question.default is None or (question.weighty and not self.agreed):
-                raise InputError(_unanswered(question))
+            if question.default is None or not self.can_answer(question):
+                raise InputError(f"{question.unanswered()} Nothing was written.{menu(question.choices)}")
             return read(question.default)
         while True:
             try:
@@ -80,6 +92,15 @@ def menu(choices: Mapping[str, str]) -> str:
     return "".join(f"\n  {name:<{width}}  {remark}".rstrip() for name, remark in choices.items())
 
 
-def _unanswered(question: Question) -> str:
-    guess = f", or take the guess ({question.default}) with --yes" if question.default else ""
-    return f"{question.text} Answer with {question.flag}{guess}. Nothing was written.{menu(question.choices)}"
+def words(line: str) -> list[str]:
+    """Split a typed command. A line that needs a shell gets one."""
+    if not line.strip():
+        raise InputError("Give a command, as in `python bench.py`.")
+    try:
+        shlex.split(line)
+    except ValueError:
+        raise InputError(f"{line!r} has a quote that is not closed.") from None
+    try:
+        return split_command(line)
+    except ValueError:
+        return ["sh", "-c", line]

@@ -1,18 +1,26 @@
-"""The text of the two files."""
+"""The files that `init` writes: the evaluator, the objective, their schemas, and the skill for coding agents."""
 
 import json
+import os
 import re
 from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from importlib import resources
+from pathlib import Path
 from typing import Any
 
-Table = dict[str, Any]
-OBJECTIVE, EVALUATOR = "autoresearch.toml", "autoresearch-evaluator.toml"
-SCHEMA = ".autoresearch/{}.schema.json"
+from autoresearch.config.evaluator import Evaluator
+from autoresearch.config.load import validate
+from autoresearch.config.schema import MODELS, schema
+from autoresearch.errors import Warn
 
-_REMARKS = {
+OBJECTIVE, EVALUATOR = "autoresearch.toml", "autoresearch-evaluator.toml"
+_SCHEMA = ".autoresearch/{}.schema.json"
+_SKILL = "skills/autoresearch/SKILL.md"
+_AGENT_FOLDERS = (".agents", ".claude")  # Claude Code reads the second, and most other agents the first
+_COMMENT_COLUMN, _WIDTH = 40, 110
+_COMMENTS = {
     "command": "runs in a copy of each candidate, without a shell",
-    "metric": "",
-    "direction": "",
     "format": "each benchmark is a case; the metric is their geometric mean",
     "result": "the file that the command writes",
     "pattern": "finds the metric in the output",
@@ -20,80 +28,143 @@ _REMARKS = {
     "workdir": "where the commands run; all paths here start at the repository's root",
     "setup": "first, once for each candidate, and not timed",
     "checks": "must pass, or the attempt fails",
-    "frozen": "the judge's own files, which no candidate may change",
-    "link": "untracked paths of your checkout, lent read-only",
+    "frozen": "the evaluator's own files, which no candidate may change",
+    "link": "untracked paths of your checkout, shared read-only",
     "readable": "credential files that the commands may read",
-    "cache": "build output, handed on from one candidate to the next",
+    "cache": "build output, reused from one candidate to the next",
     "env": "set for every command",
     "pass_env": "taken from your shell, and never recorded",
     "timeout": "for each command",
-    "network": "",
     "exact": "these inputs are the job itself, and not a sample of it",
+    "dev": "the command gets each split as {data}, or in $AUTORESEARCH_DATA",
+    "evaluator": f"registered from {EVALUATOR}",
+    "mutable": "all that may change, from the repository's root",
+    "kind": 'you `submit` each candidate; or put agent = "claude" in its place',
+    "attempts": "the first limit that is reached ends the run",
 }
-_COLUMN, _WIDTH = 40, 110
 
 
-def evaluator(table: Table) -> str:
-    lines = [
-        f"#:schema ./{SCHEMA.format('evaluator')}",
-        "",
-        "# The judge. Runs use the registered copy, so after an edit register it again:",
-        f"#   autoresearch evaluator add {EVALUATOR}",
-        "",
-        *_lines({"name": table["name"]} | {key: table.get(key) for key in _REMARKS}, _REMARKS),
-    ]
-    if not table["checks"]:
-        checks = _toml(table.get("suggested_checks") or [["make", "test"]])
-        lines += ["", "# Without tests, a wrong answer can win. Name yours:", f"# checks = {checks}"]
-    if splits := table.get("splits"):
-        lines += ["", "# The gain is proven on held-out cases, which the search never sees.", "[splits]"]
-        lines += _lines(splits, {"dev": "the command gets each split as {data}, or in $AUTORESEARCH_DATA"})
-    elif splits := table.get("suggested_splits"):
-        lines += [
+@dataclass
+class EvaluatorDraft:
+    """The keys of the evaluator file, in the file's order. Empty ones are left out."""
+
+    name: str
+    command: list[str]
+    metric: str = "@wall"  # any command has this one, until another is chosen
+    direction: str = "minimize"
+    format: str | None = None
+    result: str | None = None
+    pattern: str | None = None
+    pick: str | None = None
+    workdir: str | None = None
+    setup: list[list[str]] = field(default_factory=list)
+    checks: list[list[str]] = field(default_factory=list)
+    frozen: list[str] = field(default_factory=list)
+    link: list[str] = field(default_factory=list)
+    readable: list[str] = field(default_factory=list)
+    cache: list[str] = field(default_factory=list)
+    env: dict[str, str] = field(default_factory=dict)
+    pass_env: list[str] = field(default_factory=list)
+    timeout: str | None = None
+    network: bool = False
+    exact: bool = False
+    splits: dict[str, Any] = field(default_factory=dict)
+    # These two are written as comments.
+    suggested_checks: list[list[str]] = field(default_factory=list)
+    suggested_splits: dict[str, Any] = field(default_factory=dict)
+
+    def _keys(self) -> dict[str, Any]:
+        apart = ("splits", "suggested_checks", "suggested_splits")
+        return {key: value for key, value in vars(self).items() if key not in apart}
+
+    def without_splits(self) -> Evaluator:
+        return validate(Evaluator, self._keys(), "The evaluator")
+
+    def text(self) -> str:
+        lines = [
+            f"#:schema ./{_SCHEMA.format('evaluator')}",
             "",
-            "# To prove a gain, hold cases out. The command must then read {data} or $AUTORESEARCH_DATA.",
+            "# How a candidate is measured. Runs use the registered copy, so after an edit register it again:",
+            f"#   autoresearch evaluator add {EVALUATOR}",
+            "",
+            *_lines(self._keys()),
         ]
-        lines += [f"# {line}" for line in ("[splits]", *_lines(splits, {}))]
-    return "\n".join(lines) + "\n"
+        if not self.checks:
+            checks = _toml(self.suggested_checks or [["make", "test"]])
+            lines += ["", "# Without tests, a wrong answer can win. Name yours:", f"# checks = {checks}"]
+        if self.splits:
+            lines += ["", "# The gain is proven on held-out cases, which the search never sees."]
+            lines += ["[splits]", *_lines(self.splits)]
+        elif self.suggested_splits:
+            lines += [
+                "",
+                "# To prove a gain, hold cases out. The command must then read {data} or $AUTORESEARCH_DATA.",
+            ]
+            lines += [f"# {line}" for line in ("[splits]", *_lines(self.suggested_splits, {}))]
+        return "\n".join(lines) + "\n"
 
 
-def objective(table: Table) -> str:
-    remarks = {
-        "evaluator": f"registered from {EVALUATOR}",
-        "mutable": "all that may change, from the repository's root",
-        "kind": 'you `submit` each candidate; or put agent = "claude" in its place',
-        "attempts": "the first limit that is reached ends the run",
-    }
+def objective_text(
+    goal: str, evaluator: str, mutable: list[str], proposer: Mapping[str, Any], attempts: int
+) -> str:
     lines = [
-        f"#:schema ./{SCHEMA.format('objective')}",
+        f"#:schema ./{_SCHEMA.format('objective')}",
         "",
         "# What to improve. Try it with `autoresearch check`, and start with `autoresearch run`.",
         "",
-        *_lines({key: table[key] for key in ("goal", "evaluator", "mutable")}, remarks),
-        _remarked('# context = ["README.md"]', "files for the proposer to read"),
+        *_lines({"goal": goal, "evaluator": evaluator, "mutable": mutable}),
+        _with_comment('# context = ["README.md"]', "files for the proposer to read"),
         "",
         "[proposer]",
-        *_lines(table["proposer"], remarks),
+        *_lines(proposer, {"kind": _COMMENTS["kind"]}),
         "",
         "[budget]",
-        *_lines({"attempts": table["attempts"]}, remarks),
+        *_lines({"attempts": attempts}),
         '# time = "8h"',
-        _remarked("# cost = 25.0", "US dollars"),
+        _with_comment("# cost = 25.0", "US dollars"),
     ]
     return "\n".join(lines) + "\n"
 
 
-def _lines(table: Table, remarks: Mapping[str, str]) -> Iterator[str]:
+def schemas(folder: Path) -> dict[Path, bytes]:
+    return {
+        folder / _SCHEMA.format(kind): f"{json.dumps(schema(kind), indent=2)}\n".encode() for kind in MODELS
+    }
+
+
+def skill(root: Path) -> dict[Path, bytes]:
+    content = resources.files("autoresearch").joinpath(_SKILL).read_bytes()
+    return {root / folder / _SKILL: content for folder in _AGENT_FOLDERS}
+
+
+def only_new(contents: Mapping[Path, bytes], root: Path, warn: Warn) -> dict[Path, bytes]:
+    """The files that can be written without replacing one, and without following a link out of the repository."""
+    new = {}
+    for path, content in contents.items():
+        real, shown = Path(os.path.realpath(path)), os.path.relpath(path)
+        if not real.is_relative_to(root):
+            warn(f"{shown} was not written, since a link leads it out of the repository.")
+        elif any(folder.exists() and not folder.is_dir() for folder in real.parents):
+            warn(f"{shown} was not written, since a file is in the way.")
+        elif not os.path.lexists(real):
+            new[real] = content
+        elif not real.is_file() or real.read_bytes() != content:
+            warn(f"{shown} differs from this release's, and was kept. To renew it, remove it first.")
+    return new
+
+
+def _lines(table: Mapping[str, Any], comments: Mapping[str, str] = _COMMENTS) -> Iterator[str]:
     for key, value in table.items():
         if value:
-            yield _remarked(f"{key} = {_toml(value)}", remarks.get(key, ""))
+            yield _with_comment(f"{key} = {_toml(value)}", comments.get(key, ""))
 
 
-def _remarked(line: str, remark: str) -> str:
-    if not remark:
+def _with_comment(line: str, comment: str) -> str:
+    """The comment goes beside the line if it fits, and otherwise above it."""
+    if not comment:
         return line
-    beside = f"{line + '  ':<{_COLUMN}}# {remark}"
-    return beside if len(beside) <= _WIDTH else f"# {remark[0].upper()}{remark[1:]}.\n{line}"
+    beside = f"{line + '  ':<{_COMMENT_COLUMN}}# {comment}"
+    return beside if len(beside) <= _WIDTH else f"# {comment[0].upper()}{comment[1:]}.\n{line}"
 
 
 def _toml(value: Any) -> str:
@@ -102,5 +173,5 @@ def _toml(value: Any) -> str:
     if isinstance(value, list):
         return f"[{', '.join(map(_toml, value))}]"
     if isinstance(value, str) and re.search(r'[\\"]', value) and "'" not in value and value.isprintable():
-        return f"'{value}'"
+        return f"'{value}'"  # a literal string, in which a pattern needs no more backslashes
     return json.dumps(value, ensure_ascii=False).replace("\x7f", "\\u007f")

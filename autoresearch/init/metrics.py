@@ -1,4 +1,4 @@
-"""The metrics on offer after one run of a command. Each has been read as the evaluator would read it."""
+"""Find the metrics that one run of a command offers. Each is read just as an evaluator would read it."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -28,13 +28,16 @@ _WORDS = (  # the first that fits decides, so that error_rate is an error and to
     ("minimize", r"time|runtime|took|sec(ond)?s?|[mun\u00b5]?s|latency|duration|elapsed|wall|cpu|cycles"),
     ("minimize", r"rss|mem(ory)?|vram|[kmg]i?b|bytes|size|cost|allocs?|allocations"),
 )
-_HELD_BACK = re.compile(r"(?<![a-z])(val|valid|validation|eval|test|dev)(?![a-z])", re.IGNORECASE)
+_VALIDATION = re.compile(r"(?<![a-z])(val|valid|validation|eval|test|dev)(?![a-z])", re.IGNORECASE)
+_PRINTED = "printed"
 _HOST = {"@wall": "the command's running time", "@cpu": "its CPU time", "@rss": "its peak memory"}
 
 
 @dataclass(frozen=True)
 class Offer:
-    keys: dict[str, str]  # of the evaluator file: `metric`, and how it is read
+    """A number that could be the metric."""
+
+    keys: dict[str, Any]  # of the evaluator file: `metric`, and how it is read
     value: str
     source: str
     direction: str | None  # a guess
@@ -42,10 +45,11 @@ class Offer:
 
     @property
     def name(self) -> str:
-        return self.keys["metric"]
+        return str(self.keys["metric"])
 
 
 def direction(name: str, unit: str = "") -> str | None:
+    """Guess from a metric's name and unit whether to minimize or maximize it."""
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z][a-z])", " ", f"{name} {unit}").lower().replace("/", " per ")
     words = " ".join(re.findall(r"[^\W_]+", spaced))
     return next((way for way, known in _WORDS if re.search(rf"\b({known})\b", words)), None)
@@ -57,12 +61,18 @@ def offers(
     """The likeliest first. `made` are the files that the command wrote."""
     found: dict[str, Offer] = {}
     for keys, source in _candidates(outcome, report, worktree, made, wanted):
-        if keys["metric"] not in found and (offer := _read(keys, source, outcome, report, worktree)):
+        # A benchmark tool also prints its settings and a table, and those are not metrics.
+        is_noise = (
+            source == _PRINTED
+            and keys["metric"] != wanted
+            and any("format" in each.keys for each in found.values())
+        )
+        if (
+            keys["metric"] not in found
+            and not is_noise
+            and (offer := _read(keys, source, outcome, report, worktree))
+        ):
             found[offer.name] = offer
-    if any(
-        "format" in offer.keys for offer in found.values()
-    ):  # the tool's settings and table are no metrics
-        found = {n: each for n, each in found.items() if n == wanted or not each.source.startswith("printed")}
     return sorted(found.values(), key=_rank)
 
 
@@ -75,6 +85,7 @@ def only_on_stderr(outcome: Outcome) -> list[str]:
 def _candidates(
     outcome: Outcome, report: dict[str, Any] | None, worktree: Path, made: Sequence[str], wanted: str | None
 ) -> Iterator[tuple[dict[str, str], str]]:
+    """The evaluator keys to try, with the source of each. Those of the known tools come first."""
     for place in (*({"result": path} for path in made), {}):
         for tool in FORMATS:
             yield {"metric": "seconds", "format": tool, **place}, tool
@@ -86,20 +97,19 @@ def _candidates(
         names = [*printed.named_values(output, labels)][-_MOST:]
         for name in (*names, *filter(None, [wanted])):
             if not name.startswith("@"):
-                yield {"metric": name}, "printed"
+                yield {"metric": name}, _PRINTED
         if not wanted:
-            yield {"metric": "value"}, "printed"  # a lone number
+            yield {"metric": "value"}, _PRINTED  # a lone number
         for phrase in [*dict.fromkeys(_PHRASE.findall(output))][-_MOST:]:
             if direction(phrase) and phrase not in names:
                 pattern = rf"\b{phrase}:? +([^\s,;|]+)"
-                yield {"metric": phrase.replace(" ", "_"), "pattern": pattern}, "printed"
+                yield {"metric": phrase.replace(" ", "_"), "pattern": pattern}, _PRINTED
     for path in made:
         with suppress(Failure):
             content = documents.read_text(worktree / path, path, limits.RESULT_BYTES) or ""
             is_table = path.lower().endswith(rows.TABLES)
-            for name in [*(columns.header(content) if is_table else printed.named_values(content, ()))][
-                :_MOST
-            ]:
+            names = list(columns.header(content) if is_table else printed.named_values(content, ()))
+            for name in names[:_MOST]:
                 yield {"metric": name, "result": path}, f"in {path}"
     yield from (({"metric": name}, source) for name, source in _HOST.items())
 
@@ -124,22 +134,18 @@ def _read(
             value = f"{show_score(result.score)} {result.unit}".strip()
         if "format" in keys:
             source = f"the geometric mean of {text.counted(len(result.cases), f'{source} case')}"
-        return Offer(
-            keys | pick,
-            value,
-            source + ", the last of several" * bool(pick),
-            direction(name, result.unit),
-            bool(result.cases),
-        )
+        if pick:
+            source += ", the last of several"
+        return Offer(keys | pick, value, source, direction(name, result.unit), bool(result.cases))
     return None
 
 
 def _rank(offer: Offer) -> tuple[bool, ...]:
-    """A tool's own figure; then reported ones that are understood, validation first; then the host's."""
+    """A tool's own figure; then numbers with a known direction, validation scores first; then the host's."""
     return (
         "format" not in offer.keys,
         offer.direction is None and offer.name != "value",
         offer.name in HOST_METRICS,
-        not _HELD_BACK.search(offer.name),
+        not _VALIDATION.search(offer.name),
         "pick" in offer.keys,
     )

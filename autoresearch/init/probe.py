@@ -1,9 +1,11 @@
-"""Run a command once as an evaluator would be run, without registering anything."""
+"""Run a command once as an evaluator, without registering it, and explain a failure."""
 
+import os
 import re
 import shlex
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from pathlib import Path
 from typing import NamedTuple
 
 from autoresearch.check.trial import Trial
@@ -15,33 +17,40 @@ from autoresearch.git.checkout import Checkout
 from autoresearch.git.repository import Repository
 from autoresearch.home import RunFolder, scratch_folder
 from autoresearch.init import metrics
+from autoresearch.init.dialogue import STEPS
+from autoresearch.init.survey import Survey
 from autoresearch.record.writer import Tracker
 from autoresearch.search import freeze
 from autoresearch.search.backend import Backend
 from autoresearch.search.measure import open_measurer
 from autoresearch.search.monitor import Monitor
+from autoresearch.search.preflight import clues
+from autoresearch.util import text
 
 _RESULT = "benchmark-result.json"
-_EXPORTS = {  # a sign of the tool in a command, and its option for a file that can be read
+_RESULT_OPTIONS = {  # how a tool is recognised in a command, and its option for writing JSON
     r"pytest\b(?!.*--benchmark-(disable|skip)( |$)).*--benchmark": "--benchmark-json",
     r"^\S*hyperfine ": "--export-json",
     r"--benchmark_out=": "--benchmark_out",
 }
-_FILES_READ = 10
+_MOST_FILES = 10
+_OFFLINE = re.compile(r"name resolution|resolve host|network is unreachable|offline|dns error", re.IGNORECASE)
 
 
-class Sighting(NamedTuple):
+class ProbeResult(NamedTuple):
     result: Result
-    offers: list[metrics.Offer]
-    unread: list[str]  # metrics on standard error
+    offers: list[metrics.Offer]  # empty if the command failed
+    on_stderr: Sequence[str] = ()  # the names of metrics that were printed there
+    not_built: bool = False  # the build succeeded, but the command's program does not exist
 
 
-def exporting(command: list[str], guessed: str) -> tuple[list[str], str | None]:
-    """The command, made to write its results if it is a tool whose table cannot be read; and that file."""
+def with_result_file(command: list[str], guessed: str) -> tuple[list[str], str | None]:
+    """If the command is a tool whose printed table cannot be read: one that writes JSON, and that file's path."""
     line = shlex.join(command)
-    line += " --benchmark" * ("--benchmark-only" in guessed)  # plain pytest runs such a project's benchmarks
-    for sign, option in _EXPORTS.items():
-        if re.search(sign, line):
+    if "--benchmark-only" in guessed:
+        line += " --benchmark"  # plain pytest runs such a project's benchmarks too
+    for tool, option in _RESULT_OPTIONS.items():
+        if re.search(tool, line):
             if given := re.search(rf"{option}[= ]([^\s']+)", line):
                 return command, given[1]
             if command[0] != "sh":
@@ -50,29 +59,83 @@ def exporting(command: list[str], guessed: str) -> tuple[list[str], str | None]:
 
 
 def run(
-    evaluator: Evaluator,
-    repository: Repository,
-    wanted: str | None,
-    tell: Warn,
-    index: int = 0,
-) -> Sighting:
-    """`index` picks the seed."""
+    evaluator: Evaluator, repository: Repository, metric: str | None, tell: Warn, seed_index: int = 0
+) -> ProbeResult:
     with _trial(evaluator, repository, tell) as trial:
-        result, bench = trial.evaluate(index=index), trial.bench
-        if result.score is None or not bench.latest:
-            return Sighting(result, [], [])
-        outcome, report = bench.latest
-        made = _results([path for path, _ in bench.worktree.untracked()], evaluator)
-        offers = metrics.offers(outcome, report, bench.worktree.path, made, wanted)
-        return Sighting(result, offers, metrics.only_on_stderr(outcome))
+        result, workspace = trial.evaluate(index=seed_index), trial.workspace
+        worktree, program = workspace.worktree, evaluator.command[0]
+        if result.score is None or not workspace.latest:
+            is_absent = "/" in program and not os.path.exists(
+                Path(worktree.path, evaluator.workdir or "", program)
+            )
+            return ProbeResult(
+                result, [], not_built=is_absent and result.reason == "crash" and bool(evaluator.setup)
+            )
+        outcome, report = workspace.latest
+        written = _result_files([path for path, _ in worktree.untracked()], evaluator)
+        offers = metrics.offers(outcome, report, worktree.path, written, metric)
+        return ProbeResult(result, offers, metrics.only_on_stderr(outcome))
 
 
-def _results(untracked: Sequence[str], evaluator: Evaluator) -> list[str]:
+def explain_failure(survey: Survey, evaluator: Evaluator, probed: ProbeResult) -> str:
+    """What went wrong, and one remedy for each fault that the output shows."""
+    result = probed.result
+    detail = result.detail or 'The command exited with status 75, which means "try later".'
+    log, hidden = text.decode(result.log), _hidden_files(survey, evaluator)
+    if probed.not_built:
+        remedies = ["The build did not make it. Correct its path, or name the build with --setup COMMAND."]
+    elif result.reason == "timeout":
+        remedies = ["Give it longer, as with --timeout 1h."]
+    else:
+        remedies = _sandbox_remedies(evaluator, hidden, log)
+        if remedies and result.reason in (*STEPS, "crash"):
+            # The detail may give the same remedies as keys of the evaluator file, which does not exist yet.
+            detail = f"It failed. Its last lines:\n{text.last_lines(result.log)}"
+        if missing := [path for path in _missing_files(survey, evaluator, log) if path not in hidden]:
+            remedies.append(f"The copy lacks {text.listing(missing)}. Commit it, or add --link {missing[0]}.")
+    if not remedies and result.reason in STEPS:
+        option, purpose = STEPS[result.reason]
+        remedies = [f"Name the command that {purpose} with {option} COMMAND, or go without: {option} ''."]
+    elif not remedies and hidden:
+        remedies = [_link_hidden(hidden)]
+    if changed := survey.repository.uncommitted():
+        remedies.append(f"The copy lacks your uncommitted changes to {text.listing(changed)}.")
+    return "\n".join([detail, *remedies])
+
+
+def _missing_files(survey: Survey, evaluator: Evaluator, log: str) -> list[str]:
+    """The untracked paths that the log names."""
+    absent = (path for path in survey.untracked if survey.rooted([path])[0] not in evaluator.untracked)
+    return [path for path in absent if clues.names(log, path) or clues.names(log, Path(path).stem)]
+
+
+def _sandbox_remedies(evaluator: Evaluator, hidden: list[str], log: str) -> list[str]:
+    remedies = []
+    if named := [path for path in hidden if clues.names(log, Path(path).name)]:
+        remedies.append(_link_hidden(named))
+    not_passed = (name for name in os.environ if len(name) > 4 and name not in evaluator.pass_env)
+    if variable := next((name for name in not_passed if clues.names(log, name)), None):
+        remedies.append(f"It does not get your shell's variables. Add --pass-env {variable}.")
+    if _OFFLINE.search(log) and not evaluator.network:
+        remedies.append("Only the build has the network. Download there, or add --network.")
+    return remedies
+
+
+def _hidden_files(survey: Survey, evaluator: Evaluator) -> list[str]:
+    hidden = (path for path in survey.credential_files() if path not in evaluator.readable)
+    return [os.path.relpath(path, survey.folder) for path in hidden]
+
+
+def _link_hidden(paths: list[str]) -> str:
+    return f"Jobs cannot read {text.listing(paths)}. If the command needs that, add --link {paths[0]}."
+
+
+def _result_files(untracked: Sequence[str], evaluator: Evaluator) -> list[str]:
     if evaluator.result:
         return [evaluator.result]
     others = tuple(f"{path}/" for path in evaluator.untracked)
     found = [path for path in untracked if path.endswith(".json") and not f"{path}/".startswith(others)]
-    return [path for path in found if "/." not in f"/{path}"][:_FILES_READ]
+    return [path for path in found if "/." not in f"/{path}"][:_MOST_FILES]
 
 
 @contextmanager

@@ -1,15 +1,15 @@
-"""Settle the objective: what may change, to what end, and who proposes."""
+"""Work out the objective: the proposer, the files that may change, and the goal."""
 
 import shlex
 import shutil
+from typing import Any
 
 from autoresearch.config import keypaths
 from autoresearch.config.load import validate
 from autoresearch.config.objective import Objective
 from autoresearch.errors import InputError
-from autoresearch.init.dialogue import Answers, Dialogue, Question
-from autoresearch.init.drafts import Table
-from autoresearch.init.judging import words
+from autoresearch.init.dialogue import Answers, Dialogue, Question, words
+from autoresearch.init.drafts import EvaluatorDraft
 from autoresearch.init.survey import Survey, named
 from autoresearch.proposers.agent import presets
 from autoresearch.util.globs import Globs, literal
@@ -21,13 +21,14 @@ def installed_agents() -> list[str]:
     return list(filter(shutil.which, presets.every()))
 
 
-def proposer(answers: Answers, dialogue: Dialogue) -> Table:
+def proposer(answers: Answers, dialogue: Dialogue) -> dict[str, Any]:
+    """The table [proposer]."""
     if answers.proposer:
         if answers.agent or answers.model:
             raise InputError("--proposer names a program of your own, so leave out --agent and --model.")
         return {"command": words(answers.proposer)}
 
-    def chosen(name: str) -> Table:
+    def read(name: str) -> dict[str, Any]:
         if name == "none":
             if answers.model:
                 raise InputError("--model is for a coding agent. Name one with --agent.")
@@ -39,16 +40,20 @@ def proposer(answers: Answers, dialogue: Dialogue) -> Table:
 
     found = installed_agents()
     choices = dict.fromkeys(found, "installed") | {"none": "you, with `autoresearch submit`"}
-    question = Question(
-        "Which coding agent proposes the changes?", "--agent NAME", next(iter(choices)), choices
-    )
-    return dialogue.ask(question, chosen, answers.agent or (None if found else "none"))
+    default = found[0] if found else "none"
+    question = Question("Which coding agent proposes the changes?", "--agent NAME", default, choices)
+    return dialogue.ask(question, read, answers.agent or (None if found else "none"))
 
 
-def mutable(survey: Survey, judge: Table, answers: Answers, dialogue: Dialogue) -> list[str]:
-    """What the person wants changed is taken out of the judge's `frozen`, if that was only a guess."""
+def mutable_question(survey: Survey, frozen: list[str], answers: Answers) -> Question:
+    proposers_own = survey.rooted(path for path in named([answers.proposer or ""]) if path in survey.paths)
+    guess = survey.mutable(Globs([*frozen, *map(literal, proposers_own)], wide=True))
+    default = " ".join(shlex.quote(each) if " " in each else each for each in guess) or None
+    return Question("Which files may be changed?", "--mutable GLOB", default)
 
-    def chosen(line: str) -> list[str]:
+
+def mutable(survey: Survey, frozen: list[str], answers: Answers, dialogue: Dialogue) -> list[str]:
+    def read(line: str) -> list[str]:
         try:
             typed = survey.rooted(filter(None, (word.rstrip(",") for word in shlex.split(line))))
         except ValueError:
@@ -59,24 +64,22 @@ def mutable(survey: Survey, judge: Table, answers: Answers, dialogue: Dialogue) 
             raise InputError(f"{line} matches no committed file. Paths start at {survey.folder}.")
         return patterns
 
-    own = survey.rooted(path for path in named([answers.proposer or ""]) if path in survey.paths)
-    guess = survey.mutable(Globs([*judge["frozen"], *map(literal, own)], wide=True))
-    default = " ".join(shlex.quote(each) if " " in each else each for each in guess) or None
-    question = Question("Which files may be changed?", "--mutable GLOB", default)
-    patterns = dialogue.ask(question, chosen, shlex.join(answers.mutable) or None)
-    if not answers.frozen:
-        wanted = [keypaths.split(each)[0].removesuffix("/**") for each in patterns]
-        judge["frozen"] = [each for each in judge["frozen"] if each.removesuffix("/**") not in wanted]
-    return patterns
+    return dialogue.ask(mutable_question(survey, frozen, answers), read, shlex.join(answers.mutable) or None)
 
 
-def goal(judge: Table, answers: Answers, dialogue: Dialogue) -> str:
-    def chosen(line: str) -> str:
+def without_mutable(frozen: list[str], mutable: list[str]) -> list[str]:
+    """A guess at `frozen`, without what the user has chosen to be mutable."""
+    wanted = [keypaths.split(each)[0].removesuffix("/**") for each in mutable]
+    return [each for each in frozen if each.removesuffix("/**") not in wanted]
+
+
+def goal(draft: EvaluatorDraft, answers: Answers, dialogue: Dialogue) -> str:
+    def read(line: str) -> str:
         if not line.strip():
             raise InputError("The goal cannot be empty. Say in a sentence what should improve.")
         return line.strip()
 
-    what = "the benchmarks' time" if "format" in judge else _HOST.get(judge["metric"], judge["metric"])
-    verb = "Lower" if judge["direction"] == "minimize" else "Raise"
+    what = "the benchmarks' time" if draft.format else _HOST.get(draft.metric, draft.metric)
+    verb = "Lower" if draft.direction == "minimize" else "Raise"
     question = Question("What is the goal?", "--goal TEXT", f"{verb} {what}, and keep the results correct.")
-    return dialogue.ask(question, chosen, answers.goal)
+    return dialogue.ask(question, read, answers.goal)

@@ -1,4 +1,4 @@
-"""What `init` made, and what to do next."""
+"""The text that tells the user what `init` made, and what to do next."""
 
 import shlex
 
@@ -33,7 +33,7 @@ def next_steps(made: Document, command: str) -> str:
     if not made["check"]:
         return f"Nothing is registered yet. Read {EVALUATOR}, then:\n{register}"
     if not made["check"]["ok"]:
-        return f"Mend the problems in the two files, then:\n{register}"
+        return f"Fix the problems in the two files, then:\n{register}"
     ready = terminal.readiness(made["check"], f"Commit the new files, and start with `{command} run`.")
     if made["objective"]["proposer"]["kind"] == "manual":
         return f"{ready}\nThat measures the baseline. Then edit, and `{command} submit` each idea."

@@ -1,4 +1,4 @@
-"""What a look at the repository shows: its sources, its judge, and what a worktree would lack."""
+"""Guess from a repository's files which are sources, which are tests and benchmarks, and which need a link."""
 
 import os
 import posixpath
@@ -8,6 +8,7 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path, PurePosixPath
 
+from autoresearch.evaluation.credentials import Credentials
 from autoresearch.evaluation.python import is_virtual_environment
 from autoresearch.git.ignore import LITTER
 from autoresearch.git.repository import Repository
@@ -20,7 +21,7 @@ _NOT_THE_PRODUCT = re.compile(
     | (setup|noxfile|tasks|versioneer|conf)\.py | build\.rs | [^/]*\.config\.\w+""",
     re.VERBOSE,
 )
-_ALSO_THE_JUDGE = re.compile(r"prepare\w*\.py|(perf|testing|testdata)/.*|(run_?)?(bench|test)\w*\.\w+")
+_ALSO_EVALUATION = re.compile(r"prepare\w*\.py|(perf|testing|testdata)/.*|(run_?)?(bench|test)\w*\.\w+")
 _NEEDED = re.compile(r"(data|data[_-]\w+|datasets?)(?=/|$)|node_modules$|.*/_?version\.py$")
 _OUTPUT = re.compile(r"(>|\btee| -o| --[\w-]*(out|log|save|result|export)[\w-]*)[= ]*\S+")
 _FEW = 4  # more files than this are given as a wildcard
@@ -34,15 +35,15 @@ class Survey:
         self.workdir = os.path.relpath(folder, repository.root).removesuffix(".") or None
         self.committed = list(repository.files(repository.require_head()))
         self.paths = self._here(self.committed)
-        self._lacking = [path for path in repository.untracked() if LITTER.isdisjoint(path.split("/"))]
-        self.untracked = self._here(self._lacking)
+        self._all_untracked = [path for path in repository.untracked() if LITTER.isdisjoint(path.split("/"))]
+        self.untracked = self._here(self._all_untracked)
 
     def _here(self, paths: Iterable[str]) -> list[str]:
         prefix = f"{self.workdir}/" if self.workdir else ""
         return [path.removeprefix(prefix) for path in paths if path.startswith(prefix)]
 
     def rooted(self, paths: Iterable[str]) -> list[str]:
-        """As the two files want them: from the repository's root."""
+        """Make the paths start at the repository's root, as in the settings files."""
         return [posixpath.normpath(posixpath.join(self.workdir or "", path)) for path in paths]
 
     def matching(self, pattern: str) -> list[str]:
@@ -61,11 +62,17 @@ class Survey:
 
     def environment(self) -> str | None:
         """A virtual environment here, or else in a folder above."""
-        found = (self.repository.root / path for path in self._lacking)
+        found = (self.repository.root / path for path in self._all_untracked)
         near = [path for path in found if self.folder.is_relative_to(path.parent)]
         near.sort(key=lambda path: (-len(path.parts), path.name != ".venv"))
         best = next(filter(is_virtual_environment, near), None)
         return os.path.relpath(best, self.folder) if best else None
+
+    def credential_files(self) -> list[str]:
+        """The absolute paths of files such as .env, which the sandbox hides even if they are linked."""
+        root = self.repository.root
+        found = (name for each in Credentials([], [root]).find() for name in each.names)
+        return [name for name in found if Path(name).is_relative_to(root) and ".git" not in Path(name).parts]
 
     def links(self, command: Sequence[str], built: Sequence[str]) -> list[str]:
         """The environment, data, and the ignored files that the command reads."""
@@ -85,7 +92,7 @@ class Survey:
         ]
 
     def uncommitted_scripts(self, command: Sequence[str]) -> list[str]:
-        """What the command names that is new, and that git would take."""
+        """The code files that the command names, and that are neither committed nor ignored."""
         new = set(self._here(self.repository.uncommitted(untracked=True))) - set(self.paths)
         return [path for path in named(command) if path in new and is_code(path)]
 
@@ -93,21 +100,21 @@ class Survey:
         return [
             path
             for path in self.paths
-            if is_code(path) and not _is_judge(path) and not _NOT_THE_PRODUCT.fullmatch(path)
+            if is_code(path) and not _is_evaluation(path) and not _NOT_THE_PRODUCT.fullmatch(path)
         ]
 
     def frozen(self, command: Sequence[str], reports: bool) -> list[str]:
         """Tests and benchmarks. A script that `reports` the metric is one too, unless it is the product."""
-        judge = [path for path in self.paths if _is_judge(path) and not path.startswith(".")]
-        scripts = [path for path in named(command) if path in self.paths and path not in judge]
+        frozen = [path for path in self.paths if _is_evaluation(path) and not path.startswith(".")]
+        scripts = [path for path in named(command) if path in self.paths and path not in frozen]
         sources = self.sources()
         elsewhere = any("/" in path and path not in scripts for path in sources)
-        judge += [
+        frozen += [
             path
             for path in scripts
             if path not in sources or (reports and elsewhere and "/" not in path and "train" not in path)
         ]
-        return _briefly(judge)
+        return _as_globs(frozen)
 
     def mutable(self, frozen: globs.Globs) -> list[str]:
         sources = [path for path in self.sources() if self.rooted([path])[0] not in frozen]
@@ -125,19 +132,19 @@ def named(command: Sequence[str]) -> list[str]:
     return list(dict.fromkeys(map(posixpath.normpath, words)))
 
 
-def _is_judge(path: str) -> bool:
-    return looks_like_judge(path) or bool(_ALSO_THE_JUDGE.fullmatch(path))
+def _is_evaluation(path: str) -> bool:
+    return looks_like_judge(path) or bool(_ALSO_EVALUATION.fullmatch(path))
 
 
-def _briefly(judge: Sequence[str]) -> list[str]:
-    """Few globs for many files: the judge's folders whole, and kinds such as *_test.go by a wildcard."""
+def _as_globs(paths: Sequence[str]) -> list[str]:
+    """Few globs for many files: whole folders, and kinds such as *_test.go by a wildcard."""
     kinds: dict[str, list[str]] = {}
-    for path in judge:
+    for path in paths:
         parts = path.split("/")
         folders = ("/".join(parts[:count]) for count in range(1, len(parts)))
-        if folder := next((each for each in folders if _is_judge(f"{each}/")), None):
+        if folder := next((each for each in folders if _is_evaluation(f"{each}/")), None):
             kinds[f"{globs.literal(folder)}/**"] = []
         else:
             kind = re.sub(r"^(test_|bench_).*(?=\.)|^.*(?=[_.-](test|spec|bench)\.\w+$)", r"\1*", parts[-1])
             kinds.setdefault(f"**/{kind}", []).append(globs.literal(path))
-    return sorted(each for kind, paths in kinds.items() for each in (paths if len(paths) == 1 else [kind]))
+    return sorted(each for kind, same in kinds.items() for each in (same if len(same) == 1 else [kind]))

@@ -23,7 +23,6 @@ _CARGO_OPTION = re.compile(  # those that decide what is compiled
 class Toolchain:
     """Commands are spelled as a person would type them."""
 
-    name: str = ""
     benchmark: str | None = None
     setup: list[str] = field(default_factory=list)
     checks: list[str] = field(default_factory=list)
@@ -56,23 +55,25 @@ def _rust(survey: Survey, line: str) -> Toolchain | None:
     elif examples:
         benchmark = f"cargo run --release --quiet --example {PurePosixPath(examples[0]).stem}"
     else:
-        benchmark = _script(survey) or "cargo run --release --quiet" * ("src/main.rs" in survey.paths) or None
+        benchmark = _script(survey) or (
+            "cargo run --release --quiet" if "src/main.rs" in survey.paths else None
+        )
     build = _cargo_build(line or benchmark or "")
     # Test the code that is measured: `cfg!(debug_assertions)` can make a debug build another program.
-    test = "cargo test" + " --release" * bool(re.search(r" (bench|--release|-r|--profile)\b", build))
+    test = "cargo test --release" if re.search(r" (bench|--release|-r|--profile)\b", build) else "cargo test"
     # Only `setup` has the network, and tests may have dependencies of their own.
-    return Toolchain("Rust", benchmark, list(dict.fromkeys([build, f"{test} --no-run"])), [test], ["target"])
+    return Toolchain(benchmark, list(dict.fromkeys([build, f"{test} --no-run"])), [test], ["target"])
 
 
 def _cargo_build(line: str) -> str:
-    """It compiles just what the command runs, or the compiler would be timed with it."""
+    """The build compiles exactly what the command runs, or the compiler would be timed with it."""
     if called := re.search(r"\b(cargo(?: \+\S+)?) (run|bench|test)\b(.*?)(?: -- |[|&;]|$)", line):
         cargo, verb, options = called.groups()
         build = "build" if verb == "run" else f"{verb} --no-run"
         return " ".join([cargo, build, *_CARGO_OPTION.findall(options)])
     if built := re.search(r"\btarget/([\w-]+)/(examples/)?([\w-]+)(?![\w/-])", line):
         profile = {"debug": "", "release": " --release"}.get(built[1], f" --profile {built[1]}")
-        return f"cargo build{profile}" + f" --example {built[3]}" * bool(built[2])
+        return f"cargo build{profile} --example {built[3]}" if built[2] else f"cargo build{profile}"
     return "cargo build --release"
 
 
@@ -81,8 +82,8 @@ def _go(survey: Survey, line: str) -> Toolchain | None:
         return None
     tests = survey.read(*survey.matching(r".*_test\.go")[:200])
     benchmark = "go test '-run=^$' -bench=. ./..." if "func Benchmark" in tests else _script(survey)
-    setup = ["go mod download"] * ("go.sum" in survey.paths)
-    return Toolchain("Go", benchmark, setup, ["go test ./..."] * bool(tests))
+    setup = ["go mod download"] if "go.sum" in survey.paths else []
+    return Toolchain(benchmark, setup, ["go test ./..."] if tests else [])
 
 
 def _cmake(survey: Survey, line: str) -> Toolchain | None:
@@ -101,10 +102,9 @@ def _cmake(survey: Survey, line: str) -> Toolchain | None:
     )
     tested = re.search(r"(?i)enable_testing|include\s*\(\s*CTest", survey.read("CMakeLists.txt"))
     return Toolchain(
-        "CMake",
         next(benchmarks, None) or _script(survey),
         [f"cmake -B {folder} -DCMAKE_BUILD_TYPE=Release", f"cmake --build {folder}"],
-        [f"ctest --test-dir {folder} --output-on-failure --no-tests=error"] * bool(tested),
+        [f"ctest --test-dir {folder} --output-on-failure --no-tests=error"] if tested else [],
         [folder],
     )
 
@@ -133,9 +133,9 @@ def _make(survey: Survey, line: str) -> Toolchain | None:
     needed = [word for target in targets for word in rules.get(target, "").partition("\n")[0].split()]
     run = [path for each in lines for path in _programs(survey, each)]
     used = list(dict.fromkeys([*run, *(name for name in needed if name in programs)]))
-    setup = ["make", *[shlex.join(["make", *used])] * bool(used)]
-    cache = ["build"] * bool(re.search(r"^/?build/?$", survey.read(".gitignore"), re.MULTILINE))
-    return Toolchain("Make", benchmark, setup, checks, cache)
+    setup = ["make", shlex.join(["make", *used])] if used else ["make"]
+    cache = ["build"] if re.search(r"^/?build/?$", survey.read(".gitignore"), re.MULTILINE) else []
+    return Toolchain(benchmark, setup, checks, cache)
 
 
 def _node(survey: Survey, line: str) -> Toolchain | None:
@@ -145,8 +145,10 @@ def _node(survey: Survey, line: str) -> Toolchain | None:
     scripts = re.findall(r'"(bench|benchmark|build|test)"\s*:\s*"(?!echo )', package)
     benchmark = next((f"npm run --silent {name}" for name in scripts if "bench" in name), _script(survey))
     install = "package-lock.json" in survey.paths and "node_modules" not in survey.untracked
-    setup = ["npm ci"] * install + ["npm run build"] * ("build" in scripts)
-    return Toolchain("Node", benchmark, setup, ["npm test"] * ("test" in scripts))
+    setup = ["npm ci"] if install else []
+    if "build" in scripts:
+        setup.append("npm run build")
+    return Toolchain(benchmark, setup, ["npm test"] if "test" in scripts else [])
 
 
 def _python(survey: Survey, line: str) -> Toolchain | None:
@@ -164,15 +166,16 @@ def _python(survey: Survey, line: str) -> Toolchain | None:
     else:
         has_pytest = sync or bool(shutil.which("pytest"))
     if "unittest" in tests and not has_pytest:
-        check = "unittest discover" + " -s tests" * bool(survey.matching(r"tests/test[^/]*\.py"))
+        check = (
+            "unittest discover -s tests" if survey.matching(r"tests/test[^/]*\.py") else "unittest discover"
+        )
     else:
-        check = "pytest -q" + " --benchmark-disable" * timed
+        check = "pytest -q --benchmark-disable" if timed else "pytest -q"
     return Toolchain(
-        "Python",
         f"{python} -m pytest --benchmark-only" if timed else _script(survey, python),
-        ["uv sync --frozen"] * sync,
-        [f"{python} -m {check}"] * bool(tests),
-        [".venv"] * sync,
+        ["uv sync --frozen"] if sync else [],
+        [f"{python} -m {check}"] if tests else [],
+        [".venv"] if sync else [],
         {"PYTHONPATH": "src"} if survey.matching(r"src/[^/]+/__init__\.py") and not sync else {},
     )
 

@@ -1,6 +1,7 @@
 """`init`, as a person at a terminal and as a script meet it."""
 
 import fcntl
+import json
 import os
 import pty
 import select
@@ -44,24 +45,24 @@ class Terminal:
 
     def read(self, ending=None):
         """Up to a prompt, or to the end."""
-        said = b""
-        while not (ending and said.endswith(ending)):
-            assert select.select([self.end], [], [], 120)[0], said
+        output = b""
+        while not (ending and output.endswith(ending)):
+            assert select.select([self.end], [], [], 120)[0], output
             try:
-                said += os.read(self.end, 4096)
+                output += os.read(self.end, 4096)
             except OSError:
                 os.close(self.end)
                 break
-        return said.decode()
+        return output.decode()
 
     def answer(self, expected, keys):
-        said = self.read(b"> ")
-        assert expected in said
+        output = self.read(b"> ")
+        assert expected in output
         os.write(self.end, keys.encode())
         # readline loses a Ctrl-C that comes between its prompt and its wait for a key.
         while keys == "\x03" and not select.select([self.end], [], [], 5)[0]:
             os.write(self.end, keys.encode())
-        return said
+        return output
 
 
 def nothing_is_left(project):
@@ -71,7 +72,7 @@ def nothing_is_left(project):
     ]
 
 
-def test_a_person_is_asked_mends_mistakes_and_is_left_ready_to_run(project):
+def test_a_person_is_asked_corrects_mistakes_and_is_left_ready_to_run(project):
     project.write({"bin/codex": "#!/bin/sh\n"}, project.outside)
     (project.outside / "bin/codex").chmod(0o755)
     project.env["PATH"] = f"{project.outside}/bin:/usr/bin:/bin"
@@ -93,9 +94,9 @@ def test_a_person_is_asked_mends_mistakes_and_is_left_ready_to_run(project):
 
     objective = tomllib.loads((project.repo / FILES[0]).read_text("utf-8"))
     assert objective["goal"] == 'Make it "smaller" \\ sûr' and objective["proposer"] == {"agent": "codex"}
-    judge = project.json("evaluator", "show", "repo")
-    assert judge["command"] == ["sh", "-c", "sh bench.sh | cat"] and judge["pick"] == "last"
-    assert judge["checks"] == [["test", "-s", "src/lib.sh"]] and judge["frozen"] == ["bench.sh"]
+    evaluator = project.json("evaluator", "show", "repo")
+    assert evaluator["command"] == ["sh", "-c", "sh bench.sh | cat"] and evaluator["pick"] == "last"
+    assert evaluator["checks"] == [["test", "-s", "src/lib.sh"]] and evaluator["frozen"] == ["bench.sh"]
     assert (project.repo / ".claude/skills/autoresearch/SKILL.md").exists()
     assert not project.json("evaluator", "add", FILES[1])["added"]
 
@@ -107,6 +108,7 @@ def test_ctrl_c_at_a_question_leaves_nothing(project):
     assert nothing_is_left(project)
 
 
+@pytest.mark.slow
 def test_ctrl_c_ends_the_command_and_leaves_nothing(project):
     process = project.start("init", "--yes", "--", "sh", "-c", "touch begun; sleep 600")
     until(lambda: any("begun" in names for *_, names in os.walk(project.home / "scratch")))
@@ -114,13 +116,44 @@ def test_ctrl_c_ends_the_command_and_leaves_nothing(project):
     assert process.wait() == 130 and nothing_is_left(project)
 
 
-def test_a_script_is_told_which_flag_is_missing(project):
-    assert "`-- COMMAND`" in project.error("init")
-    said = project.error("init", "--", "sh", "bench.sh")
-    assert "--metric NAME" in said and "widgets" in said
-    assert "--minimize or --maximize" in project.error("init", "-y", "--metric", "widgets")
-    assert "no preset" in project.error("init", "--agent", "clod")
+def test_with_nobody_to_ask_every_missing_answer_is_named_before_anything_runs(guessable):
+    output = guessable.error("init")
+    assert all(option in output for option in ("`-- COMMAND`", "--setup", "--metric NAME", "--yes"))
+    done = guessable.call("init", "--setup", "", "--check", "make test", "--", "sh", "bench.sh", status=2)
+    assert "--metric NAME" in done.stderr and "--yes" in done.stderr and "--setup" not in done.stderr
+    assert not done.stdout and "RAN" not in done.stderr and nothing_is_left(guessable)
+
+
+def test_yes_cannot_stand_in_for_an_answer_that_has_no_guess(blank):
+    blank.git("init", "-q")
+    blank.commit({"README": ""})
+    done = blank.call("init", "--yes", status=2)
+    assert "`-- COMMAND`" in done.stderr and "--mutable GLOB" in done.stderr and "--metric" not in done.stderr
+    assert not done.stdout
+
+
+@pytest.mark.parametrize(
+    ("options", "named"),
+    [
+        (("--agent", "clod"), "no preset"),
+        (("--exact", "--holdout", "a"), "--exact"),
+        (("--holdout", "a.csv"), "a.csv"),
+    ],
+)
+def test_a_wrong_option_is_refused_before_anything_runs(project, options, named):
+    done = project.call("init", "--yes", *options, status=2)
+    assert named in done.stderr and not done.stdout and nothing_is_left(project)
+
+
+@pytest.mark.slow
+def test_a_direction_is_needed_unless_the_name_or_the_unit_gives_it(project):
+    assert "--minimize or --maximize" in project.error("init", "-y", "--metric", "widgets").splitlines()[-1]
+    assert "widgets" in project.error("init", "-y", "--metric", "gadgets")
     assert nothing_is_left(project)
+    made = json.loads(
+        project.call("init", "--json", "-y", "--draft", "--metric", "p99", "--", "echo", "p99: 12 ms").stdout
+    )
+    assert made["evaluator"]["direction"] == "minimize"
 
 
 def test_in_a_subfolder_with_ignored_data_it_changes_nothing_but_its_own_files(project):
@@ -143,6 +176,7 @@ def test_in_a_subfolder_with_ignored_data_it_changes_nothing_but_its_own_files(p
         assert directive == "#:schema" and (project.repo / "app" / schema).is_file()
 
 
+@pytest.mark.slow
 def test_a_second_init_overwrites_nothing_and_a_taken_name_is_left_alone(project):
     theirs = project.judge(name="repo")
     assert "Choose another --name" in project.error("init", "-y", "--name", "repo")
@@ -160,7 +194,8 @@ def test_files_are_taken_back_if_registering_fails(project):
     assert not project.git("status", "--porcelain") and not (project.repo / ".agents").exists()
 
 
-def test_what_keeps_a_run_from_starting_is_a_problem_to_mend(project):
+@pytest.mark.slow
+def test_what_keeps_a_run_from_starting_is_a_problem_to_fix(project):
     made = project.json("init", "-y", "--proposer", "./absent.sh", status=1)
     assert made["registered"] and "absent.sh" in made["check"]["findings"][0]["message"]
 
@@ -169,29 +204,47 @@ def test_a_failure_names_what_the_copy_lacks(project):
     project.commit({"bench.sh": "cat build/table ${CORPUS_DIR:-CORPUS_DIR}\n"})
     project.write({"build/table": "1", "src/lib.sh": "6"})
     project.env["CORPUS_DIR"] = "."
-    said = project.error("init", "-y", status=1)
-    assert "--link build" in said and "--pass-env CORPUS_DIR" in said and "changes to src/lib.sh" in said
+    output = project.error("init", "-y", status=1)
+    assert (
+        "--link build" in output and "--pass-env CORPUS_DIR" in output and "changes to src/lib.sh" in output
+    )
     project.write({"new.sh": BENCH})
     assert "git add new.sh" in project.error("init", "--", "sh", "new.sh")
 
 
+@pytest.mark.parametrize("step", [(), ("--setup", "sh bench.sh")])
+def test_a_missing_credential_gets_one_remedy(project, step):
+    project.commit({"bench.sh": 'echo "${CORPUS_TOKEN:?}"\n', ".gitignore": ".env\n"})
+    project.write({".env": "OTHER=made-up\n"})
+    project.env["CORPUS_TOKEN"] = "made-up-0123456789abcdef"
+    output = project.error("init", "-y", *step, status=1)
+    assert output.count("--pass-env CORPUS_TOKEN") == 1
+    assert not [remedy for remedy in ("`pass_env`", "--link", "--setup") if remedy in output]
+
+
+@pytest.mark.slow
 def test_a_program_that_was_not_built_leads_to_the_build(project):
+    project.write({"made": "left by an earlier build"})
+    (project.repo / "made").chmod(0o755)
     terminal = Terminal(project, "init", "--setup", "true", "--", "./made")
-    assert "Errno" not in terminal.answer("The build did not make it", "install bench.sh made\n")
+    output = terminal.answer("The build did not make it", "install bench.sh made\n")
+    assert "Errno" not in output and "--link" not in output
     terminal.answer("[./made]", "sh made\n")
     terminal.answer("[val_loss]", "\x03")
     assert "Nothing was written" in terminal.read() and terminal.process.wait() == 130
 
 
+@pytest.mark.slow
 def test_tests_inside_mutable_rust_are_pointed_out(project):
     project.commit({"src/lib.rs": "#[test]\nfn a() {}\n", "src/plain.rs": ""})
     findings = project.json("init", "-y", "--check", "true", *FLAGS)["check"]["findings"]
     assert any("tests inside src/lib.rs are mutable" in each["message"] for each in findings)
 
 
-def test_after_a_slow_build_it_says_how_far_it_has_come(project):
-    said = project.call("init", "-y", "--draft", "--setup", "sleep 3.1", *FLAGS).stdout
-    assert "now running: bash bench.sh" in said
+@pytest.mark.slow
+def test_during_a_slow_build_it_reports_progress(project):
+    output = project.call("init", "-y", "--draft", "--setup", "sleep 6", *FLAGS).stdout
+    assert "Still measuring" in output
 
 
 def test_it_needs_a_commit(blank):
@@ -200,6 +253,7 @@ def test_it_needs_a_commit(blank):
     assert "has no commit" in blank.error("init", "-y")
 
 
+@pytest.mark.slow
 def test_it_is_not_for_a_proposer(project):
     project.search("autoresearch init --only-skill")
     assert "Only a person" in project.json("show", 1)["detail"]
@@ -213,6 +267,7 @@ def guessable(project):
     return project
 
 
+@pytest.mark.slow
 def test_with_nobody_to_ask_guessed_tests_are_left_out_and_the_way_to_add_them_is_shown(guessable):
     for more in (["--yes"], ["--", "sh", "bench.sh"]):
         done = guessable.call("init", "--draft", "--setup", "", *FLAGS, *more)
@@ -223,15 +278,16 @@ def test_with_nobody_to_ask_guessed_tests_are_left_out_and_the_way_to_add_them_i
 
 
 def test_a_guessed_build_needs_a_yes(guessable):
-    said = guessable.error("init", *FLAGS, "--", "sh", "bench.sh")
-    assert "--setup" in said and "(make) with --yes" in said and "RAN" not in said
+    output = guessable.error("init", *FLAGS, "--", "sh", "bench.sh")
+    assert "--setup" in output and "(make) with --yes" in output and "RAN" not in output
     assert nothing_is_left(guessable)
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(not shutil.which("make"), reason="needs make")
 def test_a_person_is_asked_before_a_guessed_build_or_test_runs(guessable):
     terminal = Terminal(guessable, "init", *FLAGS, "--", "sh", "bench.sh")
-    said = terminal.answer("[make]", "none\n") + terminal.answer("[make test]", "\n")
-    assert "Trying it" not in said
-    said = terminal.answer("TESTS RAN", "none\n") + terminal.answer("[minimize]", "\x03")
-    assert "BUILD RAN" not in said and "Nothing was written" in terminal.read()
+    output = terminal.answer("[make]", "none\n") + terminal.answer("[make test]", "\n")
+    assert "Trying it" not in output
+    output = terminal.answer("TESTS RAN", "none\n") + terminal.answer("[minimize]", "\x03")
+    assert "BUILD RAN" not in output and "Nothing was written" in terminal.read()

@@ -26,6 +26,7 @@ def written(project):
     return (project.repo / "autoresearch-evaluator.toml").read_text()
 
 
+@pytest.mark.slow
 def test_it_offers_to_hold_out_a_file_that_the_command_names(project):
     set_up(project, "sys.argv[1]")
     terminal = Terminal(
@@ -38,6 +39,7 @@ def test_it_offers_to_hold_out_a_file_that_the_command_names(project):
     assert table["splits"] == {"dev": "cases.csv", "holdout_fraction": 0.4, "id": "name"}
 
 
+@pytest.mark.slow
 def test_a_script_gets_a_holdout_only_by_asking_for_it(project):
     set_up(project, 'os.environ.get("AUTORESEARCH_DATA", "cases.csv")')
     done = project.call("init", *FLAGS, "--draft", "--", "python", "eval.py")
@@ -57,6 +59,7 @@ def test_it_shows_the_line_that_keeps_a_file_from_being_held_out(project):
     assert "# holdout_fraction = 0.4" in written(project)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("answer", "scope"), [("y", "exact"), ("", "searched")])
 def test_it_asks_about_exact_when_the_score_never_varies(project, answer, scope):
     project.commit({"prompt.txt": "a", "size.sh": 'echo "accuracy: $(wc -c < prompt.txt)"'})
@@ -65,16 +68,22 @@ def test_it_asks_about_exact_when_the_score_never_varies(project, answer, scope)
     assert f"scope `{scope}`" in terminal.read() and terminal.process.wait() == 0
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("options", [(), ("--draft",)])
 def test_it_shows_a_hard_coded_seed_in_a_module_that_the_script_imports(project, options):
     script = 'import random, lib.noise\nprint("accuracy:", random.random() + len(open("prompt.txt").read()))'
     contents = {"eval.py": script, "lib/noise.py": "import random\nrandom.seed(42)", "prompt.txt": "a"}
     project.commit(contents | {"unrelated.py": "seed = 1"})
     done = project.call("init", *FLAGS, *options, "--", "python", "eval.py")
-    said = done.stdout + done.stderr
-    assert "lib/noise.py:2: random.seed(42)" in said and "unrelated.py:1" not in said and "Ready" not in said
+    output = done.stdout + done.stderr
+    assert (
+        "lib/noise.py:2: random.seed(42)" in output
+        and "unrelated.py:1" not in output
+        and "Ready" not in output
+    )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("names", "held_out"),
     [(("train.csv", "test.csv"), "test.csv"), (("train.csv",), None), (("a.csv", "b.csv"), None)],
@@ -82,13 +91,14 @@ def test_it_shows_a_hard_coded_seed_in_a_module_that_the_script_imports(project,
 def test_it_holds_out_only_the_file_that_is_scored_on(project, names, held_out):
     set_up(project, "sys.argv[-1]")
     project.commit(dict.fromkeys(names, (project.repo / "cases.csv").read_text()))
-    said = project.call("init", *FLAGS, "--yes", "--draft", "--", "python", "eval.py", *names).stdout
+    output = project.call("init", *FLAGS, "--yes", "--draft", "--", "python", "eval.py", *names).stdout
     assert tomllib.loads(written(project)).get("splits", {}).get("dev") == held_out
-    assert held_out or "name the file that it is scored on with --holdout" in said
+    assert held_out or "name the file that it is scored on with --holdout" in output
 
 
+@pytest.mark.slow
 def test_a_script_that_divides_its_own_data_must_first_train_on_dev(project):
     set_up(project, "sys.argv[1]")
     project.commit({"eval.py": "train_test_split = None\n" + (project.repo / "eval.py").read_text()})
-    said = project.call("init", *FLAGS, "--yes", "--draft", "--", "python", "eval.py", "cases.csv").stdout
-    assert "$AUTORESEARCH_DEV_DATA" in said and "splits" not in tomllib.loads(written(project))
+    output = project.call("init", *FLAGS, "--yes", "--draft", "--", "python", "eval.py", "cases.csv").stdout
+    assert "$AUTORESEARCH_DEV_DATA" in output and "splits" not in tomllib.loads(written(project))

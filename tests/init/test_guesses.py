@@ -7,7 +7,7 @@ import pytest
 
 from autoresearch.git.repository import Repository
 from autoresearch.init import metrics, probe, toolchains
-from autoresearch.init.judging import words
+from autoresearch.init.dialogue import words
 from autoresearch.init.survey import Survey
 from autoresearch.util.globs import Globs
 
@@ -183,8 +183,8 @@ def test_directions():
 
 
 def test_a_tool_is_made_to_write_a_file_that_can_be_read():
-    assert probe.exporting(["hyperfine", "./a"], "")[0][-1] == "--export-json=benchmark-result.json"
-    assert probe.exporting(["pytest", "--benchmark-json", "o/b.json"], "")[1] == "o/b.json"
-    assert probe.exporting(["pytest"], "pytest --benchmark-only")[1] == "benchmark-result.json"
-    assert probe.exporting(["pytest", "--benchmark-disable"], "pytest --benchmark-only")[1] is None
-    assert probe.exporting(["pytest"], "")[1] is None
+    assert probe.with_result_file(["hyperfine", "./a"], "")[0][-1] == "--export-json=benchmark-result.json"
+    assert probe.with_result_file(["pytest", "--benchmark-json", "o/b.json"], "")[1] == "o/b.json"
+    assert probe.with_result_file(["pytest"], "pytest --benchmark-only")[1] == "benchmark-result.json"
+    assert probe.with_result_file(["pytest", "--benchmark-disable"], "pytest --benchmark-only")[1] is None
+    assert probe.with_result_file(["pytest"], "")[1] is None

@@ -1,0 +1,221 @@
+"""Work out the evaluator: its command, what that needs in order to run, and which of its numbers is the metric."""
+
+import dataclasses
+import os
+import shlex
+from collections.abc import Sequence
+from functools import cache, partial
+
+from autoresearch.config.evaluator import HOST_METRICS
+from autoresearch.errors import Declined, InputError
+from autoresearch.init import holdout, probe, toolchains
+from autoresearch.init.dialogue import STEPS, Answers, Dialogue, Question, menu, words
+from autoresearch.init.drafts import EVALUATOR, EvaluatorDraft
+from autoresearch.init.metrics import Offer
+from autoresearch.init.probe import ProbeResult
+from autoresearch.init.survey import Survey
+from autoresearch.util import text
+from autoresearch.util.units import show_seconds
+
+_QUICK = 60  # seconds; a slower command is not run a second time
+_SLOW = 300  # seconds, beyond which the default timeout leaves a slower candidate too little room
+
+
+def given_command(survey: Survey, answers: Answers) -> list[str] | None:
+    """The command after `--`. A single argument is a whole line, unless it is the name of a file."""
+    typed = answers.command
+    if not typed:
+        return None
+    is_line = len(typed) == 1 and not os.path.exists(typed[0])
+    return _read_command(survey, typed[0] if is_line else shlex.join(typed))
+
+
+def command_question(default: str | None) -> Question:
+    return Question("Which command measures this project?", "`-- COMMAND`", default, needs_agreement=True)
+
+
+def step_question(step: str, guess: Sequence[str], note: str = "") -> Question:
+    option, purpose = STEPS[step]
+    default = " && ".join(guess) or None
+    return Question(
+        f"Which command {purpose}?{note}", f"{option} COMMAND ('' for none)", default, needs_agreement=True
+    )
+
+
+def metric_question(offers: Sequence[Offer] = ()) -> Question:
+    width = max((len(offer.value) for offer in offers), default=0)
+    choices = {offer.name: f"{offer.value:<{width}}  {offer.source}" for offer in offers}
+    default = offers[0].name if offers else "the likeliest number that the command reports"
+    return Question("Which number should improve?", "--metric NAME", default, choices, needs_agreement=True)
+
+
+def direction_question(metric: str, default: str | None = None) -> Question:
+    return Question(
+        f"Should {metric} go down (minimize) or up (maximize)?", "--minimize or --maximize", default
+    )
+
+
+def choose(
+    survey: Survey, name: str, answers: Answers, dialogue: Dialogue
+) -> tuple[EvaluatorDraft, list[Offer]]:
+    """The evaluator, and all the metrics that its command offers."""
+    tried, probed = _find_working_command(survey, name, answers, dialogue)
+    if probed.on_stderr:
+        dialogue.warn(
+            f"It prints {text.listing(probed.on_stderr)} on standard error, which is not read. "
+            "To use that, end the command with 2>&1."
+        )
+    offer = _ask_metric(probed.offers, answers, dialogue)
+    is_host_metric = offer.name in HOST_METRICS
+    draft = dataclasses.replace(tried)
+    if not is_host_metric:
+        draft.result = None  # unless the offer names it, or it would be read in place of the output
+    draft = dataclasses.replace(draft, **offer.keys)
+    certain = "minimize" if is_host_metric or draft.format else None
+    question = direction_question(offer.name, offer.direction)
+    draft.direction = dialogue.ask(question, _read_direction, answers.direction or certain)
+    frozen = answers.frozen or survey.frozen(draft.command, reports=not is_host_metric)
+    draft.frozen = survey.rooted(filter(None, frozen))
+    if probed.result.seconds > _SLOW and not answers.timeout:
+        draft.timeout = show_seconds(3 * probed.result.seconds)
+    if not draft.checks:
+        draft.suggested_checks = list(map(words, toolchains.guess(survey, draft.command).checks))
+
+    def is_same_on_another_seed() -> bool:
+        if probed.result.seconds > _QUICK:  # `check` finds this out later, without a question
+            return False
+        dialogue.tell("Trying it again, on another seed.")
+        again = probe.run(tried.without_splits(), survey.repository, offer.name, dialogue.tell, seed_index=1)
+        return any((each.name, each.value) == (offer.name, offer.value) for each in again.offers)
+
+    holdout.choose(survey, draft, answers, dialogue, offer.has_cases, is_same_on_another_seed)
+    return draft, probed.offers
+
+
+def _find_working_command(
+    survey: Survey, name: str, answers: Answers, dialogue: Dialogue
+) -> tuple[EvaluatorDraft, ProbeResult]:
+    """Try the command until it succeeds. A person may correct the step that failed; without one, it raises."""
+    read_command = partial(_read_command, survey)
+    command = given_command(survey, answers)
+    command = command or dialogue.ask(command_question(toolchains.guess(survey).benchmark), read_command)
+    given = {"setup": answers.setup, "check": answers.checks}
+    steps = {step: [words(line) for line in lines if line] for step, lines in given.items() if lines}
+    confirm = cache(partial(_confirm_guess, dialogue))  # so that each guess is asked about only once
+    while True:
+        toolchain = toolchains.guess(survey, command)
+        draft = _first_draft(survey, name, command, toolchain, answers)
+        draft.setup = steps["setup"] if "setup" in steps else confirm("setup", *toolchain.setup)
+        draft.checks = steps["check"] if "check" in steps else confirm("check", *toolchain.checks)
+        dialogue.tell(_plan(draft))
+        probed = probe.run(draft.without_splits(), survey.repository, answers.metric, dialogue.tell)
+        if probed.offers:
+            return draft, probed
+        failure = probe.explain_failure(survey, draft.without_splits(), probed)
+        if dialogue.prompt is None:
+            raise Declined(f"{failure}\nNothing was written.")
+        dialogue.tell(f"\n{failure}\n")
+        if (step := probed.result.reason) in STEPS:
+            steps[step] = _ask_step(dialogue, step)
+            continue
+        if probed.not_built:
+            build = _one_line(draft.setup)
+            answer = dialogue.ask(Question("Which command builds it?", "--setup", build), words)
+            steps["setup"] = draft.setup if answer == words(build) else [answer]
+        line = command[2] if command[:2] == ["sh", "-c"] and command[2:] else shlex.join(command)
+        command = dialogue.ask(command_question(line), read_command)
+
+
+def _read_command(survey: Survey, line: str) -> list[str]:
+    command = words(line)
+    if new := survey.uncommitted_scripts(command):
+        raise InputError(
+            f"The command needs {text.listing(new)}, and a run sees only what is committed. First run:\n"
+            f"  git add {shlex.join(new)} && git commit -m 'Add a benchmark'"
+        )
+    return command
+
+
+def _confirm_guess(dialogue: Dialogue, step: str, *guess: str) -> list[list[str]]:
+    """A guessed build or test suite is the repository's code, and runs only if someone agrees to it.
+
+    --yes agrees to the build, without which nothing can be measured. Tests can wait until a person has looked.
+    """
+    if not guess:
+        return []
+    if step == "check" and dialogue.prompt is None:
+        options = " ".join(f"--check {shlex.quote(line)}" for line in guess)
+        dialogue.warn(
+            f"The tests were left out, since nobody agreed to run them, so a wrong answer can win. To add them, "
+            f"give {options}; or uncomment `checks` in {EVALUATOR}, and register that again."
+        )
+        return []
+    return _ask_step(dialogue, step, guess)
+
+
+def _ask_step(dialogue: Dialogue, step: str, guess: Sequence[str] = ()) -> list[list[str]]:
+    question = step_question(step, guess, " It is run now, in the sandbox. Say `none` to go without.")
+
+    def read(line: str) -> list[list[str]]:
+        if line == "none":
+            return []
+        return list(map(words, guess if line == question.default else [line]))
+
+    return dialogue.ask(question, read)
+
+
+def _first_draft(
+    survey: Survey, name: str, command: list[str], toolchain: toolchains.Toolchain, answers: Answers
+) -> EvaluatorDraft:
+    command, result = probe.with_result_file(command, toolchain.benchmark or "")
+    built = list(filter(None, answers.cache or toolchain.cache))
+    given = survey.rooted(filter(None, answers.link))
+    guessed = [] if "" in answers.link else survey.links(command, [*built, result] if result else built)
+    # A credential file is made readable only if the user linked it by name.
+    named = {str(survey.repository.root / path) for path in given}
+    return EvaluatorDraft(
+        name,
+        command,
+        result=result and survey.rooted([result])[0],
+        workdir=survey.workdir,
+        link=list(dict.fromkeys([*survey.rooted(guessed), *given])),
+        readable=[path for path in survey.credential_files() if path in named],
+        cache=survey.rooted(built),
+        env=toolchain.env,
+        pass_env=list(answers.pass_env),
+        timeout=answers.timeout,
+        network=answers.network,
+    )
+
+
+def _one_line(commands: list[list[str]]) -> str:
+    return " && ".join(map(shlex.join, commands))
+
+
+def _plan(draft: EvaluatorDraft) -> str:
+    steps = {
+        "link": ", ".join(draft.link),
+        "build": _one_line(draft.setup),
+        "test": _one_line(draft.checks),
+        "measure": shlex.join(draft.command),
+    }
+    return f"Trying it once, on a copy of the last commit:{menu({k: v for k, v in steps.items() if v})}"
+
+
+def _ask_metric(offers: list[Offer], answers: Answers, dialogue: Dialogue) -> Offer:
+    question = metric_question(offers)
+
+    def read(name: str) -> Offer:
+        if offer := next((each for each in offers if each.name == name), None):
+            return offer
+        raise InputError(f"The command reported no {name}. Choose one of these:{menu(question.choices)}")
+
+    return dialogue.ask(question, read, answers.metric)
+
+
+def _read_direction(word: str) -> str:
+    if word.lower() in ("minimize", "minimise", "min", "down", "lower"):
+        return "minimize"
+    if word.lower() in ("maximize", "maximise", "max", "up", "higher"):
+        return "maximize"
+    raise InputError("Answer minimize or maximize.")
