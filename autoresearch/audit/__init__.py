@@ -6,7 +6,7 @@ from pathlib import Path
 
 from autoresearch import launch
 from autoresearch.audit.base import find_base
-from autoresearch.audit.gates import Auditor, Gate
+from autoresearch.audit.gates import AuditedTree, Gate
 from autoresearch.config import secrets
 from autoresearch.config.objective import Objective
 from autoresearch.errors import InputError, Warn
@@ -66,22 +66,22 @@ def audit(request: Request, warn: Warn) -> tuple[Audited, dict[str, str], int | 
                     "register it again, or leave out --require-holdout."
                 )
             why = reason(tracker.state, request.override, "--override")
-            auditor = Auditor(tracker, repository, commit, request.name is None, warn)
+            candidate = AuditedTree(tracker, repository, commit, request.name is None, warn)
             rules = files.digest(objective.model_dump())
-            gates = [*auditor.boundary(), auditor.repeat(rules)]
+            gates = [*candidate.boundary(), candidate.repeat(rules)]
             if request.require_holdout:
-                gates.append(auditor.holdout(gates, overriding, backend, warn))
+                gates.append(candidate.holdout(gates, overriding, backend, warn))
             verdict = _verdict(gates, overriding, warn)
             event = Audited(
                 verdict=verdict,
                 commit=commit,
                 uncommitted=request.name is None,
-                tree=auditor.tree,
+                tree=candidate.tree,
                 base=base.commit,
                 objective=rules,
                 evaluator=evaluator.digest,
-                edit=auditor.fingerprint,
-                edits=len(auditor.review.edits),
+                edit=candidate.fingerprint,
+                edits=len(candidate.review.edits),
                 gates=[{"gate": each.gate, "result": each.result, "reasons": each.reasons} for each in gates],
                 adjusted=adjusted,
                 owner=owner,

@@ -46,7 +46,7 @@ class Gate:
     reasons: list[str] = field(default_factory=list)
 
 
-class Auditor:
+class AuditedTree:
     """Imports a commit, perhaps with the checkout's changes, into a scratch run that starts at the base."""
 
     def __init__(

@@ -48,13 +48,14 @@ def test_every_gate_is_reported_and_only_an_override_passes_them(guarded):
     assert fingerprint(guarded.repo) == before
 
 
+@pytest.mark.slow
 def test_an_empty_revision_is_not_taken_for_head(guarded):
     guarded.write({"h.yaml": WIDER})
     assert "'' is not a commit" in guarded.error("audit", "")
     assert "'' is not a commit" in guarded.error("compare", "main", "")
 
 
-def test_a_branch_is_judged_whole_and_not_by_its_own_objective(guarded):
+def test_a_branch_is_audited_whole_and_not_by_its_own_objective(guarded):
     start = guarded.git("rev-parse", "HEAD")
     guarded.git("checkout", "-qb", "idea")
     loose = (guarded.repo / "autoresearch.toml").read_text().replace('h.yaml"\n', 'other.yaml"\n')
@@ -69,6 +70,7 @@ def test_a_branch_is_judged_whole_and_not_by_its_own_objective(guarded):
     assert "no parent" in guarded.error("audit", guarded.git("rev-list", "--max-parents=0", "HEAD"))
 
 
+@pytest.mark.slow
 def test_the_options_move_the_boundary_and_a_run_keeps_them(project):
     project.plan(value(11), "echo x > README", f"{value(1)}; touch src/a", budget={"attempts": 1})
     options = ("--mutable", "src/**", "--mutable", "README", "--protected", "README", "--max-edits", 1)
@@ -83,7 +85,8 @@ def test_the_options_move_the_boundary_and_a_run_keeps_them(project):
     assert "not a key path" in project.error("audit", "--mutable", "a.yaml#")
 
 
-def test_the_holdout_is_asked_once_for_a_candidate_that_passes_the_rest(held):  # noqa: F811
+@pytest.mark.slow
+def test_the_holdout_is_used_once_for_a_candidate_that_passes_the_rest(held):  # noqa: F811
     held.plan(value(9))
     held.write({"src/general": "11\n"})
     printed = held.call("audit", "--require-holdout", "--record", status=1).stdout
@@ -103,7 +106,8 @@ def test_a_change_to_held_out_data_is_seen(project):
     assert failures(project.json("audit", "HEAD", status=1)) == {"judge": ["protected"]}
 
 
-def test_a_submission_with_an_override_is_measured_but_never_with_another_judge(guarded):
+@pytest.mark.slow
+def test_a_submission_with_an_override_is_measured_but_never_with_another_evaluator(guarded):
     guarded.call("run")
     guarded.write({"h.yaml": WIDER.replace("size: 10", "size: 9"), "src/value": "0\n", "tests/t": "2"})
     assert guarded.json("submit", "--override", "Needed", status=1)["reason"] == "frozen"
@@ -122,6 +126,7 @@ def test_a_submission_with_an_override_is_measured_but_never_with_another_judge(
     assert guarded.json("verify")["ok"]
 
 
+@pytest.mark.slow
 def test_a_proposer_cannot_override(project):
     tried = f"cd {project.repo}; autoresearch audit --override mine 2> {project.outside}/said"
     project.search(tried, proposer={"sandbox": "off"})

@@ -4,6 +4,7 @@ from tests.meta.lab import HOLDOUT, Lab, becoming, raising
 from tests.process.test_sandbox import abilities
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(not abilities("landlock"), reason="needs Landlock and namespaces")
 def test_tasks_that_move_with_the_researcher_are_found_and_stay_hidden(project):
     moved, seen = project.root / "moved", project.outside / "seen"

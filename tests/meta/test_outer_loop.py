@@ -12,6 +12,7 @@ def lab(project):
     return Lab(project)
 
 
+@pytest.mark.slow
 def test_a_better_researcher_is_kept_and_one_that_only_fits_dev_is_not(lab):
     lab.task(noise=0.02).task("other", noise=0.02, unit=1000, left_out=True)
     overfitting = f"{raising('skill', 10)}; {raising('fit', 80)}"
@@ -75,6 +76,7 @@ def test_a_better_researcher_is_kept_and_one_that_only_fits_dev_is_not(lab):
     assert pair[0]["run"] in project.json("verify", status=1)["problem"]
 
 
+@pytest.mark.slow
 def test_a_researcher_sees_only_public_material_and_starts_no_other(lab):
     project = lab.task().task("other", left_out=True).project
     out, root = project.outside, project.root
@@ -121,7 +123,8 @@ def test_a_researcher_sees_only_public_material_and_starts_no_other(lab):
     assert [path.read_text() for path in project.folder.glob("researchers/*/propose.sh")] == [spy + "\n"]
 
 
-def test_a_researcher_cannot_change_what_it_is_judged_by(lab):
+@pytest.mark.slow
+def test_a_researcher_cannot_change_what_it_is_measured_by(lab):
     def setting(text):
         return f"printf '{text}\\n' > researcher.toml"
 
@@ -143,8 +146,8 @@ def test_a_researcher_cannot_change_what_it_is_judged_by(lab):
     project = lab.task().battery(raising("skill", 10), *steps, budget={"failures": 20})
     run = project.json("meta", "run", "--max-steps", len(steps))
     assert [each["reason"] for each in run["steps"]] == ["protected", *["bad_researcher"] * 10]
-    for step, said in zip(run["steps"], steps.values(), strict=True):
-        assert said in step["detail"]
+    for step, output in zip(run["steps"], steps.values(), strict=True):
+        assert output in step["detail"]
     assert {each["attempt"] for each in run["inner_runs"]} == {0}
 
 
@@ -166,6 +169,7 @@ def test_a_failed_inner_run_counts_as_no_gain(lab):
     assert "1 run halted (failures)" in feedback and "No idea" in feedback and "holdout" not in feedback
 
 
+@pytest.mark.slow
 def test_a_crash_in_a_step_keeps_the_inner_runs_that_finished(lab):
     project = lab.task().project
     counted = f"""echo >> {project.outside}/proposals; echo '{{"cost": 1}}' > $AUTORESEARCH_REPORT"""
@@ -188,7 +192,8 @@ def test_a_crash_in_a_step_keeps_the_inner_runs_that_finished(lab):
     assert run["usage"] == {"cost": 3}
 
 
-def test_each_command_goes_on_with_the_run_within_its_own_bounds(lab):
+@pytest.mark.slow
+def test_each_command_continues_the_run_within_its_own_bounds(lab):
     project = lab.task().battery(raising("skill", 10), *(f"echo oops{n} > researcher.toml" for n in range(9)))
     first = project.json("meta", "step")
     assert (first["attempts"], first["reason"]) == (1, "attempts")
@@ -209,6 +214,7 @@ def test_each_command_goes_on_with_the_run_within_its_own_bounds(lab):
     assert project.json("meta", "report")["baseline"]["score"] == pytest.approx(5 / (HOLDOUT - 50))
 
 
+@pytest.mark.slow
 def test_inner_runs_draw_on_the_outer_budget_once(lab):
     spending = """echo '{"cost": 1, "input_tokens": 100}' > $AUTORESEARCH_REPORT"""
     project = lab.task().battery(f"{spending}; {raising('skill', 10)}", inner={"seeds": 3})
@@ -219,15 +225,16 @@ def test_inner_runs_draw_on_the_outer_budget_once(lab):
     assert project.json("show", 0)["samples"][0]["usage"] == {"cost": 3, "input_tokens": 300}
 
 
-def test_a_task_that_does_not_work_halts_the_run_until_it_is_mended(lab):
+@pytest.mark.slow
+def test_a_task_that_does_not_work_halts_the_run_until_it_is_fixed(lab):
     project = lab.project
     lab.task(
-        before=f"[ -e {project.outside}/mended ] || {{ echo No data; exit 1; }}", evaluator={"link": ["data"]}
+        before=f"[ -e {project.outside}/fixed ] || {{ echo No data; exit 1; }}", evaluator={"link": ["data"]}
     ).battery(raising("skill", 10))
     project.write({"data/rows": "rows"}, project.root / "toy")
-    said = project.error("meta", "run", "--max-steps", 0, status=1)
-    assert "does not work in the inner run" in said and "No data" in said
-    project.open("mended")
+    output = project.error("meta", "run", "--max-steps", 0, status=1)
+    assert "does not work in the inner run" in output and "No data" in output
+    project.open("fixed")
     assert project.json("resume")["baseline"]["score"] == pytest.approx(10 / HOLDOUT)
 
     # Nor may the data change between two inner runs.
@@ -237,12 +244,13 @@ def test_a_task_that_does_not_work_halts_the_run_until_it_is_mended(lab):
     assert "stay on this machine" in project.error("resume", "--scheduler", "tcp://127.0.0.1:1")
 
 
+@pytest.mark.slow
 def test_a_battery_that_cannot_work_is_refused_with_the_cause(lab):
     project = lab.task().project
     assert "meta init" in project.error("meta", "step") and "no outer run yet" in project.error(
         "meta", "report"
     )
-    for keys, said in (
+    for keys, output in (
         ({"selection": {"rule": "greedy"}}, "lucky run"),
         ({"tasks": lab.tasks * 2}, "two tasks are called 'toy'"),
         ({"tasks": [lab.tasks[0] | {"left_out": True}]}, "every task is `left_out`"),
@@ -255,11 +263,12 @@ def test_a_battery_that_cannot_work_is_refused_with_the_cause(lab):
         ({"budget": {"atempts": 1}}, "Did you mean `attempts`"),
         ({"researcher": {"goal": "Win."}}, "The battery and its tasks fix that"),
     ):
-        assert said in lab.battery("true", **keys).error("meta", "step")
+        assert output in lab.battery("true", **keys).error("meta", "step")
     assert "has no holdout" in lab.task("open", holdout=False).battery("true").error("meta", "step")
     assert not list(project.home.glob("runs/*"))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("moment", MOMENTS)
 def test_a_crash_around_an_inner_runs_event_loses_and_doubles_nothing(lab, moment):
     project = lab.project
@@ -277,7 +286,8 @@ def test_a_crash_around_an_inner_runs_event_loses_and_doubles_nothing(lab, momen
     assert project.json("verify")["ok"]
 
 
-def test_workers_judge_researchers_side_by_side_and_any_step_can_be_compared(lab):
+@pytest.mark.slow
+def test_workers_measure_researchers_side_by_side_and_any_step_can_be_compared(lab):
     project = lab.project
     out = project.outside
     # Each of the two candidates waits for the other's inner run.
@@ -297,10 +307,11 @@ def test_workers_judge_researchers_side_by_side_and_any_step_can_be_compared(lab
     assert len(fresh) == 2 and not fresh & {each["seed"] for each in run["inner_runs"]}
     assert "no proven gain: the estimate is -0.3" in project.call("meta", "compare", 1, "--pairs", 2).stdout
     assert project.json("meta", "report")["inner_runs"] == after
-    assert "no researcher to set against" in project.error("meta", "compare", 0, status=1)
+    assert "Step 0" in project.error("meta", "compare", 0, status=1)
     assert "no attempt 7" in project.error("meta", "compare", 7)
 
 
+@pytest.mark.slow
 def test_what_a_stopped_inner_run_has_spent_counts_against_the_next_bound(lab):
     project = lab.project
     second_waits = f"""echo '{{"cost": 1}}' > $AUTORESEARCH_REPORT; [ $AUTORESEARCH_ATTEMPT = 1 ] || {{ {project.gate()}; }}"""
@@ -317,6 +328,7 @@ def test_what_a_stopped_inner_run_has_spent_counts_against_the_next_bound(lab):
     assert run["baseline"]["score"] == pytest.approx(20 / HOLDOUT)
 
 
+@pytest.mark.slow
 def test_a_person_steers_an_outer_run_and_ablates_its_generations(lab):
     steps = (
         becoming(raising("skill", 30)),

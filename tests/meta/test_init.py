@@ -28,6 +28,7 @@ def test_the_default_battery_has_every_demo_and_the_tuners_own_defaults(blank):
     assert not list(blank.repo.iterdir())
 
 
+@pytest.mark.slow
 def test_the_tuner_improves_the_tuner_one_setting_at_a_time(blank):
     blank.call("meta", "init", ".", "--task", "instruction-routing")
     shrink(blank, attempts=0)
@@ -44,6 +45,7 @@ def test_the_tuner_improves_the_tuner_one_setting_at_a_time(blank):
         assert objective[table][key] == (None if value == "all" else value)
 
 
+@pytest.mark.slow
 def test_an_agent_improves_the_brief_that_the_inner_agent_gets(blank):
     if not (agent_trial.programs("codex", agent_trial.TOOLS) / "codex").exists():
         pytest.skip("codex is not installed")
