@@ -14,9 +14,17 @@ from autoresearch.config.objective import Objective
 from autoresearch.errors import Declined, InputError, Warn
 from autoresearch.evaluation import registry
 from autoresearch.git.repository import Repository
-from autoresearch.init import drafts, evaluator, holdout, metrics, searching, toolchains
+from autoresearch.init import drafts, evaluator, holdout, metrics, toolchains
 from autoresearch.init.dialogue import Answers, Dialogue, Question, yes_or_no
 from autoresearch.init.metrics import Offer
+from autoresearch.init.searching import (
+    choose_goal,
+    choose_mutable,
+    choose_proposer,
+    installed_agents,
+    mutable_question,
+    without_mutable,
+)
 from autoresearch.init.survey import Survey
 from autoresearch.search import consent
 from autoresearch.search.consent import permissions
@@ -54,14 +62,14 @@ def draft(folder: Path, answers: Answers, dialogue: Dialogue) -> InitDraft:
     _require_answers(survey, answers, dialogue)
 
     chosen, offers = evaluator.choose(survey, name, answers, dialogue)
-    mutable = searching.mutable(survey, chosen.frozen, answers, dialogue)
+    mutable = choose_mutable(survey, chosen.frozen, answers, dialogue)
     if not answers.frozen:
-        chosen.frozen = searching.without_mutable(chosen.frozen, mutable)
-    goal, proposer = searching.goal(chosen, answers, dialogue), searching.proposer(answers, dialogue)
-    objective = drafts.objective_text(goal, name, mutable, proposer, answers.attempts or 20)
+        chosen.frozen = without_mutable(chosen.frozen, mutable)
+    goal, proposer = choose_goal(chosen, answers, dialogue), choose_proposer(answers, dialogue)
+    text = drafts.objective_text(goal, name, mutable, proposer, answers.attempts or 20)
 
     objective_path, evaluator_path = folder / drafts.OBJECTIVE, folder / drafts.EVALUATOR
-    contents = {objective_path: os.fsencode(objective), evaluator_path: os.fsencode(chosen.text())}
+    contents = {objective_path: os.fsencode(text), evaluator_path: os.fsencode(chosen.text())}
     extras = drafts.schemas(folder) | (drafts.skill(root) if _wants_skill(answers, dialogue) else {})
     return InitDraft(
         parse(Objective, contents[objective_path], objective_path),
@@ -75,9 +83,9 @@ def draft(folder: Path, answers: Answers, dialogue: Dialogue) -> InitDraft:
 def _check_options(survey: Survey, answers: Answers, dialogue: Dialogue) -> None:
     """Refuse a wrong option before a long command runs. This asks nothing, since it only reads given answers."""
     if answers.agent or answers.proposer or (answers.model and not dialogue.prompt):
-        searching.proposer(answers, dialogue)
+        choose_proposer(answers, dialogue)
     if answers.mutable:
-        searching.mutable(survey, [], answers, dialogue)
+        choose_mutable(survey, [], answers, dialogue)
     if answers.exact and answers.holdout:
         raise InputError(
             "--exact says that the inputs are no sample, and --holdout that they are. Choose one."
@@ -100,7 +108,7 @@ def _require_answers(survey: Survey, answers: Answers, dialogue: Dialogue) -> No
     if not answers.metric:
         questions.append(evaluator.metric_question())
     if not answers.mutable:
-        questions.append(searching.mutable_question(survey, [], answers))
+        questions.append(mutable_question(survey, [], answers))
     if missing := [f"\n  {each.unanswered()}" for each in questions if not dialogue.can_answer(each)]:
         raise InputError(
             f"init cannot ask questions here, so nothing was run or written. It needs to know:{''.join(missing)}"
@@ -126,7 +134,7 @@ def _already_set_up(folder: Path) -> str:
 
 
 def _wants_skill(answers: Answers, dialogue: Dialogue) -> bool:
-    if answers.skill is not None or not searching.installed_agents():
+    if answers.skill is not None or not installed_agents():
         return bool(answers.skill)
     text = "Add a skill to the repository, with which your coding agent can start and watch runs?"
     return dialogue.ask(Question(text, "--skill", "no"), yes_or_no)

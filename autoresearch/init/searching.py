@@ -21,7 +21,7 @@ def installed_agents() -> list[str]:
     return list(filter(shutil.which, presets.every()))
 
 
-def proposer(answers: Answers, dialogue: Dialogue) -> dict[str, Any]:
+def choose_proposer(answers: Answers, dialogue: Dialogue) -> dict[str, Any]:
     """The table [proposer]."""
     if answers.proposer:
         if answers.agent or answers.model:
@@ -52,7 +52,7 @@ def mutable_question(survey: Survey, frozen: list[str], answers: Answers) -> Que
     return Question("Which files may be changed?", "--mutable GLOB", default)
 
 
-def mutable(survey: Survey, frozen: list[str], answers: Answers, dialogue: Dialogue) -> list[str]:
+def choose_mutable(survey: Survey, frozen: list[str], answers: Answers, dialogue: Dialogue) -> list[str]:
     def read(line: str) -> list[str]:
         try:
             typed = survey.rooted(filter(None, (word.rstrip(",") for word in shlex.split(line))))
@@ -73,7 +73,7 @@ def without_mutable(frozen: list[str], mutable: list[str]) -> list[str]:
     return [each for each in frozen if each.removesuffix("/**") not in wanted]
 
 
-def goal(draft: EvaluatorDraft, answers: Answers, dialogue: Dialogue) -> str:
+def choose_goal(draft: EvaluatorDraft, answers: Answers, dialogue: Dialogue) -> str:
     def read(line: str) -> str:
         if not line.strip():
             raise InputError("The goal cannot be empty. Say in a sentence what should improve.")
