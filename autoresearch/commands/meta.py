@@ -14,9 +14,8 @@ from autoresearch.meta import report as meta_report
 from autoresearch.meta.compare import compare as compare_step
 from autoresearch.meta.init import BATTERY
 from autoresearch.meta.init import init as make_researcher
-from autoresearch.meta.onward import prepare
+from autoresearch.meta.onward import find_outer, prepare
 from autoresearch.record.run import Record
-from autoresearch.search import runs
 from autoresearch.search.consent import Trust
 from autoresearch.terminal import options, output
 from autoresearch.terminal.help import group
@@ -122,7 +121,7 @@ def _search(
 @options.as_json
 def report(run: str | None, with_runs: bool, as_json: bool) -> None:
     """Show the generations, every step, and the last researcher against the first."""
-    found = meta_report.document(runs.find_outer(run))
+    found = meta_report.document(find_outer(run))
     output.show(found, as_json, lambda _: meta_report.report(found, with_runs))
 
 
@@ -136,7 +135,7 @@ def compare(step: int, run: str | None, pairs: int, as_json: bool) -> None:
 
     It uses new seeds and every task, including those that are left out. No budget limits it.
     """
-    folder = runs.find_outer(run)
+    folder = find_outer(run)
     with Record(folder) as record, Progress(as_json) as progress:
         documents.find_attempt(record.state, step)
         claims = compare_step(folder, step, pairs, output.warn, progress.update)

@@ -8,6 +8,7 @@ from autoresearch.config.battery import Battery
 from autoresearch.config.load import read, validate
 from autoresearch.config.objective import Objective
 from autoresearch.git.repository import Repository
+from autoresearch.meta.permissions import of_battery, of_tasks
 from autoresearch.search import consent, runs
 from autoresearch.search.consent import Trust, permissions
 from autoresearch.terminal import options, output
@@ -57,7 +58,7 @@ def _needed(path: Path) -> tuple[Repository, list[consent.Permission]]:
     repository, commit = runs.start_for(path)
     if "tasks" in content:
         battery = validate(Battery, content, str(path))
-        own = permissions.of_battery(battery, path, repository, commit)
-        return repository, [*own, *permissions.of_tasks(battery, path)]
+        own = of_battery(battery, path, repository, commit)
+        return repository, [*own, *of_tasks(battery, path)]
     objective = validate(Objective, content, str(path))
     return repository, list(permissions.of_objective(objective, path, repository, commit))

@@ -6,8 +6,8 @@ from typing import Annotated, Literal
 from pydantic import ConfigDict, Field
 
 from autoresearch.evidence import privacy
-from autoresearch.proposers.memory import PATTERN_ID
 from autoresearch.evidence.schema import Moment, Strict, short_digest
+from autoresearch.proposers.memory import PATTERN_ID
 from autoresearch.util.text import one_line
 from autoresearch.util.values import Verdict
 

@@ -9,10 +9,10 @@ from autoresearch.evaluation.held_out import Registered
 from autoresearch.evidence.contents import Contents, PastAttempt
 from autoresearch.evidence.journals import open_journal
 from autoresearch.evidence.logbook import Logbook, Pattern
-from autoresearch.proposers.memory import Known, Memory, Negative
 from autoresearch.git.repository import Repository
 from autoresearch.home import RunFolder
 from autoresearch.logbook.formats.runs import past_attempts
+from autoresearch.proposers.memory import Known, Memory, Negative
 from autoresearch.record.journal import Journal
 from autoresearch.record.run import Record
 from autoresearch.search import runs

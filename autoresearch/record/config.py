@@ -18,7 +18,13 @@ _RELEASE_0_1_0: dict[str | None, dict[str, Any]] = {
     "manual": {"proposes": False, "starts_programs": False, "sandbox_gap": "manual"},
     "command": {"reviews": True, "reports_in": "file"},
     "agent": {"reviews": True, "always_spends": True, "reports_in": "reply"},
-    "llm": {"starts_programs": False, "sees_editable_files": True, "reviews": True, "always_spends": True, "reports_in": "reply"},
+    "llm": {
+        "starts_programs": False,
+        "sees_editable_files": True,
+        "reviews": True,
+        "always_spends": True,
+        "reports_in": "reply",
+    },
     "tune": {"starts_programs": False, "reads_brief": False, "draws_points": True},
     "function": {"runs_outside_code": True, "sandbox_gap": "function", "reports_in": "file"},
 }
@@ -50,7 +56,8 @@ def config_of(start: RunStarted) -> RunConfig:
 def _capabilities(start: RunStarted, role: str) -> Capabilities:
     kind = start.objective.get(role, {}).get("kind")
     return Capabilities(
-        **start.capabilities.get(role) or _RELEASE_0_1_0.get(kind, {"runs_outside_code": True, "reports_in": "file"})
+        **start.capabilities.get(role)
+        or _RELEASE_0_1_0.get(kind, {"runs_outside_code": True, "reports_in": "file"})
     )
 
 

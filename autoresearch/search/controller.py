@@ -15,12 +15,12 @@ from autoresearch.decision import plan, protection, stopping
 from autoresearch.errors import Error, Halt, InputError, StorageError, Warn
 from autoresearch.evaluation import temp
 from autoresearch.evaluation.registry import Registration
-from autoresearch.proposers.memory import Memory
 from autoresearch.git.command import GitError
 from autoresearch.git.store import Store
 from autoresearch.home import RunFolder
 from autoresearch.process.supervisor import Supervisor, make_room, settle
 from autoresearch.proposers import kinds
+from autoresearch.proposers.memory import Memory
 from autoresearch.proposers.protocol import Propose
 from autoresearch.record import events, lock
 from autoresearch.record.config import stored

@@ -17,7 +17,7 @@ from autoresearch.git.intake import take_in
 from autoresearch.git.repository import Repository
 from autoresearch.git.store import Store
 from autoresearch.home import RunFolder
-from autoresearch.proposers import brief, kinds, money
+from autoresearch.proposers import brief, kinds
 from autoresearch.proposers.base import BaseProposer
 from autoresearch.proposers.protocol import Propose
 from autoresearch.record import events, lock

@@ -20,7 +20,6 @@ from autoresearch.git.worktree import Worktree
 from autoresearch.home import RESEARCHER_VARIABLE, numbered
 from autoresearch.process.job import Disk, Job, Outcome
 from autoresearch.process.supervisor import Supervisor
-from autoresearch.proposers import money
 from autoresearch.proposers.base import BaseProposer
 from autoresearch.proposers.protocol import Assignment, Proposal
 from autoresearch.proposers.run_view import RunView

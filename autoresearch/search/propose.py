@@ -7,11 +7,11 @@ from collections.abc import Callable
 
 from autoresearch.evaluation import machine_faults
 from autoresearch.evaluation.local import EvaluatorSetup
-from autoresearch.proposers.memory import Memory
 from autoresearch.git import merge
 from autoresearch.git.ignore import IgnoreRules
 from autoresearch.git.snapshot import Snapshot, snapshot
 from autoresearch.proposers import brief
+from autoresearch.proposers.memory import Memory
 from autoresearch.proposers.protocol import Proposal
 from autoresearch.proposers.run_view import project
 from autoresearch.record import events

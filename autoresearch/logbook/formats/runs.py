@@ -8,8 +8,8 @@ from autoresearch.config.reasons import CUT_SHORT
 from autoresearch.decision import promotion
 from autoresearch.evaluation.registry import Registration
 from autoresearch.evidence.contents import PastAttempt, fit_text
-from autoresearch.proposers.memory import PATTERN_ID
 from autoresearch.logbook.formats.results import CaseResult, ResultSet
+from autoresearch.proposers.memory import PATTERN_ID
 from autoresearch.record.attempt import Attempt
 from autoresearch.record.run import Record
 from autoresearch.record.state import State
