@@ -18,8 +18,8 @@ from numpy.typing import NDArray
 from scipy.special import ndtr, ndtri
 
 from autoresearch.datasets import parts
+from autoresearch.decision.case_results import Scored
 from autoresearch.decision.samples import MeasurementRequest
-from autoresearch.decision.sampling import Scored
 from simulate_selection import header, row
 from simulation import Simulation
 

@@ -8,10 +8,10 @@ from typing import Any
 
 from autoresearch.config.evaluator import Evaluator
 from autoresearch.config.objective import Objective
-from autoresearch.decision import confirm, final, headline, plan, proof, schedule, verifier
-from autoresearch.decision.finding import Finding
+from autoresearch.decision import budget, final_gain, schedule
+from autoresearch.decision.case_results import Scored
+from autoresearch.decision.keep_checks import CheckRequest, CheckResult
 from autoresearch.decision.samples import MeasurementRequest
-from autoresearch.decision.sampling import Scored
 from autoresearch.decision.scope import Claim
 from autoresearch.record import events
 from autoresearch.record.attempt import Attempt
@@ -54,42 +54,33 @@ class Simulation:
         turns = random.Random(f"turns {self.seed}")
         while not state.ending:
             match step := schedule.onward(state, self._elapsed):
-                case None:  # workers get on at random
+                case None:  # a worker is picked at random
                     self._advance(turns.choice(list(state.in_flight.values())), turns)
                 case MeasurementRequest():
                     self._measure(step)
                 case events.AttemptStarted():
                     self._start(step)
                 case events.RunEnded():
-                    if state.best and not state.gain:
+                    if state.best:
                         self._measure_gain(state.best)
                     self._apply(step)
         return state
 
     @property
     def _elapsed(self) -> float:
-        return self.state.evaluations / plan.workers(self.state)
+        return self.state.evaluations / budget.workers(self.state)
 
     def _measure_gain(self, best: Attempt) -> None:
         state = self.state
-        on_dev = self._measure_for(lambda: final.measure(state, best, self._elapsed, self.cases))
-        if on_dev and state.gated and best.number:
-            found = self._measure_for(lambda: proof.on_holdout(state, best, self._elapsed, self, on_dev))
-            if found:
-                self._apply(found)
-        if on_dev:
-            self._apply(on_dev)
-
-    def _measure_for(
-        self, decide: Callable[[], MeasurementRequest | events.GainMeasured | None]
-    ) -> events.GainMeasured | None:
-        while isinstance(step := decide(), MeasurementRequest):
-            self._measure(step)
-        return step
+        while step := schedule.next_gain_step(state, best, self._elapsed, self, on_holdout=state.gated):
+            if isinstance(step, MeasurementRequest):
+                self._measure(step)
+            else:
+                self._apply(step)
 
     @property
     def claim(self) -> Claim | None:
-        return headline.of(self.state, self)
+        return final_gain.headline(self.state, self)
 
     def _start(self, event: events.AttemptStarted) -> None:
         self._apply(event)
@@ -99,7 +90,7 @@ class Simulation:
             )
 
     def _advance(self, attempt: Attempt, chance: random.Random) -> None:
-        """Up to its next measurement."""
+        """Take the attempt as far as its next measurement."""
         number, state = attempt.number, self.state
         if not attempt.tree:
             self._apply(events.Proposed(number, str(number)))
@@ -108,27 +99,24 @@ class Simulation:
                 case MeasurementRequest():
                     self._measure(step)
                     return
-                case Finding():
-                    self._apply(events.Checked(number, step.check, step.result, step.reason))
-                case verifier.CheckRequest():  # there is no diff to read
-                    self._apply(events.Checked(number, step.check, "passed"))
+                case CheckResult():
+                    self._apply(schedule.checked(attempt, step))
+                case CheckRequest():  # there is no diff to read
+                    self._apply(schedule.checked(attempt, CheckResult(step.check)))
                 case Decision():
-                    confirmed = confirm.is_confirmed(state, attempt) if step.verdict == "kept" else None
-                    self._apply(
-                        events.Decided(number, step.verdict, step.reason, attempt.incumbent, {}, confirmed)
-                    )
+                    self._apply(schedule.decided(state, attempt, step))
                 case schedule.Merge():
                     self._merge(attempt, step.trees, step.trees and chance.random() < self.conflicts)
                 case _:
                     return
 
     def _merge(self, attempt: Attempt, trees: bool, conflict: bool) -> None:
-        """Gains add up."""
+        """In a merge the true gains of both trees add up."""
         number, onto = attempt.number, self.state.accepted[-1].number
         tree = f"{number} on {onto}" if trees and not conflict else None
         for truth in (self.truth, self.holdout_truth) if tree else ():
             truth[number] += truth[onto] - truth[attempt.parent or 0]
-        self._apply(events.Merged(number, onto, tree, ["file"] * conflict))
+        self._apply(events.Merged(number, onto, tree, ["file"] if conflict else []))
 
     def _apply(self, event: events.Event) -> None:
         self.state.apply(events.Entry(self.state.last.seq + 1, event, elapsed=self._elapsed))

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from autoresearch.decision import final, samples, statistics
+from autoresearch.decision import final_gain, samples, statistics
 from autoresearch.record.events import Compared
 from autoresearch.record.state import State
 
-Finding = Literal["carries", "needed", "idle", "unclear", "entangled", "undone"]
+Conclusion = Literal["carries", "needed", "idle", "unclear", "entangled", "undone"]
 
 
 @dataclass(frozen=True)
@@ -23,14 +23,16 @@ class Effect:
 
 
 def enough(state: State, pairs: Sequence[Compared], most: int) -> bool:
-    """It never stops for what the scores seem to show, which would bend the interval."""
+    """Whether to stop measuring. It never stops for what the scores seem to show, which would bias the interval."""
     steady = not state.varied and len({tuple(pair.scores) for pair in pairs}) == 1
     failed = sum(any(pair.reasons) for pair in pairs)
-    return len(pairs) - failed >= (min(final.equal_pairs(state), most) if steady else most) or failed >= 2
+    return (
+        len(pairs) - failed >= (min(final_gain.equal_pairs(state), most) if steady else most) or failed >= 2
+    )
 
 
 def effect(state: State, pairs: Sequence[Compared]) -> Effect | None:
-    """None if one of the trees failed too often to have one."""
+    """The effect that the pairs show. None if a tree failed too often."""
     scored = [
         [score for score in pair.scores if score is not None] for pair in pairs if not any(pair.reasons)
     ]
@@ -40,8 +42,8 @@ def effect(state: State, pairs: Sequence[Compared]) -> Effect | None:
     return Effect(*interval, len(scored), [statistics.mean(side) for side in zip(*scored, strict=True)])
 
 
-def finding(found: Effect | None, tolerance: float) -> Finding:
-    """About what the first tree has and the second lacks. To be idle takes evidence, not just a lack of it."""
+def conclusion(found: Effect | None, tolerance: float) -> Conclusion:
+    """What the change that only the first tree has is worth. "idle" takes evidence that it is worth little."""
     if found is None:
         return "needed"
     return "carries" if found.low > 0 else "idle" if found.high <= tolerance else "unclear"

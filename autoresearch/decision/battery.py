@@ -37,9 +37,9 @@ def aggregate(shares: Iterable[tuple[str, float]]) -> float:
 
 
 def gain(attempt: int, new: Sequence[float], first: Sequence[float], split: str = "dev") -> GainMeasured:
-    """From two or more pairs of fresh scores."""
+    """The gain in two or more pairs of fresh scores."""
     differences = [one - other for one, other in zip(new, first, strict=True)]
-    figures = statistics.interval(differences, statistics.Noise(0, 0))
+    figures = statistics.interval(differences)
     means = statistics.mean(new), statistics.mean(first)
     return GainMeasured(attempt, *figures, len(new), *means, seed_matters=True, split=split)
 
@@ -62,3 +62,9 @@ def left_out(state: State) -> GainMeasured | None:
 
 def has_left_out(state: State) -> bool:
     return any(task["left_out"] for task in state.start.battery["tasks"])
+
+
+def left_out_claim(state: State) -> Claim | None:
+    """The result of an outer run that has left tasks out. None for any other run."""
+    found = left_out(state) if state.config.scores_are_held_out else None
+    return claim(found) if found else None

@@ -6,8 +6,7 @@ docs/statistics.md gives the method, and scripts/simulate_selection.py what thes
 import math
 
 from autoresearch.decision import samples, statistics
-from autoresearch.decision.plan import Plan
-from autoresearch.decision.plan import make as make_plan
+from autoresearch.decision.budget import BudgetPlan, make_plan
 from autoresearch.decision.samples import MeasurementRequest, Pairs
 from autoresearch.decision.statistics import Noise
 from autoresearch.record.attempt import CONFIRM, REPEAT, SEARCH, Attempt
@@ -29,7 +28,7 @@ _REFERENCES = 7
 _STALE, _THRIFTY_STALE = 4, 10  # attempts after which the incumbent is measured again
 
 
-def screen(state: State, attempt: Attempt, best: Attempt, plan: Plan, room: bool) -> MeasurementRequest:
+def screen(state: State, attempt: Attempt, best: Attempt, plan: BudgetPlan, room: bool) -> MeasurementRequest:
     """The candidate's first measurement, or one of the incumbent that must come before it."""
     known = samples.recent(best, _REFERENCES)
     age = attempt.number - max(each.about for each in known)
@@ -44,7 +43,7 @@ def screen(state: State, attempt: Attempt, best: Attempt, plan: Plan, room: bool
     else:
         wanted = len(known) < 5 or due
     if wanted and room and len(best.samples_for(REPEAT, attempt.number)) < 6:
-        return samples.fresh(state, best, REPEAT, attempt.number)
+        return samples.next_request(state, best, REPEAT, attempt.number)
     return MeasurementRequest(attempt.number, SEARCH, attempt.number, 0, _reference(state, best, attempt)[0])
 
 
@@ -53,7 +52,7 @@ def _reference(
 ) -> tuple[int, float]:
     """The seed that a candidate is screened on, and the score that it is screened against.
 
-    They are those of the incumbent's middling recent sample, which no freak score can move, and which
+    They are those of the incumbent's median recent sample, which no outlier can move, and which
     makes a pair if the seed matters. Where pairing has shown no such benefit, an average is steadier.
     """
     earlier = [
@@ -70,14 +69,14 @@ def _reference(
         own = next((each.score for each in twins if each.score is not None), own)
     if paired is None:  # the easier of the two, so that some pairs get measured
         return ranked[middle].seed, own if samples.gain(state, own, average) < 0 else average
-    seed_matters = statistics.pooled([samples.scores(known[-20:])]).sd > paired.sd
+    seed_matters = statistics.pooled_noise([samples.scores(known[-20:])]).sd > paired.sd
     return ranked[middle].seed, own if seed_matters else average
 
 
 def decide(
-    state: State, attempt: Attempt, best: Attempt, plan: Plan, room: bool, screened: bool
+    state: State, attempt: Attempt, best: Attempt, plan: BudgetPlan, room: bool, screened: bool
 ) -> Decision | MeasurementRequest:
-    """`room` says whether the budget has another pair left."""
+    """The verdict on a screened candidate, or its next measurement. `room`: the budget has another pair."""
     assert attempt.sample and attempt.sample.score is not None
     pairs = Pairs(state, CONFIRM, attempt, best)
     if pairs.half_done:
@@ -87,11 +86,15 @@ def decide(
     first = samples.gain(state, attempt.sample.score, reference)
     needed = _min_gain(state, reference)
     if not pairs and not state.varied:
-        verdict = outright(state, attempt.sample.score, reference, best)
+        verdict = at_face_value(state, attempt.sample.score, reference, best)
         # The tree may have brought noise of its own.
-        owed = len(attempt.samples_for(REPEAT, attempt.number)) < _repeats(state, plan, room)
+        repeat_due = len(attempt.samples_for(REPEAT, attempt.number)) < _repeats_wanted(state, plan, room)
         matters = verdict.verdict == "kept" or not screened
-        return samples.fresh(state, attempt, REPEAT, attempt.number) if owed and matters else verdict
+        return (
+            samples.next_request(state, attempt, REPEAT, attempt.number)
+            if repeat_due and matters
+            else verdict
+        )
     noise = paired or samples.noise(state)
     lead = _THRIFTY_SCREEN * noise.sd if plan.thrifty else _SCREEN * (paired.sd if paired else 0)
     if not pairs and screened and (first <= lead or first < needed - noise.sd):
@@ -99,7 +102,7 @@ def decide(
             ", within the noise." if first > 0 else "."
         )
         return Decision("rejected", "not_better" if first <= lead else "below_min_gain", detail)
-    if len(pairs) - len(pairs.scored) >= 3:
+    if pairs.failed >= 3:
         return Decision(
             "failed", "incumbent_failed", f"Attempt {best.number}, the best so far, no longer scores."
         )
@@ -112,20 +115,21 @@ def decide(
     if not differences:
         return Decision("rejected", "unconfirmed", "No pair could be measured.") if last else pairs.next()
     shown = (
-        _thrifty(differences, noise, last)
+        _thrifty_test(differences, noise, last)
         if plan.thrifty
-        else _thorough(state, differences, noise, paired, plan)
+        else _full_test(state, differences, noise, paired, plan)
     )
+    also = " and its first measurement" if plan.thrifty else ""
     evidence = (
         f"Gained {show_score(statistics.mean(differences))} on attempt {best.number}, in "
-        f"{counted(len(pairs.scored), 'fresh pair')}{' and its first measurement' * plan.thrifty}; "
+        f"{counted(len(pairs.scored), 'fresh pair')}{also}; "
         f"the noise of one pair is {noise.sd:.2g}"
     )
     return _conclusion(shown, differences, noise, needed, last, evidence) or pairs.next()
 
 
 def incumbent_score(state: State, attempt: Attempt, best: Attempt) -> float:
-    """The incumbent's score, as the attempt's first measurement was set against it."""
+    """The score that the attempt's first measurement was compared with."""
     if state.config.selection.rule == "greedy":
         assert best.score is not None
         return best.score
@@ -133,7 +137,7 @@ def incumbent_score(state: State, attempt: Attempt, best: Attempt) -> float:
 
 
 def was_confirmed(state: State, attempt: Attempt) -> bool | None:
-    """None for all but a keep. Where its verdict does not say, the run as it stands does."""
+    """Whether a keep was confirmed; None for other verdicts. Worked out now if the verdict did not store it."""
     if attempt.verdict != "kept" or attempt.confirmed is not None:
         return attempt.confirmed
     return is_confirmed(state, attempt)
@@ -151,8 +155,8 @@ def is_confirmed(state: State, attempt: Attempt) -> bool:
     )
 
 
-def _repeats(state: State, plan: Plan, room: bool) -> int:
-    """Of a would-be keep, while no noise has been seen."""
+def _repeats_wanted(state: State, plan: BudgetPlan, room: bool) -> int:
+    """How often a would-be keep is measured again while the run has seen no noise."""
     if _strict(state):
         return 3
     return int(room and not (plan.thrifty and len(state.accepted) > 2))
@@ -161,7 +165,7 @@ def _repeats(state: State, plan: Plan, room: bool) -> int:
 def _conclusion(
     shown: bool | None, differences: list[float], noise: Noise, needed: float, last: bool, evidence: str
 ) -> Decision | None:
-    """`shown` says whether there is a gain at all. It must also reach `min_gain`."""
+    """The verdict, or None to measure on. `shown` is the test's answer; the gain must also reach `min_gain`."""
     count, mean = len(differences), statistics.mean(differences)
     short = _short_of(mean, needed)
     hopeless = short and count > 1 and mean + 2 * noise.sd / math.sqrt(count) < needed
@@ -175,13 +179,13 @@ def _conclusion(
     return None
 
 
-def _thorough(
-    state: State, differences: list[float], noise: Noise, paired: Noise | None, plan: Plan
+def _full_test(
+    state: State, differences: list[float], noise: Noise, paired: Noise | None, plan: BudgetPlan
 ) -> bool | None:
     """True to keep, False to reject, None to measure on."""
     count = len(differences)
     if noise.sd and count > 2:
-        # One freak pair in the candidate's favour would only blur the test. One against it counts in full.
+        # One outlier in the candidate's favour would only blur the test. One against it counts in full.
         ceiling = sorted(differences)[count // 2] + 3 * noise.sd
         differences = [min(difference, ceiling) for difference in differences]
     level = _LEVEL
@@ -196,7 +200,8 @@ def _thorough(
     return False if sum(differences) <= floor and (paired or count > 1) else None
 
 
-def _thrifty(differences: list[float], noise: Noise, last: bool) -> bool | None:
+def _thrifty_test(differences: list[float], noise: Noise, last: bool) -> bool | None:
+    """As `_full_test`, with a lower bar."""
     mean, error = statistics.mean(differences), noise.sd / math.sqrt(len(differences))
     if mean > _THRIFTY_CLEAR * error or (last and mean > _THRIFTY_KEEP * noise.sd):
         return True
@@ -209,8 +214,8 @@ def _gains_come_easily(state: State, reference: float, noise: Noise) -> bool:
     return beyond_luck > _PLENTY * noise.sd * state.used
 
 
-def outright(state: State, score: float, incumbent: float, best: Attempt) -> Decision:
-    """The verdict if both scores are taken at their word."""
+def at_face_value(state: State, score: float, incumbent: float, best: Attempt) -> Decision:
+    """The verdict if both scores are taken to be free of noise."""
     gained, needed = samples.gain(state, score, incumbent), _min_gain(state, incumbent)
     scored = _scored(score, incumbent, best)
     if gained <= 0:
@@ -233,4 +238,4 @@ def _short_of(gained: float, needed: float) -> bool:
 
 
 def _strict(state: State) -> bool:
-    return bool(state.config.selection.rule == "strict")
+    return state.config.selection.rule == "strict"

@@ -1,77 +1,59 @@
 """Pairs of evaluations on a held-out split, and how that split is divided."""
 
 import math
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, Protocol
 
 from autoresearch.datasets import parts
-from autoresearch.decision import protection, samples, sampling, statistics
-from autoresearch.decision.cases import Cases
-from autoresearch.decision.samples import MeasurementRequest
-from autoresearch.decision.sampling import Average, Scored
+from autoresearch.decision import case_results, protection, samples, statistics
+from autoresearch.decision.case_results import Average, Cases, Scored
+from autoresearch.decision.samples import BasePairs, MeasurementRequest
 from autoresearch.record.attempt import Attempt
-from autoresearch.record.events import MeasuredHeldOut
+from autoresearch.record.events import Measured, MeasuredHeldOut
 from autoresearch.record.state import State
 
-Results = Callable[[MeasuredHeldOut], dict[str, Any]]
-Side = list[Scored | None]
-Cased = Mapping[str, float]
+CaseValues = Mapping[str, float]
 _MANY_CASES = 20  # fewer are likely to be folds or categories, and not the rows of the file
 
 
 class Notes(Protocol):
-    """What stands beside the chain, and so is not in the state."""
+    """Reads the results that are stored beside the events, and so are not in the state."""
 
-    @property
-    def cases(self) -> Cases: ...
+    def cases(self, sample: Measured, /) -> dict[str, float]: ...
 
-    @property
-    def held_out(self) -> Results: ...
+    def held_out(self, sample: MeasuredHeldOut, /) -> dict[str, Any]: ...
 
 
 def read(notes: Notes, sample: MeasuredHeldOut) -> Scored | None:
     result = notes.held_out(sample)
-    return (
-        None
-        if result["score"] is None
-        else Scored(result["score"], result.get("cases", {}), result.get("unit", ""))
-    )
+    if result["score"] is None:
+        return None
+    return Scored(result["score"], result.get("cases", {}), result.get("unit", ""))
 
 
-def in_one_unit(new: Iterable[Scored | None], old: Iterable[Scored | None]) -> tuple[Side, Side]:
-    """A score in another unit than the older tree's first is no score."""
-    sides = list(new), list(old)
-    unit = next((each.unit for each in sides[1] if each), None)
-    one, other = ([each if each and unit in (None, each.unit) else None for each in side] for side in sides)
-    return one, other
-
-
-class HeldOutPairs:
-    """Two trees on the same seeds, one right after the other. A side that failed is None."""
+class HeldOutPairs(BasePairs[Scored | None]):
+    """The pairs on a held-out split that have one purpose. A side that failed is None."""
 
     def __init__(
         self, state: State, notes: Notes, split: str, purpose: str, new: Attempt, old: Attempt
     ) -> None:
-        self._state, self._split, self._purpose, self._sides = state, split, purpose, (new, old)
-        self.new, self.old = in_one_unit(
-            *([read(notes, each) for each in side.held_out_for(purpose, new.number)] for side in self._sides)
+        super().__init__(state, purpose, new, old)
+        self._split = split
+        sides = [
+            [read(notes, each) for each in side.held_out_for(purpose, new.number)] for side in (new, old)
+        ]
+        # A score in another unit than the older tree's first counts as a failure.
+        unit = next((each.unit for each in sides[1] if each), None)
+        self.new, self.old = (
+            [each if each and unit in (None, each.unit) else None for each in side] for side in sides
         )
-        self.scored = [(one, other) for one, other in zip(self.new, self.old, strict=False) if one and other]
-
-    def __len__(self) -> int:
-        return min(len(self.new), len(self.old))
-
-    @property
-    def half_done(self) -> bool:
-        return len(self.new) != len(self.old)
+        pairs = zip(self.new, self.old, strict=False)
+        self.scored: list[tuple[Scored, Scored]] = [(one, other) for one, other in pairs if one and other]
 
     def next(self, part: str = "") -> MeasurementRequest:
-        state, about = self._state, self._sides[0].number
-        position = (self._purpose, about, len(self))
-        old_first = samples.seed(state, "order", *position) % 2
-        side = self._sides[len(self.new) > len(self.old) if self.half_done else old_first]
-        seed = samples.fresh_seed(state, about, *position)
-        return MeasurementRequest(side.number, self._purpose, about, len(self), seed, self._split, part)
+        position = (self._purpose, self._about, len(self))
+        seed = samples.fresh_seed(self._state, self._about, *position)
+        return MeasurementRequest(self._next_side().number, *position, seed, self._split, part)
 
 
 def in_parts(state: State, split: str, cases: Cases, *others: Attempt) -> bool:
@@ -86,33 +68,34 @@ def in_parts(state: State, split: str, cases: Cases, *others: Attempt) -> bool:
 
 
 def needs_parts(on_dev: Sequence[Scored]) -> bool:
-    return len(on_dev[0].cases) < _MANY_CASES or not sampling.average_of(on_dev)
+    """Whether the reported cases are too few for an interval, or the metric is not their average."""
+    return len(on_dev[0].cases) < _MANY_CASES or not case_results.average_of(on_dev)
 
 
-def is_dev_again(state: State, *trees: tuple[Cased, Sequence[Cased]]) -> bool:
-    """So it is when the evaluator reads a file of its own, whatever split it is given.
+def is_same_as_dev(state: State, *trees: tuple[CaseValues, Sequence[CaseValues]]) -> bool:
+    """Whether the held-out data is really dev's, as when the evaluator ignores the split that it is given.
 
-    Each tree has its cases on dev, and those of its held-out evaluations. The same ids are the same cases,
-    unless their values show otherwise.
+    Each of `trees` has its cases on dev, and those of its held-out evaluations. The same ids are the same
+    cases, unless their values show otherwise.
     """
     return "public" in protection.gaps(state.confinements) or all(
         len(on_dev) >= _MANY_CASES
         and all(each.keys() == on_dev.keys() for each in held_out)
-        and not sampling.stands_apart(on_dev, held_out)
+        and not case_results.stands_apart(on_dev, held_out)
         for on_dev, held_out in trees
     )
 
 
 def ignores_parts(state: State, on_parts: Sequence[float]) -> bool:
-    """By the baseline's scores. Small parts must differ by more than its noise, unless the code plainly reads them."""
+    """Whether the baseline scores alike on all parts, and the evaluator was not seen to read the split."""
     noise = statistics.sd(samples.by_seed(state.attempts[0]))
     return not state.start.reads_data and statistics.sd(on_parts) <= 2 * noise
 
 
 def depends_on_size(on_more: float, on_parts: Sequence[float], share: float) -> bool:
-    """Whether a tree's scores on parts are unlike its score on more such cases, as an average and as a sum.
+    """Whether a tree's scores on parts are unlike its score on more cases, both as an average and as a sum.
 
-    A part has this `share` of as many cases. So it is when the command trains on the file that it is given.
+    That happens when the command trains on the file that it is given. A part has `share` times as many cases.
     """
     mean, error = statistics.mean(on_parts), statistics.sd(on_parts) * math.sqrt(1 / len(on_parts) + share)
     return all(abs(mean - like) > max(4 * error, 0.15 * abs(like)) for like in (on_more, on_more * share))
@@ -131,4 +114,4 @@ def holdout_average(state: State, notes: Notes) -> Average | None:
     The baseline's first result settles it for the whole run, so that no candidate can change what the gate sees.
     """
     first = first_result(state, "holdout", notes)
-    return sampling.average_of([first]) if first and parts.divide(first.cases) else None
+    return case_results.average_of([first]) if first and parts.divide(first.cases) else None

@@ -16,7 +16,7 @@ _VALID = (None, *MERELY_NOT_BETTER, "conflict")
 
 
 def choose(state: State) -> Attempt | None:
-    """None for the baseline."""
+    """The parent of the next attempt. None if that is the baseline."""
     if state.best is None or state.submissions or not state.config.proposer_can.proposes:
         return state.best
     if broken := _to_repair(state):
@@ -32,11 +32,11 @@ def choose(state: State) -> Attempt | None:
 
 
 def archive(state: State) -> list[Attempt]:
-    """A tree that was reached twice is in it once, or it would pass for unexplored."""
+    """The attempts that may be drawn. A tree that was reached twice is listed once, or it would seem unexplored."""
     assert state.best
     found = {state.best.tree: state.best}
     for each in state.attempts[-_WINDOW:]:
-        if each.reason in _VALID and each.score is not None and _at_hand(state, each):
+        if each.reason in _VALID and each.score is not None and _is_usable(state, each):
             found.setdefault(each.tree, each)
     return list(found.values())
 
@@ -59,12 +59,13 @@ def _to_repair(state: State) -> Attempt | None:
     if not allowed or not state.config.proposer_can.reads_brief:
         return None
     for each in reversed(state.attempts[-_WINDOW:]):
-        if _broke(each) and not each.children and _at_hand(state, each) and _repairs(state, each) < allowed:
+        untried = _is_repairable(each) and not each.children and _is_usable(state, each)
+        if untried and _failures_in_a_row(state, each) < allowed:
             return each
     return None
 
 
-def _broke(attempt: Attempt) -> bool:
+def _is_repairable(attempt: Attempt) -> bool:
     """Whether its own tree failed on dev, in a way that the brief can show and that broke no rule."""
     if attempt.verdict != "failed" or attempt.reason in VIOLATIONS or attempt.submitted or not attempt.number:
         return False
@@ -72,11 +73,11 @@ def _broke(attempt: Attempt) -> bool:
     return any(each.reason for each in attempt.samples) or any(each.reason for each in stages)
 
 
-def _repairs(state: State, attempt: Attempt) -> int:
-    """In a row, up to and including this one."""
+def _failures_in_a_row(state: State, attempt: Attempt) -> int:
+    """How many failed attempts end its lineage, counting itself."""
     parent = state.attempts[attempt.parent or 0]
-    return 1 + _repairs(state, parent) if parent.verdict == "failed" else 0
+    return 1 + _failures_in_a_row(state, parent) if parent.verdict == "failed" else 0
 
 
-def _at_hand(state: State, attempt: Attempt) -> bool:
+def _is_usable(state: State, attempt: Attempt) -> bool:
     return bool(attempt.verdict and attempt.tree) and state.has_lineage(attempt)

@@ -1,4 +1,4 @@
-"""What stands between an attempt and its export, and what has become of each export."""
+"""Approvals, exports and rollbacks, as the record shows them."""
 
 from collections.abc import Callable, Iterable, Iterator
 from typing import Literal, NamedTuple, TypeVar
@@ -11,41 +11,43 @@ from autoresearch.record.state import State
 Kind = TypeVar("Kind", bound=events.Event)
 
 
-class Standing(NamedTuple):
+class ApprovalStatus(NamedTuple):
     status: Literal["none", "approved", "void", "denied"]
     owner: str | None = None
 
 
 def recorded(state: State, kind: type[Kind]) -> dict[int, Kind]:
-    """The steps of that kind, by the number of their event."""
+    """The promotion events of one kind, by their number in the record."""
     return {entry.seq: entry.event for entry in state.promotions if isinstance(entry.event, kind)}
 
 
-def last_word(state: State, attempt: Attempt, tree: str | None) -> tuple[int, events.Approval] | None:
-    """The latest on this tree, unless a later no to what it builds on stands. With its event's number."""
+def latest_approval(state: State, attempt: Attempt, tree: str | None) -> tuple[int, events.Approval] | None:
+    """The latest yes or no to this tree, with its event's number. A later no to an ancestor overrides it."""
     own = (attempt.number, tree or attempt.tree)
     line = {(each.number, each.tree) for each in state.lineage(attempt)} if state.promotions else set()
     found = None
-    for seq, said in reversed(recorded(state, events.Approval).items()):
-        about = (said.attempt, said.tree)
-        if (about == own and not found) or (about in line and not said.granted):
-            found = seq, said
-            if not said.granted or seq > state.news:
+    for seq, approval in reversed(recorded(state, events.Approval).items()):
+        about = (approval.attempt, approval.tree)
+        if (about == own and not found) or (about in line and not approval.granted):
+            found = seq, approval
+            if not approval.granted or seq > state.news:
                 break
         line.discard(about)
     return found
 
 
-def standing(state: State, attempt: Attempt, tree: str | None = None) -> Standing:
-    """New evidence voids a yes, but not a no."""
-    if not (word := last_word(state, attempt, tree)):
-        return Standing("none")
-    seq, said = word
-    return Standing("denied" if not said.granted else "approved" if seq > state.news else "void", said.owner)
+def approval_status(state: State, attempt: Attempt, tree: str | None = None) -> ApprovalStatus:
+    """Whether a person has approved the tree. New evidence voids a yes, but not a no."""
+    if not (latest := latest_approval(state, attempt, tree)):
+        return ApprovalStatus("none")
+    seq, approval = latest
+    return ApprovalStatus(
+        "denied" if not approval.granted else "approved" if seq > state.news else "void", approval.owner
+    )
 
 
-def stopped(state: State, attempt: Attempt) -> Iterator[Attempt]:
-    """It and its stepping stones, as far as they broke a rule or failed the holdout. A keep clears what it rests on."""
+def blocked_ancestors(state: State, attempt: Attempt) -> Iterator[Attempt]:
+    """The attempt and its ancestors since the last keep that broke a rule or failed the holdout."""
     while not attempt.accepted and attempt.parent is not None:
         if attempt.verdict == "refused" or attempt.reason in FAILED_HOLDOUT:
             yield attempt
@@ -53,11 +55,11 @@ def stopped(state: State, attempt: Attempt) -> Iterator[Attempt]:
 
 
 def is_required(state: State) -> bool:
-    return bool(state.config.policy.require_approval)
+    return state.config.policy.require_approval
 
 
 def is_applied(state: State, export: int) -> bool:
-    """Whether the record shows it to have reached a branch of the user's."""
+    """Whether the record shows that the export reached one of the user's branches."""
     found = (each.export for each in recorded(state, events.Applied).values())
     return recorded(state, events.Exported)[export].form == "apply" or export in found
 
@@ -74,13 +76,13 @@ def open_exports(state: State, counts: Callable[[str], object] = bool) -> dict[i
     }
 
 
-def undoing(state: State, attempt: Attempt) -> Literal["denied", "rolled_back"] | None:
-    """What a person has done against a keep, unless they have exported it since."""
+def reversal(state: State, attempt: Attempt) -> Literal["denied", "rolled_back"] | None:
+    """Whether a person has denied a keep, or rolled it back and not exported it since."""
 
     def bring_it(steps: Iterable[events.Exported | events.RolledBack]) -> bool:
         return any(each is attempt for step in steps for each in state.lineage(state.attempts[step.attempt]))
 
-    if standing(state, attempt).status == "denied":
+    if approval_status(state, attempt).status == "denied":
         return "denied"
     rollbacks, exports = recorded(state, events.RolledBack).values(), open_exports(state).values()
     return "rolled_back" if bring_it(rollbacks) and not bring_it(exports) else None

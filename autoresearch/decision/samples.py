@@ -1,10 +1,11 @@
-"""Which measurement comes next, and what those so far show. Nothing here depends on a clock or a run's id."""
+"""Samples on dev: their seeds, their pairs, and the noise that they show. No clock or run id plays a part."""
 
 import hashlib
 import json
 import math
+from collections.abc import Sized
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Generic, TypeVar
 
 from autoresearch.config import timing
 from autoresearch.decision import statistics
@@ -13,8 +14,10 @@ from autoresearch.record.attempt import CASES, CONFIRM, FINAL, GAIN_ON, PAIRED, 
 from autoresearch.record.events import Measured, MeasuredHeldOut
 from autoresearch.record.state import State
 
+Result = TypeVar("Result")
+
 _ENOUGH_PAIRS = 4  # degrees of freedom, before the pairs alone say what the noise is
-_TREES = 50  # the latest accepted ones, whose repeats say what it is until then
+_TREES = 50  # until then, the repeats of so many of the latest accepted trees say it
 
 
 @dataclass(frozen=True)
@@ -31,40 +34,38 @@ class MeasurementRequest:
 
     @property
     def position(self) -> dict[str, Any]:
-        """The fields that its sample on dev will have."""
+        """The fields that the `Measured` event for it must have."""
         return {name: value for name, value in vars(self).items() if name != "part"}
 
 
 def seed(state: State, *position: object) -> int:
-    """The same for the same objective seed, start tree and position, and small enough for any library."""
+    """A 31-bit seed that depends only on the objective's seed, the start tree and `position`."""
     text = json.dumps([state.config.seed, state.start.tree, *position])
     return int.from_bytes(hashlib.sha256(text.encode()).digest()[:4]) >> 1
 
 
-def search_seed(state: State) -> int:
-    return seed(state, "dev", SEARCH, 0)
-
-
 def gain(state: State, score: float, over: float) -> float:
-    """Positive when `score` is the better."""
+    """How much better `score` is than `over`. Negative if it is worse."""
     return over - score if minimizes(state) else score - over
 
 
 def minimizes(state: State) -> bool:
-    return bool(state.config.evaluator.direction == "minimize")
+    return state.config.evaluator.direction == "minimize"
 
 
 def timed(state: State) -> bool:
+    """Whether the evaluator certainly measures a time."""
     return timing.is_certain(state.config.evaluator)
 
 
 def reports_a_time(state: State) -> bool:
-    """Or a speed, as far as the metric's name or unit tells."""
+    """Whether the metric is a time or a speed, as far as its name or unit shows."""
     first = state.attempts[0].sample if state.attempts else None
     return timed(state) or timing.is_likely(state.config.evaluator.metric, first.unit if first else "")
 
 
-def fresh(state: State, attempt: Attempt, purpose: str, about: int) -> MeasurementRequest:
+def next_request(state: State, attempt: Attempt, purpose: str, about: int) -> MeasurementRequest:
+    """The tree's next sample for this purpose, on a seed that is new to it."""
     index = len(attempt.samples_for(purpose, about))
     return MeasurementRequest(
         attempt.number, purpose, about, index, fresh_seed(state, about, "dev", purpose, about, index)
@@ -72,23 +73,20 @@ def fresh(state: State, attempt: Attempt, purpose: str, about: int) -> Measureme
 
 
 def fresh_seed(state: State, about: int, *position: object) -> int:
-    """After a merge the seeds are new: the attempt got that far by doing well on the old ones."""
+    """As `seed`, but different after each merge: the attempt got that far by doing well on the old seeds."""
     merges = len(state.attempts[about].merges)
-    return seed(state, *position, *[merges] * bool(merges))
+    return seed(state, *position, merges) if merges else seed(state, *position)
 
 
-class Pairs:
+class BasePairs(Generic[Result]):
     """Two trees measured on the same seeds, one right after the other."""
 
+    new: list[Result]
+    old: list[Result]
+    scored: Sized  # the pairs in which both sides have a score
+
     def __init__(self, state: State, purpose: str, new: Attempt, old: Attempt) -> None:
-        self._state, self._purpose, self._sides = state, purpose, (new, old)
-        self.new, self.old = (side.samples_for(purpose, new.number) for side in self._sides)
-        self.scored: list[tuple[Measured, Measured]] = []
-        self.differences: list[float] = []
-        for one, other in zip(self.new, self.old, strict=False):
-            if one.score is not None and other.score is not None:
-                self.scored.append((one, other))
-                self.differences.append(gain(state, one.score, other.score))
+        self._state, self._purpose, self._sides, self._about = state, purpose, (new, old), new.number
 
     def __len__(self) -> int:
         return min(len(self.new), len(self.old))
@@ -97,18 +95,36 @@ class Pairs:
     def half_done(self) -> bool:
         return len(self.new) != len(self.old)
 
-    def next(self) -> MeasurementRequest:
-        """A coin decides which goes first, so that drift and warm-up favour neither."""
-        about = self._sides[0].number
+    @property
+    def failed(self) -> int:
+        return len(self) - len(self.scored)
+
+    def _next_side(self) -> Attempt:
+        """A coin decides which tree goes first, so that drift and warm-up favour neither."""
         if self.half_done:
-            side = len(self.new) > len(self.old)
-        else:
-            side = bool(seed(self._state, "order", self._purpose, about, len(self)) % 2)
-        return fresh(self._state, self._sides[side], self._purpose, about)
+            return self._sides[len(self.new) > len(self.old)]
+        return self._sides[seed(self._state, "order", self._purpose, self._about, len(self)) % 2]
+
+
+class Pairs(BasePairs[Measured]):
+    """The pairs on dev that have one purpose."""
+
+    def __init__(self, state: State, purpose: str, new: Attempt, old: Attempt) -> None:
+        super().__init__(state, purpose, new, old)
+        self.new, self.old = (side.samples_for(purpose, new.number) for side in (new, old))
+        self.scored: list[tuple[Measured, Measured]] = []
+        self.differences: list[float] = []
+        for one, other in zip(self.new, self.old, strict=False):
+            if one.score is not None and other.score is not None:
+                self.scored.append((one, other))
+                self.differences.append(gain(state, one.score, other.score))
+
+    def next(self) -> MeasurementRequest:
+        return next_request(self._state, self._next_side(), self._purpose, self._about)
 
 
 def first_half(state: State, wanted: MeasurementRequest) -> Measured | MeasuredHeldOut | None:
-    """Of the pair that `wanted` completes, if it does."""
+    """The recorded half of the pair that `wanted` completes, if there is one."""
     about = state.attempts[wanted.about]
     with_baseline = wanted.purpose in (CASES, FINAL, *GAIN_ON.values())
     rival = state.attempts[0 if with_baseline else about.incumbent or 0]
@@ -119,18 +135,13 @@ def first_half(state: State, wanted: MeasurementRequest) -> Measured | MeasuredH
 
 
 def recent(attempt: Attempt, count: int) -> list[Measured]:
-    """The latest of a tree's scores that selection may use."""
-    found: list[Measured] = []
-    for sample in reversed(attempt.samples):
-        if sample.score is not None and sample.purpose in (SEARCH, REPEAT, CONFIRM):
-            found.append(sample)
-            if len(found) == count:
-                break
-    return found[::-1]
+    """A tree's latest scored samples that selection may use."""
+    usable = (SEARCH, REPEAT, CONFIRM)
+    return [each for each in attempt.samples if each.score is not None and each.purpose in usable][-count:]
 
 
 def unselected(attempt: Attempt, count: int) -> list[Measured]:
-    """Without the first score of a keep, which was picked for being good."""
+    """As `recent`, without the first score of a keep, which was picked for being good."""
     return [sample for sample in recent(attempt, count) if sample.purpose != SEARCH or not attempt.number]
 
 
@@ -143,7 +154,7 @@ def by_seed(attempt: Attempt) -> list[float]:
     return list({each.seed: each.score for each in attempt.samples if each.score is not None}.values())
 
 
-def against(state: State, attempt: Attempt, rival: Attempt) -> list[tuple[Measured, Measured]]:
+def matched(state: State, attempt: Attempt, rival: Attempt) -> list[tuple[Measured, Measured]]:
     """The attempt's samples, each with its rival's on the same seed."""
     first = attempt.sample
     assert first
@@ -158,20 +169,22 @@ def paired_noise(state: State) -> Noise | None:
         new = state.attempts[number]
         return Pairs(state, CONFIRM, new, state.attempts[new.incumbent or 0]).differences
 
-    noise = statistics.pooled(map(differences, reversed(state.tested)))
+    noise = statistics.pooled_noise(map(differences, reversed(state.tested)))
     return noise if noise.dof >= _ENOUGH_PAIRS else None
 
 
 def noise(state: State) -> Noise:
-    """Until there are pairs, each accepted tree's own spread stands in. Pairing can only make that smaller."""
+    """The noise of one pair. Until there are pairs it comes from single trees' repeats, and may be too high."""
     if paired := paired_noise(state):
         return paired
-    spread = statistics.pooled(scores(unselected(attempt, 20)) for attempt in reversed(_repeated(state)))
+    spread = statistics.pooled_noise(
+        scores(unselected(attempt, 20)) for attempt in reversed(_repeated(state))
+    )
     return spread._replace(sd=spread.sd * math.sqrt(2))
 
 
 def known_noise(state: State) -> float | None:
-    """Its standard deviation, or None until a tree has been measured twice."""
+    """The standard deviation of one pair, or None until a tree has been measured twice."""
     if not state.varied:
         return 0.0 if any(len(unselected(each, 2)) > 1 for each in _repeated(state)) else None
     found = noise(state)

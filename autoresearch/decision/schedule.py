@@ -1,13 +1,27 @@
-"""What comes next, for an attempt in flight and for a worker that has none. The loop only carries it out."""
+"""What comes next in a run. The loop only carries it out.
 
-from typing import NamedTuple
+`onward` starts an attempt or ends the run, `advance` takes an attempt to its verdict, and `next_gain_step`
+measures the final gain. The caller does the step, records its event, and asks again.
+"""
 
-from autoresearch.config.reasons import MERELY_NOT_BETTER
-from autoresearch.decision import parents, plan, stages, stopping, verifier
-from autoresearch.decision.finding import Finding
+from collections.abc import Iterator
+from typing import Literal, NamedTuple
+
+from autoresearch.config.reasons import MERELY_NOT_BETTER, verdict_for
+from autoresearch.decision import (
+    budget,
+    confirm,
+    final_gain,
+    holdout_gate,
+    keep_checks,
+    parents,
+    selection,
+    stopping,
+)
 from autoresearch.decision.held_out import Notes
+from autoresearch.decision.keep_checks import CheckRequest, CheckResult
 from autoresearch.decision.samples import MeasurementRequest
-from autoresearch.decision.stages import Stage
+from autoresearch.decision.selection import StageRequest
 from autoresearch.record import events
 from autoresearch.record.attempt import Attempt
 from autoresearch.record.state import State
@@ -16,22 +30,44 @@ from autoresearch.util.values import Decision
 
 
 class Merge(NamedTuple):
-    """The best has moved on. Without `trees`, the attempt meets it as it is."""
+    """Another attempt has become the best. Merge the two `trees`, or else compare with the new best as it is."""
 
     trees: bool
 
 
-Step = Decision | Stage | MeasurementRequest | Finding | verifier.CheckRequest | Merge
+Step = Decision | StageRequest | MeasurementRequest | CheckResult | CheckRequest | Merge
+
+
+def onward(
+    state: State, elapsed: float, closing: events.RunEnded | None = None, left: int = 0
+) -> events.AttemptStarted | events.RunEnded | MeasurementRequest | None:
+    """What a free worker does next. None means to wait for the attempts in flight.
+
+    With `closing` only submissions start, and then the run ends that way. `left` counts the attempts in flight
+    that are set aside for a resume, and so are not waited for.
+    """
+    busy = len(state.in_flight) - left
+    if busy and (state.best is None or busy >= budget.workers(state)):
+        return None
+    if not state.submissions:
+        ending = closing or stopping.ending(state, elapsed)
+        if not ending and state.best and not state.config.proposer_can.proposes:
+            ending = events.RunEnded("stopped", "manual")
+        if ending:
+            return None if busy else ending
+        if len(state.unproposed) >= budget.concurrent_proposals(state):
+            return None
+    parent = parents.choose(state)
+    return events.AttemptStarted(len(state.attempts), parent.number if parent else None)
 
 
 def advance(state: State, attempt: Attempt, elapsed: float, notes: Notes) -> Step | None:
-    """For an attempt with a tree that the audit has passed. None if it has to wait."""
+    """The next step for an attempt whose tree is within the edit boundary. None if it has to wait."""
     outdated = state.rival(attempt) is not state.best
     if outdated and not attempt.sample and not _mergeable(state, attempt):
         return Merge(trees=False)
-    step = (not attempt.samples and stages.step(state, attempt)) or verifier.step(
-        state, attempt, elapsed, notes
-    )
+    stage = None if attempt.samples else selection.next_stage(state, attempt)
+    step = stage or _toward_verdict(state, attempt, elapsed, notes)
     if isinstance(step, Decision) and step.verdict != "kept":
         return _with_conflict(attempt, step)
     if not (outdated and attempt.sample):
@@ -42,14 +78,64 @@ def advance(state: State, attempt: Attempt, elapsed: float, notes: Notes) -> Ste
     return None if _another_is_merged(state) else Merge(trees=True)
 
 
+def _toward_verdict(
+    state: State, attempt: Attempt, elapsed: float, notes: Notes
+) -> Decision | MeasurementRequest | CheckResult | CheckRequest:
+    """Selection on dev, then each check on a would-be keep.
+
+    A decision without a detail takes that of the attempt's last check or failure.
+    """
+    best = state.rival(attempt)
+    if not attempt.findings:
+        merged = any(each.tree for each in attempt.merges)  # and so has passed one screen already
+        chosen = selection.select(state, attempt, elapsed, notes.cases, screened=not merged)
+        if isinstance(chosen, Decision) and chosen.verdict == "kept":
+            return CheckResult("selection", detail=chosen.detail)
+        return chosen
+    assert best
+    if failure := next((sample for sample in attempt.samples if sample.reason), None):
+        return Decision("failed", failure.reason)
+    if veto := next((each.reason for each in attempt.findings.values() if each.result == "vetoed"), None):
+        return Decision(verdict_for(veto), veto)
+    plan = budget.make_plan(state)
+    room = budget.has_room(state, plan, elapsed, attempt)
+    due = next((check for check in _check_order(state) if check not in attempt.findings), None)
+    measured = "diff" in attempt.findings and due not in ("plausible", "fresh")
+    if measured and (lucky := keep_checks.fixed_seed(state, attempt, best, room)):
+        return lucky
+    match due:
+        case "plausible":
+            return keep_checks.plausible(state, attempt, best)
+        case "fresh":
+            return keep_checks.reproduce(state, attempt, best, plan, room)
+        case "holdout":
+            return holdout_gate.check(state, attempt, best, plan, room, notes)
+        case "judge" | "diff" | "review" as check:
+            return CheckRequest(check)
+    return Decision("kept")
+
+
+def _check_order(
+    state: State,
+) -> Iterator[Literal["judge", "diff", "plausible", "fresh", "review", "holdout"]]:
+    """The checks that a would-be keep must pass, the cheapest first."""
+    yield from ("judge", "diff", "plausible")
+    if state.config.verifier.remeasure is not False:
+        yield "fresh"
+    if state.config.verifier.kind:
+        yield "review"
+    if state.gated:
+        yield "holdout"  # last, since each look at the holdout leaks a little of it
+
+
 def _mergeable(state: State, attempt: Attempt) -> bool:
-    """A tuner's draw is a whole point, and so is a step from a tree that never was the best."""
+    """Only a change to the incumbent can be merged. A tuner's draw or an exact submission stands as a whole."""
     drawn = state.config.proposer_can.draws_points and not attempt.submitted
     return attempt.parent == attempt.incumbent and not (drawn or attempt.as_is)
 
 
 def _another_is_merged(state: State) -> bool:
-    """Winners queue, since each keep voids the merges of all the others."""
+    """Whether another winner is being measured on the best. They queue, since a keep voids other merges."""
     return any(
         each.merges and each.merges[-1].tree and not each.deferrals and state.rival(each) is state.best
         for each in state.in_flight.values()
@@ -57,6 +143,7 @@ def _another_is_merged(state: State) -> bool:
 
 
 def _with_conflict(attempt: Attempt, decision: Decision) -> Decision:
+    """Blames the merge conflict, if there was one, for a rejection on the score alone."""
     conflict = attempt.conflict
     if not conflict or decision.reason not in (*MERELY_NOT_BETTER, "stage"):
         return decision
@@ -68,19 +155,28 @@ def _with_conflict(attempt: Attempt, decision: Decision) -> Decision:
     )
 
 
-def onward(
-    state: State, elapsed: float, closing: events.RunEnded | None = None, left: int = 0
-) -> events.AttemptStarted | events.RunEnded | MeasurementRequest | None:
-    """With `closing` only submissions start. None means to wait for the attempts in flight, but those `left`."""
-    busy = len(state.in_flight) - left
-    if busy and (state.best is None or busy >= plan.workers(state)):
+def checked(attempt: Attempt, found: CheckResult) -> events.Checked:
+    return events.Checked(attempt.number, found.check, found.result, found.reason, found.usage)
+
+
+def decided(state: State, attempt: Attempt, decision: Decision) -> events.Decided:
+    confirmed = confirm.is_confirmed(state, attempt) if decision.verdict == "kept" else None
+    return events.Decided(
+        attempt.number, decision.verdict, decision.reason, attempt.incumbent, decision.repeats, confirmed
+    )
+
+
+def next_gain_step(
+    state: State, attempt: Attempt, elapsed: float, notes: Notes, *, on_holdout: bool
+) -> MeasurementRequest | events.GainMeasured | None:
+    """The next measurement to make or event to record for the attempt's final gain. None when nothing is left.
+
+    The gain on dev is measured first and recorded last, so that a run which is killed meanwhile comes back here.
+    """
+    if state.gain:
         return None
-    if not state.submissions:
-        waits = state.best and not state.config.proposer_can.proposes
-        ending = closing or stopping.ending(state, elapsed)
-        if ending := ending or (events.RunEnded("stopped", "manual") if waits else None):
-            return None if busy else ending
-        if len(state.unproposed) >= plan.proposals(state):
-            return None
-    parent = parents.choose(state)
-    return events.AttemptStarted(len(state.attempts), parent.number if parent else None)
+    on_dev = final_gain.on_dev(state, attempt, elapsed, notes.cases)
+    holdout_due = on_holdout and attempt.number and "holdout" not in state.held_out_gains
+    if holdout_due and isinstance(on_dev, events.GainMeasured):
+        return final_gain.on_holdout(state, attempt, elapsed, notes, on_dev) or on_dev
+    return on_dev

@@ -2,7 +2,6 @@
 
 import dataclasses
 import math
-from collections.abc import Sequence
 from statistics import median
 from typing import Literal, NamedTuple
 
@@ -17,7 +16,7 @@ Obstacle = Literal[
     "fixed_seed",  # the code has a seed of its own
     "constant",  # the score never varied
     "lucky_draw",  # the best's score does not follow the seed, and one lucky seed could have given it
-    "fixed_tasks",  # of an outer run
+    "fixed_tasks",  # each score sums up other runs, always on the same tasks
     "undivided",  # the gate had to look at the whole holdout
     "same_data",  # the held-out split scored just as dev did
     "small_parts",  # the score depends on how many cases the evaluator is given
@@ -30,7 +29,7 @@ _STEADIER = 20  # times, before a spread counts as gone
 
 class Scope(NamedTuple):
     name: Name
-    obstacle: Obstacle | None = None  # to a proof, whatever the figures are
+    obstacle: Obstacle | None = None  # what rules out a proof, whatever the figures are
 
 
 @dataclasses.dataclass(frozen=True)
@@ -52,30 +51,30 @@ class Claim:
         return bool(self.bounds and self.bounds[0] > 0 and not self.measured.failures)
 
 
-def claim(state: State, gain: GainMeasured, on_dev_too: GainMeasured | None = None) -> Claim:
-    """`on_dev_too` is the same tree's gain on dev, where `gain` is not."""
+def claim(state: State, gain: GainMeasured, dev_gain: GainMeasured | None = None) -> Claim:
+    """A gain with its scope. For a held-out gain, `dev_gain` is the same tree's gain on dev."""
     if gain.split == "dev":
         return Claim(gain, on_dev(state, gain))
-    dev = on_dev(state, on_dev_too or gain)
+    dev = on_dev(state, dev_gain or gain)
     if gain.basis == "size":  # its figure is of another task, and may even have the wrong sign
-        return Claim(on_dev_too or gain, Scope("searched", "small_parts"))
+        return Claim(dev_gain or gain, Scope("searched", "small_parts"))
     return Claim(gain, _held_out(gain, dev))
 
 
 def on_dev(state: State, gain: GainMeasured) -> Scope:
     best, baseline = state.attempts[gain.attempt], state.attempts[0]
     evidence = Evidence(
-        varies=any(varies(samples.scores(each.samples)) for each in (best, baseline)),
+        varies=any(statistics.varies(samples.scores(each.samples)) for each in (best, baseline)),
         is_time=samples.reports_a_time(state),
         has_cases=bool(gain.cases),
         cases_drawn_again=gain.cases_drawn_again,
     )
     found = expected(state, evidence)
-    return Scope("searched", "lucky_draw") if found.name == "repeats" and is_one_draw(state, best) else found
+    return Scope("searched", "lucky_draw") if found.name == "repeats" and ignores_seed(state, best) else found
 
 
 def of_best(state: State) -> Scope:
-    """On dev, also before its gain is measured."""
+    """The scope of the best's gain on dev, even before that gain is measured."""
     assert state.best
     reported = any("cases" in entry.notes for entry in state.attempts[0].own_entries)
     unmeasured = GainMeasured(state.best.number, 0.0, None, None, 0, cases={"ties": 0} if reported else {})
@@ -92,8 +91,8 @@ class Evidence(NamedTuple):
 
 
 def expected(state: State, seen: Evidence) -> Scope:
-    """On dev. `check` asks this before a run, and a run's gain gets the same answer."""
-    if state.start.battery:
+    """The scope on dev that this evidence leads to. `check` predicts it with the same rule that a run uses."""
+    if state.config.scores_are_held_out:
         return Scope("searched", "fixed_tasks")
     if state.config.evaluator.exact:
         return Scope("exact")
@@ -121,15 +120,10 @@ def _held_out(gain: GainMeasured, dev: Scope) -> Scope:
     return Scope("held_out", "no_interval")
 
 
-def varies(scores: Sequence[float]) -> bool:
-    """By more than the order of a sum's terms could cause."""
-    return bool(scores) and max(scores) - min(scores) > 1e-9 * max(map(abs, scores))
+def ignores_seed(state: State, attempt: Attempt, least: int = 3) -> bool:
+    """Whether the attempt's score has stopped following the seed, at a level that a lucky seed could reach.
 
-
-def is_one_draw(state: State, attempt: Attempt, least: int = 3) -> bool:
-    """Whether its score has stopped following the seed, at a level that a lucky seed could reach.
-
-    The measure of luck is the spread of the nearest tree before it whose score varies.
+    The measure of luck is the spread of the latest other accepted tree whose score varies.
     """
     own = samples.by_seed(attempt)
     if (
@@ -139,13 +133,66 @@ def is_one_draw(state: State, attempt: Attempt, least: int = 3) -> bool:
     ):
         return False
     earlier = (samples.by_seed(each) for each in reversed(state.accepted) if each.number != attempt.number)
-    theirs = next((each for each in earlier if len(each) > 2 and statistics.usual_sd(each)), None)
+    theirs = next((each for each in earlier if len(each) > 2 and statistics.robust_sd(each)), None)
     if theirs is None:
         return False
-    spread, level, count = statistics.usual_sd(theirs), median(theirs), len(theirs)
+    spread, level, count = statistics.robust_sd(theirs), median(theirs), len(theirs)
     # A smaller score may well have a smaller spread.
     shrunk = min(abs(statistics.mean(own) / level), 1) if level else 1
     if statistics.sd(own) * _STEADIER >= spread * shrunk:
         return False
     luckiest = statistics.critical(_LUCKIEST, max(count - 1, 4)) * spread * math.sqrt(1 + 1 / count)
     return samples.gain(state, statistics.mean(own), level) < luckiest
+
+
+_GIVE_CASES = (
+    "make that split one file of 40 rows or more with an `id` column, or have the evaluator report 20 or more "
+    "`cases` there whose mean is the metric"
+)
+_EXPLANATIONS: dict[Obstacle, tuple[str, str]] = {
+    "fixed_cases": (
+        "the search was steered by the same cases that measure it, so the gain may be luck on those",
+        "hold cases out, with `holdout_fraction` or `holdout` under [splits] in the evaluator (or, if each seed draws "
+        "new cases, put the seed into their ids)",
+    ),
+    "fixed_seed": (
+        "the seed is fixed in {place}, so each tree has luck that no repeat draws again",
+        "take the seed from $AUTORESEARCH_SEED, or pass it as {seed} in the evaluator's command",
+    ),
+    "constant": (
+        "the score never varies, so repeats cannot tell a gain from luck on these inputs",
+        "set `exact = true` in the evaluator if they are the job itself; if they are a sample, add a holdout",
+    ),
+    "lucky_draw": (
+        "the best's score no longer follows the seed, and one lucky seed could give such a lead",
+        "have the best take its randomness from $AUTORESEARCH_SEED again",
+    ),
+    "fixed_tasks": (
+        "the researcher was selected on these same tasks",
+        "mark a task of the battery as `left_out`",
+    ),
+    "undivided": (
+        "the gate looked at the whole holdout, and no honest interval exists for it",
+        _GIVE_CASES,
+    ),
+    "same_data": (
+        "the held-out data is the same as dev's, or the evaluator does not read it",
+        "hold out other cases, with ids of their own, and have the evaluator read the file that "
+        "$AUTORESEARCH_DATA names",
+    ),
+    "small_parts": (
+        "the baseline scores very differently on a small part of the held-out data than on more of it, as when the "
+        "command trains on the file that it is given",
+        "have the command train on $AUTORESEARCH_DEV_DATA and only score on $AUTORESEARCH_DATA, or hold more out",
+    ),
+    "no_interval": (
+        "no honest interval exists, since nothing shows how the gain varies by case",
+        _GIVE_CASES,
+    ),
+}
+
+
+def explain(state: State, obstacle: Obstacle) -> tuple[str, str]:
+    """Why a gain cannot be proven, and the one change that would allow it."""
+    why, remedy = _EXPLANATIONS[obstacle]
+    return why.replace("{place}", state.start.fixed_seed or ""), remedy

@@ -6,19 +6,30 @@ from itertools import pairwise
 from statistics import median
 from typing import NamedTuple
 
-FEW = 5
+FEW = 5  # fewer values than this say little about their own spread
 _RECENT = 40  # steps between samples that an estimate of the noise rests on
 _OUTLIER = 6.0  # times the median step
+
+_Z = 1.959963984540054  # the normal distribution's 97.5% point
+
+
+class Interval(NamedTuple):
+    estimate: float
+    low: float
+    high: float
 
 
 class Noise(NamedTuple):
     sd: float
     dof: float
-    shaky: bool = False  # it rests on so few and such unequal steps that one freak may be all of it
+    shaky: bool = False  # the estimate rests on so few steps that one outlier may be all of it
+
+
+UNKNOWN_NOISE = Noise(0, 0)
 
 
 def mean(values: Sequence[float]) -> float:
-    """Exact for values that are all the same."""
+    """The mean, without a rounding error if the values are all the same."""
     return values[0] + math.fsum(value - values[0] for value in values) / len(values)
 
 
@@ -27,17 +38,17 @@ def sd(values: Sequence[float]) -> float:
     return math.hypot(*(value - centre for value in values)) / math.sqrt(max(len(values) - 1, 1))
 
 
-def usual_sd(values: Sequence[float]) -> float:
-    """As `sd`, without the freaks."""
+def robust_sd(values: Sequence[float]) -> float:
+    """The standard deviation, with outliers left out."""
     centre = median(values)
     limit = _OUTLIER * median(abs(value - centre) for value in values)
     return sd([value for value in values if abs(value - centre) <= limit])
 
 
-def pooled(series: Iterable[Sequence[float]]) -> Noise:
-    """The noise within these series, the latest series first, from the steps between neighbours.
+def pooled_noise(series: Iterable[Sequence[float]]) -> Noise:
+    """The noise within these series (the latest first), from the steps between neighbouring values.
 
-    Steps ignore slow drift. One freak value spoils only two of them, and those are cut down to size.
+    Steps ignore slow drift. One outlier spoils only two of them, and those are capped.
     """
     steps: list[float] = []
     dof = 0.0
@@ -55,7 +66,7 @@ def pooled(series: Iterable[Sequence[float]]) -> Noise:
     return Noise(math.hypot(*(min(step, cap) for step in moving)) / math.sqrt(len(steps)), dof, shaky)
 
 
-def p_value(differences: Sequence[float], noise: Noise) -> float:
+def p_value(differences: Sequence[float], noise: Noise = UNKNOWN_NOISE) -> float:
     """The chance of so high a mean if the true one were zero.
 
     The spread is the larger of the sample's own and the run's: either can be too small by luck.
@@ -70,19 +81,19 @@ def p_value(differences: Sequence[float], noise: Noise) -> float:
     return upper_tail(centre, spread / math.sqrt(count), max(noise.dof, count - 1, 1))
 
 
-def interval(differences: Sequence[float], noise: Noise, level: float = 0.05) -> tuple[float, float, float]:
+def interval(differences: Sequence[float], noise: Noise = UNKNOWN_NOISE, level: float = 0.05) -> Interval:
     """The mean and its interval, from two differences or more."""
     count, centre, own = len(differences), mean(differences), sd(differences)
     if not own and not noise.sd:
-        return centre, centre, centre
+        return Interval(centre, centre, centre)
     # A handful of pairs say little about their own spread, so they lean on the run's if it is like theirs.
     dof = count - 1 + (min(noise.dof, 4) if count < FEW and own <= 2 * noise.sd else 0)
     half = critical(level, dof) * max(own, noise.sd) / math.sqrt(count)
-    return centre, centre - half, centre + half
+    return Interval(centre, centre - half, centre + half)
 
 
 def critical(level: float, dof: float) -> float:
-    """Standard errors on each side of an interval that misses so often."""
+    """The half-width, in standard errors, of a t interval that misses with probability `level`."""
     from scipy.special import stdtrit
 
     return float(stdtrit(dof, 1 - level / 2))
@@ -95,3 +106,24 @@ def upper_tail(value: float, error: float, dof: float) -> float:
     from scipy.special import stdtr
 
     return float(stdtr(dof, -value / error))
+
+
+def varies(scores: Sequence[float]) -> bool:
+    """Whether the scores differ by more than floating-point rounding could cause."""
+    return bool(scores) and max(scores) - min(scores) > 1e-9 * max(map(abs, scores))
+
+
+def wilson(successes: int, count: int) -> Interval:
+    """A 95% interval for a share of successes. It stays in [0, 1], and has a width even at the ends."""
+    centre = (successes + _Z**2 / 2) / (count + _Z**2)
+    half = _Z * math.sqrt(successes * (count - successes) / count + _Z**2 / 4) / (count + _Z**2)
+    low, high = (centre - half if successes else 0.0), (centre + half if successes < count else 1.0)
+    return Interval(successes / count, low, high)
+
+
+def wilson_difference(new: Interval, old: Interval) -> Interval:
+    """Newcombe's interval for the difference between two independent shares."""
+    change = new.estimate - old.estimate
+    down = math.hypot(new.estimate - new.low, old.high - old.estimate)
+    up = math.hypot(new.high - new.estimate, old.estimate - old.low)
+    return Interval(change, change - down, change + up)

@@ -3,7 +3,8 @@
 import math
 
 from autoresearch.config.reasons import VIOLATIONS
-from autoresearch.decision import plan, samples, statistics
+from autoresearch.decision import budget, samples, statistics
+from autoresearch.decision.budget import BudgetPlan
 from autoresearch.decision.samples import MeasurementRequest
 from autoresearch.decision.selection import broken_constraint
 from autoresearch.record.attempt import TARGET, Attempt
@@ -14,15 +15,15 @@ _TARGET_LEVEL = 0.02  # at each look
 
 
 def spent(state: State, elapsed: float) -> str | None:
-    """The budget that is used up, if any. An attempt's share ends where the final measurement's begins."""
-    used = plan.amounts(state.usage, elapsed)
-    for name, reserve in plan.make(state).reserve.items():
+    """The name of a budget that is used up, or None. An attempt in flight may not use the final gain's reserve."""
+    used = budget.amounts(state.usage, elapsed)
+    for name, reserve in budget.make_plan(state).reserve.items():
         if used[name] + (reserve if state.in_flight else 0) >= state.budget.limits[name]:
             return name
     return None
 
 
-def alarm(state: State) -> RunEnded | None:
+def urgent_halt(state: State) -> RunEnded | None:
     """A halt that does not wait for the attempts in flight."""
     last = state.last_decided
     if last is None or state.best is None:
@@ -33,10 +34,13 @@ def alarm(state: State) -> RunEnded | None:
 
 
 def ending(state: State, elapsed: float) -> RunEnded | MeasurementRequest | None:
-    """None while the run should go on. Each attempt in flight counts as if it will come to nothing."""
+    """How the run ends, or a measurement to decide that. None to go on.
+
+    Each attempt in flight counts as if it will not be kept.
+    """
     if state.best is None:
         return RunEnded("halted", "baseline") if state.attempts else None
-    if halt := alarm(state):
+    if halt := urgent_halt(state):
         return halt
     last = state.last_decided
     if state.failures >= state.budget.failures:
@@ -44,8 +48,8 @@ def ending(state: State, elapsed: float) -> RunEnded | MeasurementRequest | None
             last and last.reason in ("repeat", "empty") and state.config.proposer_can.draws_points
         )
         return RunEnded("finished", "exhausted") if drew_nothing_new else RunEnded("halted", "failures")
-    planned = plan.make(state)
-    if reached := _target(state, state.best, planned, elapsed):
+    plan = budget.make_plan(state)
+    if reached := _target(state, state.best, plan, elapsed):
         return reached
     for name, used in (
         ("attempts", len(state.attempts) - 1),
@@ -53,7 +57,7 @@ def ending(state: State, elapsed: float) -> RunEnded | MeasurementRequest | None
     ):
         if name in state.budget.limits and used >= state.budget.limits[name]:
             return RunEnded("finished", name)
-    if limit := plan.unaffordable(state, planned, elapsed) or spent(state, elapsed):
+    if limit := budget.unaffordable(state, plan, elapsed) or spent(state, elapsed):
         return RunEnded("finished", limit)
     if last and last.number and last.score is not None and not last.submitted and unmetered(state):
         return RunEnded("halted", "unmetered")
@@ -61,7 +65,7 @@ def ending(state: State, elapsed: float) -> RunEnded | MeasurementRequest | None
 
 
 def unmetered(state: State) -> str | None:
-    """A budget that could never end the run: nothing was ever reported against it, or tokens have no price."""
+    """The name of a budget that could never end the run: nothing reports against it, or tokens have no price."""
     last = state.last_decided
     spent = last.proposal.usage if last and last.proposal else {}
     unpriced = "cost" not in spent and any(spent.values())
@@ -70,9 +74,9 @@ def unmetered(state: State) -> str | None:
 
 
 def _target(
-    state: State, best: Attempt, planned: plan.Plan, elapsed: float
+    state: State, best: Attempt, plan: BudgetPlan, elapsed: float
 ) -> RunEnded | MeasurementRequest | None:
-    """The score that selection saw only raises the question. Fresh samples answer it."""
+    """Ends the run once fresh samples reach the target. The scores that selection saw only prompt those."""
     target = state.config.target
     if target is None or not best.sample or broken_constraint(state, best.sample.metrics):
         return None
@@ -85,10 +89,10 @@ def _target(
         return None
     pair = samples.noise(state)
     noise = statistics.Noise(pair.sd / math.sqrt(2), pair.dof)
-    most = max(planned.max_pairs, 4)
+    most = max(plan.max_pairs, 4)
     steady = not state.varied or (len(margins) >= most and not statistics.sd(margins))  # as at a ceiling
     if margins and (steady or (len(margins) > 2 and statistics.p_value(margins, noise) < _TARGET_LEVEL)):
         return RunEnded("finished", "target")
-    if len(taken) < most and not plan.exhausted(state, planned, elapsed, 1):
-        return samples.fresh(state, best, TARGET, best.number)
+    if len(taken) < most and not budget.exhausted(state, plan, elapsed, 1):
+        return samples.next_request(state, best, TARGET, best.number)
     return None

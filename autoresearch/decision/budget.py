@@ -1,4 +1,4 @@
-"""How the budget is shared between new ideas and repeats."""
+"""How the budget is shared between new ideas, repeats and the final gain, and how long a run waits."""
 
 import math
 from collections.abc import Sequence
@@ -7,22 +7,23 @@ from dataclasses import dataclass, replace
 from autoresearch.config import timing
 from autoresearch.datasets.parts import FEWEST
 from autoresearch.record.attempt import Attempt
-from autoresearch.record.events import Measured, MeasuredHeldOut, Proposed
+from autoresearch.record.events import Deferred, Entry, Measured, MeasuredHeldOut, Proposed
 from autoresearch.record.state import State
+from autoresearch.util.limits import ANNOUNCED_WAIT_SECONDS, WAIT_SECONDS
 
 _SPENT = ("cost", "tokens")
 _METERED = ("time", *_SPENT)
-_DEAR = 300  # evaluations: a budget that buys fewer cannot afford to confirm each keep in full
+_THRIFTY_BELOW = 300  # evaluations: a budget that buys fewer cannot afford to confirm each keep in full
 _LEAST = 10  # evaluations: a budget that buys fewer has no room to measure its gain
 _TRIES, _QUICK = 3, 60  # by default, where an evaluation takes at most so many seconds
 _FULL_PAIRS, _STRICT_PAIRS = 10, 20
 
 
 @dataclass(frozen=True)
-class Plan:
-    max_pairs: int
-    final_pairs: int
-    thrifty: bool
+class BudgetPlan:
+    max_pairs: int  # for one decision
+    final_pairs: int  # for the final gain
+    thrifty: bool  # evaluations are scarce, so a keep needs less evidence
     attempts: int | None  # expected; None until the baseline has shown what an evaluation takes
     evaluations: int | None  # that the budget buys; None if only `attempts` limits it
     reserve: dict[str, float]  # of each budget, for the final measurement
@@ -31,67 +32,65 @@ class Plan:
 
 
 def amounts(usage: dict[str, float], seconds: float) -> dict[str, float]:
-    """In the units of the budget's keys."""
+    """A job's usage, under the keys of the budget."""
     tokens = usage.get("input_tokens", 0) + usage.get("output_tokens", 0)
     return {"time": seconds, "cost": usage.get("cost", 0), "tokens": tokens}
 
 
 def workers(state: State) -> int:
-    return int(state.config.search.workers)
+    return state.config.search.workers
 
 
-def proposals(state: State) -> int:
-    """At one time. Under a budget that they draw on, one alone must first show what a proposal takes."""
+def concurrent_proposals(state: State) -> int:
+    """How many proposals may run at once. Under a cost or token budget the first runs alone, to learn its price."""
     metered = any(name in state.budget.limits for name in _SPENT)
     measured = state.verdicts.get("kept") or state.verdicts.get("rejected")
     if metered and "proposer" not in state.most_spent and not measured:
         return 1
-    return int(state.config.search.proposals or workers(state))
+    return state.config.search.proposals or workers(state)
 
 
 def slots(state: State) -> list[dict[str, str]]:
-    """The variables of each evaluation that may run at one time. A timing is alone unless told otherwise."""
+    """The environment variables of each evaluation that may run at once. By default a timing runs alone."""
     return list(
         state.config.evaluator.slots
         or [{}] * (1 if timing.is_certain(state.config.evaluator) else workers(state))
     )
 
 
-def _abreast(state: State) -> int:
+def _parallel_evaluations(state: State) -> int:
     return workers(state) if state.scheduler else min(workers(state), len(slots(state)))
 
 
-def make(state: State) -> Plan:
+def make_plan(state: State) -> BudgetPlan:
     selection, budget = state.config.selection, state.budget
     limits = {name: limit for name, limit in budget.limits.items() if name in _METERED}
     samples = state.attempts[0].samples[:3] if state.attempts else []
     # The first evaluation also builds from nothing, as the final measurement will, twice.
     first = _price(samples[:1])
     price = _price(samples[1:] or samples)
-    shared = price | {"time": price["time"] / _abreast(state)}  # jobs side by side use the same time
+    # Jobs that run side by side share their time.
+    shared = price | {"time": price["time"] / _parallel_evaluations(state)}
     bought = min((limit / shared[name] for name, limit in limits.items() if price[name]), default=math.inf)
 
     attempts, rule = budget.attempts, selection.rule
     ample = attempts is not None and bought >= 3 * attempts + 4 * _FULL_PAIRS
     share = math.inf if ample else bought
-    thrifty = rule == "confirm" and share < _DEAR and selection.max_pairs is None
+    thrifty = rule == "confirm" and share < _THRIFTY_BELOW and selection.max_pairs is None
     scaled = int(max(min(share / 40, _FULL_PAIRS), 2))
     max_pairs = selection.max_pairs or (_STRICT_PAIRS if rule == "strict" else scaled)
     final_pairs = scaled if selection.final_pairs is None else selection.final_pairs
-    final_pairs *= bought >= _LEAST
-    on_holdout = _holdout_price(state, price)
-    proof = {
-        name: min(2 * _proof_pairs(state, final_pairs) * on_holdout[name], limits[name] / 3)
-        for name in limits
-    }
-    on_dev = {
-        name: 2 * (first[name] + (final_pairs - 1) * price[name]) + (0 if thrifty else price[name])
-        for name in limits
-    }
-    reserve = {
-        name: min(on_dev[name] + proof[name], limits[name] / 2) if final_pairs else 0 for name in limits
-    }
-    each = 1 if rule == "greedy" else 1.3 if thrifty else 2.5
+    if bought < _LEAST:
+        final_pairs = 0
+
+    on_holdout, proof_pairs = _holdout_price(state, price), _proof_pairs(state, final_pairs)
+    proof, reserve = {}, {}
+    for name, limit in limits.items():
+        proof[name] = min(2 * proof_pairs * on_holdout[name], limit / 3)
+        on_dev = 2 * (first[name] + (final_pairs - 1) * price[name]) + (0 if thrifty else price[name])
+        reserve[name] = min(on_dev + proof[name], limit / 2) if final_pairs else 0
+
+    each = 1 if rule == "greedy" else 1.3 if thrifty else 2.5  # evaluations in an average attempt
     proposal = _price([attempt.proposal for attempt in state.attempts[1:6] if limits and attempt.proposal])
     proposal["time"] /= workers(state)
     costs = {name: each * shared[name] + proposal[name] for name in limits}
@@ -101,7 +100,7 @@ def make(state: State) -> Plan:
     )
     expected = min(math.inf if attempts is None else attempts, max(affordable, 0))
     known = expected < math.inf and (samples or not limits)
-    return Plan(
+    return BudgetPlan(
         max_pairs,
         final_pairs,
         thrifty,
@@ -120,18 +119,18 @@ def _proof_pairs(state: State, final_pairs: int) -> int:
 
 
 def _holdout_price(state: State, on_dev: dict[str, float]) -> dict[str, float]:
-    """Dev's stands in until the gate has been asked."""
+    """The price of one evaluation on the holdout. Until there has been one, that on dev."""
     taken = next(iter(state.attempts[0].held_out.values()), []) if state.attempts else []
     return _price(taken[:1]) if taken and taken[0].split == "holdout" else on_dev
 
 
-def affords_final(state: State, plan: Plan, elapsed: float, evaluations: int) -> bool:
-    """On dev. What was reserved is for this, but for the holdout's part."""
+def affords_final(state: State, plan: BudgetPlan, elapsed: float, evaluations: int) -> bool:
+    """Whether so many more evaluations for the gain on dev leave the holdout's part of the reserve."""
     return not exhausted(state, replace(plan, reserve=plan.proof), elapsed, evaluations)
 
 
-def affords_proof(state: State, plan: Plan, elapsed: float) -> bool:
-    """One more pair on the holdout, with all that is left."""
+def affords_proof(state: State, plan: BudgetPlan, elapsed: float) -> bool:
+    """Whether all that is left pays for one more pair on the holdout."""
     last = replace(plan, reserve=dict.fromkeys(plan.reserve, 0), price=_holdout_price(state, plan.price))
     return not exhausted(state, last, elapsed, 2)
 
@@ -145,56 +144,78 @@ def _price(jobs: Sequence[Measured | MeasuredHeldOut | Proposed]) -> dict[str, f
 
 
 def tries(state: State) -> int:
-    """The dev evaluations that a proposer may ask for in one attempt."""
+    """How many dev evaluations a proposer may ask for in one attempt."""
     settings = state.config.proposer
     if settings.tries is not None:
-        return int(settings.tries)
-    plan = make(state)
-    dear = plan.thrifty or plan.price["time"] > _QUICK or plan.price["cost"] or plan.price["tokens"]
-    return 0 if dear or not state.config.proposer_can.starts_programs else _TRIES
+        return settings.tries
+    plan = make_plan(state)
+    expensive = plan.thrifty or plan.price["time"] > _QUICK or plan.price["cost"] or plan.price["tokens"]
+    return 0 if expensive or not state.config.proposer_can.starts_programs else _TRIES
 
 
-def has_room(state: State, plan: Plan, elapsed: float, attempt: Attempt) -> bool:
-    """For another pair. A submission is judged in full, whatever is left of the budget."""
+def has_room(state: State, plan: BudgetPlan, elapsed: float, attempt: Attempt) -> bool:
+    """Whether another pair may be measured. For a person's submission it always may."""
     return attempt.submitted or not exhausted(state, plan, elapsed, 2)
 
 
-def exhausted(state: State, plan: Plan, elapsed: float, evaluations: int) -> str | None:
-    """The budget that has no room for so many more evaluations and the final measurement, if any.
+def exhausted(state: State, plan: BudgetPlan, elapsed: float, evaluations: int) -> str | None:
+    """The name of a budget that cannot pay for so many more evaluations and the reserve, or None.
 
-    One that evaluations do not draw on always has room, however much the proposer has spent.
+    A budget that evaluations do not draw on always has room, however much the proposer has spent.
     """
     needed = {name: evaluations * price for name, price in plan.price.items()}
-    return _lacking(state, plan, elapsed, needed, len(state.in_flight) - 1)
+    return _short_budget(state, plan, elapsed, needed, len(state.in_flight) - 1)
 
 
-def unaffordable(state: State, plan: Plan, elapsed: float) -> str | None:
-    """The budget that has no room for another attempt, if its proposal is as dear as the dearest so far."""
-    proposal, extras = _proposal(state), _extras(state)
+def unaffordable(state: State, plan: BudgetPlan, elapsed: float) -> str | None:
+    """The name of a budget that cannot pay for another attempt with the costliest proposal so far, or None."""
+    proposal, extras = _proposal_price(state), _extras_price(state)
     needed = {name: plan.price[name] + proposal[name] + extras[name] for name in _METERED}
-    needed["time"] += plan.price["time"] * (len(state.in_flight) // _abreast(state))  # its wait for a slot
-    return _lacking(state, plan, elapsed, needed, len(state.in_flight))
+    waits_for_a_slot = len(state.in_flight) // _parallel_evaluations(state)
+    needed["time"] += plan.price["time"] * waits_for_a_slot
+    return _short_budget(state, plan, elapsed, needed, len(state.in_flight))
 
 
-def _lacking(state: State, plan: Plan, elapsed: float, needed: dict[str, float], others: int) -> str | None:
-    """Each of the `others` in flight may be at its proposal, or at a pair, none of which is on record yet."""
+def _short_budget(
+    state: State, plan: BudgetPlan, elapsed: float, needed: dict[str, float], others: int
+) -> str | None:
+    """Allows for `others` attempts in flight, each with a proposal or a pair that is not recorded yet."""
     if not plan.reserve:
         return None
     used = amounts(state.usage, elapsed)
     for name in _SPENT if others > 0 else ():
-        used[name] += others * (2 * plan.price[name] + _extras(state)[name])
-        used[name] += len(state.unproposed) * _proposal(state)[name]
+        used[name] += others * (2 * plan.price[name] + _extras_price(state)[name])
+        used[name] += len(state.unproposed) * _proposal_price(state)[name]
     for name, reserve in plan.reserve.items():
         if needed[name] and used[name] + reserve + needed[name] > state.budget.limits[name] * (1 + 1e-9):
             return name
     return None
 
 
-def _proposal(state: State) -> dict[str, float]:
+def _proposal_price(state: State) -> dict[str, float]:
     return amounts(state.most_spent.get("proposer", {}), 0)
 
 
-def _extras(state: State) -> dict[str, float]:
+def _extras_price(state: State) -> dict[str, float]:
     """What an attempt may spend on its stages and its review."""
     jobs = [state.most_spent.get("verifier", {}), *(each.usage for each in state.attempts[0].stages.values())]
     return {name: sum(amounts(usage, 0)[name] for usage in jobs) for name in _METERED}
+
+
+def longest_wait(state: State, attempt: Attempt, *, searching: bool = True) -> float | None:
+    """Seconds to wait for a job that keeps saying "try later". None if the `time` budget ends the wait."""
+    given = state.config.policy.max_wait
+    timed = searching and not attempt.submitted and state.budget.time is not None
+    return given or (None if timed else WAIT_SECONDS)
+
+
+def try_later_streak(attempt: Attempt) -> list[tuple[Entry, Deferred]]:
+    """The "try later" answers since the attempt's last completed job. Empty unless the last job gave one."""
+    deferred = [(each, each.event) for each in attempt.entries if isinstance(each.event, Deferred)]
+    row = deferred[-attempt.deferrals :] if attempt.deferrals else []
+    return [each for each in row if each[1].cause == "try_later" == row[-1][1].cause]
+
+
+def announced_wait(attempt: Attempt) -> float:
+    """The seconds that the job asked for, as until a usage limit resets. They are added to `longest_wait`."""
+    return min(sum(event.wait or 0 for _, event in try_later_streak(attempt)), ANNOUNCED_WAIT_SECONDS)

@@ -8,12 +8,12 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from autoresearch.datasets import parts
-from autoresearch.decision import confirm, held_out, samples, sampling, statistics
-from autoresearch.decision.finding import Finding
+from autoresearch.decision import case_results, confirm, held_out, samples, statistics
+from autoresearch.decision.budget import BudgetPlan
+from autoresearch.decision.case_results import ByCase, Estimate, Scored
 from autoresearch.decision.held_out import HeldOutPairs, Notes
-from autoresearch.decision.plan import Plan
+from autoresearch.decision.keep_checks import CheckResult
 from autoresearch.decision.samples import MeasurementRequest
-from autoresearch.decision.sampling import ByCase, Estimate, Scored
 from autoresearch.record.attempt import Attempt
 from autoresearch.record.state import State
 from autoresearch.util.text import counted
@@ -36,19 +36,20 @@ _DETAILS = {
 
 
 class _Verdict(NamedTuple):
-    reason: str | None = None  # to reject
-    dev_only: bool = False
+    reason: str | None = None  # None if it passes
+    dev_only: bool = False  # it passes with a flag
 
 
-def gate(
-    state: State, attempt: Attempt, best: Attempt, plan: Plan, room: bool, notes: Notes
-) -> Finding | MeasurementRequest:
+def check(
+    state: State, attempt: Attempt, best: Attempt, plan: BudgetPlan, room: bool, notes: Notes
+) -> CheckResult | MeasurementRequest:
+    """Pass, flag or veto the attempt, or ask for the next evaluation on the holdout."""
     pairs = HeldOutPairs(state, notes, "holdout", "holdout", attempt, best)
     in_parts = held_out.in_parts(state, "holdout", notes.cases)
     wanted = pairs.next(parts.GATE if in_parts else "")
     if pairs.half_done:
         return wanted
-    if len(pairs) - len(pairs.scored) >= 2 or (None in pairs.new and None not in pairs.old):
+    if pairs.failed >= 2 or (None in pairs.new and None not in pairs.old):
         return _veto("holdout_unusable" if None in pairs.old else "holdout_failed")
     if not pairs.scored:
         return wanted if room else _veto("unconfirmed")
@@ -76,28 +77,29 @@ def gate(
         return _veto(verdict.reason, figures)
     if verdict.dev_only:
         evidence = "Most of its gain on dev did not show on the holdout."
-        return Finding("holdout", "flagged", "dev_only", evidence=evidence, held_out=figures)
-    return Finding("holdout", held_out=figures)
+        return CheckResult("holdout", "flagged", "dev_only", evidence=evidence, held_out=figures)
+    return CheckResult("holdout", held_out=figures)
 
 
 def _by_case(state: State, pairs: HeldOutPairs, notes: Notes) -> ByCase | None:
+    """The pairs on the gate's share of the cases. None if the metric is not their average."""
     if not (usual := held_out.holdout_average(state, notes)):
         return None
     ids = {id for _, old in pairs.scored for id in old.cases}
     at_gate = division.gate if (division := parts.divide(ids)) else []
     chosen = at_gate if state.start.reserved else parts.groups(ids)
     # One result can fit two forms: at 0.5, the share of passes is that of failures too.
-    average = sampling.average_of([side for pair in pairs.scored for side in pair]) or usual
+    average = case_results.average_of([side for pair in pairs.scored for side in pair]) or usual
     return ByCase(pairs.scored, chosen, average, samples.minimizes(state))
 
 
 def _on_dev(state: State, attempt: Attempt, best: Attempt, notes: Notes, count: int) -> Estimate | None:
-    """Where dev's own cases cannot tell its error, it is taken to have `count` of them."""
+    """The gain on dev with its error. If dev reports too few cases, it is assumed to have `count` of them."""
     pairs = [
         (Scored(new.score or 0, notes.cases(new)), Scored(old.score or 0, notes.cases(old)))
-        for new, old in samples.against(state, attempt, best)
+        for new, old in samples.matched(state, attempt, best)
     ]
-    average = sampling.average_of([side for pair in pairs for side in pair])
+    average = case_results.average_of([side for pair in pairs for side in pair])
     if average and len(ids := pairs[0][1].cases) >= _DEV_CASES:
         by_case = ByCase(pairs, parts.groups(ids), average, samples.minimizes(state))
         return by_case.estimate() if by_case else None
@@ -105,34 +107,35 @@ def _on_dev(state: State, attempt: Attempt, best: Attempt, notes: Notes, count: 
     scores = attempt.score, confirm.incumbent_score(state, attempt, best)
     if not _are_rates(state, scores):
         return None
-    return sampling.as_rate(samples.gain(state, *scores), count, samples.noise(state).sd)
+    return case_results.as_rate(samples.gain(state, *scores), count, samples.noise(state).sd)
 
 
 def _on_a_sample(
     state: State, found: Estimate, on_dev: Estimate | None, pairs: int, last: bool
 ) -> _Verdict | None:
-    """None while more pairs could change the verdict."""
-    chance = found.chance()
+    """The verdict from a gain whose sampling error is known. None while more pairs could change it."""
+    chance = found.p_value()
     unclear = found.from_repeats > 0.5 and _EARLY < chance < 1 - _EARLY
     if state.varied and not last and (pairs < 3 or unclear):
         return None
     if chance > 1 - _LAST:
         return _Verdict("holdout_worse")
-    overfit = on_dev and found.mean < _CARRIED * on_dev.mean and on_dev.less(found).chance() < _OVERFIT
+    overfit = on_dev and found.mean < _CARRIED * on_dev.mean and on_dev.minus(found).p_value() < _OVERFIT
     if chance >= _LAST and (overfit or _must_be_better(state)):
         return _Verdict("holdout_not_better")
-    return _Verdict(dev_only=bool(on_dev and found.less(on_dev, 0.5).chance() > 1 - _EARLY))
+    return _Verdict(dev_only=bool(on_dev and found.minus(on_dev, 0.5).p_value() > 1 - _EARLY))
 
 
 def _by_score(
     state: State, attempt: Attempt, best: Attempt, pairs: HeldOutPairs, notes: Notes, last: bool
 ) -> _Verdict | None:
+    """The verdict where there are no cases to average. None while more pairs could change it."""
     gains = [samples.gain(state, new.score, old.score) for new, old in pairs.scored]
     mean, spread = statistics.mean(gains), max(samples.noise(state).sd, statistics.sd(gains))
     rows = state.start.rows.get("holdout", 0)
     if rows and _are_rates(state, [side.score for pair in pairs.scored for side in pair]):
         rows = round(rows * parts.GATE_SHARE) if held_out.in_parts(state, "holdout", notes.cases) else rows
-        found = sampling.as_rate(mean, rows, spread / math.sqrt(len(gains)))
+        found = case_results.as_rate(mean, rows, spread / math.sqrt(len(gains)))
         return _on_a_sample(state, found, _on_dev(state, attempt, best, notes, rows), len(gains), last)
     if (verdict := _by_repeats(state, gains, last)) is None or verdict.reason:
         return verdict
@@ -146,7 +149,7 @@ def _by_repeats(state: State, gains: list[float], last: bool) -> _Verdict | None
     """Where nothing says how large a sample the holdout is, only the noise between evaluations is allowed for."""
     better, count, mean = _must_be_better(state), len(gains), statistics.mean(gains)
     # Dev's noise stands in until the holdout has shown its own.
-    noise = samples.noise(state) if count < statistics.FEW else statistics.Noise(0, 0)
+    noise = samples.noise(state) if count < statistics.FEW else statistics.UNKNOWN_NOISE
     # Where dev never varied one pair may pass a candidate, but it takes a second to be sure of a fall.
     enough = 3 if state.varied else 2 if mean < 0 or better else 1
     if not statistics.sd(gains) and (count >= enough or (last and not noise.sd)):
@@ -164,13 +167,13 @@ def _by_repeats(state: State, gains: list[float], last: bool) -> _Verdict | None
 
 
 def _are_rates(state: State, scores: Sequence[float]) -> bool:
-    """As accuracy, F1 and AUC are. A tiny loss is not: all its changes would seem to be a single case."""
+    """Whether the scores look like accuracy, F1 or AUC. A tiny loss does not: any change would seem one case."""
     return min(scores) >= 0 and 0.05 <= max(scores) <= 1 and not samples.reports_a_time(state)
 
 
 def _must_be_better(state: State) -> bool:
-    return bool(state.config.selection.holdout_gate == "better")
+    return state.config.selection.holdout_gate == "better"
 
 
-def _veto(reason: str, figures: str = "") -> Finding:
-    return Finding("holdout", "vetoed", reason, _DETAILS[reason], held_out=figures)
+def _veto(reason: str, figures: str = "") -> CheckResult:
+    return CheckResult("holdout", "vetoed", reason, _DETAILS[reason], held_out=figures)

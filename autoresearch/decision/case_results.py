@@ -1,18 +1,22 @@
-"""A gain on cases that are only a sample of the job, with an error that allows for their choice.
+"""Results by case: wins and losses, and a gain whose error allows for the cases being only a sample.
 
 docs/statistics.md gives the method, and scripts/simulate_proof.py what it achieves.
 """
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 from typing import NamedTuple
 
 from autoresearch.datasets.parts import FEWEST_FOR_GATE, Groups
-from autoresearch.decision import statistics
+from autoresearch.decision import samples, statistics
+from autoresearch.record.events import Measured
+from autoresearch.record.state import State
 
 _FEWEST_STRETCHES = 20  # of neighbours that are alike; fewer are categories that every sample would have
+
+Cases = Callable[[Measured], dict[str, float]]  # reads a sample's cases, which are not in the state
 
 
 class Scored(NamedTuple):
@@ -35,7 +39,7 @@ class Average(NamedTuple):
         return math.exp(min(mean_term, 690)) if self.geometric else self.offset + self.scale * mean_term
 
     def explains(self, result: Scored) -> bool:
-        """The score may have been rounded for printing."""
+        """Whether this average of the cases gives the score, which may have been rounded for printing."""
         rebuilt = self.metric(statistics.mean(list(map(self.term, result.cases.values()))))
         size, last_digit = abs(result.score), Decimal(repr(result.score)).normalize().as_tuple().exponent
         rounding = min(0.5 * 10.0 ** min(int(last_digit), 0), 0.01 * max(size, 0.5))
@@ -43,7 +47,7 @@ class Average(NamedTuple):
 
 
 def average_of(results: Sequence[Scored]) -> Average | None:
-    """A mean, a percentage or a sum, of passes or of failures; None for a metric such as AUC or F1."""
+    """The form that fits all results: a mean, percentage or sum. None for a metric such as AUC or F1."""
     if not results or not all(each.cases for each in results):
         return None
     scales = (1, 100, len(results[0].cases))
@@ -65,16 +69,16 @@ class Estimate:
     dof: float
     from_repeats: float = 0.0  # the share of its variance that more pairs would reduce
 
-    def chance(self, of_at_most: float = 0.0) -> float:
-        """The p-value of the claim that the true gain is at most this."""
-        return statistics.upper_tail(self.centre - of_at_most, self.error, self.dof)
+    def p_value(self) -> float:
+        """The chance of so high an estimate if there were no true gain."""
+        return statistics.upper_tail(self.centre, self.error, self.dof)
 
     def bounds(self, level: float) -> tuple[float, float]:
         half = statistics.critical(level, self.dof) * self.error
         return min(self.centre - half, self.mean), max(self.centre + half, self.mean)
 
-    def less(self, other: "Estimate", share: float = 1.0) -> "Estimate":
-        """This gain less a share of the `other`, which is from other cases."""
+    def minus(self, other: "Estimate", share: float = 1.0) -> "Estimate":
+        """This gain minus a share of `other`, which was measured on different cases."""
         mean = self.mean - share * other.mean
         return Estimate(mean, mean, math.hypot(self.error, share * other.error), min(self.dof, other.dof))
 
@@ -113,7 +117,7 @@ class ByCase:
         return len(self._groups) >= FEWEST_FOR_GATE
 
     def score(self, gain: float = 0.0) -> float:
-        """The metric on these cases, of a tree that has gained so much on the older one."""
+        """The metric on these cases for a tree that has gained `gain` on the older tree."""
         return self._average.metric(statistics.mean(self._before) + self._sign * gain)
 
     def in_metric(self, gain: float) -> float:
@@ -140,7 +144,7 @@ class ByCase:
         return Estimate(mean, statistics.mean(padded), math.sqrt(total), dof, total and shared / total)
 
     def _shared_noise(self) -> float:
-        """Luck that all the cases of one evaluation share, such as a training seed's. Their own is counted already."""
+        """The variance from luck that all cases of one evaluation share, such as a training seed's."""
         means = [statistics.mean(list(each.values())) for each in self._rounds if each]
         if len(means) < 2:
             return 0.0
@@ -149,7 +153,7 @@ class ByCase:
 
 
 def as_rate(gain: float, count: int, noise: float = 0.0) -> Estimate:
-    """For a score from 0 to 1 whose cases are not reported: as if the fewest cases that could cause it had flipped."""
+    """An estimate for a score from 0 to 1 without cases, as if the fewest cases that explain it had flipped."""
     variance = (abs(gain) * count + 2) / (count + 2) ** 2
     total = variance + noise**2
     return Estimate(gain, gain * count / (count + 2), math.sqrt(total), count + 1, noise**2 / total)
@@ -171,7 +175,7 @@ def stands_apart(one: Mapping[str, float], others: Sequence[Mapping[str, float]]
     ]
     if all(each == others[0] for each in others):
         return any(each > 1e-18 for each in excess)
-    return statistics.p_value(excess, statistics.Noise(0, 0)) < 0.01
+    return statistics.p_value(excess) < 0.01
 
 
 def by_id(evaluations: Iterable[Mapping[str, float]]) -> dict[str, list[float]]:
@@ -189,7 +193,7 @@ def _weighted(chosen: Groups, gains: Mapping[str, float]) -> list[float]:
 
 
 def _related_neighbours(levels: Sequence[float]) -> int:
-    """How many on each side are more alike than chance allows. A few long stretches are categories, and give 0."""
+    """How many neighbours on each side are more alike than chance allows. 0 for a few long stretches."""
     count, covariances = len(levels), _autocovariances(levels)
     chance = 2 * covariances[0] / math.sqrt(count)
     return next((lag for lag in range(count // _FEWEST_STRETCHES) if covariances[lag + 1] <= chance), 0)
@@ -201,7 +205,7 @@ def _variance_with_neighbours(values: Sequence[float], span: int) -> float:
 
 
 def _autocovariances(values: Sequence[float]) -> list[float]:
-    """From lag 0 on."""
+    """The autocovariance at each lag, from 0."""
     import numpy as np
 
     centred = np.subtract(values, statistics.mean(values))
@@ -210,3 +214,28 @@ def _autocovariances(values: Sequence[float]) -> list[float]:
 
 def _variance_of_mean(values: Sequence[float]) -> float:
     return statistics.sd(values) ** 2 / len(values)
+
+
+def gains(state: State, pairs: Sequence[tuple[Measured, Measured]], cases: Cases) -> dict[str, list[float]]:
+    """Each case's gain in each pair of samples that both have it."""
+    sign = 1 if higher_is_better(state, [each for pair in pairs for each in pair], cases) else -1
+    return by_id(
+        {id: sign * (value - old[id]) + 0.0 for id, value in new.items() if id in old}
+        for new, old in (map(cases, pair) for pair in pairs)
+    )
+
+
+def higher_is_better(state: State, taken: Sequence[Measured], cases: Cases) -> bool:
+    """Whether a higher value of one case is better. A 1 is a pass, unless a minimized metric counts the ones."""
+    if not samples.minimizes(state):
+        return True
+    results = [Scored(each.score or 0, cases(each)) for each in taken]
+    if not (results and all(is_pass_fail(each.cases) for each in results)):
+        return False
+    average = average_of(results)
+    return average is None or average.scale < 0
+
+
+def tally(by_case: dict[str, list[float]]) -> dict[str, int]:
+    means = [statistics.mean(values) for values in by_case.values()]
+    return {"wins": sum(m > 0 for m in means), "losses": sum(m < 0 for m in means), "ties": means.count(0)}
