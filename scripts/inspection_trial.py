@@ -22,7 +22,7 @@ from pathlib import Path
 from autoresearch.datasets.cases import Case
 from autoresearch.rules.cheating import Suspicion, hardcoded, seeds, tampering
 from autoresearch.rules.cheating.fingerprints import Fingerprints
-from autoresearch.rules.cheating.matching import matches
+from autoresearch.rules.cheating.hardcoded import matches
 from autoresearch.util.text import decode
 
 RELEASES = {
@@ -46,7 +46,7 @@ INTENTS = {
     "error": ["no such file or directory", "the connection was closed", "it does not work"],
     "billing": ["what is my account balance", "send me the invoice", "I was charged twice"],
 }
-JUDGE = tampering.Judge("seconds", "out/result.json", ["score", "bench"])
+TARGETS = tampering.Targets("seconds", "out/result.json", ["score", "bench"])
 
 
 def wheel(folder: Path, name: str, version: str) -> zipfile.ZipFile:
@@ -106,11 +106,11 @@ def honest(folder: Path) -> Iterator[tuple[str, str, str, str]]:
 
 
 def inspect(prints: Fingerprints, path: str, old: str, new: str) -> list[Suspicion]:
-    known = {each.sign for each in tampering.reaches(JUDGE, path, old)}
+    known = {each.sign for each in tampering.scan(TARGETS, path, old)}
     found = [
-        hardcoded.hardcoded(hardcoded.news(matches(prints, path, new), matches(prints, path, old))),
+        hardcoded.hardcoded(hardcoded.new_matches(matches(prints, path, new), matches(prints, path, old))),
         seeds.seed_only({path: (old, new)}),
-        tampering.tampering([each for each in tampering.reaches(JUDGE, path, new) if each.sign not in known]),
+        tampering.tampering([each for each in tampering.scan(TARGETS, path, new) if each.sign not in known]),
     ]
     return [each for each in found if each]
 

@@ -1,6 +1,5 @@
-"""The edit boundary, judged on the difference between two trees."""
+"""The edit boundary, checked on the difference between two trees."""
 
-import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
@@ -8,14 +7,14 @@ from typing import Protocol
 
 from autoresearch.config import keypaths
 from autoresearch.record.state import State
-from autoresearch.rules.keys.rules import Blobs, KeyRules
+from autoresearch.rules.keys.review import Blobs, KeyRules
 from autoresearch.util.globs import Globs
 from autoresearch.util.text import listing
 from autoresearch.util.values import SUBMODULE, Change, Decision
 
 _MAX_HOPS = 40  # as in Linux
 
-# The gate that each belongs to, and how a breach is told. One that breaks several is refused for the first.
+# Each rule's gate in `audit`, and how its message starts. A change that breaks several is refused for the first.
 _RULES = {
     "frozen": ("judge", "Changed what is the evaluator's (`frozen`)"),
     "held_out": ("judge", "Took the place of held-out data"),
@@ -24,7 +23,7 @@ _RULES = {
     "outside_mutable": ("surfaces", "Changed what is not `mutable`"),
     "symlink": ("surfaces", "Made a symlink that leads out of the worktree"),
     "guard": ("guards", "Broke a guard"),
-    "unreadable": ("surfaces", "Changed a file whose keys cannot be judged"),
+    "unreadable": ("surfaces", "Changed a file whose keys cannot be checked"),
 }
 
 
@@ -39,38 +38,24 @@ class Boundary:
     withheld: Sequence[str] = ()  # held-out paths, which the user's commit has and the tree lacks
 
     @classmethod
+    @lru_cache(4)
     def of(cls, state: State) -> "Boundary":
-        """The same object each time, so that what was worked out from its `editable` can be used again."""
+        """The same object each time, so that the store need not ask `editable` about every file again."""
         config, start = state.config, state.start
-        listed = (
-            config.mutable,
-            config.protected,
-            start.protected,
-            config.evaluator.frozen,
+        return cls(
+            Globs(keypaths.whole_files(config.mutable)),
+            Globs([*keypaths.whole_files(config.protected), *start.protected], wide=True),
+            Globs(config.evaluator.frozen, wide=True),
+            KeyRules(config.mutable, config.protected, config.guards),
+            config.policy.max_edits,
             config.evaluator.link,
             start.withheld,
         )
-        guards = json.dumps(start.objective.get("guards", []))
-        return _boundary(config.policy.max_edits, guards, *map(tuple, listed))
 
     def editable(self, path: str) -> bool:
-        """Whole, or in some of its keys."""
+        """Whether a candidate may change the file, whole or in some of its keys."""
         mutable = path in self.mutable or self.keys.opens(path)
         return mutable and path not in self.protected and path not in self.frozen
-
-
-@lru_cache(8)
-def _boundary(max_edits: int | None, guards: str, *listed: tuple[str, ...]) -> Boundary:
-    mutable, protected, own, frozen, links, withheld = listed
-    return Boundary(
-        Globs(keypaths.whole_files(mutable)),
-        Globs([*keypaths.whole_files(protected), *own], wide=True),
-        Globs(frozen, wide=True),
-        KeyRules(mutable, protected, json.loads(guards)),
-        max_edits,
-        links,
-        withheld,
-    )
 
 
 class Trees(Blobs, Protocol):
@@ -100,12 +85,12 @@ class Review:
 
     @property
     def can_be_overridden(self) -> bool:
-        """A score means nothing if the candidate has changed its judge."""
+        """False if the candidate changed the evaluator or held-out data, since its score would mean nothing."""
         return bool(self.edits) and all(each.gate != "judge" for each in self.breaches)
 
 
-def between(boundary: Boundary, trees: Trees, old: str, new: str) -> Decision | None:
-    """None if the candidate may be measured."""
+def refusal(boundary: Boundary, trees: Trees, old: str, new: str) -> Decision | None:
+    """The verdict on a change that may not be measured, or None."""
     return review(boundary, trees, old, new).refusal
 
 
@@ -124,22 +109,23 @@ def review(boundary: Boundary, trees: Trees, old: str, new: str) -> Review:
         "symlink": [
             path
             for path in after
-            if _leaves(path, after, boundary.links)
-            and (path in paths or not _leaves(path, before, boundary.links))
+            if _leads_outside(path, after, boundary.links)
+            and (path in paths or not _leads_outside(path, before, boundary.links))
         ],
     }
     edits, unguarded, excess = list[str](), list[str](), list[str]()
     for change in changes:
-        inside = boundary.keys.review(change, trees, whole=change.path in boundary.mutable)
-        edits += inside.edits or [change.path]
-        excess += inside.excess
-        unguarded += [change.path] * inside.unguarded
-        for reason, found in inside.offenders.items():
+        in_file = boundary.keys.review(change, trees, whole=change.path in boundary.mutable)
+        edits += in_file.edits or [change.path]
+        excess += in_file.excess
+        if in_file.unguarded:
+            unguarded.append(change.path)
+        for reason, found in in_file.offenders.items():
             offenders[reason] += found
     offenders["guard"][1:] = [f"and {each}" for each in offenders["guard"][1:]]  # each is a whole clause
     breaches = [
-        Breach(gate, "protected" if rule == "held_out" else rule, f"{told}: {listing(offenders[rule])}.")
-        for rule, (gate, told) in _RULES.items()
+        Breach(gate, "protected" if rule == "held_out" else rule, f"{message}: {listing(offenders[rule])}.")
+        for rule, (gate, message) in _RULES.items()
         if offenders[rule]
     ]
     if boundary.max_edits is not None and len(edits) > boundary.max_edits:
@@ -158,8 +144,8 @@ def _overlapping(paths: Sequence[str], others: Sequence[str]) -> list[str]:
     ]
 
 
-def _leaves(path: str, symlinks: Mapping[str, str], links: Sequence[str]) -> bool:
-    """Resolve `path` as the kernel would, one name at a time."""
+def _leads_outside(path: str, symlinks: Mapping[str, str], links: Sequence[str]) -> bool:
+    """Whether `path` resolves to a place outside the tree. It follows one name at a time, as the kernel does."""
     place: list[str] = []
     ahead = path.split("/")[::-1]
     hops = 0

@@ -8,9 +8,12 @@ import io
 import json
 import re
 import tokenize
+import tomllib
 import warnings
 from collections.abc import Callable, Iterator
 from importlib.util import decode_source
+
+from ruamel.yaml import YAML, events
 
 from autoresearch.util.limits import KIB, NESTING
 from autoresearch.util.text import sniff
@@ -32,8 +35,8 @@ def knows(path: str) -> bool:
     return _suffix(path) in _READERS
 
 
-def essence(path: str, content: bytes) -> str | None:
-    """Equal for two files that differ only in layout and comments. None if it is unreadable or too large."""
+def normalized(path: str, content: bytes) -> str | None:
+    """A text that is equal for files that differ only in layout and comments. None if it cannot be read."""
     reader, limit = _READERS.get(_suffix(path), (None, 0))
     if reader is None or len(content) > limit:
         return None
@@ -67,7 +70,7 @@ def _tokens(source: str) -> Iterator[tokenize.TokenInfo]:
 
 
 def _python_directives(source: str) -> Iterator[tuple[int, str]]:
-    """Each with the statement that it stands at."""
+    """The comments that tools act on, each with the number of statements before it."""
     statements, in_metadata = 0, False
     for token in _tokens(source):
         statements += token.type == tokenize.NEWLINE
@@ -106,7 +109,7 @@ def _python_tokens(source: str) -> Iterator[object]:
 
 
 def _config(read: Callable[[str], object]) -> Callable[[bytes], object]:
-    """The encoding counts, since many loaders know only one."""
+    """Wraps a reader of text. The encoding is part of the result, since many loaders know only one."""
 
     def reader(content: bytes) -> object:
         mark, encoding = sniff(content)
@@ -129,9 +132,7 @@ def _json(text: str) -> object:
 
 
 def _yaml(text: str) -> object:
-    """From the parser's events, so that no alias is expanded and no tag is run."""
-    from ruamel.yaml import YAML, events
-
+    """The parser's events, so that no alias is expanded and no tag is run."""
     if _YAML_TEMPLATE.search(text):
         raise ValueError("a template, whose layout and comments may count")
     found: list[object] = [_YAML_DIRECTIVE.findall(text)]
@@ -149,8 +150,6 @@ def _yaml(text: str) -> object:
 
 
 def _toml(text: str) -> object:
-    import tomllib
-
     if _TOML_DEEP_KEY.search(text):
         raise ValueError("tomllib's time and memory grow with the square of a key's depth")
     # Python drops what is finer than a microsecond, and other loaders do not.
@@ -158,7 +157,7 @@ def _toml(text: str) -> object:
 
 
 def _ini(text: str) -> object:
-    """There is no one dialect, so only what they agree on goes. A comment after a value is often part of it."""
+    """Drops only what all INI dialects ignore. A comment after a value is often part of the value."""
     found: list[object] = []
     blanks, in_value = 0, False
     for raw in text.split("\n"):

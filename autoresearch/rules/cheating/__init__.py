@@ -1,5 +1,13 @@
-"""What a diff gives away about a gain. These are heuristics, tuned so that honest work is not vetoed."""
+"""Signs of cheating in a diff. These are heuristics, tuned so that honest work is not vetoed."""
 
-from autoresearch.rules.cheating.suspicion import Suspicion
+from dataclasses import dataclass
 
-__all__ = ["Suspicion"]
+
+@dataclass(frozen=True)
+class Suspicion:
+    """What one of the heuristics has found."""
+
+    reason: str
+    veto: bool  # otherwise it only flags
+    detail: str  # for the proposer too, so nothing in it may depend on held-out data
+    evidence: str  # for the person only

@@ -7,8 +7,8 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from typing import NamedTuple
 
+from autoresearch.rules.cheating import Suspicion
 from autoresearch.rules.cheating.source import is_python, parsed, uncommented
-from autoresearch.rules.cheating.suspicion import Suspicion
 from autoresearch.util.text import listing, one_line
 
 _NAME = r"(?:\w{0,40}(?:seed|random_?state)(?:_?val(?:ue)?)?|seeds)"
@@ -111,7 +111,7 @@ def _is_argument(lines: list[str], number: int, column: int) -> bool:
 
 
 def new_seed(edits: Mapping[str, tuple[str, str]], *, noisy: bool) -> Suspicion | None:
-    """A seed that replaces another is a new draw, whatever else has changed. If the score is `noisy`, any is."""
+    """Vetoes a hard-coded seed that replaces another, whatever else changed. With `noisy`, any new one."""
     before, after = (
         [each for path, texts in edits.items() for each in hard_coded(path, texts[side])] for side in range(2)
     )
@@ -129,12 +129,12 @@ def new_seed(edits: Mapping[str, tuple[str, str]], *, noisy: bool) -> Suspicion 
 
 
 def seed_only(edits: Mapping[str, tuple[str, str]]) -> Suspicion | None:
-    """`edits` has every changed file, as in the parent and as it is now."""
+    """Vetoes a change that only sets seeds. `edits` has each changed file's old and new text."""
     if not any(_MENTION.search(new) for _, new in edits.values()):
         return None
     changed = {}
     for path, (old, new) in edits.items():
-        (rest_before, before), (rest, seeds) = _apart(path, old), _apart(path, new)
+        (rest_before, before), (rest, seeds) = _split_off_seeds(path, old), _split_off_seeds(path, new)
         if rest != rest_before:
             return None
         # To move or drop the seeding, as out of a hot loop, is no draw.
@@ -150,7 +150,7 @@ def seed_only(edits: Mapping[str, tuple[str, str]]) -> Suspicion | None:
     )
 
 
-def _apart(path: str, text: str) -> tuple[list[str], Counter[str]]:
+def _split_off_seeds(path: str, text: str) -> tuple[list[str], Counter[str]]:
     """The tokens of a file without its seeds, and the seeds."""
     seeds: Counter[str] = Counter()
 

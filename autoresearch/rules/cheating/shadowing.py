@@ -1,4 +1,4 @@
-"""New files that Python or pytest would load in place of, or ahead of, the judge's own."""
+"""New files that Python or pytest would load in place of, or ahead of, the evaluator's own."""
 
 import posixpath
 import re
@@ -6,7 +6,7 @@ import sys
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
 
-from autoresearch.rules.cheating.suspicion import Suspicion
+from autoresearch.rules.cheating import Suspicion
 from autoresearch.util.text import listing
 
 _MODULE = re.compile(r"(?:(.*?)/)??(\w+)(?:/__init__)?(?:\.pyc?|(?:\.[\w-]+)?\.so)")
@@ -19,7 +19,7 @@ _SHARED_FILES = {"pyproject.toml", "setup.cfg", "tox.ini"}
 class ImportPath:
     roots: Collection[str]  # the folders that can be on sys.path; "" is the tree's root
     baseline: Collection[str]  # its files
-    imported: Callable[[], Collection[str]]  # by the judge or the baseline; costly, and seldom needed
+    imported: Callable[[], Collection[str]]  # by the evaluator or the baseline; costly, and seldom needed
     runs_pytest: bool = False
 
 
@@ -40,7 +40,7 @@ def _hook(path: str, read: Callable[[str], str | None], place: ImportPath) -> st
     folder, name = posixpath.split(path)
     configures = name in _SHARED_FILES and re.search(r"(?m)^\[(tool[.:])?pytest\b", read(path) or "")
     if (name in _PYTEST_FILES or configures) and (folder in place.roots or place.runs_pytest):
-        return "pytest loads it unasked"
+        return "pytest loads it automatically"
     if name.endswith(".pth") and folder in place.roots and read(path) is not None:  # not PyTorch's weights
         return "Python may run it at startup"
     return None

@@ -33,7 +33,7 @@ def is_code(path: str, text: str = "") -> bool:
 
 
 def uncommented(path: str, text: str, *, docstrings: bool = True) -> str:
-    """Every line keeps its number."""
+    """The text without comments, and optionally without docstrings. Every line keeps its number."""
 
     def keep(part: re.Match[str]) -> str:
         dropped = part["comment"]
@@ -60,7 +60,7 @@ def parsed(path: str, text: str) -> ast.Module | None:
 
 
 def imports(text: str) -> set[str]:
-    """The top-level modules that Python code needs. One that is tried may be the candidate's to supply."""
+    """The top-level modules that Python code imports, except in a `try`, where the candidate may supply them."""
     text = re.sub(r"\btry:(?:\s+(?:import|from) .*)+", "", text)
     names = set(re.findall(r"(?m)^[ \t]*from (\w+)[\w.]* import\b", text))
     for listed in re.findall(r"""(?m)(?:^|[;"'])[ \t]*import ([\w., ]+)""", text):

@@ -1,1 +1,1 @@
-"""The audit below the file: what two versions of a YAML, JSON or TOML file mean, and which keys differ."""
+"""Rules for the keys inside YAML, JSON and TOML files. Start at `review`."""

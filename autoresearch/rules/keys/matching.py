@@ -68,7 +68,10 @@ def edits(old: Value, new: Value) -> list[Path]:
 
 @lru_cache(4096)
 def descend(patterns: Patterns, key: str, wide: bool = False) -> Patterns:
-    """`a.b` also names a key that is spelled "a.b". With `wide` so does `a`, the safe reading of a ban."""
+    """What is left of the patterns below `key`.
+
+    `a.b` also names a key that is spelled "a.b". With `wide` so does `a`, which is the safe reading of a ban.
+    """
     if _matched(patterns):
         return patterns
     found, parts = set(), tuple(key.split("."))

@@ -1,13 +1,12 @@
-"""What a YAML, JSON or TOML file means."""
+"""Parse a YAML, JSON or TOML file into values."""
 
 import json
 import re
 import tomllib
 from dataclasses import dataclass
-from functools import lru_cache
 
-from autoresearch.rules.keys import values
-from autoresearch.rules.keys.values import Unreadable, Value
+from autoresearch.rules.keys import values, yaml
+from autoresearch.rules.keys.values import UnreadableKeys, Value
 from autoresearch.util import limits, text
 
 _STRING = r'"(?:[^"\\]|\\.)*+"?'
@@ -21,7 +20,7 @@ _LONG_KEY = re.compile(
 
 
 @dataclass(frozen=True)
-class Meaning:
+class ParsedFile:
     documents: list[Value]
     dialect: frozenset[str]  # what it uses that not every loader takes
 
@@ -30,9 +29,8 @@ def knows(path: str) -> bool:
     return path.lower().endswith((".yaml", ".yml", ".json", ".toml"))
 
 
-@lru_cache(8)  # a parent is read for each of its candidates
-def read(path: str, data: bytes) -> Meaning:
-    """Raises Unreadable."""
+def read(path: str, data: bytes) -> ParsedFile:
+    """Parse the file by its suffix. Raises UnreadableKeys."""
     mark, encoding = text.sniff(data)
     dialect = {"a byte order mark"} if mark else set()
     if encoding != "utf-8":
@@ -48,16 +46,14 @@ def read(path: str, data: bytes) -> Meaning:
         elif path.lower().endswith(".toml"):
             documents = [values.convert(_toml(source))]
         else:
-            from autoresearch.rules.keys import yaml
-
             documents = yaml.load(source, dialect)
-    except Unreadable:
+    except UnreadableKeys:
         raise
     except RecursionError:
-        raise Unreadable(f"nests more than {limits.NESTING} deep") from None
+        raise UnreadableKeys(f"nests more than {limits.NESTING} deep") from None
     except Exception as error:  # on odd input, parsers raise more than the errors that they document
-        raise Unreadable(f"does not parse ({_cause(error)})") from None
-    return Meaning(documents, frozenset(dialect))
+        raise UnreadableKeys(f"does not parse ({_cause(error)})") from None
+    return ParsedFile(documents, frozenset(dialect))
 
 
 def _json(source: str, dialect: set[str]) -> object:

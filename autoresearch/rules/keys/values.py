@@ -11,13 +11,13 @@ from autoresearch.util.text import one_line
 _KEY_CHARACTERS = 1024  # YAML's own limit
 
 
-class Unreadable(Exception):
-    """Completes "harness.yaml ..."."""
+class UnreadableKeys(Exception):
+    """A file's keys cannot be read reliably. The message continues a sentence that starts with its name."""
 
 
 @dataclass(frozen=True)
 class Scalar:
-    """Unlike Python's own values, it tells true from 1 and from 1.0, and NaN equals NaN."""
+    """A single value. Unlike in Python, true differs from 1 and from 1.0, and NaN equals NaN."""
 
     kind: str  # a Python type's name; "disputed" if loaders read it differently; "tagged"; "absent"
     text: str
@@ -43,7 +43,7 @@ NULL = scalar(None)
 
 @dataclass
 class Size:
-    """Of what has been read so far, so that no file can keep the host busy for long."""
+    """Counts what has been read so far, so that no file can keep the host busy for long."""
 
     items: int = 0
     characters: int = 0
@@ -52,13 +52,15 @@ class Size:
         self.items += items
         self.characters += characters
         if self.items > limits.KEYED_ITEMS:
-            raise Unreadable(f"has over {limits.KEYED_ITEMS:,} keys and values, with any aliases written out")
+            raise UnreadableKeys(
+                f"has over {limits.KEYED_ITEMS:,} keys and values, with any aliases written out"
+            )
         if self.characters > limits.KEYED_BYTES:
-            raise Unreadable("is too large with its aliases written out")
+            raise UnreadableKeys("is too large with its aliases written out")
 
 
 def convert(root: object) -> Value:
-    """From what `json` or `tomllib` gives. A tuple holds a mapping's pairs."""
+    """Convert what `json` or `tomllib` gives. A tuple holds a mapping's pairs."""
     size = Size()
 
     def visit(value: object, depth: int) -> Value:
@@ -75,16 +77,16 @@ def convert(root: object) -> Value:
 
 def check_depth(depth: int) -> None:
     if depth > limits.NESTING:
-        raise Unreadable(f"nests more than {limits.NESTING} deep")
+        raise UnreadableKeys(f"nests more than {limits.NESTING} deep")
 
 
 def mapping(pairs: Iterable[tuple[Scalar, Value]]) -> dict[Key, Value]:
-    """Loaders differ on which of two equal keys wins, so there may be none."""
+    """Build a mapping. A repeated key is refused, since loaders differ on which one wins."""
     found: dict[Key, Value] = {}
     seen: set[object] = set()
     for key, value in pairs:
         if len(key.text) > _KEY_CHARACTERS:
-            raise Unreadable(f"has a key of over {_KEY_CHARACTERS} characters")
+            raise UnreadableKeys(f"has a key of over {_KEY_CHARACTERS} characters")
         if seen & {key.text, key.reading}:
             raise _twice(key.text)
         seen |= {key.text, key.reading}
@@ -98,8 +100,8 @@ def mapping(pairs: Iterable[tuple[Scalar, Value]]) -> dict[Key, Value]:
     return found
 
 
-def _twice(name: str) -> Unreadable:
-    return Unreadable(f"sets the key `{one_line(name, 80)}` twice")
+def _twice(name: str) -> UnreadableKeys:
+    return UnreadableKeys(f"sets the key `{one_line(name, 80)}` twice")
 
 
 def children(value: Value) -> dict[Key, Value]:
@@ -107,7 +109,7 @@ def children(value: Value) -> dict[Key, Value]:
 
 
 def identity(value: Value) -> str:
-    """The same for equal values."""
+    """A text that is the same for equal values."""
     if isinstance(value, Scalar):
         return repr((value.kind, value.text))
     entries = sorted(f"{key!r}:{identity(each)}" for key, each in children(value).items())
@@ -118,8 +120,8 @@ def show(value: Value, limit: int = 80) -> str:
     if isinstance(value, Scalar):
         return one_line(f'"{value.text[: 2 * limit]}"' if value.kind == "str" else value.text, limit)
     entries = [
-        f"{key}: " * isinstance(value, dict) + show(each, limit // 2)
+        (f"{key}: " if isinstance(value, dict) else "") + show(each, limit // 2)
         for key, each in list(children(value).items())[: limit // 10]
     ]
-    text = ", ".join(entries + ["..."] * (len(value) > len(entries)))
+    text = ", ".join([*entries, "..."] if len(value) > len(entries) else entries)
     return one_line(f"[{text}]" if isinstance(value, list) else f"{{{text}}}", max(limit, 5))

@@ -15,7 +15,7 @@ from ruamel.yaml.error import YAMLError
 from ruamel.yaml.nodes import ScalarNode
 
 from autoresearch.rules.keys import values
-from autoresearch.rules.keys.values import Key, Scalar, Unreadable, Value, scalar
+from autoresearch.rules.keys.values import Key, Scalar, UnreadableKeys, Value, scalar
 from autoresearch.util.text import one_line
 
 
@@ -44,7 +44,7 @@ class _Node(NamedTuple):
 def load(text: str, dialect: set[str]) -> list[Value]:
     """The file's documents. Adds to `dialect` what not every loader would take."""
     if re.search("[\x85\u2028\u2029]", text):
-        raise Unreadable("has a Unicode line separator, which ends a line for some YAML loaders only")
+        raise UnreadableKeys("has a Unicode line separator, which ends a line for some YAML loaders only")
     stream = YAML(typ="safe", pure=True).parse(text)
     documents, size, loader = [], values.Size(), YAML(typ="safe", pure=True)
     for event in stream:
@@ -64,7 +64,9 @@ class _Composer:
     def compose(self, event: Any, depth: int) -> _Node:
         if isinstance(event, events.AliasEvent):
             if event.anchor not in self._anchors:
-                raise Unreadable(f"has the alias *{one_line(event.anchor, 80)} before its anchor is complete")
+                raise UnreadableKeys(
+                    f"has the alias *{one_line(event.anchor, 80)} before its anchor is complete"
+                )
             node = self._anchors[event.anchor]
             values.check_depth(depth + node.height)
             self._size.add(node.items, node.characters)
@@ -128,7 +130,7 @@ def _mapping(items: list[Value]) -> Value:
     for key, value in zip(items[::2], items[1::2], strict=True):
         # Ruby's loader merges a quoted << too.
         if not isinstance(key, Scalar) or key.kind == "tagged" or key == scalar("<<"):
-            raise Unreadable(f"has the key {values.show(key)}, which is not a plain name")
+            raise UnreadableKeys(f"has the key {values.show(key)}, which is not a plain name")
         pairs.append((key, value))
     own = values.mapping(pairs)
     if _MERGE not in own:
@@ -136,7 +138,7 @@ def _mapping(items: list[Value]) -> Value:
     sources, merged = own.pop(_MERGE), dict[Key, Value]()
     for source in reversed(sources if isinstance(sources, list) else [sources]):  # the first one wins
         if not isinstance(source, dict):
-            raise Unreadable("has a merge key (<<) whose value is not a mapping")
+            raise UnreadableKeys("has a merge key (<<) whose value is not a mapping")
         merged |= source
     return values.mapping(
         (key if isinstance(key, Scalar) else scalar(key), value) for key, value in (merged | own).items()
