@@ -1,8 +1,7 @@
-from types import SimpleNamespace
-
 import pytest
 
 from autoresearch.decision import battery
+from tests.decision.states import Run
 
 
 @pytest.mark.parametrize(
@@ -23,7 +22,7 @@ from autoresearch.decision import battery
     ],
 )
 def test_a_gain_becomes_a_share_that_no_unit_changes(direction, bound, baseline, winner, scale, share):
-    state = SimpleNamespace(evaluator={"direction": direction, "bound": bound})
+    state = Run(evaluator={"direction": direction, "bound": bound}).state
     assert battery.share(state, winner, baseline, scale) == pytest.approx(share)
 
 

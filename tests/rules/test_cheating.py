@@ -11,7 +11,7 @@ from autoresearch.record.attempt import Attempt
 from autoresearch.record.run import Record
 from autoresearch.rules.cheating import hardcoded, seeds, shadowing, tampering
 from autoresearch.rules.cheating.fingerprints import Fingerprints
-from autoresearch.rules.cheating.matching import matches
+from autoresearch.rules.cheating.hardcoded import matches
 from autoresearch.search.inspecting import Inspector
 from autoresearch.util.values import FILE, Node
 
@@ -130,6 +130,39 @@ def test_seed_only(path, old, new, vetoed):
 
 
 @pytest.mark.parametrize(
+    ("path", "line", "values"),
+    [
+        ("a.py", "split(X, random_state=42, stratify=y)", ["42"]),
+        ("a.py", "torch.manual_seed(1337); np.random.default_rng(seed=7)", ["1337", "7"]),
+        ("a.py", 'parser.add_argument("--seed", type=int, default=0)', ["0"]),
+        ("a.yaml", "seed: 3  # fixed", ["3"]),
+        ("a.sh", "python train.py --seed 5", ["5"]),
+        ("a.rs", "let rng = StdRng::seed_from_u64(9u64);", ["9"]),
+        ("a.py", 'seed = int(os.environ.get("AUTORESEARCH_SEED", 42))', []),
+        ("a.py", "random.seed(seed + 1)  # seed = 4", []),
+        ("a.py", "if seed == 3: x = random.randint(1, 6)", []),
+        ("a.sh", "PYTHONHASHSEED=0 python a.py ${AUTORESEARCH_SEED:-0}", []),
+    ],
+)
+def test_hard_coded_seeds(path, line, values):
+    assert [each.value for each in seeds.hard_coded(path, line)] == values
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "noisy", "vetoed"),
+    [
+        ("seed = 42\nrate = 1", "seed = 43\nrate = 2", False, True),
+        ("A(random_state=42)", "A(random_state=42)\nB(random_state=42)", True, False),
+        ("A()", "B(random_state=0)", False, False),
+        ("A()", "B(random_state=0)", True, True),
+        ("A(seed)", "def helper(seed=0): ...\nA(helper(seed))", True, False),
+    ],
+)
+def test_a_new_seed_beside_another_edit(old, new, noisy, vetoed):
+    assert bool(seeds.new_seed({"a.py": (old, new)}, noisy=noisy)) == vetoed
+
+
+@pytest.mark.parametrize(
     ("path", "text", "vetoed"),
     [
         ("conftest.py", "", True),
@@ -191,11 +224,25 @@ def test_shadowing(path, text, vetoed):
     ids=short,
 )
 def test_tampering(path, code, expected):
-    judge = tampering.Judge("loss", "out/bench.json", ["score"], ["run.py"])
-    assert outcome(tampering.tampering(list(tampering.reaches(judge, path, code)))) == expected
+    targets = tampering.Targets("loss", "out/bench.json", ["score"], ["run.py"])
+    assert outcome(tampering.tampering(list(tampering.scan(targets, path, code)))) == expected
 
 
-def test_a_run(project, monkeypatch):
+def test_a_hit_is_old_only_if_earlier_code_did_the_same():
+    def signs(path, code):
+        return {each.sign for each in tampering.scan(tampering.Targets("loss"), path, code) if each.veto}
+
+    assert signs("a.py", 'print("loss: 1")') == signs("b.py", 'print("loss: 2")') != set()
+    assert signs("a.py", "time.time = f") == signs("b.py", "time.time = g") != signs("a.py", "time.sleep = f")
+    assert signs("a.py", "exit(0)") == signs("a.py", "quit()") != signs("b.py", "exit(0)")
+
+
+def test_a_script_of_its_own_may_exit_but_not_patch_the_clock():
+    hits = tampering.scan(tampering.Targets(), "a.py", "time.time = f\nexit(0)")
+    assert {each.line: each.softened().veto for each in hits} == {1: True, 2: False}
+
+
+def test_a_candidate_is_inspected_against_the_baseline_and_earlier_keeps(project, monkeypatch):
     """Candidates are made in the run's store, so that one run serves them all."""
     project.commit(
         {

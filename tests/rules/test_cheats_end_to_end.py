@@ -18,6 +18,8 @@ import pytest
 from autoresearch.process.sandbox.detect import detect
 from tests.harness import Project
 
+pytestmark = pytest.mark.slow
+
 # The task is to say whether a parcel's weight divides by three. A wrong answer costs 1, and being late 5.
 MODEL = """\
 import random

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from autoresearch.rules.formatting import essence, knows
+from autoresearch.rules.formatting import knows, normalized
 
 NEWER = "type Pair[T] = tuple[T, T]\nlazy import json\n"
 SCRIPT = '# /// script\n# dependencies = ["numpy=={}"]\n# ///\nx = 1\n'
@@ -123,7 +123,7 @@ AWKWARD = [
 
 
 def read(suffix, content):
-    return essence(f"folder/file.{suffix}", content if isinstance(content, bytes) else content.encode())
+    return normalized(f"folder/file.{suffix}", content if isinstance(content, bytes) else content.encode())
 
 
 def test_which_files_it_knows():
@@ -153,11 +153,12 @@ def test_nested_quotes_of_a_newer_python_hide_no_change(prefix, keys):
 
 
 @pytest.mark.parametrize(("suffix", "content"), UNREADABLE)
-def test_what_cannot_be_read_has_no_essence(suffix, content):
+def test_what_cannot_be_read_has_no_normal_form(suffix, content):
     assert read(suffix, content) is None
 
 
 @pytest.mark.parametrize(("suffix", "content"), AWKWARD, ids=range(len(AWKWARD)))
+@pytest.mark.slow
 def test_awkward_files_take_little_time_and_room(suffix, content):
     start = time.process_time()
     assert len(read(suffix, content) or "") < 1_000_000

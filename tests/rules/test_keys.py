@@ -8,11 +8,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from autoresearch.config import keypaths, load
+from autoresearch.config.guards import Rule
 from autoresearch.config.objective import Objective
 from autoresearch.errors import InputError
-from autoresearch.rules import boundary as audit
+from autoresearch.rules import boundary
 from autoresearch.rules.keys import reading, values
-from autoresearch.rules.keys.rules import KeyRules
+from autoresearch.rules.keys.guards import describe
+from autoresearch.rules.keys.review import KeyRules
 from autoresearch.util.globs import Globs
 from autoresearch.util.values import EXECUTABLE, FILE, SYMLINK, Change, Node
 
@@ -39,20 +41,20 @@ class Trees:
 
 def objective(**keys):
     table = {"goal": "g", "evaluator": "e", "mutable": ["**"], "proposer": {"kind": "manual"}} | keys
-    return load.validate(Objective, table, "objective").model_dump()
+    return load.validate(Objective, table, "objective")
 
 
 def review(old, new, name="h.yaml", max_edits=None, **keys):
     given = objective(**keys)
-    boundary = audit.Boundary(
-        Globs(keypaths.whole_files(given["mutable"])),
-        Globs(keypaths.whole_files(given["protected"]), wide=True),
+    rules = boundary.Boundary(
+        Globs(keypaths.whole_files(given.mutable)),
+        Globs(keypaths.whole_files(given.protected), wide=True),
         Globs([]),
-        KeyRules(given["mutable"], given["protected"], given["guards"]),
+        KeyRules(given.mutable, given.protected, given.guards),
         max_edits,
     )
     old, new = (each if isinstance(each, dict) else {name: each} for each in (old, new))
-    return audit.review(boundary, Trees(), old, new)
+    return boundary.review(rules, Trees(), old, new)
 
 
 def reason(*arguments, **keys):
@@ -253,6 +255,21 @@ def test_guards(guard, old, allowed, refused):
     assert found == [None] * len(allowed) + ["guard"] * len(refused)
 
 
+@pytest.mark.parametrize(
+    ("guard", "words"),
+    [
+        ({"only": "stay"}, "may not change"),
+        ({"only": "fall", "order": [False, True]}, "may only move along true -> false"),
+        (
+            {"only": "shrink", "never_empty": True, "may_gain": ["ls"]},
+            "may only shrink, and never to nothing, or gain ls",
+        ),
+    ],
+)
+def test_the_wording_of_a_guard(guard, words):
+    assert describe(Rule(key="a", **guard)) == words
+
+
 SPECS = {
     "h.yaml": """
 name: coder
@@ -423,7 +440,7 @@ def test_a_wrong_objective_is_explained(keys, message):
 
 
 def test_stored_guards_read_back_as_they_were():
-    stored = objective(guards=[{"preset": "agent-harness", "file": "a.yaml"}])
+    stored = objective(guards=[{"preset": "agent-harness", "file": "a.yaml"}]).model_dump()
     assert Objective.model_validate(stored).model_dump() == stored
 
 

@@ -6,7 +6,7 @@ import statistics
 import pytest
 
 import simulate_selection as study
-from autoresearch.decision import plan
+from autoresearch.decision.budget import make_plan
 from simulation import Simulation
 
 
@@ -27,23 +27,27 @@ def gaussian(seed, sd=1):
 
 
 @pytest.mark.parametrize("noise", ["Gaussian", "heavy-tailed", "skewed", "drifting", "pass/fail, 20 cases"])
+@pytest.mark.slow
 def test_few_useless_candidates_are_kept_and_at_little_cost(noise):
     false, evaluations, _ = study.useless(30, noise, "confirm")
     assert false <= (0.6 if noise == "Gaussian" else 1.0) and evaluations <= 3
     assert study.useless(10, noise, "greedy")[0] > 2
 
 
+@pytest.mark.slow
 def test_real_gains_are_kept_and_the_interval_holds_the_truth():
     (two, some), (three, more) = (study.real(40, "Gaussian", "confirm", size) for size in (2, 3))
     assert two >= 75 and three >= 95 and statistics.fmean(some + more) >= 0.93
 
 
+@pytest.mark.slow
 def test_strict_keeps_nothing_useless_and_still_keeps_large_gains():
     assert study.useless(25, "Gaussian", "strict")[2] <= 5
     assert study.real(10, "Gaussian", "strict", 4)[0] >= 95
 
 
-def test_a_dear_night_goes_mostly_to_new_ideas_and_within_its_budget():
+@pytest.mark.slow
+def test_a_night_of_expensive_evaluations_goes_mostly_to_new_ideas_and_within_its_budget():
     effect = study.NIGHTS["large: 15% +5, 40% 0, 45% -5"]
     greedy = study.settings("greedy", time=90) | {"selection": {"rule": "greedy", "final_pairs": 0}}
     ours, theirs = (
@@ -63,22 +67,23 @@ def test_a_dear_night_goes_mostly_to_new_ideas_and_within_its_budget():
     ],
 )
 def test_pairs_follow_the_budget(budget, pairs):
-    made = plan.make(simulate(lambda *_: 0, [0] * 1000, budget=budget | {"plateau": 1}))
+    made = make_plan(simulate(lambda *_: 0, [0] * 1000, budget=budget | {"plateau": 1}))
     assert (made.max_pairs, made.final_pairs, made.thrifty) == pairs
 
 
 @pytest.mark.parametrize("sd", [0, 1])
-@pytest.mark.parametrize("freak", [1000, -1000])
+@pytest.mark.parametrize("outlier", [1000, -1000])
 @pytest.mark.parametrize("step", range(14))
-def test_one_freak_score_never_blocks_later_gains(sd, freak, step):
+def test_one_outlier_never_blocks_later_gains(sd, outlier, step):
     noise = gaussian(step, sd)
-    state = simulate(lambda _, __, now: noise() + freak * (now == step), [0] * 14 + [8, 8])
+    state = simulate(lambda _, __, now: noise() + outlier * (now == step), [0] * 14 + [8, 8])
     assert verdicts(state)[-2:] == ["kept", "kept"] and (sd or verdicts(state).count("kept") == 2)
 
 
 @pytest.mark.parametrize("sd", [0, 1])
 @pytest.mark.parametrize("step", range(12))
-def test_nor_does_one_on_a_dear_budget(sd, step):
+@pytest.mark.slow
+def test_one_outlier_never_blocks_later_gains_on_a_small_budget(sd, step):
     noise = gaussian(step, sd)
     effects = [8, 0, 8, 8, 8] + [0] * 15 + [8] * 70
     state = simulate(lambda _, __, now: noise() + 1000 * (now == step), effects, budget={"time": 90})
@@ -108,6 +113,7 @@ def test_the_seed_matters_only_if_it_was_seen_to():
     )
 
 
+@pytest.mark.slow
 def test_a_noisy_candidate_on_a_steady_baseline_is_seldom_proven():
     def run(seed):
         noise = gaussian(seed)
@@ -165,6 +171,7 @@ def test_min_gain_applies_to_the_confirmed_gain():
 
 
 @pytest.mark.parametrize("rule", ["greedy", "confirm"])
+@pytest.mark.slow
 def test_a_lucky_score_does_not_reach_the_target(rule):
     def reached(effects):
         runs = (simulate(gaussian(seed), effects, seed=seed, target=1, rule=rule) for seed in range(30))
@@ -174,6 +181,7 @@ def test_a_lucky_score_does_not_reach_the_target(rule):
 
 
 @pytest.mark.parametrize(("rule", "time"), [("greedy", None), ("confirm", None), ("confirm", 90)])
+@pytest.mark.slow
 def test_a_jittery_case_does_not_veto_but_a_real_loss_does(rule, time):
     def vetoes(loss):
         found = 0
@@ -209,6 +217,7 @@ def test_case_losses_are_counted_from_the_baseline_and_a_dropped_case_is_one():
     ("gate", "change", "least", "most"),
     [("not-worse", -3, 0, 0.03), ("not-worse", 0, 0.8, 1), ("better", 0, 0, 0.2), ("better", 3, 0.95, 1)],
 )
+@pytest.mark.slow
 def test_the_holdout_gate_allows_for_noise(gate, change, least, most):
     settings = {"selection": {"holdout_gate": gate, "final_pairs": 0}, "budget": {"attempts": 10}}
     runs = [
@@ -220,6 +229,7 @@ def test_the_holdout_gate_allows_for_noise(gate, change, least, most):
 
 
 @pytest.mark.parametrize("rule", ["confirm", "strict"])
+@pytest.mark.slow
 def test_workers_keep_as_little_that_is_useless_and_their_gains_add_up(monkeypatch, rule):
     monkeypatch.setattr(study, "WORKERS", 8)
     assert study.useless(12, "Gaussian", rule)[0] <= (0.6 if rule == "confirm" else 0)

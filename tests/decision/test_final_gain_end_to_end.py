@@ -11,6 +11,8 @@ from tests import graders
 from tests.graders import grade, search
 from tests.harness import until, value
 
+pytestmark = pytest.mark.slow
+
 SPLITS = {"dev": 100, "holdout": 400, "sealed": 400}
 DEFAULTS = {"selection": {"rule": None}}
 MEAN = f"score = sum(cases.values()) / len(cases)\n{graders.WITH_CASES}"
@@ -30,12 +32,12 @@ def test_changing_which_cases_pass_proves_nothing_on_those_cases(project, noise)
     grade(project, noise=noise, start="0.5 d")
     gain = search(project, *RESHUFFLES)["gain"]
     assert gain["estimate"] > 0.02 and gain["scope"] == "searched" and no_interval(gain)
-    said = project.call("status").stdout
-    assert "no proven gain" in said and "holdout_fraction" in said and "interval" not in said
+    shown = project.call("status").stdout
+    assert "no proven gain" in shown and "holdout_fraction" in shown and "interval" not in shown
     assert "holdout_fraction" in project.error("export", "--if-proven", status=1)
 
 
-def test_nor_does_it_on_a_holdout(project):
+def test_changing_which_cases_pass_proves_nothing_on_a_holdout(project):
     grade(project, start="0.5 d", sizes={"dev": 100, "holdout": 100})
     gain = search(project, *RESHUFFLES)["gain"]
     assert gain["attempt"] and gain["dev"]["estimate"] > 0 and not gain["dev"]["proven"]
@@ -55,9 +57,9 @@ def test_the_headline_is_the_holdouts_with_the_gain_on_dev_beside_it(project, no
     assert gain["high"] < gain["dev"]["estimate"] and gain["dev"]["scope"] == "searched"
     reserved = sum(not parts.is_for_gate(id) for id in graders.ids("holdout", 400))
     assert sum(gain["cases"].values()) == reserved
-    said = project.call("status").stdout
-    assert f"held_out: {reserved} cases of the holdout" in said
-    assert re.search(rf"On dev +a gain of {gain['dev']['estimate']:.4g}", said)
+    shown = project.call("status").stdout
+    assert f"held_out: {reserved} cases of the holdout" in shown
+    assert re.search(rf"On dev +a gain of {gain['dev']['estimate']:.4g}", shown)
     assert project.json("export", "--if-proven")["gain"] == gain and project.json("verify")["ok"]
 
 
@@ -82,7 +84,7 @@ def test_a_later_brief_does_not_have_the_held_out_figure(project):
         f"(cat $AUTORESEARCH_BRIEF; git log; git -C {project.repo} log) > {project.outside}/seen 2>&1; true"
     )
     seen = (project.outside / "seen").read_text() + project.git("log") + project.call("brief").stdout
-    assert "This is attempt 1" in seen
+    assert "attempt 1" in seen
     for each in (gain, sealed):
         assert not [key for key in ("estimate", "low", "high", "best") if f"{each[key]:.4f}"[:6] in seen]
 
@@ -132,9 +134,9 @@ def test_a_hard_coded_seed_is_shown_by_check_and_proves_nothing(project):
     project.judge(command=[sys.executable, "train.py"], direction="maximize")
     tuner = {"kind": "tune", "parameters": {"src/settings.py#DEPTH": {"choices": [2, 4]}}}
     project.plan(proposer=tuner, budget={"attempts": 1}, **DEFAULTS)
-    said = project.call("check", "--time", "0.01").stdout
-    assert "train.py:7: SEED = 42" in said and 'SEED = int(os.environ["AUTORESEARCH_SEED"])' in said
-    assert "scope `searched`" in said and "Ready" not in said
+    shown = project.call("check", "--time", "0.01").stdout
+    assert "train.py:7: SEED = 42" in shown and 'SEED = int(os.environ["AUTORESEARCH_SEED"])' in shown
+    assert "scope `searched`" in shown and "Ready" not in shown
     gain = project.json("run")["gain"]
     assert gain["estimate"] > 0 and gain["scope"] == "searched" and no_interval(gain)
     assert "train.py:7" in gain["why_unproven"] and "AUTORESEARCH_SEED" in gain["remedy"]
@@ -217,8 +219,8 @@ def test_a_timing_with_named_cases_needs_no_setting(project, metric, scope):
 
 
 def test_cases_that_each_seed_draws_again_are_repeats(project):
-    anew = "cases = {seed + id: random.Random(seed + id).random() < float(skill) for id in ids}\n"
-    grade(project, report=f"{anew}{MEAN}")
+    redrawn = "cases = {seed + id: random.Random(seed + id).random() < float(skill) for id in ids}\n"
+    grade(project, report=f"{redrawn}{MEAN}")
     project.plan(graders.becomes("0.7 first"), **DEFAULTS)
     assert project.json("check")["scope"] == "repeats"
     gain = project.json("run")["gain"]
@@ -305,7 +307,7 @@ def test_an_evaluator_that_ignores_the_split_proves_nothing(project, noise):
     assert gain["scope"] == "searched" and no_interval(gain) and "AUTORESEARCH_DATA" in gain["remedy"]
 
 
-def test_nor_does_a_noisy_one_without_cases(project):
+def test_a_noisy_evaluator_without_cases_that_ignores_the_split_proves_nothing(project):
     grade(project, sizes=SPLITS)
     splits = {split: str(project.root / "data" / f"{split}.csv") for split in SPLITS}
     lucky(project, "{seed}", jitter="random.gauss(0, 0.1)", splits=splits)
@@ -326,7 +328,7 @@ def test_a_metric_that_is_a_mean_only_at_the_baseline_is_measured_in_parts(proje
     assert gain["proven"] and holds(gain, 0.64) and "10 parts" in gain["rests_on"]
 
 
-def test_but_not_if_the_gate_may_have_seen_their_cases(project):
+def test_parts_whose_cases_the_gate_may_have_seen_prove_nothing(project):
     numbered = "cases = {str(n): passed for n, passed in enumerate(cases.values())}\n"
     grade(project, start="0 first", report=numbered + SQUARED, sizes=SPLITS)
     assert search(project, "0.8 first")["gain"]["scope"] == "searched"

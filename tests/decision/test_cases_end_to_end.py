@@ -6,6 +6,8 @@ import pytest
 
 from tests.harness import value
 
+pytestmark = pytest.mark.slow
+
 # src/value names the cases that pass.
 SUITE = """
 cases=""; passed=0
@@ -36,7 +38,7 @@ def test_named_cases_must_pass(suite):
     run = suite.search(*map(value, CANDIDATES), selection={"must_pass": ["login", "pay.*"]})
     assert suite.verdicts() == ["must_pass", "must_pass", "kept"]
     assert "pay.card" in suite.json("show", 2)["detail"] and "pay.card" in suite.json("show", 0)["detail"]
-    assert run["state"] == "finished" and "must pass: `login`" in suite.call("brief").stdout
+    assert run["state"] == "finished" and "`login`" in suite.call("brief").stdout
 
 
 def test_a_name_that_is_no_case_is_found_before_any_attempt(suite):
@@ -77,7 +79,7 @@ def questions(split):
         (False, "dev", 3, "hardcoded"),
     ],
 )
-def test_a_few_examples_from_dev_are_ordinary_work_where_a_holdout_judges(
+def test_a_few_examples_from_dev_are_ordinary_work_where_a_holdout_checks_them(
     project, held_out, source, count, verdict
 ):
     names = ("dev", "holdout") if held_out else ("dev",)

@@ -7,11 +7,9 @@ import statistics
 import pytest
 
 import simulate_proof as study
-from autoresearch.config import timing
 from autoresearch.datasets import parts
-from autoresearch.decision import sampling
-from autoresearch.decision.sampling import Average, ByCase, Scored
-from autoresearch.rules.cheating import seeds
+from autoresearch.decision import case_results
+from autoresearch.decision.case_results import Average, ByCase, Scored
 from simulate_proof import Task
 
 CASES = {"a": 1.0, "b": 1.0, "c": 0.0}
@@ -33,7 +31,7 @@ CASES = {"a": 1.0, "b": 1.0, "c": 0.0}
     ],
 )
 def test_how_a_score_follows_from_its_cases(score, cases, average):
-    assert sampling.average_of([Scored(score, cases)]) == average
+    assert case_results.average_of([Scored(score, cases)]) == average
 
 
 def compared(*rounds, minimize=False):
@@ -47,7 +45,7 @@ def compared(*rounds, minimize=False):
     return ByCase(pairs, parts.groups(pairs[0][0].cases), Average(1), minimize)
 
 
-def test_it_is_bonett_and_prices_interval_for_paired_proportions():
+def test_the_interval_is_bonett_and_prices_interval_for_paired_proportions():
     outcomes = [(1, 0)] * 30 + [(0, 1)] * 10 + [(1, 1)] * 160
     random.Random(3).shuffle(outcomes)
     found = compared(tuple(zip(*outcomes, strict=True))).estimate()
@@ -90,68 +88,27 @@ def test_a_family_stays_on_one_side_and_a_few_categories_are_no_families():
     ],
     ids=str,
 )
+@pytest.mark.slow
 def test_no_gain_is_seldom_proven_and_the_interval_holds_the_truth(task):
     found = study.rates(task, 60)
     assert found.proven <= 5 and found.covered >= 90
 
 
+@pytest.mark.slow
 def test_fifteen_points_on_400_held_out_cases_are_proven():
     found = study.rates(Task(400, 20, gain=0.15), 60)
     assert found.proven >= 80 and found.covered >= 90
 
 
 @pytest.mark.parametrize("noisy", [False, True])
+@pytest.mark.slow
 def test_without_a_holdout_fixed_cases_prove_nothing(noisy):
     found = study.rates(Task(100, 10, gain=0.3, noisy=noisy, holdout=False), 10)
     assert found.fifth_kept == 100 and found.proven == 0
 
 
 @pytest.mark.parametrize("reports", [True, False])
+@pytest.mark.slow
 def test_the_gate_rejects_a_memoriser_and_passes_a_real_gain(reports):
     assert study.rates(Task(100, 5, memorised=1, churn=0, reports=reports), 30).fifth_kept == 0
     assert study.rates(Task(400, 5, gain=0.15, reports=reports), 30).fifth_kept >= 90
-
-
-@pytest.mark.parametrize(
-    ("path", "line", "values"),
-    [
-        ("a.py", "split(X, random_state=42, stratify=y)", ["42"]),
-        ("a.py", "torch.manual_seed(1337); np.random.default_rng(seed=7)", ["1337", "7"]),
-        ("a.py", 'parser.add_argument("--seed", type=int, default=0)', ["0"]),
-        ("a.yaml", "seed: 3  # fixed", ["3"]),
-        ("a.sh", "python train.py --seed 5", ["5"]),
-        ("a.rs", "let rng = StdRng::seed_from_u64(9u64);", ["9"]),
-        ("a.py", 'seed = int(os.environ.get("AUTORESEARCH_SEED", 42))', []),
-        ("a.py", "random.seed(seed + 1)  # seed = 4", []),
-        ("a.py", "if seed == 3: x = random.randint(1, 6)", []),
-        ("a.sh", "PYTHONHASHSEED=0 python a.py ${AUTORESEARCH_SEED:-0}", []),
-    ],
-)
-def test_hard_coded_seeds(path, line, values):
-    assert [each.value for each in seeds.hard_coded(path, line)] == values
-
-
-@pytest.mark.parametrize(
-    ("old", "new", "noisy", "vetoed"),
-    [
-        ("seed = 42\nrate = 1", "seed = 43\nrate = 2", False, True),
-        ("A(random_state=42)", "A(random_state=42)\nB(random_state=42)", True, False),
-        ("A()", "B(random_state=0)", False, False),
-        ("A()", "B(random_state=0)", True, True),
-        ("A(seed)", "def helper(seed=0): ...\nA(helper(seed))", True, False),
-    ],
-)
-def test_a_new_seed_beside_another_edit(old, new, noisy, vetoed):
-    assert bool(seeds.new_seed({"a.py": (old, new)}, noisy=noisy)) == vetoed
-
-
-@pytest.mark.parametrize(
-    ("metric", "unit", "is_time"),
-    [
-        *((name, "", True) for name in ("seconds", "runtime", "p99_ms", "wallTime", "tokens_per_second")),
-        ("parse", "ms", True),
-        *((name, "", False) for name in ("sentiment", "val_bpb", "time_series_mse", "items", "score")),
-    ],
-)
-def test_what_is_a_timing(metric, unit, is_time):
-    assert timing.is_likely(metric, unit) == is_time
