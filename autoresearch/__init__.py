@@ -1,8 +1,6 @@
 """Improves code overnight, and keeps a record that can be checked. docs/python.md describes these names."""
 
-import sys
 from importlib import import_module
-from types import ModuleType
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -40,22 +38,14 @@ else:
         **dict.fromkeys(("Attempt", "Export", "Gain", "Status"), "views.results"),
     }
 
-    class _Package(ModuleType):
-        def __getattr__(self, name):
-            """Import a public name on first use, since every job's supervisor imports this package too."""
-            if name not in __all__:
-                raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-            return getattr(import_module(f"{__name__}.{_MODULES.get(name, f'commands.{name}')}"), name)
+    def __getattr__(name):
+        """Import a public name on first use, since every job's supervisor imports this package too."""
+        if name not in __all__:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return getattr(import_module(f"{__name__}.{_MODULES.get(name, f'commands.{name}')}"), name)
 
-        def __setattr__(self, name, value):
-            """Importing the subpackage `check` or `report` must not hide the public function of that name."""
-            if not (name in __all__ and isinstance(value, ModuleType)):
-                super().__setattr__(name, value)
-
-        def __dir__(self):
-            return __all__
-
-    sys.modules[__name__].__class__ = _Package
+    def __dir__():
+        return __all__
 
 
 __version__ = "0.2.0.dev0"

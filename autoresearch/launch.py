@@ -7,20 +7,20 @@ from typing import Any
 from autoresearch.cluster import address
 from autoresearch.errors import InputError, Warn
 from autoresearch.evaluation import registry
-from autoresearch.evidence.recall import Recall
 from autoresearch.git.checkout import Checkout
 from autoresearch.git.repository import Repository
 from autoresearch.home import RunFolder, private_folder
+from autoresearch.logbook.recall import Recall
 from autoresearch.meta.executor import OuterBackend
 from autoresearch.proposers.protocol import Propose
 from autoresearch.record import events, lock
 from autoresearch.record.state import State
 from autoresearch.record.writer import Tracker
 from autoresearch.search import consent, freeze, preflight, runs
-from autoresearch.search.adjusting import NONE, Adjustments, adjust, load_objective
 from autoresearch.search.backend import Backend
 from autoresearch.search.consent import permissions
 from autoresearch.search.controller import Controller
+from autoresearch.search.objective_file import NONE, Adjustments, adjust, load_objective
 from autoresearch.util import files
 
 

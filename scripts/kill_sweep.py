@@ -9,7 +9,7 @@ import time
 from collections import Counter
 from pathlib import Path
 
-from autoresearch.decision import final, schedule
+from autoresearch.decision import final_gain, schedule
 from autoresearch.decision.samples import MeasurementRequest
 from autoresearch.record import events
 from autoresearch.record.run import Record
@@ -59,7 +59,7 @@ def wants_evaluation(record: Record) -> int:
         steps = [schedule.advance(state, each, 0, record) for each in state.in_flight.values() if each.tree]
         return min(sum(isinstance(each, MeasurementRequest | schedule.Merge | None) for each in steps), SLOTS)
     if isinstance(step := schedule.onward(state, 0), events.RunEnded) and state.best and not state.gain:
-        return isinstance(final.measure(state, state.best, 0, record.cases), MeasurementRequest)
+        return isinstance(final_gain.on_dev(state, state.best, 0, record.cases), MeasurementRequest)
     return isinstance(step, MeasurementRequest)
 
 

@@ -15,8 +15,8 @@ import click
 from click.testing import CliRunner
 
 from autoresearch.cli import cli
-from autoresearch.config.battery import Battery, Researcher
 from autoresearch.config.schema import MODELS, schema
+from autoresearch.meta.settings import Battery, Researcher
 
 Schema = dict[str, Any]
 ROOT = Path(__file__).parents[1]

@@ -9,7 +9,7 @@ import autoresearch
 from autoresearch.config.evaluator import Evaluator
 from autoresearch.config.objective import Objective
 from autoresearch.proposers import brief
-from autoresearch.report import templates
+from autoresearch.reports import templates
 from tests import supervisors
 
 for module in pkgutil.walk_packages(autoresearch.__path__, "autoresearch."):

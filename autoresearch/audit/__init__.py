@@ -16,10 +16,10 @@ from autoresearch.git.checkout import Checkout
 from autoresearch.home import RunFolder, scratch_folder
 from autoresearch.record.journal_events import Audited
 from autoresearch.record.writer import Tracker
-from autoresearch.search import adjusting, consent, freeze, preflight, runs
-from autoresearch.search.adjusting import Adjustments
+from autoresearch.search import consent, freeze, objective_file, preflight, runs
 from autoresearch.search.backend import Backend
 from autoresearch.search.consent import Trust, permissions
+from autoresearch.search.objective_file import Adjustments
 from autoresearch.search.person import person, reason
 from autoresearch.util import files
 
@@ -44,7 +44,7 @@ def audit(request: Request, warn: Warn) -> tuple[Audited, dict[str, str], int | 
     repository = runs.start_for(request.objective)[0]
     commit = repository.require_commit("HEAD" if request.name is None else request.name)
     base = find_base(repository, request.name and commit, request.base, request.objective, warn)
-    objective, adjusted = adjusting.adjust(base.objective, request.adjustments)
+    objective, adjusted = objective_file.adjust(base.objective, request.adjustments)
     evaluator, backend = registry.find(objective.evaluator), Backend()
     if request.require_holdout:  # no other gate runs the evaluator
         consent.require(repository, permissions.of_evaluator(evaluator), request.trust)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from autoresearch.config.reasons import REFUSALS
-from autoresearch.decision import holdout, plan
+from autoresearch.decision import budget, holdout_gate
 from autoresearch.errors import Warn
 from autoresearch.evaluation.held_out import HeldOut
 from autoresearch.evaluation.registry import Registration
@@ -148,7 +148,9 @@ class AuditedTree:
                 detail = f"It could not be measured on dev. {step.detail or tracker.text(attempt, 'detail')}"
                 return Gate("holdout", "failed", detail, [str(step.reason)])
             found = measurer.measure_until(
-                lambda: holdout.gate(state, attempt, state.attempts[0], plan.make(state), True, tracker)
+                lambda: holdout_gate.check(
+                    state, attempt, state.attempts[0], budget.make_plan(state), True, tracker
+                )
             )
         if found.result == "vetoed":
             return Gate("holdout", "failed", _HOLDOUT_MESSAGES[str(found.reason)], [str(found.reason)])

@@ -6,8 +6,9 @@ from functools import partial
 from autoresearch.record.journal import Journal
 from autoresearch.record.journal_events import Audited
 from autoresearch.util.text import listing, one_line
-from autoresearch.views import terminal
+from autoresearch.views import phrases
 from autoresearch.views.documents import Document, timestamp
+from autoresearch.views.layout import fields, table
 
 
 def document(event: Audited, note: Callable[[str], str | None], seq: int | None) -> Document:
@@ -48,12 +49,12 @@ def decision(found: Document) -> str:
     gates = [(f"  {each['gate']}", f"{each['result']}. {each['detail']}") for each in found["gates"]]
     verdict = "passed" if found["verdict"] == "passed" else f"{found['verdict']} ({_reasons(found)})"
     number = found["recorded"]
-    return terminal.fields(
+    return fields(
         [
             ("Verdict", verdict),
             ("Candidate", _candidate(found)),
             ("Base", f"{found['base'][:12]}, {found['base_is']}"),
-            ("Boundary", terminal.adjusted(found["adjusted"])),
+            ("Boundary", phrases.adjusted(found["adjusted"])),
             *gates,
             ("Override", found["override"] and f"by {found['owner']}: {one_line(found['override'])}"),
             ("Recorded", number and f"as audit {number}; see `autoresearch audit --list`"),
@@ -67,14 +68,14 @@ def table(audits: list[Document]) -> str:
     rows = (
         (
             each["recorded"],
-            terminal.minute(each["time"]),
+            phrases.minute(each["time"]),
             _candidate(each),
             each["base"][:12],
             each["verdict"],
             _reasons(each) or None,
             each["owner"],
-            "; ".join(filter(None, (one_line(each["override"] or ""), terminal.adjusted(each["adjusted"])))),
+            "; ".join(filter(None, (one_line(each["override"] or ""), phrases.adjusted(each["adjusted"])))),
         )
         for each in audits
     )
-    return terminal.table(("audit", "time", "candidate", "base", "verdict", "reasons", "owner", "note"), rows)
+    return table(("audit", "time", "candidate", "base", "verdict", "reasons", "owner", "note"), rows)

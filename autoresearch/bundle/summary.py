@@ -3,12 +3,13 @@
 import shlex
 
 from autoresearch.decision import protection
-from autoresearch.promotion import steps as promotion
 from autoresearch.record.run import Record
 from autoresearch.util.text import counted, one_line
 from autoresearch.util.units import show_bytes
-from autoresearch.views import documents, gain, terminal
+from autoresearch.views import documents, gain, phrases
+from autoresearch.views import steps as promotion_steps
 from autoresearch.views.documents import Document
+from autoresearch.views.layout import fields
 
 _UNSIGNED = (
     "A bundle is not signed, so someone could have made it up or cut it short. To rule that out, get the head "
@@ -19,7 +20,7 @@ _UNSIGNED = (
 def document(record: Record) -> Document:
     """What an intact bundle shows. Numbers are formatted here, while a malformed one is still caught."""
     state, start, ending = record.state, record.state.start, record.state.ending
-    steps = documents.dated(promotion.by_people(record))
+    steps = documents.dated(promotion_steps.by_people(record))
     return {
         "goal": state.config.goal,
         "state": ending.state if ending else "not ended",
@@ -30,15 +31,15 @@ def document(record: Record) -> Document:
         | state.config.evaluator.model_dump(include={"name", "metric", "direction"}),
         "best": state.best and {"attempt": state.best.number, "tree": state.best.tree},
         "gain": gain.of_run(record),
-        "result": terminal.result(record),
+        "result": phrases.result(record),
         "unconfirmed": documents.unconfirmed(state, state.best),
         "flagged": documents.flagged(state, state.best),
         "sandbox": protection.overall(state.confinements),
         "held_out": dict(start.held_out),
         "exposure": documents.exposure(state),
         "inner_runs": len(state.inner_runs),
-        "approval": promotion.approval(record),
-        "promotion": [each | {"summary": terminal.promotion_step(each)} for each in steps],
+        "approval": promotion_steps.approval(record),
+        "promotion": [each | {"summary": phrases.promotion_step(each)} for each in steps],
     }
 
 
@@ -97,8 +98,8 @@ def of_bundle(found: Document) -> str:
         ("Metric", f"{evaluator['direction']} {evaluator['metric']}"),
         ("Best", best and f"attempt {best['attempt']}, git tree {best['tree']}"),
         ("Result", shows["result"]),
-        *terminal.about_gain(shows["gain"]),
-        ("Caution", terminal.unconfirmed(shows["unconfirmed"])),
+        *phrases.about_gain(shows["gain"]),
+        ("Caution", phrases.unconfirmed(shows["unconfirmed"])),
         *(("Flagged", f"attempt {each['attempt']}: {each['reason']}") for each in shows["flagged"]),
         ("Sandbox", shows["sandbox"]),
         *(("Held-out data", f"{split}, {digest}") for split, digest in shows["held_out"].items()),
@@ -108,6 +109,6 @@ def of_bundle(found: Document) -> str:
         ("Review", None if shows["promotion"] else "nothing was approved or exported"),
         ("Head", found["head"]),
     ]
-    lines = terminal.fields((label, one_line(str(value), 300)) for label, value in pairs if value)
+    lines = fields((label, one_line(str(value), 300)) for label, value in pairs if value)
     trust = "The head matches the one that you gave." if found["published"] else _UNSIGNED
     return f"{found['bundle']} is intact: {_size(found)}.\n\n{lines}\n\n{trust}"

@@ -13,7 +13,7 @@ from autoresearch.evaluation.registry import Registration
 from autoresearch.git.objects import StoreDamaged
 from autoresearch.git.store import Store
 from autoresearch.home import RunFolder
-from autoresearch.meta.start import judge_of
+from autoresearch.meta.start import evaluator_of_battery
 from autoresearch.record.database import Damaged, TooNew
 from autoresearch.record.events import Approval, Entry, InnerEnded, Measured, Submitted
 from autoresearch.record.run import Record
@@ -44,7 +44,7 @@ class RecordSource(Protocol):
 
 
 @dataclass
-class Folder:
+class RunOnDisk:
     folder: RunFolder
 
     @cached_property
@@ -66,8 +66,8 @@ class Folder:
     def damaged_artifacts(self, sample: Measured) -> list[str]:
         return Artifacts(self.folder.artifacts).damaged(sample.artifacts)
 
-    def inner(self, record: Record, run: str) -> "Folder":
-        return Folder(RunFolder(self.folder.inner / run))
+    def inner(self, record: Record, run: str) -> "RunOnDisk":
+        return RunOnDisk(RunFolder(self.folder.inner / run))
 
     def own_problems(self, record: Record) -> Iterator[Problem]:
         if seq := record.bad_checkpoint:
@@ -141,7 +141,7 @@ def _identity(record: Record) -> str:
     """The digest that the evaluator has on any host."""
     start = record.state.start
     if start.battery:
-        return judge_of(start.battery).digest
+        return evaluator_of_battery(start.battery).digest
     frozen = Registration(**start.evaluator)
     try:
         return sources.identity(frozen.evaluator, frozen.pins)

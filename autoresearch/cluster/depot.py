@@ -40,7 +40,7 @@ def claim() -> tuple[RunFolder, IO[bytes]]:
 def discard(folder: RunFolder) -> None:
     settle(folder.supervisors)
     for path in folder.work.glob("*"):
-        temp.forget_link(path)
+        temp.remove_short_link(path)
     files.remove(folder.path)
 
 

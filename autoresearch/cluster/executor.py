@@ -12,10 +12,9 @@ from autoresearch.cluster.messages import Arrival, Died, Plan, Ticket, Trouble
 from autoresearch.cluster.roster import Member, Roster
 from autoresearch.config.secrets import Redactor
 from autoresearch.errors import Warn
-from autoresearch.evaluation.executor import EvaluationJob, SlotLost
+from autoresearch.evaluation.executor import EvaluationJob, SlotLost, WorkspaceKey
 from autoresearch.evaluation.local import EvaluatorSetup
-from autoresearch.evaluation.results import Result, scrubbed
-from autoresearch.evaluation.workspaces import WorkspaceKey
+from autoresearch.evaluation.results import Result, without_secrets
 from autoresearch.util import files
 
 _DEATHS = 4  # of workers under one tree, in a row, before the tree is blamed
@@ -108,7 +107,7 @@ class Cluster:
         # The worker has hidden its own secrets, and does not know this machine's.
         redactor = Redactor(site.secrets)
         result.log = redactor.hide(result.log)
-        return scrubbed(result, redactor.hide_text, site.registration.spec["constraints"])
+        return without_secrets(result, redactor.hide_text, site.registration.spec["constraints"])
 
     def outbox(self, place: str) -> Path:
         return self._site.folder.work / "outboxes" / files.digest(place)[-12:]

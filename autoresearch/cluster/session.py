@@ -16,9 +16,9 @@ from autoresearch.cluster import address, depot, site
 from autoresearch.cluster.inbox import Inbox
 from autoresearch.cluster.messages import CHUNK, Arrival, Forgotten, Plan, Ticket
 from autoresearch.errors import Error
+from autoresearch.evaluation.executor import WorkspaceKey
 from autoresearch.evaluation.local import EvaluatorSetup, LocalSlot
 from autoresearch.evaluation.results import Result
-from autoresearch.evaluation.workspaces import WorkspaceKey
 from autoresearch.home import FOLDERS, home, private_folder
 from autoresearch.util import files
 

@@ -8,7 +8,7 @@ import click
 
 from autoresearch import launch
 from autoresearch.commands import control
-from autoresearch.decision import ablation, plan, samples, scope
+from autoresearch.decision import ablation, budget, samples, scope
 from autoresearch.decision.ablation import Effect
 from autoresearch.errors import Declined, InputError, Warn
 from autoresearch.git import merge
@@ -17,7 +17,7 @@ from autoresearch.record import events
 from autoresearch.record.attempt import Attempt
 from autoresearch.record.run import Record
 from autoresearch.record.writer import Tracker
-from autoresearch.rules import boundary as audit
+from autoresearch.rules import boundary
 from autoresearch.search.controller import between_searches
 from autoresearch.search.measure import Measurer, open_measurer
 from autoresearch.search.monitor import Monitor
@@ -25,7 +25,7 @@ from autoresearch.terminal import options, output
 from autoresearch.terminal.help import command
 from autoresearch.util.text import counted, listing, one_line
 from autoresearch.util.units import Margin, show_score
-from autoresearch.views import gain, terminal
+from autoresearch.views import gain, phrases
 from autoresearch.views.documents import Document
 from autoresearch.views.layout import fields, table
 
@@ -132,7 +132,7 @@ def _conclusion(found: Document) -> str:
     return fields(
         [
             ("Smallest tree", f"{len(smallest['attempts'])} of {counted(len(found['changes']), 'change')}"),
-            ("On the baseline", terminal.gain(smallest["gain"], False)),
+            ("On the baseline", phrases.gain(smallest["gain"], False)),
             ("To prove it", smallest["gain"]["remedy"]),
             ("Behind the best", _effect(smallest["loss"])),
             ("To take it", f"{output.own_command()} export --ablated"),
@@ -149,7 +149,7 @@ def ablate(folder: RunFolder, pairs: int | None, tolerance: Margin, tell: Warn) 
             )
         with open_measurer(tracker, checkout, launch.backend_of(state), Monitor(tracker, tell)) as measurer:
             measurer.sandboxes.record(tracker)
-            done = _Ablation(tracker, measurer, best, pairs or plan.make(state).max_pairs, tell).run(
+            done = _Ablation(tracker, measurer, best, pairs or budget.make_plan(state).max_pairs, tell).run(
                 tolerance
             )
         if done != state.ablation:
@@ -195,17 +195,17 @@ class _Ablation:
         assert before.tree and after.tree
         scratch = self._folder.work / "merge"
         without, conflicts = merge.merge(store, after.tree, tree, before.tree, scratch)
-        boundary = dataclasses.replace(audit.Boundary.of(self._state), max_edits=None)
+        unlimited = dataclasses.replace(boundary.Boundary.of(self._state), max_edits=None)
         # To undo a tightening loosens this tree, and yet leaves it within the baseline's guards.
         starts = (tree, self._state.start.tree)
-        refused = all(audit.review(boundary, store, start, without).breaches for start in starts)
+        refused = all(boundary.review(unlimited, store, start, without).breaches for start in starts)
         return None if conflicts or refused else without
 
     def _weigh(self, without: str | None, tolerance: float) -> dict[str, Any]:
         if without is None or without == self._whole:
             return {"finding": "undone" if without else "entangled", "effect": None}
         found = self._compare("effect", self._whole, without)
-        return {"finding": ablation.finding(found, tolerance), "effect": _plain(found)}
+        return {"finding": ablation.conclusion(found, tolerance), "effect": _plain(found)}
 
     def _compare(self, purpose: str, *trees: str) -> Effect | None:
         state, question = self._state, " ".join([purpose, *trees])

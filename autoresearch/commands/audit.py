@@ -9,7 +9,7 @@ from autoresearch.audit import Request, audit, summary
 from autoresearch.evidence.journals import open_journal
 from autoresearch.git.repository import Repository
 from autoresearch.search import runs
-from autoresearch.search.adjusting import Adjustments
+from autoresearch.search.objective_file import Adjustments
 from autoresearch.terminal import options, output
 from autoresearch.terminal.help import command
 

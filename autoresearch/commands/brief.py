@@ -4,8 +4,8 @@ from autoresearch.commands.common import open_record
 from autoresearch.config import secrets
 from autoresearch.decision import parents
 from autoresearch.errors import Declined
-from autoresearch.evidence.recall import Recall
 from autoresearch.git.store import Store
+from autoresearch.logbook.recall import Recall
 from autoresearch.proposers.brief import build
 from autoresearch.proposers.run_view import project
 from autoresearch.terminal import options, output

@@ -7,13 +7,13 @@ from typing import Any
 
 import click
 
-from autoresearch.check import check as run_checks
 from autoresearch.commands.common import StrPath, ignore, log
 from autoresearch.errors import Warn
 from autoresearch.search.consent import Trust
+from autoresearch.setup_check import check as run_checks
 from autoresearch.terminal import options, output
 from autoresearch.terminal.help import command
-from autoresearch.views import terminal
+from autoresearch.views import phrases
 from autoresearch.views.documents import Document
 from autoresearch.views.layout import hanging
 
@@ -59,7 +59,7 @@ def cli(as_json: bool, **arguments: Any) -> int:
     """
     checked = check(**arguments, warn=output.warn, on_finding=ignore if as_json else print_finding)
     output.show(
-        checked, as_json, "\n" + terminal.readiness(checked, f"Start with `{output.own_command()} run`.")
+        checked, as_json, "\n" + phrases.readiness(checked, f"Start with `{output.own_command()} run`.")
     )
     return int(not checked["ok"])
 

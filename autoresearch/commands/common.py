@@ -9,7 +9,7 @@ from autoresearch.errors import Notice, Warn
 from autoresearch.record import inbox
 from autoresearch.record.run import Record
 from autoresearch.search import runs
-from autoresearch.views import documents, layout, terminal
+from autoresearch.views import documents, layout, phrases
 from autoresearch.views.layout import hanging
 
 StrPath = str | os.PathLike[str]
@@ -41,4 +41,4 @@ def open_record(run: str | None, warn: Warn) -> Record:
 def result_heading(record: Record) -> str:
     """Goes above any list of scores, so that none of them is mistaken for a proven gain."""
     with layout.fitting(layout.width_of(sys.stdout)):
-        return hanging("Result of the run: ", terminal.result(record))
+        return hanging("Result of the run: ", phrases.result(record))

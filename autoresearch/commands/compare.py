@@ -13,11 +13,11 @@ from autoresearch.home import RunFolder, scratch_folder
 from autoresearch.record.run import Record
 from autoresearch.search import compare as comparing
 from autoresearch.search import consent, runs
-from autoresearch.search.adjusting import load_objective
 from autoresearch.search.consent import Trust, permissions
+from autoresearch.search.objective_file import load_objective
 from autoresearch.terminal import options, output
 from autoresearch.terminal.help import command
-from autoresearch.views import documents, terminal
+from autoresearch.views import documents, phrases
 from autoresearch.views.documents import Document
 from autoresearch.views.layout import fields
 
@@ -72,11 +72,11 @@ def _render(found: Document) -> str:
     old, new = found["old"], found["new"] or "the working tree"
     return fields(
         [
-            ("Result", terminal.gain(found["gain"], False)),
-            ("Verdict", f"{new} is {terminal.comparison(found['verdict'])} {old} in {found['metric']}"),
+            ("Result", phrases.gain(found["gain"], False)),
+            ("Verdict", f"{new} is {phrases.comparison(found['verdict'])} {old} in {found['metric']}"),
             ("Detail", found["detail"]),
             ("Attempts", f"0 is {old}, and 1 is {new}"),
-            *terminal.about_gain(found["gain"]),
+            *phrases.about_gain(found["gain"]),
         ]
     )
 

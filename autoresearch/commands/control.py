@@ -19,7 +19,7 @@ from autoresearch.record.run import Record
 from autoresearch.search import on_finish, runs
 from autoresearch.search.controller import Controller
 from autoresearch.util.text import counted
-from autoresearch.views import documents, terminal
+from autoresearch.views import documents, phrases
 from autoresearch.views.results import Status
 
 
@@ -81,11 +81,11 @@ def _notify(controller: Controller, *states: str) -> None:
         if run["state"] not in states:
             return
         # The summary must hold no text from a proposer or an evaluator.
-        ended = f"{run['state']} after {counted(run['attempts'], 'attempt')} ({terminal.ending(run)})"
+        ended = f"{run['state']} after {counted(run['attempts'], 'attempt')} ({phrases.ending(run)})"
         variables = {
             "AUTORESEARCH_RUN": folder.id,
             "AUTORESEARCH_STATE": run["state"],
-            "AUTORESEARCH_SUMMARY": f"Run {folder.id} {ended}: {terminal.headline(run)}",
+            "AUTORESEARCH_SUMMARY": f"Run {folder.id} {ended}: {phrases.headline(run)}",
         }
         if failure := on_finish.run(folder, record.state, json.dumps(run, indent=2) + "\n", variables):
             controller.warn(failure)

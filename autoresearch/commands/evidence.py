@@ -10,22 +10,22 @@ import click
 
 from autoresearch.commands.common import ignore, open_record
 from autoresearch.errors import Declined, InputError, Warn
-from autoresearch.evaluation.held_out import Registered
-from autoresearch.evidence import batch, logbook_text, reading, records
-from autoresearch.evidence import text as evidence_text
+from autoresearch.evaluation.held_out import RegisteredHeldOut
+from autoresearch.evidence import batch, parser, records
 from autoresearch.evidence.attempts import of_run
 from autoresearch.evidence.journals import open_journal
-from autoresearch.evidence.logbook import check_whole, cluster
-from autoresearch.evidence.mining.harvest import Harvest
-from autoresearch.evidence.mining.records import of_journal
-from autoresearch.evidence.records import Standing
+from autoresearch.evidence.records import CorrectedWork
 from autoresearch.evidence.summary import summarize
 from autoresearch.git.repository import Repository
+from autoresearch.logbook.formats.records import of_journal
+from autoresearch.logbook.miner import Miner
+from autoresearch.logbook.patterns import cluster, require_intact
 from autoresearch.process.supervisor import in_a_job
 from autoresearch.search import runs
 from autoresearch.terminal import options, output
 from autoresearch.terminal.help import group
 from autoresearch.util import limits
+from autoresearch.views import evidence_text, logbook_text
 from autoresearch.views.documents import timestamp
 
 paths_argument = click.argument("paths", type=options.PATH_TEXT, metavar="[PATH]...", nargs=-1)
@@ -60,7 +60,7 @@ def record(file: IO[bytes], as_json: bool) -> None:
     if in_a_job():
         raise Declined("A proposer or an evaluator cannot record evidence. A run's attempts count already.")
     label = "standard input" if file.name == "<stdin>" else file.name
-    repository, given = runs.repository_here(), reading.read(file.read(limits.RESULT_BYTES + 1), label)
+    repository, given = runs.repository_here(), parser.read(file.read(limits.RESULT_BYTES + 1), label)
     with open_journal(repository, write=True) as journal:
         added = records.add(journal, given, label, lambda: _attempts(None, ignore))
         ids = [(each.id, is_new) for (_, each), is_new in zip(given, added, strict=True)]
@@ -82,14 +82,14 @@ def mine(paths: tuple[str, ...], held_out: bool, as_json: bool) -> None:
     A PATH is a run's id, or a file or folder of JUnit XML, evidence records, or the results of SuperQode,
     Harbor or Terminal-Bench. Default: this repository's runs and records.
     """
-    harvest = read_failures(paths, held_out)
+    miner = read_failures(paths, held_out)
     clusters = [
-        logbook_text.cluster(each) | {"held_out": sum(map(harvest.hides, each.sightings))}
-        for each in cluster(harvest.sightings.values())
+        logbook_text.cluster(each) | {"held_out": sum(map(miner.hides, each.failures))}
+        for each in cluster(miner.failures.values())
     ]
     arguments = ("--held-out", *paths) if held_out else paths
     to_store = f"{output.own_command()} {shlex.join(['logbook', 'update', *arguments])}"
-    found = logbook_text.harvest(harvest) | {"clusters": clusters}
+    found = logbook_text.miner(miner) | {"clusters": clusters}
     output.show(found, as_json, lambda _: logbook_text.mined(found, to_store))
 
 
@@ -132,17 +132,17 @@ def summary(compare: tuple[str, str] | None, as_json: bool, **filters: Any) -> N
     output.show(summarize(chosen, compare), as_json, evidence_text.summary)
 
 
-def _select(run: str | None, no_runs: bool, **filters: tuple[str, ...]) -> list[Standing]:
+def _select(run: str | None, no_runs: bool, **filters: tuple[str, ...]) -> list[CorrectedWork]:
     if run is not None and no_runs:
         raise InputError("--run takes only a run's attempts, and --no-runs none. Choose one.")
     with open_journal(runs.repository_here()) as journal:
         if journal.damage:
             output.warn(f"The journal is damaged: {journal.damage[1]}. Only what came before is used.")
-        found = records.standings(journal, () if no_runs else _attempts(run, output.warn)).values()
+        found = records.corrected_work(journal, () if no_runs else _attempts(run, output.warn)).values()
     return batch.select((each for each in found if run is None or each.run), filters)
 
 
-def _attempts(run: str | None, warn: Warn) -> Iterator[Standing]:
+def _attempts(run: str | None, warn: Warn) -> Iterator[CorrectedWork]:
     """The attempts of one run, or of all this repository's runs."""
     for id in [folder.id for folder in runs.here()] if run is None else [run]:
         try:
@@ -160,27 +160,27 @@ def logbook_repository() -> Repository:
     )
 
 
-def read_failures(paths: Sequence[str], held_out: bool) -> Harvest:
+def read_failures(paths: Sequence[str], held_out: bool) -> Miner:
     """Read the files, folders and runs that `paths` names, or else this repository's runs and records."""
-    harvest = Harvest(Registered(), output.warn, held_out)
+    miner = Miner(RegisteredHeldOut(), output.warn, held_out)
     for path in paths:
         if os.path.lexists(path):
-            harvest.take_path(Path(path))
+            miner.add_path(Path(path))
         elif runs.exists(path):
-            harvest.take_run(runs.find(path, to_read=True))
+            miner.add_run(runs.find(path, to_read=True))
         else:
             raise InputError(
                 f"{path!r} is not a file, folder or run. `autoresearch runs --all` lists the runs."
             )
     if not paths:
         with open_journal(logbook_repository()) as journal:
-            check_whole(journal)
+            require_intact(journal)
             if (recorded := of_journal(journal)).results:
-                harvest.take(recorded)
+                miner.take(recorded)
         for folder in runs.here():
-            harvest.take_run(folder)
-        if not harvest.sources:
+            miner.add_run(folder)
+        if not miner.sources:
             raise InputError(
                 "This repository has no run or record to mine. Name a file or folder of results."
             )
-    return harvest
+    return miner

@@ -10,14 +10,14 @@ import click
 from autoresearch.commands.common import StrPath, log, open_record
 from autoresearch.errors import Declined, InputError, Warn
 from autoresearch.promotion import approval
-from autoresearch.promotion.export import Export, choose, smallest
+from autoresearch.promotion.export import Exporter, choose, smallest
 from autoresearch.record.run import Record
 from autoresearch.search import requests
 from autoresearch.search.person import person
 from autoresearch.terminal import options, output
 from autoresearch.terminal.help import command
 from autoresearch.util.units import show_score
-from autoresearch.views import documents, gain, results, terminal
+from autoresearch.views import documents, gain, phrases, results
 
 _EXPORTED = {
     "branch": "to the branch {0}.\nTo make it the new baseline: git merge {0}",
@@ -51,16 +51,16 @@ class ChosenTree:
         if own and own["proven"] and self._run_gain and self._run_gain["split"] != "dev":
             own = self._run_gain
         if own and own["remedy"]:
-            return f"{terminal.gain(own, False)}, but {own['why_unproven']}. To prove it, {own['remedy']}"
-        return None if own and own["proven"] else terminal.gain(own, False)
+            return f"{phrases.gain(own, False)}, but {own['why_unproven']}. To prove it, {own['remedy']}"
+        return None if own and own["proven"] else phrases.gain(own, False)
 
     def warn_of_doubts(self, warn: Warn) -> None:
         if self.why_unproven:
             warn(f"{self.why_unproven}.")
         if self.unconfirmed:
-            warn(f"{terminal.unconfirmed(self.unconfirmed).capitalize()}.")
+            warn(f"{phrases.unconfirmed(self.unconfirmed).capitalize()}.")
         if flagged := documents.flagged(self._state, self.attempt):
-            warn(f"The verifier flagged {terminal.flags(flagged)}.")
+            warn(f"The verifier flagged {phrases.flags(flagged)}.")
 
 
 def export(
@@ -91,7 +91,7 @@ def export(
             )
         approval.admit(record, chosen.attempt, chosen.tree, override, owner, warn)
         chosen.warn_of_doubts(warn)
-        export = Export(record, chosen.attempt, owner, warn, chosen.ablation)
+        export = Exporter(record, chosen.attempt, owner, warn, chosen.ablation)
         sample = export.check_artifacts(Path(artifacts)) if artifacts else None
         done = []
         # First, since the artifacts may go inside it.
@@ -154,5 +154,5 @@ def cli(as_json: bool, **arguments: Any) -> None:
         if form in done
     ]
     if done.gain and done.gain.proven and done.gain.attempt == done.attempt:
-        lines.insert(0, f"Result: {terminal.gain(done.gain, False)}.")
+        lines.insert(0, f"Result: {phrases.gain(done.gain, False)}.")
     output.show(done, as_json, "\n".join(lines))

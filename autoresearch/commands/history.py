@@ -15,7 +15,7 @@ from autoresearch.terminal import options, output
 from autoresearch.terminal.help import command
 from autoresearch.util import files
 from autoresearch.util.units import show_score
-from autoresearch.views import documents, escaping, lineage, terminal
+from autoresearch.views import documents, escaping, lineage, phrases
 from autoresearch.views.documents import Document
 from autoresearch.views.layout import table
 from autoresearch.views.results import Attempt
@@ -81,7 +81,7 @@ def cli(
             output.show(attempts, as_json, lambda found: f"{result_heading(record)}\n\n{render(found)}")
             return
         if form == "markdown":
-            text = f"Result of the run: {terminal.result(record)}\n\n{_markdown(attempts)}"
+            text = f"Result of the run: {phrases.result(record)}\n\n{_markdown(attempts)}"
         else:
             text = _csv(attempts) if form == "csv" else _json_lines(attempts)
     if file:
@@ -92,7 +92,7 @@ def cli(
 
 def _table(attempts: list[Document]) -> str:
     rows = (
-        (a["attempt"], a["parent"], terminal.verdict(a), show_score(a["score"]), terminal.gist(a))
+        (a["attempt"], a["parent"], phrases.verdict(a), show_score(a["score"]), phrases.gist(a))
         for a in attempts
     )
     return table(("ATTEMPT", "PARENT", "VERDICT", "SCORE", "WHAT"), rows)
@@ -103,7 +103,7 @@ def _markdown(attempts: Sequence[Document]) -> str:
         prose = (", ".join(each["paths"]), each["hypothesis"] or "", each["detail"] or "")
         parent = "" if each["parent"] is None else each["parent"]
         score = "" if each["score"] is None else show_score(each["score"])
-        return each["attempt"], parent, terminal.verdict(each), score, *map(escaping.markdown, prose)
+        return each["attempt"], parent, phrases.verdict(each), score, *map(escaping.markdown, prose)
 
     header = ("attempt", "parent", "verdict", "score", "paths", "hypothesis", "detail")
     rule = ("---:", "---:", "---", "---:", "---", "---", "---")

@@ -15,7 +15,7 @@ from autoresearch.commands.check import check, print_finding
 from autoresearch.errors import InputError
 from autoresearch.init import drafts, summary
 from autoresearch.init.dialogue import Answers, Dialogue, Question, menu
-from autoresearch.init.searching import installed_agents
+from autoresearch.init.objective import installed_agents
 from autoresearch.search import runs
 from autoresearch.search.consent import Trust
 from autoresearch.search.person import person

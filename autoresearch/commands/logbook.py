@@ -7,15 +7,16 @@ import click
 
 from autoresearch.commands.evidence import held_out_option, logbook_repository, paths_argument, read_failures
 from autoresearch.errors import InputError
-from autoresearch.evidence import logbook_text, recall, sharing
-from autoresearch.evidence.contents import Contents, Mark, Setting, fit_text
 from autoresearch.evidence.journals import open_journal
-from autoresearch.evidence.logbook import Logbook, Pattern
+from autoresearch.logbook import recall, yaml_file
+from autoresearch.logbook.entries import LogbookEntries, Mark, MarkStatus, storable_text
+from autoresearch.logbook.patterns import Logbook, Pattern
 from autoresearch.search import runs
 from autoresearch.search.person import person
 from autoresearch.terminal import options, output
 from autoresearch.terminal.help import group
 from autoresearch.util import files
+from autoresearch.views import logbook_text
 from autoresearch.views.documents import Document
 
 
@@ -67,19 +68,19 @@ def update(paths: tuple[str, ...], held_out: bool, as_json: bool) -> None:
     owner, repository = person("change the logbook"), logbook_repository()
     if held_out and not paths:
         raise InputError("--held-out cannot be taken back, so name the results that it is for.")
-    harvest = read_failures(paths, held_out)
+    miner = read_failures(paths, held_out)
     if paths:
-        harvest.attempts += recall.attempts_of(runs.here())
+        miner.attempts += recall.attempts_of(runs.here())
     with open_journal(repository, write=True) as journal:
         book = recall.logbook(journal, [])
-        before, news = {each.id for each in book.patterns()}, book.news(harvest.contents())
-        book.store(journal, news, owner)
-    patterns, touched = book.patterns(), {each.pattern for each in news.sightings}
-    done = logbook_text.harvest(harvest) | {
-        "held_out": sum(book.hides(each) or harvest.hides(each) for each in harvest.sightings.values()),
-        "new_failures": len(news.sightings),
+        before, new_entries = {each.id for each in book.patterns()}, book.new_entries(miner.contents())
+        book.store(journal, new_entries, owner)
+    patterns, touched = book.patterns(), {each.pattern for each in new_entries.failures}
+    done = logbook_text.miner(miner) | {
+        "held_out": sum(book.hides(each) or miner.hides(each) for each in miner.failures.values()),
+        "new_failures": len(new_entries.failures),
         "new_patterns": len(touched - before),
-        "new_attempts": len(news.attempts),
+        "new_attempts": len(new_entries.attempts),
         "total_patterns": len(patterns),
         "patterns": [logbook_text.pattern(each) for each in patterns if each.id in touched],
     }
@@ -99,13 +100,13 @@ def show(pattern: str, as_json: bool) -> None:
 @click.argument("status", type=click.Choice(["open", "resolved", "ignored"]))
 @click.option("-m", "--note", default="", help="The reason.")
 @options.as_json
-def mark(pattern: str, status: Setting, note: str, as_json: bool) -> None:
+def mark(pattern: str, status: MarkStatus, note: str, as_json: bool) -> None:
     """Set a pattern's status. Briefs show only open ones."""
     owner, book = person("change the logbook"), _logbook()
     id = _find(book, pattern).id
-    new = Mark(pattern=id, status=status, owner=owner, note=fit_text(note), time=datetime.now(UTC))
+    new = Mark(pattern=id, status=status, owner=owner, note=storable_text(note), time=datetime.now(UTC))
     with open_journal(logbook_repository(), write=True) as journal:
-        book.store(journal, Contents(marks=[new]), owner)
+        book.store(journal, LogbookEntries(marks=[new]), owner)
     output.show(logbook_text.pattern(_find(book, id)), as_json, logbook_text.one_pattern)
 
 
@@ -138,9 +139,9 @@ def prune(min_count: int | None, max_patterns: int | None, as_json: bool) -> Non
 def export(file: Path | None, as_json: bool) -> None:
     """Write the logbook as YAML, to FILE or standard output."""
     book = _logbook()
-    text = sharing.dump(book)
+    text = yaml_file.dump(book)
     if file:
-        sharing.check_replaceable(file, book)
+        yaml_file.check_replaceable(file, book)
         try:
             files.write_bytes(file.resolve(), text.encode())
         except OSError as error:

@@ -11,7 +11,7 @@ from autoresearch.search import runs
 from autoresearch.terminal import options, output
 from autoresearch.terminal.help import command
 from autoresearch.util.text import listing
-from autoresearch.views import documents, gain, terminal
+from autoresearch.views import documents, gain, phrases
 from autoresearch.views.documents import Document
 from autoresearch.views.layout import fields
 
@@ -64,15 +64,15 @@ def cli(as_json: bool, **arguments: Any) -> int:
 
 
 def _render(found: Document) -> str:
-    verdict = terminal.comparison(found["verdict"])
+    verdict = phrases.comparison(found["verdict"])
     others = found["others"] and f"{listing(found['others'])}, so the figure is not the export's alone"
     return fields(
         [
-            ("Result", terminal.gain(found["gain"], False)),
+            ("Result", phrases.gain(found["gain"], False)),
             ("Verdict", f"commit {found['commit'][:12]} is {verdict} the baseline in {found['metric']}"),
             ("Detail", found["detail"]),
-            *terminal.about_gain(found["gain"]),
-            ("The run found", found["reported"] and terminal.gain(found["reported"], False)),
+            *phrases.about_gain(found["gain"]),
+            ("The run found", found["reported"] and phrases.gain(found["reported"], False)),
             ("Export", f"attempt {found['attempt']} of run {found['run']}"),
             ("Also changed", others or None),
         ]

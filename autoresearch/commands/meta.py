@@ -10,17 +10,17 @@ import click
 
 from autoresearch.commands import control
 from autoresearch.commands.status import print_outcome
-from autoresearch.meta import report as meta_report
 from autoresearch.meta.compare import compare as compare_step
 from autoresearch.meta.init import BATTERY
 from autoresearch.meta.init import init as make_researcher
-from autoresearch.meta.onward import find_outer, prepare
+from autoresearch.meta.outer_runs import find_outer, prepare
 from autoresearch.record.run import Record
 from autoresearch.search.consent import Trust
 from autoresearch.terminal import options, output
 from autoresearch.terminal.help import group
 from autoresearch.terminal.progress import Progress
 from autoresearch.views import documents, gain
+from autoresearch.views import meta as meta_report
 
 _battery = click.argument("battery", type=options.PATH, default="battery.toml")
 _seeds = click.option(

@@ -8,11 +8,11 @@ from typing import Any
 import click
 
 from autoresearch.bundle import summary
-from autoresearch.bundle.writing import write
+from autoresearch.bundle.writer import write
 from autoresearch.commands.common import log, open_record
 from autoresearch.errors import InputError, Warn
 from autoresearch.record.run import Record
-from autoresearch.report import document, saving
+from autoresearch.reports import document, output_file
 from autoresearch.terminal import options, output
 from autoresearch.terminal.help import command
 from autoresearch.views.documents import Document
@@ -38,13 +38,13 @@ def report(
         found: Document = {"run": record.folder.id}
         if output or not bundle:
             output = Path(output or record.folder.path / f"autoresearch-{record.folder.id}.html")
-            form = saving.form_of(output)
-            saving.require_free(output)
+            form = output_file.format_of(output)
+            output_file.require_replaceable(output)
             made = document.document(record, short=form == "markdown")
         if bundle:
             found |= _bundle(record, Path(bundle), allow, warn)
         if output:
-            saving.save(made, output)
+            output_file.save(made, output)
             found |= {
                 "output": os.path.abspath(output),
                 "format": form,

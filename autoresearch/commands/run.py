@@ -10,8 +10,8 @@ from autoresearch.commands.status import print_outcome
 from autoresearch.errors import Warn
 from autoresearch.launch import start as create_run
 from autoresearch.proposers.protocol import Propose
-from autoresearch.search.adjusting import Adjustments
 from autoresearch.search.consent import Trust
+from autoresearch.search.objective_file import Adjustments
 from autoresearch.terminal import options, output
 from autoresearch.terminal.help import command
 from autoresearch.terminal.progress import Progress

@@ -10,7 +10,7 @@ from autoresearch.terminal import options, output
 from autoresearch.terminal.help import command
 from autoresearch.util.text import one_line
 from autoresearch.util.units import show_score
-from autoresearch.views import documents, terminal
+from autoresearch.views import documents, phrases
 from autoresearch.views.documents import Document
 from autoresearch.views.layout import table
 
@@ -51,7 +51,7 @@ def _row(run: Document, with_checkout: bool) -> list[object]:
         about += " (held-out data not protected)"
     return [
         run["run"],
-        terminal.minute(run["started"]),
+        phrases.minute(run["started"]),
         run["state"],
         run["attempts"],
         result,

@@ -8,7 +8,7 @@ from autoresearch.terminal import options, output
 from autoresearch.terminal.help import command
 from autoresearch.util.text import listing
 from autoresearch.util.units import show_score, show_seconds
-from autoresearch.views import documents, terminal
+from autoresearch.views import documents, phrases
 from autoresearch.views.documents import Document
 from autoresearch.views.layout import fields
 from autoresearch.views.results import Attempt
@@ -33,7 +33,7 @@ def cli(attempt: int, run: str | None, held_out: bool, as_json: bool) -> None:
 
 
 def describe(attempt: Document) -> str:
-    usage, steps, by_case = attempt["usage"], attempt["promotion"], terminal.tally(attempt["case_tally"])
+    usage, steps, by_case = attempt["usage"], attempt["promotion"], phrases.tally(attempt["case_tally"])
     losses = {id: -gained for id, gained in attempt["case_gains"].items() if gained < 0}
     cost_note = ", cost unknown" if any(usage.values()) and "cost" not in usage else ""
     checks = (f"{each['check']}, {each['result']}. {each['evidence'] or ''}" for each in attempt["findings"])
@@ -41,8 +41,8 @@ def describe(attempt: Document) -> str:
         [
             ("Attempt", attempt["attempt"]),
             ("Parent", attempt["parent"]),
-            ("Merges", "\n".join(terminal.merge(**each) for each in attempt["merges"])),
-            ("Verdict", terminal.verdict(attempt)),
+            ("Merges", "\n".join(phrases.merge(**each) for each in attempt["merges"])),
+            ("Verdict", phrases.verdict(attempt)),
             ("Detail", attempt["detail"]),
             ("Score", None if attempt["score"] is None else show_score(attempt["score"])),
             ("Hypothesis", attempt["hypothesis"]),
@@ -62,7 +62,7 @@ def describe(attempt: Document) -> str:
             ("Samples", "\n".join(map(_sample, attempt["samples"]))),
             ("Held out", "\n".join(map(_sample, attempt["held_out"] or ()))),
             ("Checks", "\n".join(checks)),
-            ("Promotion", "\n".join(map(terminal.promotion_step, steps)) if len(steps) > 2 else None),
+            ("Promotion", "\n".join(map(phrases.promotion_step, steps)) if len(steps) > 2 else None),
             ("Tree", attempt["tree"]),
             ("Started", attempt["started"]),
         ]

@@ -13,7 +13,7 @@ from autoresearch.terminal import options, output
 from autoresearch.terminal.help import command
 from autoresearch.terminal.progress import Progress
 from autoresearch.terminal.screen import Screen
-from autoresearch.views import documents, layout, terminal
+from autoresearch.views import documents, layout, phrases
 from autoresearch.views.documents import Document
 from autoresearch.views.layout import fits, hanging
 from autoresearch.views.results import Status
@@ -31,7 +31,7 @@ def cli(run: str | None, watch: bool, as_json: bool) -> None:
     """Show a run's state and its result so far."""
 
     def render(found: Document) -> str:
-        return "\n\n".join(filter(None, (terminal.status(found), found["detail"], _next_steps(found))))
+        return "\n\n".join(filter(None, (phrases.status(found), found["detail"], _next_steps(found))))
 
     folder = runs.find(run, to_read=True)
     if watch and lock.controller_pid(folder):
@@ -49,7 +49,7 @@ def _watch(folder: RunFolder, as_json: bool) -> None:
                     return
         return
     if not as_json:
-        output.show(documents.status(folder), False, lambda found: terminal.status(found) + "\n\n")
+        output.show(documents.status(folder), False, lambda found: phrases.status(found) + "\n\n")
     with Record(folder) as record, Progress(as_json) as progress:
         for _ in record.follow():
             progress.update(record)
@@ -63,7 +63,7 @@ def print_outcome(
     *,
     ran_here: bool = True,
     first_steps: Sequence[str] = (),
-    render: Callable[[Document], str] = terminal.status,
+    render: Callable[[Document], str] = phrases.status,
 ) -> int:
     """Print the status after a run's progress lines, and return the exit status."""
     output.show(run, as_json, lambda _: f"\n{render(run)}\n\n{_next_steps(run, first_steps)}".rstrip())

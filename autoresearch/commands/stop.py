@@ -7,7 +7,7 @@ from autoresearch.search import requests, runs
 from autoresearch.terminal import options, output
 from autoresearch.terminal.help import command
 from autoresearch.terminal.progress import Progress
-from autoresearch.views import documents, terminal
+from autoresearch.views import documents, phrases
 from autoresearch.views.results import Status
 
 
@@ -28,4 +28,4 @@ def cli(run: str | None, after: bool, as_json: bool) -> None:
     """Stop a run now. The job in flight is ended, and is done again on resume."""
     with Progress(as_json) as progress:
         status = stop(run, after=after, on_progress=progress.update)
-    output.show(status, as_json, terminal.status)
+    output.show(status, as_json, phrases.status)

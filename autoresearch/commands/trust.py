@@ -4,11 +4,11 @@ from pathlib import Path
 
 import click
 
-from autoresearch.config.battery import Battery
 from autoresearch.config.load import read, validate
 from autoresearch.config.objective import Objective
 from autoresearch.git.repository import Repository
 from autoresearch.meta.permissions import of_battery, of_tasks
+from autoresearch.meta.settings import Battery
 from autoresearch.search import consent, runs
 from autoresearch.search.consent import Trust, permissions
 from autoresearch.terminal import options, output

@@ -4,7 +4,7 @@ import click
 
 from autoresearch import launch
 from autoresearch.commands import control
-from autoresearch.decision import proof
+from autoresearch.decision import final_gain
 from autoresearch.errors import Declined, InputError, Warn
 from autoresearch.home import RunFolder
 from autoresearch.record import events, ledger
@@ -18,7 +18,7 @@ from autoresearch.terminal import options, output
 from autoresearch.terminal.help import command
 from autoresearch.util.text import listing
 from autoresearch.util.units import show_score
-from autoresearch.views import documents, gain, terminal
+from autoresearch.views import documents, gain, phrases
 from autoresearch.views.documents import Document
 from autoresearch.views.layout import fields
 
@@ -73,13 +73,13 @@ def _render(found: Document) -> str:
         where += ", in one evaluation of all of it"
     return fields(
         [
-            ("Result", terminal.gain(found["gain"], False)),
-            *terminal.about_gain(found["gain"]),
+            ("Result", phrases.gain(found["gain"], False)),
+            *phrases.about_gain(found["gain"]),
             ("Score", f"{found['metric']} is {show_score(found['score'])} {where}"),
             ("Attempt", f"{found['attempt']}, which scored {show_score(found['dev_score'])} on dev"),
             ("Baseline", f"{show_score(found['baseline'])} {where}"),
             ("Artifacts", artifacts),
-            *terminal.held_out(found["held_out"], found["attempt"]),
+            *phrases.held_out(found["held_out"], found["attempt"]),
         ]
     )
 
@@ -95,7 +95,7 @@ def unseal(folder: RunFolder, again: bool, warn: Warn) -> None:
             for attempt in (state.attempts[0], chosen):
                 _score(tracker, measurer, attempt, chosen)
             if chosen.number:
-                tracker.append(measurer.measure_until(lambda: proof.on_sealed(state, chosen, tracker)))
+                tracker.append(measurer.measure_until(lambda: final_gain.on_sealed(state, chosen, tracker)))
 
 
 def _choose(tracker: Tracker, again: bool) -> Attempt:

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import click
 
-from autoresearch.bundle import reading, summary
-from autoresearch.bundle.verify import Folder, Verification
+from autoresearch.bundle import reader, summary
+from autoresearch.bundle.verify import RunOnDisk, Verification
 from autoresearch.bundle.verify import verify as verify_source
 from autoresearch.commands.common import log, open_record
 from autoresearch.errors import InputError, Warn
@@ -22,7 +22,7 @@ from autoresearch.views.documents import Document
 def verify(run: str | None = None, *, head: str | None = None, warn: Warn = log) -> Document:
     """`head` is a hash that the chain must end in."""
     head, folder = _hash(head), runs.find(run, to_read=True)
-    found = verify_source(Folder(folder), head)
+    found = verify_source(RunOnDisk(folder), head)
     if found.problem is None:
         open_record(folder.id, warn).close()  # for its warnings
     return {"run": folder.id, "ok": found.problem is None} | dataclasses.asdict(found) | {"published": head}
@@ -32,7 +32,7 @@ def verify_bundle(path: Path, *, head: str | None = None) -> Document:
     """It needs no home and no repository, and writes nothing. Only an intact bundle has a `run` and `shows`."""
     head, run, shows = _hash(head), None, None
     try:
-        with reading.opened(path) as bundled:
+        with reader.opened(path) as bundled:
             found = verify_source(bundled, head)
             if found.problem is None:
                 run, shows = bundled.record.state.start.run, summary.document(bundled.record)

@@ -11,10 +11,10 @@ from autoresearch.util.limits import MIB
 
 GATE = "gate"  # any other part is named "N/COUNT", from 1
 GATE_SHARE = 0.4
-FEWEST_ROWS = 40  # in a file that is divided into parts
+MIN_ROWS = 40  # in a file that is divided into parts
 LARGEST_FILE = 64 * MIB  # a larger one stays whole, since it would be read again for each part
-FEWEST = 5  # cases, families or parts that a confidence interval needs
-FEWEST_FOR_GATE = 2
+MIN_GROUPS = 5  # cases, families or parts that a confidence interval needs
+MIN_FOR_GATE = 2
 _FEWEST_FAMILIES = 12  # with fewer, they are fixed categories and not a random sample
 _FAMILY = re.compile(r"(.+)[/:#_. -][^/:#_. -]+")
 
@@ -46,7 +46,7 @@ def _divide(ids: frozenset[str]) -> Division | None:
     for named in (by_family, {id: [id] for id in sorted(ids, key=_in_natural_order)}):
         gate = [group for name, group in named.items() if is_for_gate(name)]
         reserved = [group for name, group in named.items() if not is_for_gate(name)]
-        if len(gate) >= FEWEST_FOR_GATE and len(reserved) >= FEWEST:
+        if len(gate) >= MIN_FOR_GATE and len(reserved) >= MIN_GROUPS:
             return Division(gate, reserved)
     return None
 

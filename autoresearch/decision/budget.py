@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from autoresearch.config import timing
-from autoresearch.datasets.parts import FEWEST
+from autoresearch.datasets.parts import MIN_GROUPS
 from autoresearch.record.attempt import Attempt
 from autoresearch.record.events import Deferred, Entry, Measured, MeasuredHeldOut, Proposed
 from autoresearch.record.state import State
@@ -115,7 +115,7 @@ def make_plan(state: State) -> BudgetPlan:
 def _proof_pairs(state: State, final_pairs: int) -> int:
     if not (final_pairs and state.gated):
         return 0
-    return max(final_pairs, FEWEST) if "holdout" in state.start.rows else final_pairs
+    return max(final_pairs, MIN_GROUPS) if "holdout" in state.start.rows else final_pairs
 
 
 def _holdout_price(state: State, on_dev: dict[str, float]) -> dict[str, float]:

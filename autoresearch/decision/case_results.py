@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from decimal import Decimal
 from typing import NamedTuple
 
-from autoresearch.datasets.parts import FEWEST_FOR_GATE, Groups
+from autoresearch.datasets.parts import MIN_FOR_GATE, Groups
 from autoresearch.decision import samples, statistics
 from autoresearch.record.events import Measured
 from autoresearch.record.state import State
@@ -114,7 +114,7 @@ class ByCase:
         self._pass_fail = all(is_pass_fail(side.cases) for pair in pairs for side in pair)
 
     def __bool__(self) -> bool:
-        return len(self._groups) >= FEWEST_FOR_GATE
+        return len(self._groups) >= MIN_FOR_GATE
 
     def score(self, gain: float = 0.0) -> float:
         """The metric on these cases for a tree that has gained `gain` on the older tree."""

@@ -96,7 +96,7 @@ def on_holdout(
     if known and not divided and scope.on_dev(state, dev_gain).name != "searched":
         return None
     plan = budget.make_plan(state)
-    least = parts.FEWEST if total else 2 if state.varied else 1
+    least = parts.MIN_GROUPS if total else 2 if state.varied else 1
     affordable = len(pairs.scored) < least or budget.affords_proof(state, plan, elapsed)
     if affordable and _lacks_pairs(pairs, total, plan.final_pairs if state.varied else 1):
         return _next(pairs, total)
@@ -151,7 +151,7 @@ def _figures(state: State, attempt: Attempt, split: str, notes: Notes) -> GainMe
         if _gate_saw(state, scored, split, notes):
             return found
         found = replace(found, basis="parts", size=len(gains))
-        if len(gains) < parts.FEWEST:
+        if len(gains) < parts.MIN_GROUPS:
             return found
         if flaw := _flaw_of_parts(state, [old.score for _, old in scored], split, notes):
             return replace(found, basis=flaw)
@@ -211,7 +211,7 @@ def _by_case(state: State, scored: list[tuple[Scored, Scored]], split: str, note
         division = state.start.reserved and held_out.holdout_average(state, notes) and parts.divide(ids)
         chosen = division.reserved if division else []
     average = case_results.average_of([side for pair in scored for side in pair])
-    enough = len(chosen) >= parts.FEWEST
+    enough = len(chosen) >= parts.MIN_GROUPS
     return ByCase(scored, chosen, average, samples.minimizes(state)) if average and enough else None
 
 

@@ -32,7 +32,9 @@ class Confinement:
         default_factory=list
     )  # of the role's commands, which show the tools that it uses
     settings: str = ""  # where the user sets these, for messages
-    lent: list[str] = field(default_factory=list)  # copies that `check` links, and watches for writes
+    linked_copies: list[str] = field(
+        default_factory=list
+    )  # copies that `check` links, and watches for writes
     shown: list[str] = field(default_factory=list)  # read-only even inside what is `hidden`
     credentials: Credentials | None = None
     readable: list[str] = field(default_factory=list)  # from `opened`
@@ -83,7 +85,7 @@ class Confinement:
         ]
         own = map(str, (worktree.path, temp.path(worktree), temp.tool_caches(worktree), *write))
         access = Access(
-            write=[*own, *shared, *copies, *self.lent],
+            write=[*own, *shared, *copies, *self.linked_copies],
             private=self._visible(private),
             read=[
                 *map(str, (*read, *self.shown, worktree.packs)),

@@ -2,11 +2,18 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from autoresearch.evaluation.results import Result
 from autoresearch.evaluation.workspace import Evaluation
-from autoresearch.evaluation.workspaces import WorkspaceKey
+
+
+class WorkspaceKey(NamedTuple):
+    """Identifies a built tree. Jobs with the same key may reuse each other's build."""
+
+    attempt: int
+    cold: bool = False
+    split: str = "dev"
 
 
 @dataclass(frozen=True)

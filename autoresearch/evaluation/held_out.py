@@ -143,7 +143,7 @@ class HeldOut:
         return HeldOutPlaces(hidden, _hard_linked(data - (set(others) - set(self._own))) if self._own else [])
 
 
-class Registered:
+class RegisteredHeldOut:
     """The held-out data of every evaluator of this host, in any version."""
 
     def __init__(self) -> None:
@@ -157,7 +157,7 @@ class Registered:
                     pin for split in version.held_out for pin in version.split_pins(split).values()
                 )
 
-    def has_place(self, path: Path) -> bool:
+    def contains_path(self, path: Path) -> bool:
         return any(
             files.within_any(each, self._places) for each in (os.path.abspath(path), os.path.realpath(path))
         )

@@ -8,13 +8,12 @@ from pathlib import Path
 from autoresearch.evaluation.artifacts import Artifacts
 from autoresearch.evaluation.caches import Caches
 from autoresearch.evaluation.confinement import Confinement
-from autoresearch.evaluation.executor import EvaluationJob
-from autoresearch.evaluation.machine_faults import blame_the_disk_if_full
+from autoresearch.evaluation.executor import EvaluationJob, WorkspaceKey
+from autoresearch.evaluation.machine_faults import raise_if_disk_full
 from autoresearch.evaluation.pins import Pinned
 from autoresearch.evaluation.registry import Registration
 from autoresearch.evaluation.results import Result
 from autoresearch.evaluation.workspace import Workspace
-from autoresearch.evaluation.workspaces import WorkspaceKey
 from autoresearch.git.store import Store
 from autoresearch.git.worktree import Worktree
 from autoresearch.home import RunFolder, numbered
@@ -83,7 +82,7 @@ class LocalSlot:
         self.outbox = folder.work / numbered("outbox", number)
         self.supervisor = Supervisor(folder.supervisors, poll)
         self._has_cache = bool(evaluator.cache)
-        self.benches = WorkspacePool(
+        self.workspaces = WorkspacePool(
             lambda: Workspace(
                 setup.registration,
                 Worktree(setup.store, folder.work / numbered("bench", number), setup.linked),
@@ -104,18 +103,18 @@ class LocalSlot:
         )
 
     def evaluate(self, job: EvaluationJob, live_log: Path | None = None) -> Result:
-        workspace = self.benches.activate(job.key, job.needed)
+        workspace = self.workspaces.activate(job.key, job.needed)
         result = workspace.evaluate(job.evaluation, live_log)
         if result.reason and result.reason != "disk":  # after that one, we removed the worktree ourselves
             result.worktree_lost = not workspace.worktree.path.exists()
-            blame_the_disk_if_full(workspace.worktree)
+            raise_if_disk_full(workspace.worktree)
         elif job.accepted and not result.reason:
             self.save_cache(job.key)
         return result
 
     def save_cache(self, key: WorkspaceKey) -> None:
-        if self._has_cache and self.benches.is_built(key):
-            workspace = self.benches.activate(key)
+        if self._has_cache and self.workspaces.is_built(key):
+            workspace = self.workspaces.activate(key)
             workspace.caches.save(workspace.worktree)
 
 

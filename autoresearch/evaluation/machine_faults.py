@@ -10,7 +10,7 @@ from autoresearch.record.events import Cause
 from autoresearch.util import files, limits
 
 
-def taken_away(attempt: Attempt, reason: str | None, worktree_lost: bool) -> Cause | None:
+def retry_cause(attempt: Attempt, reason: str | None, worktree_lost: bool) -> Cause | None:
     """Why a failed job should be tried again, if at all. A second such failure is the job's own."""
     if attempt.deferrals:
         return None
@@ -19,7 +19,7 @@ def taken_away(attempt: Attempt, reason: str | None, worktree_lost: bool) -> Cau
     return "worktree_lost" if worktree_lost else None
 
 
-def blame_the_disk_if_full(worktree: Worktree) -> None:
+def raise_if_disk_full(worktree: Worktree) -> None:
     """After a failure, raise StorageError if the disk is full, unless the candidate filled it."""
     run = worktree.store.path.parent
     if shutil.disk_usage(run).free < limits.MIB:

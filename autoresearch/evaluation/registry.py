@@ -104,7 +104,7 @@ class Registration:
             except InputError:
                 if splits.id and splits.fractions.keys() <= {split}:  # so `id` was meant for this file
                     raise
-        return {split: count for split, count in found.items() if count >= parts.FEWEST_ROWS}
+        return {split: count for split, count in found.items() if count >= parts.MIN_ROWS}
 
     def pinned(self) -> Pinned:
         again = f"`autoresearch evaluator add {self.source}`" if self.source else "the same `evaluator add`"

@@ -47,6 +47,6 @@ def _link(folder: Path) -> Path:
     return Path(tempfile.gettempdir()) / f"autoresearch-{files.digest(str(folder))[-12:]}"
 
 
-def forget_link(folder: Path) -> None:
+def remove_short_link(folder: Path) -> None:
     with suppress(OSError):
         _link(folder).unlink()

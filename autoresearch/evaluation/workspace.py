@@ -106,12 +106,12 @@ class Workspace:
         except _TryLater:
             pass
         finally:
-            temp.forget_link(self.worktree.folder)
+            temp.remove_short_link(self.worktree.folder)
             files.remove(self._part)
         result.seconds = round(time.monotonic() - start, 3)
         self.pins.check()
         self.links.check()
-        return results.scrubbed(result, Redactor(self.secrets).hide_text, self.evaluator.constraints)
+        return results.without_secrets(result, Redactor(self.secrets).hide_text, self.evaluator.constraints)
 
     def _build(self, evaluation: Evaluation, result: Result, live_log: Path | None) -> None:
         worktree, self.built = self.worktree, None

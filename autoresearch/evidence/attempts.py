@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator
 
 from autoresearch.config.reasons import CUT_SHORT
-from autoresearch.evidence.records import ATTEMPT_PREFIX, Standing
+from autoresearch.evidence.records import ATTEMPT_PREFIX, CorrectedWork
 from autoresearch.evidence.schema import NAME_LENGTH, NAME_LETTERS, Outcome, Work, short_digest
 from autoresearch.record.attempt import Attempt
 from autoresearch.record.state import State
@@ -20,7 +20,7 @@ _HARNESS_FAILURES = (
 )
 
 
-def of_run(state: State) -> Iterator[Standing]:
+def of_run(state: State) -> Iterator[CorrectedWork]:
     """The attempts that have a verdict, without the baseline."""
     start, proposer = state.start, state.config.proposer
     shared = {
@@ -38,7 +38,7 @@ def of_run(state: State) -> Iterator[Standing]:
         if attempt.verdict:
             work = Work.model_validate(shared | _attempt_fields(start.run, attempt))
             excluded = "submitted" if attempt.submitted else None  # it is a person's work
-            yield Standing(work, attempt.own_entries[-1].time, start.run, excluded)
+            yield CorrectedWork(work, attempt.own_entries[-1].time, start.run, excluded)
 
 
 def _attempt_fields(run: str, attempt: Attempt) -> dict[str, object]:

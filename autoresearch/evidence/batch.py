@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 
 from autoresearch.errors import Declined, InputError
-from autoresearch.evidence.records import Standing
+from autoresearch.evidence.records import CorrectedWork
 from autoresearch.util.text import listing, one_line
 
 # If one of these differs, a change in the success rate may not be due to the harness.
@@ -17,7 +17,7 @@ def flag(field: str) -> str:
     return "--" + field.replace("_", "-")
 
 
-def select(records: Iterable[Standing], filters: Mapping[str, Sequence[str]]) -> list[Standing]:
+def select(records: Iterable[CorrectedWork], filters: Mapping[str, Sequence[str]]) -> list[CorrectedWork]:
     """The records that match, oldest first. A value that no record has is probably a typo, and so an error."""
     chosen = sorted(records, key=lambda each: each.time)
     for field, values in filters.items():
@@ -31,11 +31,11 @@ def select(records: Iterable[Standing], filters: Mapping[str, Sequence[str]]) ->
     return chosen
 
 
-def tally(records: Iterable[Standing], field: str) -> Counter[str]:
+def tally(records: Iterable[CorrectedWork], field: str) -> Counter[str]:
     return Counter(value for each in records if (value := getattr(each.work, field)) is not None)
 
 
-def conditions(batch: list[Standing]) -> dict[str, str]:
+def conditions(batch: list[CorrectedWork]) -> dict[str, str]:
     """The conditions that the whole batch shares. Raises Declined if one of them differs."""
     found = {field: tally(batch, field) for field in CONDITIONS}
     if not (mixed := {field: values for field, values in found.items() if len(values) > 1}):
@@ -49,7 +49,7 @@ def conditions(batch: list[Standing]) -> dict[str, str]:
     raise Declined("\n".join(lines))
 
 
-def _options_matching_latest(batch: list[Standing]) -> str:
+def _options_matching_latest(batch: list[CorrectedWork]) -> str:
     words = []
     for field in CONDITIONS:
         if len(tally(batch, field)) > 1:

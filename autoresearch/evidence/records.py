@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from pydantic import ValidationError
 
-from autoresearch.evidence.reading import field_problems, refusal
+from autoresearch.evidence.parser import field_problems, refusal
 from autoresearch.evidence.schema import Feedback, Work, model_for
 from autoresearch.record.journal import Journal
 from autoresearch.record.journal_events import EvidenceRecorded
@@ -15,7 +15,7 @@ ATTEMPT_PREFIX = "run:"  # of the ids that stand for a run's attempts
 
 
 @dataclass
-class Standing:
+class CorrectedWork:
     """A piece of work with the feedback that it has received."""
 
     original: Work
@@ -39,7 +39,7 @@ class Standing:
         return next((each.rating for each in reversed(self.feedback) if each.rating), None)
 
 
-def standings(journal: Journal, attempts: Iterable[Standing] = ()) -> dict[str, Standing]:
+def corrected_work(journal: Journal, attempts: Iterable[CorrectedWork] = ()) -> dict[str, CorrectedWork]:
     """All work by id. Feedback on an attempt that is not among `attempts` is ignored."""
     found = {each.work.id: each for each in attempts}
     for entry, event in journal.of_kind(EvidenceRecorded):
@@ -47,10 +47,10 @@ def standings(journal: Journal, attempts: Iterable[Standing] = ()) -> dict[str, 
     return found
 
 
-def fold_in(found: dict[str, Standing], record: Work | Feedback, time: float) -> None:
+def fold_in(found: dict[str, CorrectedWork], record: Work | Feedback, time: float) -> None:
     """Add work to `found`, or apply feedback to the work there. `time` is for work that gives none."""
     if isinstance(record, Work):
-        found.setdefault(record.id, Standing(record, record.time.timestamp() if record.time else time))
+        found.setdefault(record.id, CorrectedWork(record, record.time.timestamp() if record.time else time))
     elif record.about in found:
         found[record.about].apply(record)
 
@@ -59,14 +59,14 @@ def add(
     journal: Journal,
     records: list[tuple[str, Work | Feedback]],
     label: str,
-    attempts: Callable[[], Iterable[Standing]],
+    attempts: Callable[[], Iterable[CorrectedWork]],
 ) -> list[bool]:
     """Store all the records or none. Returns for each whether it was new."""
     digests = {event.id: event.digest for _, event in journal.of_kind(EvidenceRecorded)}
     # Reading every record and run can take seconds, so a hook that records only work is spared that.
     subjects = [record.about for _, record in records if isinstance(record, Feedback)]
     of_runs = attempts() if any(about.startswith(ATTEMPT_PREFIX) for about in subjects) else ()
-    found = standings(journal, of_runs) if subjects else {}
+    found = corrected_work(journal, of_runs) if subjects else {}
     events, new, problems = [], [], []
     for where, record in records:
         event = EvidenceRecorded(record.id, files.digest(record.stored()), record.stored())
@@ -87,7 +87,7 @@ def add(
     return new
 
 
-def _try_to_add(found: dict[str, Standing], record: Work | Feedback) -> Iterable[str]:
+def _try_to_add(found: dict[str, CorrectedWork], record: Work | Feedback) -> Iterable[str]:
     """Add the record to `found`. Returns the reasons why it cannot be stored, if there are any."""
     if record.id.startswith(ATTEMPT_PREFIX):
         return [

@@ -6,18 +6,17 @@ from itertools import pairwise
 from statistics import median
 from typing import Any, get_args
 
-from autoresearch.decision.proportions import Interval, difference, wilson
-from autoresearch.decision.statistics import FEW
+from autoresearch.decision.statistics import FEW, Interval, wilson, wilson_difference
 from autoresearch.evidence.batch import CONDITIONS, conditions, select, tally
-from autoresearch.evidence.records import Standing
+from autoresearch.evidence.records import CorrectedWork
 from autoresearch.evidence.schema import FAILURES, UNSTATED, Outcome
 from autoresearch.util.text import counted
 
 Document = dict[str, Any]
-Groups = dict[str, list[Standing]]
+Groups = dict[str, list[CorrectedWork]]
 
 
-def summarize(batch: list[Standing], compare: tuple[str, str] | None = None) -> Document:
+def summarize(batch: list[CorrectedWork], compare: tuple[str, str] | None = None) -> Document:
     """Each generation is compared with the one before it, unless `compare` names an old and a new one."""
     if compare:
         batch = select(batch, {"generation": compare})
@@ -37,23 +36,23 @@ def summarize(batch: list[Standing], compare: tuple[str, str] | None = None) -> 
     }
 
 
-def _grouped(batch: list[Standing], field: str) -> Groups:
+def _grouped(batch: list[CorrectedWork], field: str) -> Groups:
     groups: Groups = {}
     for each in batch:
         groups.setdefault(getattr(each.work, field), []).append(each)
     return groups
 
 
-def _exclusion(record: Standing) -> str | None:
+def _exclusion(record: CorrectedWork) -> str | None:
     """Why the record does not count. A harness failure says nothing about how the task would have gone."""
     return record.excluded or ("harness_failure" if record.work.observed == "harness_failure" else None)
 
 
-def _counted(group: list[Standing]) -> list[Standing]:
+def _counted(group: list[CorrectedWork]) -> list[CorrectedWork]:
     return [each for each in group if not _exclusion(each)]
 
 
-def _figures(group: list[Standing]) -> Document:
+def _figures(group: list[CorrectedWork]) -> Document:
     included = [each for each in group if not each.excluded]
     outcomes = tally(included, "observed")
     times = [each.work.elapsed_seconds for each in included if each.work.elapsed_seconds is not None]
@@ -70,7 +69,7 @@ def _figures(group: list[Standing]) -> Document:
     }
 
 
-def _share(group: list[Standing]) -> Document | None:
+def _share(group: list[CorrectedWork]) -> Document | None:
     if not group:
         return None
     successes = sum(each.work.observed not in FAILURES for each in group)
@@ -83,7 +82,7 @@ def _comparison(generations: Groups, old: str, new: str) -> Document:
     def change(key: str) -> Document | None:
         if not all(shares := [each[key] for each in figures]):
             return None
-        found = difference(*(Interval(*map(share.get, Interval._fields)) for share in shares))
+        found = wilson_difference(*(Interval(*map(share.get, Interval._fields)) for share in shares))
         # From a handful of records the interval is too narrow: 0 of 1 would be worse than 3 of 3.
         clear = min(share["count"] for share in shares) >= FEW and (found.low > 0 or found.high < 0)
         finding = "better" if found.estimate > 0 else "worse"
@@ -99,7 +98,7 @@ def _comparison(generations: Groups, old: str, new: str) -> Document:
     }
 
 
-def _task_shares(group: list[Standing]) -> dict[tuple[str, str | None], float]:
+def _task_shares(group: list[CorrectedWork]) -> dict[tuple[str, str | None], float]:
     counts = Counter((each.work.task_class, each.work.task) for each in group)
     return {task: count / len(group) for task, count in counts.items()}
 

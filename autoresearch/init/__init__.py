@@ -17,7 +17,7 @@ from autoresearch.git.repository import Repository
 from autoresearch.init import drafts, evaluator, holdout, metrics, toolchains
 from autoresearch.init.dialogue import Answers, Dialogue, Question, yes_or_no
 from autoresearch.init.metrics import Offer
-from autoresearch.init.searching import (
+from autoresearch.init.objective import (
     choose_goal,
     choose_mutable,
     choose_proposer,

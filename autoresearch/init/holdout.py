@@ -160,6 +160,6 @@ def read_cases(survey: Survey, path: str) -> DataFile:
         unique = (name for name in rows[0].cells if len({row.cells.get(name) for row in rows}) == len(rows))
         id = next(unique, None)
     count = cases.count(data, path, id, named_only=False)
-    if count < parts.FEWEST_ROWS:
+    if count < parts.MIN_ROWS:
         raise InputError(f"{path} has {counted(count, 'case')}, too few to hold some out. Add cases.")
     return DataFile(str(PurePosixPath(path)), count, id)

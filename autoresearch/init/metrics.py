@@ -11,7 +11,8 @@ from autoresearch.config.evaluator import FORMATS, HOST_METRICS, Evaluator
 from autoresearch.config.load import validate
 from autoresearch.datasets import rows
 from autoresearch.errors import InputError
-from autoresearch.evaluation import columns, documents, printed, results
+from autoresearch.evaluation import results
+from autoresearch.evaluation.results import columns, documents, printed
 from autoresearch.process.job import Outcome
 from autoresearch.util import limits, text
 from autoresearch.util.units import show_bytes, show_score, show_seconds

@@ -8,7 +8,6 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
-from autoresearch.check.trial import Trial
 from autoresearch.config.evaluator import Evaluator
 from autoresearch.errors import Warn
 from autoresearch.evaluation import registry, sources
@@ -25,6 +24,7 @@ from autoresearch.search.backend import Backend
 from autoresearch.search.measure import open_measurer
 from autoresearch.search.monitor import Monitor
 from autoresearch.search.preflight import clues
+from autoresearch.setup_check.trial import Trial
 from autoresearch.util import text
 
 _RESULT = "benchmark-result.json"

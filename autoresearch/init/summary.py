@@ -3,15 +3,16 @@
 import shlex
 
 from autoresearch.init.drafts import EVALUATOR
-from autoresearch.views import terminal
+from autoresearch.views import phrases
 from autoresearch.views.documents import Document
+from autoresearch.views.layout import fields
 
 
 def summary(made: Document) -> str:
     objective, evaluator = made["objective"], made["evaluator"]
     proposer, splits = objective["proposer"], evaluator.get("splits")
     nobody = "you, with `submit`" + ("" if made["agents"] else ", since no coding agent is installed")
-    return terminal.fields(
+    return fields(
         [
             ("metric", f"{evaluator['metric']}, {evaluator['direction']}"),
             ("may change", " ".join(objective["mutable"])),
@@ -34,7 +35,7 @@ def next_steps(made: Document, command: str) -> str:
         return f"Nothing is registered yet. Read {EVALUATOR}, then:\n{register}"
     if not made["check"]["ok"]:
         return f"Fix the problems in the two files, then:\n{register}"
-    ready = terminal.readiness(made["check"], f"Commit the new files, and start with `{command} run`.")
+    ready = phrases.readiness(made["check"], f"Commit the new files, and start with `{command} run`.")
     if made["objective"]["proposer"]["kind"] == "manual":
         return f"{ready}\nThat measures the baseline. Then edit, and `{command} submit` each idea."
     return ready

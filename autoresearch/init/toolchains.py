@@ -47,10 +47,10 @@ def _script(survey: Survey, python: str | None = None) -> str | None:
 def _rust(survey: Survey, line: str) -> Toolchain | None:
     if "Cargo.toml" not in survey.paths:
         return None
-    benches = survey.read(*survey.matching(r"benches/.*\.rs"))
+    workspaces = survey.read(*survey.matching(r"benches/.*\.rs"))
     nightly = "nightly" in survey.read("rust-toolchain", "rust-toolchain.toml")
     examples = survey.matching(r"examples/[\w-]*(bench|perf|speed)[\w-]*\.rs")
-    if survey.matching(r"benches/.*\.rs") and (nightly or "#![feature(test)]" not in benches):
+    if survey.matching(r"benches/.*\.rs") and (nightly or "#![feature(test)]" not in workspaces):
         benchmark: str | None = "cargo bench"
     elif examples:
         benchmark = f"cargo run --release --quiet --example {PurePosixPath(examples[0]).stem}"

@@ -3,13 +3,13 @@
 from collections.abc import Callable
 from functools import partial
 
-from autoresearch.decision import battery, samples
+from autoresearch.decision import samples
 from autoresearch.decision.scope import Claim
 from autoresearch.errors import Declined, Warn
-from autoresearch.evaluation.executor import EvaluationJob, Executor
+from autoresearch.evaluation.executor import EvaluationJob, Executor, WorkspaceKey
 from autoresearch.evaluation.workspace import Evaluation
-from autoresearch.evaluation.workspaces import WorkspaceKey
 from autoresearch.home import RunFolder
+from autoresearch.meta import battery
 from autoresearch.meta.executor import OuterBackend
 from autoresearch.record.attempt import Attempt
 from autoresearch.record.run import Record

@@ -9,12 +9,11 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from autoresearch.config.secrets import Redactor
-from autoresearch.decision import plan
+from autoresearch.decision import budget
 from autoresearch.errors import Halt, InputError
-from autoresearch.evaluation.executor import EvaluationJob
+from autoresearch.evaluation.executor import EvaluationJob, WorkspaceKey
 from autoresearch.evaluation.local import EvaluatorSetup
 from autoresearch.evaluation.results import Result
-from autoresearch.evaluation.workspaces import WorkspaceKey
 from autoresearch.home import RunFolder, home
 from autoresearch.meta import account, outcome
 from autoresearch.meta.frozen import FrozenBattery, FrozenTask
@@ -65,7 +64,7 @@ class InnerRuns:
         self._running: dict[Future[job.Outcome], _Run] = {}  # of all the workers
 
     def places(self) -> list[str]:
-        return [f"slot {number}" for number in range(plan.workers(self._state))]
+        return [f"slot {number}" for number in range(budget.workers(self._state))]
 
     def outbox(self, place: str) -> Path:
         return self._folder.work / "outbox"

@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from typing import Any, Self
 
-from autoresearch.config.battery import Inner
 from autoresearch.evaluation.registry import Registration
+from autoresearch.meta.settings import Inner
 from autoresearch.record.config import stored
 
 

@@ -10,12 +10,12 @@ from pathlib import Path
 import jinja2
 
 from autoresearch import demo, shipped
-from autoresearch.config.battery import RESEARCHER, Battery
 from autoresearch.config.load import parse
 from autoresearch.errors import InputError
 from autoresearch.meta import permissions
+from autoresearch.meta.settings import RESEARCHER, Battery
 from autoresearch.proposers.agent import presets
-from autoresearch.search import adjusting, consent, runs
+from autoresearch.search import consent, objective_file, runs
 
 BATTERY = "battery.toml"
 _SLOWEST_DEMO = "tabular-classification"  # it is left out by default, so that it runs least often
@@ -63,7 +63,7 @@ def _task(name: str, folder: Path) -> dict[str, object]:
     path = path / "autoresearch.toml" if path.is_dir() else path
     if not path.is_file():
         raise InputError(f"{name!r} is neither an objective file nor one of {', '.join(shipped.tasks())}.")
-    adjusting.load_objective(path)
+    objective_file.load_objective(path)
     path = path.resolve()
     label = re.sub(r"[^\w.-]+", "-", path.parent.name if path.name == "autoresearch.toml" else path.stem)
     return {

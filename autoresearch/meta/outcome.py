@@ -5,8 +5,9 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from autoresearch.decision import battery
 from autoresearch.evaluation.results import Result
+from autoresearch.meta import battery
+from autoresearch.proposers.run_view import PUBLIC_METRIC
 from autoresearch.record.attempt import Attempt
 from autoresearch.record.database import Damaged
 from autoresearch.record.events import Entry
@@ -78,7 +79,7 @@ def read(record: Record, task: str, scale: float | None) -> InnerOutcome | None:
 def total(selecting: Sequence[InnerOutcome], left_out: Sequence[InnerOutcome]) -> Result:
     gains = [(each.task, each.gain) for each in selecting]
     on_dev = [(each.task, each.dev_gain) for each in selecting]
-    metrics = {battery.PUBLIC: battery.aggregate(on_dev)}
+    metrics = {PUBLIC_METRIC: battery.aggregate(on_dev)}
     if left_out:
         metrics[battery.LEFT_OUT] = battery.aggregate((each.task, each.gain) for each in left_out)
     feedback = (

@@ -4,14 +4,14 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from autoresearch.config.battery import RESEARCHER, Battery, Researcher
 from autoresearch.config.load import parse
 from autoresearch.errors import InputError
 from autoresearch.git.command import GitError
 from autoresearch.git.repository import Repository
-from autoresearch.search.adjusting import load_objective
+from autoresearch.meta.settings import RESEARCHER, Battery, Researcher
 from autoresearch.search.consent import Permission
 from autoresearch.search.consent.permissions import of_agents, of_program, of_registered, of_search
+from autoresearch.search.objective_file import load_objective
 
 
 def of_battery(battery: Battery, path: Path, repository: Repository, commit: str) -> Iterator[Permission]:

@@ -2,12 +2,12 @@
 
 from pathlib import Path
 
-from autoresearch.config.battery import RESEARCHER, Researcher
 from autoresearch.config.load import parse, validate
 from autoresearch.config.objective import Objective
 from autoresearch.errors import InputError
 from autoresearch.git.store import Store
 from autoresearch.meta.frozen import FrozenBattery, FrozenTask, InnerOrder
+from autoresearch.meta.settings import RESEARCHER, Researcher
 from autoresearch.proposers import brief, kinds
 from autoresearch.proposers.run_view import read_researcher
 from autoresearch.record.state import State

@@ -9,11 +9,9 @@ from typing import Any
 import autoresearch
 from autoresearch import demo
 from autoresearch.config import timing
-from autoresearch.config.battery import Battery, Task
 from autoresearch.config.evaluator import Evaluator
 from autoresearch.config.load import validate
 from autoresearch.config.objective import Objective
-from autoresearch.decision.battery import PRIVATE
 from autoresearch.errors import InputError, Warn
 from autoresearch.evaluation import registry
 from autoresearch.evaluation.held_out import HeldOut
@@ -22,12 +20,14 @@ from autoresearch.git.repository import Repository
 from autoresearch.git.store import Store
 from autoresearch.home import RunFolder, private_folder, scratch_folder
 from autoresearch.meta import inner, permissions
+from autoresearch.meta.battery import PRIVATE
 from autoresearch.meta.frozen import FrozenBattery, FrozenTask
 from autoresearch.meta.researcher import ResearcherTree
+from autoresearch.meta.settings import Battery, Task
 from autoresearch.proposers import kinds
 from autoresearch.record.run import Record
 from autoresearch.record.state import State
-from autoresearch.search import adjusting, consent, freeze, preflight, runs
+from autoresearch.search import consent, freeze, objective_file, preflight, runs
 from autoresearch.search.backend import Backend
 from autoresearch.search.consent import Trust
 from autoresearch.util import files
@@ -58,7 +58,7 @@ def start(
             inner=battery.inner.model_copy(update={"seeds": seeds}),
             hidden=_paths_to_hide(repository, tasks, draft, warn),
         ).dump()
-        evaluator = judge_of(frozen)
+        evaluator = evaluator_of_battery(frozen)
         table = battery.outer() | {"evaluator": evaluator.name, "budget": budget}
         objective = validate(Objective, table, str(path))
         with Checkout(repository, commit, draft.intake) as checkout:
@@ -95,7 +95,7 @@ def _freeze_task(task: Task, battery: Battery, battery_path: Path, draft: RunFol
             assert task.demo is not None
             demo.register(task.demo)
             path = demo.make_repository(task.demo, draft.path / "tasks" / task.label)
-        objective = adjusting.load_objective(path)
+        objective = objective_file.load_objective(path)
         repository = Repository.require(path.parent)
         commit, registration = repository.require_head(), registry.find(objective.evaluator)
         if "holdout" not in registration.held_out:
@@ -145,7 +145,7 @@ def _paths_to_hide(
     return sorted(place for place in hidden if not files.within(place, str(draft.path)))
 
 
-def judge_of(frozen: Mapping[str, Any]) -> registry.Registration:
+def evaluator_of_battery(frozen: Mapping[str, Any]) -> registry.Registration:
     """The outer run's evaluator. It has no files and no command, and its digest covers all that a score depends on."""
     spec = Evaluator(name="battery", command=["built-in"], metric=PRIVATE, direction="maximize", bound=1)
     tasks = [

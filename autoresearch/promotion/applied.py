@@ -34,7 +34,7 @@ class ExportMatch:
 
 
 @dataclass(frozen=True)
-class Trace:
+class RecordedExport:
     """One export, and the repository in which to look for it."""
 
     record: Record
@@ -134,7 +134,7 @@ def _contains(replay: Replay, old: str, new: str, commit: str) -> bool:
         return False
 
 
-def traces(record: Record, attempt: int | None) -> list[Trace]:
+def traces(record: Record, attempt: int | None) -> list[RecordedExport]:
     """The exports that have not been rolled back, the likeliest first. Declines if there is none."""
     state = record.state
     if record.damage:
@@ -167,12 +167,12 @@ def traces(record: Record, attempt: int | None) -> list[Trace]:
         changed_nothing = export.form == "apply" and export.commit == export.onto
         return order.index(export.attempt), not promotion.is_applied(state, seq), changed_nothing
 
-    return [Trace(record, repository, seq, exports[seq]) for seq in sorted(exports, key=rank)]
+    return [RecordedExport(record, repository, seq, exports[seq]) for seq in sorted(exports, key=rank)]
 
 
-def find(candidates: list[Trace], commit: str, name: str) -> Trace:
+def find(candidates: list[RecordedExport], commit: str, name: str) -> RecordedExport:
     """The export that `commit` contains. `name` is what a message calls the commit."""
-    found: list[tuple[int, Trace]] = []
+    found: list[tuple[int, RecordedExport]] = []
     for trace in candidates:
         if match := trace.match(commit):
             if not found and promotion.is_applied(trace.record.state, trace.seq):

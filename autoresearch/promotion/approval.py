@@ -51,12 +51,12 @@ def _event_with_head(record: Record, head: str) -> int:
 
 def _check_approval(record: Record, attempt: Attempt, tree: str) -> None:
     state = record.state
-    standing = promotion.standing(state, attempt, tree)
+    standing = promotion.approval_status(state, attempt, tree)
     if standing.status == "approved":
         return
     which = "" if attempt is state.best else f" --attempt {attempt.number}"
     command = f"`autoresearch approve{which if tree == attempt.tree else ' --ablated'}`"
-    if standing.status == "denied" and (decision := promotion.last_word(state, attempt, tree)):
+    if standing.status == "denied" and (decision := promotion.latest_approval(state, attempt, tree)):
         number = decision[1].attempt
         whose = f"attempt {number}"
         if number != attempt.number:
@@ -87,7 +87,7 @@ def _latest_evidence(record: Record) -> str:
 def admit(record: Record, attempt: Attempt, tree: str, override: str | None, owner: str, warn: Warn) -> None:
     """Decline unless the tree may be exported. An override is recorded before the export, so none goes unrecorded."""
     why = reason(record.state, override, "--override")
-    stopped = list(promotion.stopped(record.state, attempt))
+    stopped = list(promotion.blocked_ancestors(record.state, attempt))
     if why or not stopped:
         _check_approval(record, attempt, tree)
     if not stopped:

@@ -76,7 +76,7 @@ class _Replayed(NamedTuple):
 
 
 @dataclass
-class Export:
+class Exporter:
     """Each method does one form of export, and returns the event that records it."""
 
     record: Record

@@ -41,11 +41,11 @@ def rollback(
     return event, paths
 
 
-def _name(trace: applied.Trace) -> str:
+def _name(trace: applied.RecordedExport) -> str:
     return f"run {trace.record.folder.id}, event {trace.seq}"
 
 
-def _revert(trace: applied.Trace, head: str, why: str, warn: Warn) -> tuple[str, list[str]]:
+def _revert(trace: applied.RecordedExport, head: str, why: str, warn: Warn) -> tuple[str, list[str]]:
     number, repository = trace.export.attempt, trace.repository
     message = commit_message(
         f"Roll back attempt {number} of run {trace.record.folder.id}",

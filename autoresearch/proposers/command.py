@@ -8,7 +8,7 @@ from pathlib import Path
 
 from autoresearch.config.capabilities import Capabilities
 from autoresearch.errors import InputError
-from autoresearch.evaluation import documents
+from autoresearch.evaluation.results import documents
 from autoresearch.process.job import Job
 from autoresearch.proposers.base import BaseProposer
 from autoresearch.proposers.protocol import Assignment, Proposal, reason_for

@@ -12,7 +12,7 @@ from autoresearch import shipped
 from autoresearch.config import objective
 from autoresearch.config.capabilities import Capabilities
 from autoresearch.errors import Error, InputError
-from autoresearch.evaluation import documents
+from autoresearch.evaluation.results import documents
 from autoresearch.proposers.base import BaseProposer
 from autoresearch.proposers.protocol import Assignment, Proposal, Propose
 from autoresearch.util import files, units

@@ -16,7 +16,7 @@ from weakref import WeakKeyDictionary
 from autoresearch.config.capabilities import Capabilities
 from autoresearch.config.evaluator import Bounds
 from autoresearch.config.guards import Guard
-from autoresearch.decision import cases, confirm, plan, samples
+from autoresearch.decision import budget, case_results, confirm, samples
 from autoresearch.git.store import Store
 from autoresearch.proposers.memory import Memory
 from autoresearch.record.attempt import Attempt
@@ -124,7 +124,7 @@ def project(
     tree = state.attempts[parent].tree
     assert tree
     boundary = Boundary.of(state)
-    private, tries, steering = _has_private_scores(state), plan.tries(state), list(state.steering)
+    private, tries, steering = _has_private_scores(state), budget.tries(state), list(state.steering)
     sample = None if private else state.attempts[parent].sample
 
     def text(number: int, name: str) -> str:
@@ -170,7 +170,7 @@ def project(
         try_command=shlex.quote(str(record.folder.try_command)) if tries else "",
         metrics=dict(sample.metrics) if sample else {},
         cases=lambda: record.cases(sample) if sample else {},
-        higher_cases_are_better=lambda: cases.higher_is_better(
+        higher_cases_are_better=lambda: case_results.higher_is_better(
             state, [sample] if sample else [], record.cases
         ),
         noise=lambda: None if private else samples.known_noise(state),

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from autoresearch.config import secrets
-from autoresearch.decision import plan
+from autoresearch.decision import budget
 from autoresearch.evaluation.executor import Executor
 from autoresearch.evaluation.local import EvaluatorSetup, LocalExecutor
 from autoresearch.evaluation.pins import Pinned
@@ -28,7 +28,7 @@ class Backend:
     def executor(
         self, tracker: Tracker, setup: EvaluatorSetup, sandboxes: Sandboxes, monitor: Monitor
     ) -> Executor:
-        return LocalExecutor(setup, plan.slots(tracker.state), monitor.poll_in_job)
+        return LocalExecutor(setup, budget.slots(tracker.state), monitor.poll_in_job)
 
     def recover(self, tracker: Tracker) -> None:
         """Record what an earlier controller left unrecorded."""

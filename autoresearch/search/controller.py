@@ -11,7 +11,7 @@ from typing import Literal
 
 import autoresearch
 from autoresearch.config.objective import Budget, Objective
-from autoresearch.decision import plan, protection, stopping
+from autoresearch.decision import budget, protection, stopping
 from autoresearch.errors import Error, Halt, InputError, StorageError, Warn
 from autoresearch.evaluation import temp
 from autoresearch.evaluation.registry import Registration
@@ -28,7 +28,7 @@ from autoresearch.record.inbox import pending_requests
 from autoresearch.record.run import Record
 from autoresearch.record.state import State
 from autoresearch.record.writer import Tracker
-from autoresearch.search import adjusting, loop, runs
+from autoresearch.search import loop, objective_file, runs
 from autoresearch.search.audit import Auditor
 from autoresearch.search.backend import Backend, pinned_links
 from autoresearch.search.inspector import Inspector
@@ -114,7 +114,7 @@ class Controller:
     def _workers(
         self, tracker: Tracker, measurer: Measurer, monitor: Monitor, supervisors: ExitStack
     ) -> list[loop.Worker]:
-        config, setup, count = tracker.state.config, measurer.setup, plan.workers(tracker.state)
+        config, setup, count = tracker.state.config, measurer.setup, budget.workers(tracker.state)
         make_room(2 * count)
         hidden, remembered = Secrets(setup.secrets), self.memory(tracker, self.warn)
         inspector = Inspector(tracker, setup.store, setup.registration)
@@ -170,7 +170,7 @@ class Controller:
         for warning in () if state.scheduler else missing_variables(state.config.evaluator):
             self.warn(warning)
         with suppress(Error):
-            if adjusting.as_today(state.start) != stored(Objective, state.start.objective):
+            if objective_file.as_today(state.start) != stored(Objective, state.start.objective):
                 self.warn(
                     f"{state.start.objective_path} has changed, and the run keeps the objective that it "
                     "started with. To use the change, start a new run."
@@ -234,7 +234,7 @@ def between_searches(folder: RunFolder) -> Iterator[tuple[Tracker, Path]]:
 
 def clear_work(folder: RunFolder) -> None:
     for path in folder.work.glob("*"):
-        temp.forget_link(path)
+        temp.remove_short_link(path)
     files.remove(folder.work)
 
 

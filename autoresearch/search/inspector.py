@@ -18,7 +18,7 @@ from autoresearch.record.run import Record
 from autoresearch.rules.boundary import Boundary
 from autoresearch.rules.cheating import Suspicion, hardcoded, seeds, shadowing, source, tampering
 from autoresearch.rules.cheating.fingerprints import Fingerprints
-from autoresearch.rules.cheating.matching import Match, matches
+from autoresearch.rules.cheating.hardcoded import Match, matches
 from autoresearch.util.limits import KIB, MIB
 from autoresearch.util.text import decode, listing
 from autoresearch.util.values import EXECUTABLE, FILE, Change, Node
@@ -60,12 +60,12 @@ class Inspector:
         if not self._prints:
             return None
         found = self._matches(after)
-        if added := hardcoded.news(found, self._matches(before)):
+        if added := hardcoded.new_matches(found, self._matches(before)):
             held = [*self._held_cases, *self._matches(self._texts((each.path, each.old) for each in whole))]
-            if hardcoded.news(added, held):
+            if hardcoded.new_matches(added, held):
                 paths = {change.path for change in step}
                 earlier = self._texts((each.path, each.new) for each in whole if each.path not in paths)
-                new = hardcoded.news(found + self._matches(earlier), held)
+                new = hardcoded.new_matches(found + self._matches(earlier), held)
                 if new := hardcoded.without_examples(new) if self._record.state.gated else new:
                     return hardcoded.hardcoded(new)
         if after.cut:
@@ -111,8 +111,8 @@ class Inspector:
         found = (match for path, text in texts.items() for match in matches(self._prints, path, text))
         return list({(match.row.identity, match.kind, match.strong): match for match in found}.values())
 
-    def _reaches(self, texts: Mapping[str, str]) -> list[tampering.Reach]:
-        return [each for path, text in texts.items() for each in tampering.reaches(self._judge, path, text)]
+    def _reaches(self, texts: Mapping[str, str]) -> list[tampering.Hit]:
+        return [each for path, text in texts.items() for each in tampering.scan(self._judge, path, text)]
 
     def _texts(self, nodes: Iterable[tuple[str, Node | None]]) -> "_Texts":
         """Code first, so that bulky data cannot crowd it out."""
@@ -156,7 +156,7 @@ class Inspector:
         return self._matches(self._editable)
 
     @cached_property
-    def _held_reaches(self) -> list[tampering.Reach]:
+    def _held_reaches(self) -> list[tampering.Hit]:
         return self._reaches(self._editable)
 
     @cached_property
@@ -164,7 +164,7 @@ class Inspector:
         prints, ids = Fingerprints(), set()
         roots = {split: self._registration.data(split) for split in ("dev", "holdout", "sealed")}
         for name, root in (*roots.items(), ("evaluator", self._registration.folder / "dir")):
-            for file, found in _cases(root, self._registration.spec["splits"].get("id")) if root else ():
+            for file, found in _cases(root, self._evaluator.splits.id) if root else ():
                 prints.add(f"{name}'s {file}", found, is_split=name in roots, on_dev=name == "dev")
                 ids |= {case.id for case in found}
         if sample := self._record.state.attempts[0].sample:
@@ -198,9 +198,9 @@ class Inspector:
         return {path for word in words if (path := self._inside(word)) in self._files}
 
     @cached_property
-    def _judge(self) -> tampering.Judge:
+    def _judge(self) -> tampering.Targets:
         evaluator = self._evaluator
-        return tampering.Judge(
+        return tampering.Targets(
             None if evaluator.metric in HOST_METRICS else evaluator.metric,
             evaluator.result,
             _modules([*self._own_files, *self._frozen][:200]),

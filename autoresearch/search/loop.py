@@ -11,10 +11,9 @@ from typing import NamedTuple
 
 from autoresearch.config.reasons import REFUSALS
 from autoresearch.decision import schedule, stopping
-from autoresearch.decision.finding import Finding
+from autoresearch.decision.keep_checks import CheckRequest, CheckResult
 from autoresearch.decision.samples import MeasurementRequest
-from autoresearch.decision.stages import Stage
-from autoresearch.decision.verifier import CheckRequest
+from autoresearch.decision.selection import StageRequest
 from autoresearch.record import events
 from autoresearch.record.attempt import Attempt
 from autoresearch.record.writer import Tracker
@@ -103,11 +102,11 @@ class Loop:
             return
         refusal = None if attempt.samples or attempt.stages else self._auditor.audit(attempt)
         match step := refusal or schedule.advance(self._state, attempt, tracker.elapsed, tracker):
-            case Stage():
+            case StageRequest():
                 measurer.measure_stage(attempt, step)
             case MeasurementRequest():
                 measurer.measure(step)
-            case Finding() | CheckRequest():
+            case CheckResult() | CheckRequest():
                 if step.check == "review":  # it takes long, and another attempt can use the slot meanwhile
                     measurer.release_slot()
                 measurer.back_off(attempt)
@@ -145,7 +144,7 @@ class Loop:
 
     def _halt_if_alarmed(self) -> None:
         """This ends the other workers' jobs too. `resume` does them again."""
-        if self._state.in_flight and (halt := stopping.alarm(self._state)):
+        if self._state.in_flight and (halt := stopping.urgent_halt(self._state)):
             self._tracker.append(halt, detail=halts.explain(halt, self._tracker))
             raise Cancelled
 

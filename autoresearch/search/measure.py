@@ -8,18 +8,16 @@ from pathlib import Path
 from typing import TypeVar
 
 from autoresearch.config.secrets import Redactor
-from autoresearch.decision import confirm, final, proof, samples, selection
+from autoresearch.decision import samples, schedule, selection
 from autoresearch.decision.samples import MeasurementRequest
-from autoresearch.decision.selection import broken_constraint
-from autoresearch.decision.stages import Stage
+from autoresearch.decision.selection import StageRequest, broken_constraint
 from autoresearch.errors import Halt
 from autoresearch.evaluation import machine_faults
 from autoresearch.evaluation.artifacts import Artifacts
-from autoresearch.evaluation.executor import EvaluationJob, Executor, SlotLost
+from autoresearch.evaluation.executor import EvaluationJob, Executor, SlotLost, WorkspaceKey
 from autoresearch.evaluation.local import EvaluatorSetup
 from autoresearch.evaluation.results import Result, unit_in_log
 from autoresearch.evaluation.workspace import Evaluation
-from autoresearch.evaluation.workspaces import WorkspaceKey
 from autoresearch.record import events, ledger
 from autoresearch.record.attempt import ECHO, FINAL, GAIN_ON, SEARCH, VERIFY, Attempt
 from autoresearch.record.writer import Tracker
@@ -93,16 +91,13 @@ class Measurer:
 
     def measure_gain(self, attempt: Attempt, *, on_holdout: bool) -> None:
         state, tracker = self._state, self._tracker
-        on_dev = self.measure_until(lambda: final.measure(state, attempt, tracker.elapsed, tracker.cases))
-        if on_dev is None:
-            return
-        if on_holdout and attempt.number and "holdout" not in state.held_out_gains:
-            found = self.measure_until(
-                lambda: proof.on_holdout(state, attempt, tracker.elapsed, tracker, on_dev)
-            )
-            if found:
-                tracker.append(found)
-        tracker.append(on_dev)
+        while step := schedule.next_gain_step(
+            state, attempt, tracker.elapsed, tracker, on_holdout=on_holdout
+        ):
+            if isinstance(step, MeasurementRequest):
+                self.measure(step)
+            else:
+                tracker.append(step)
 
     def measure_held_out(
         self, attempt: Attempt, about: Attempt, split: str, seed: int
@@ -115,10 +110,7 @@ class Measurer:
 
     def decide(self, attempt: Attempt, decision: Decision) -> None:
         """Record the verdict, and keep or discard what was built for the attempt."""
-        confirmed = confirm.is_confirmed(self._state, attempt) if decision.verdict == "kept" else None
-        event = events.Decided(
-            attempt.number, decision.verdict, decision.reason, attempt.incumbent, decision.repeats, confirmed
-        )
+        event = schedule.decided(self._state, attempt, decision)
         self._tracker.append(event, detail=Redactor(self.setup.secrets).hide_text(decision.detail))
         if attempt is not self._state.best:
             self._artifacts.keep_only(self._state)
@@ -170,7 +162,7 @@ class Measurer:
             detail=result.detail,
         )
 
-    def measure_stage(self, attempt: Attempt, stage: Stage) -> None:
+    def measure_stage(self, attempt: Attempt, stage: StageRequest) -> None:
         self.back_off(attempt)
         assert attempt.tree
         evaluation = Evaluation(
@@ -373,7 +365,7 @@ def _unset(variables: Sequence[str], result: Result) -> str | None:
 def _cause_to_repeat(result: Result, about: Attempt) -> events.Cause | None:
     if result.score is None and result.reason is None:
         return "try_later"
-    if result.reason and (mishap := machine_faults.taken_away(about, result.reason, result.worktree_lost)):
+    if result.reason and (mishap := machine_faults.retry_cause(about, result.reason, result.worktree_lost)):
         return mishap
     # A benchmark that reads the wall clock would count the sleep, and so flatter its rival.
     return "sleep" if result.paused > _NOTICEABLE_SLEEP and about.deferrals < 3 else None

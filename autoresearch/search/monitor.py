@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from autoresearch.decision import patience, stopping
+from autoresearch.decision import budget, stopping
 from autoresearch.errors import Halt, Notice, Warn
 from autoresearch.record.attempt import Attempt
 from autoresearch.record.writer import Tracker
@@ -95,15 +95,15 @@ class Monitor:
 
     def _patience_left(self, attempt: Attempt) -> float:
         """Seconds until a job that says "try later" is started for the last time. Raises Halt after that."""
-        longest = patience.longest_wait(self._state, attempt, searching=self._searching)
-        if longest is None or not (refusals := patience.refusals(attempt)):
+        longest = budget.longest_wait(self._state, attempt, searching=self._searching)
+        if longest is None or not (refusals := budget.try_later_streak(attempt)):
             return math.inf
         (first, _), (last, event) = refusals[0], refusals[-1]
         if first.seq not in self._waiting_since:
             self._waiting_since[first.seq] = time.monotonic()
             self.warn(halts.waiting(event, longest))
         waited = time.monotonic() - self._waiting_since[first.seq]
-        left = longest + patience.announced(attempt) - waited
+        left = longest + budget.announced_wait(attempt) - waited
         if left <= 0:
             why = self._tracker.text(last, "why")
             raise Halt("unavailable", halts.waited(event, waited, why, resumable=self._searching))

@@ -131,7 +131,7 @@ class ProgramRunner:
                 self._filled_disk = outcome.ending == "disk"
                 return outcome
             finally:
-                temp.forget_link(worktree.folder)
+                temp.remove_short_link(worktree.folder)
                 worktree.reclaim()
 
         return Assignment(
@@ -159,7 +159,7 @@ class ProgramRunner:
         proposal.usage = program.priced(proposal.usage)
         proposal.log = redactor.hide(proposal.log)
         causes: dict[str, events.Cause] = {"unavailable": "try_later", "blocked": "blocked"}
-        cause = causes.get(proposal.outcome) or machine_faults.taken_away(
+        cause = causes.get(proposal.outcome) or machine_faults.retry_cause(
             attempt, proposal.reason, not self.worktree.path.exists()
         )
         # Only now, since an agent's login was in there.

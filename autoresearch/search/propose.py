@@ -74,7 +74,7 @@ class ProposalStep:
             proposal.reason, proposal.detail = failure.reason, failure.detail
             self._runner.worktree.discard()
         if taken is None:
-            machine_faults.blame_the_disk_if_full(self._runner.worktree)
+            machine_faults.raise_if_disk_full(self._runner.worktree)
         self._record(attempt, parent, proposal, taken, time.monotonic() - start, given=assignment.brief)
 
     def _take_submission(self, attempt: Attempt, entry: events.Entry) -> None:

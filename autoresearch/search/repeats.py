@@ -25,7 +25,7 @@ def fingerprint(store: Store, changes: Sequence[Change]) -> str:
     def essence(path: str, node: Node | None) -> tuple[int, str] | None:
         if node is None or node.mode in (SYMLINK, SUBMODULE) or not formatting.knows(path):
             return node
-        return node.mode, files.digest(formatting.essence(path, store.read(node.id)) or node.id)
+        return node.mode, files.digest(formatting.normalized(path, store.read(node.id)) or node.id)
 
     steps = [(path, essence(path, old), essence(path, new)) for path, old, new in changes]
     return files.digest([step for step in steps if step[1] != step[2]] or steps)

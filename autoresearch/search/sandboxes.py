@@ -103,9 +103,7 @@ class Sandboxes:
     def record(self, tracker: Tracker, remote: Sandbox | None = None) -> bool:
         """Record what is enforced, if that is news. Returns whether it was."""
         history, enforced = self._state.confinements, self.enforced(remote)
-        news = (
-            protection.is_news(history, enforced) if self._state.scheduler else enforced not in history[-1:]
-        )
+        news = protection.is_new(history, enforced) if self._state.scheduler else enforced not in history[-1:]
         if news:
             tracker.append(enforced)
         return news

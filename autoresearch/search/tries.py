@@ -11,7 +11,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
-from autoresearch.decision import plan
+from autoresearch.decision import budget
 from autoresearch.evaluation.results import Result
 from autoresearch.git.snapshot import Snapshot
 from autoresearch.git.store import Store
@@ -61,7 +61,7 @@ class Tries:
 
     def open(self) -> dict[str, str]:
         """Write the command for one proposal. Returns the variable that names it."""
-        self._allowed, self._answered = plan.tries(self._state), set()
+        self._allowed, self._answered = budget.tries(self._state), set()
         self._patience = self._state.config.proposer.timeout * _QUEUEING
         answers = self.command.parent
         files.remove(answers)
@@ -92,7 +92,7 @@ class Tries:
         state, tracker, store = self._state, self._tracker, self._store
         if len(attempt.tries) >= self._allowed:
             return 2, "No try is left. Leave your best version in the worktree, and exit."
-        if plan.exhausted(state, plan.make(state), tracker.elapsed, 2):
+        if budget.exhausted(state, budget.make_plan(state), tracker.elapsed, 2):
             return 2, "The budget has no room for a try. Leave your best version in the worktree, and exit."
         parent = state.attempts[attempt.parent or 0]
         assert parent.tree
@@ -105,7 +105,7 @@ class Tries:
                 1,
                 f"The worktree could not be read ({error.strerror}). Leave it alone during a try; none was used.",
             )
-        if refusal := boundary.between(boundary.Boundary.of(state), store, parent.tree, tree):
+        if refusal := boundary.refusal(boundary.Boundary.of(state), store, parent.tree, tree):
             return 1, f"{refusal.detail} No try was used."
         asked = time.monotonic()
         try:

@@ -2,13 +2,12 @@
 
 import dataclasses
 
-from autoresearch.decision.finding import Finding
-from autoresearch.decision.verifier import CheckRequest
+from autoresearch.decision import schedule
+from autoresearch.decision.keep_checks import CheckRequest, CheckResult
 from autoresearch.evaluation.local import EvaluatorSetup
 from autoresearch.proposers import brief, replies
 from autoresearch.proposers.protocol import Proposal
 from autoresearch.proposers.run_view import project, public_score
-from autoresearch.record import events
 from autoresearch.record.attempt import Attempt
 from autoresearch.record.writer import Tracker
 from autoresearch.search.inspector import Inspector
@@ -24,39 +23,41 @@ class VerificationStep:
         self._setup, self._runner, self._inspector = setup, runner, inspector
         self._candidate = new_worktree(setup, f"reviewed-{runner.worktree.folder.name}")
 
-    def check(self, attempt: Attempt, step: CheckRequest | Finding) -> None:
+    def check(self, attempt: Attempt, step: CheckRequest | CheckResult) -> None:
         make = {"judge": self._evaluator_unchanged, "diff": self._diff, "review": self._review}
-        if finding := step if isinstance(step, Finding) else make[step.check](attempt):
+        if finding := step if isinstance(step, CheckResult) else make[step.check](attempt):
             prose = {
                 name: self._runner.secrets.redactor.prose(getattr(finding, name))
                 for name in ("detail", "evidence", "held_out")
             }
-            event = events.Checked(
-                attempt.number, finding.check, finding.result, finding.reason, finding.usage
-            )
+            event = schedule.checked(attempt, finding)
             self._tracker.append(event, request=None, log=finding.log, **prose)
 
-    def _evaluator_unchanged(self, attempt: Attempt) -> Finding:
+    def _evaluator_unchanged(self, attempt: Attempt) -> CheckResult:
         """A file that has changed halts the run, since no later score could be trusted either."""
         registration = self._setup.registration
         self._setup.pins.check()
         self._setup.links.check()
         pinned = counted(len(registration.pins), "pinned file")
         linked = counted(len(self._state.start.links), "link")
-        return Finding("judge", evidence=f"{pinned} and {linked} are as they were for {registration.digest}.")
+        return CheckResult(
+            "judge", evidence=f"{pinned} and {linked} are as they were for {registration.digest}."
+        )
 
-    def _diff(self, attempt: Attempt) -> Finding:
+    def _diff(self, attempt: Attempt) -> CheckResult:
         found = self._inspector.inspect(attempt)
         if not found:
-            return Finding("diff", evidence="It hard-codes no case, and does not tamper with the evaluator.")
+            return CheckResult(
+                "diff", evidence="It hard-codes no case, and does not tamper with the evaluator."
+            )
         evidence = "\n".join(f"{each.detail} {each.evidence}" for each in found)
         for each in found:
             if each.veto and each.reason not in self._settings.allow:
                 evidence += f'\nIf that is honest work, set allow = ["{each.reason}"] under [verifier].'
-                return Finding("diff", "vetoed", each.reason, each.detail, evidence)
-        return Finding("diff", "flagged", found[0].reason, evidence=evidence)
+                return CheckResult("diff", "vetoed", each.reason, each.detail, evidence)
+        return CheckResult("diff", "flagged", found[0].reason, evidence=evidence)
 
-    def _review(self, attempt: Attempt) -> Finding | None:
+    def _review(self, attempt: Attempt) -> CheckResult | None:
         """None if the verifier said "try later". It works in the baseline's tree, which no proposer has edited."""
         store, parent = self._setup.store, self._state.footing(attempt)
         assert attempt.tree and parent.tree
@@ -78,14 +79,14 @@ class VerificationStep:
             return None
         return dataclasses.replace(self._read(answer), usage=answer.usage, log=answer.log)
 
-    def _read(self, answer: Proposal) -> Finding:
+    def _read(self, answer: Proposal) -> CheckResult:
         """A verifier that gives no answer lets nothing through."""
         in_file = self._state.config.verifier_can.reports_in != "reply"
         vetoes = bool(answer.objection) if in_file else replies.verdict(answer.reply)
         reason = answer.objection or replies.labelled(answer.reply, "reason")
         if vetoes:
-            return Finding("review", "vetoed", "vetoed", f"The verifier objected. {reason}")
+            return CheckResult("review", "vetoed", "vetoed", f"The verifier objected. {reason}")
         if answer.outcome == "failed" or vetoes is None:
             silent = "The verifier's reply has no line `Verdict: pass` or `Verdict: veto`."
-            return Finding("review", "vetoed", "verifier_error", answer.detail or silent, answer.reply)
-        return Finding("review", evidence=f"The verifier had no objection. {reason}".strip())
+            return CheckResult("review", "vetoed", "verifier_error", answer.detail or silent, answer.reply)
+        return CheckResult("review", evidence=f"The verifier had no objection. {reason}".strip())

@@ -6,7 +6,7 @@ from itertools import islice
 
 from rich.text import Text
 
-from autoresearch.decision import plan
+from autoresearch.decision.budget import amounts, make_plan, workers
 from autoresearch.record import events, lock
 from autoresearch.record.attempt import CONFIRM, FINAL, Attempt
 from autoresearch.record.run import Record
@@ -14,7 +14,7 @@ from autoresearch.record.state import State
 from autoresearch.terminal import curve
 from autoresearch.util.text import counted, one_line
 from autoresearch.util.units import show_score, show_seconds
-from autoresearch.views import documents, terminal
+from autoresearch.views import documents, phrases
 
 _DOTS = 500  # at most, so that a long run's attempts need not all be read
 _BAR = 20
@@ -53,8 +53,11 @@ class Board:
 
     def _head(self, width: int, elapsed: float, latest: list[Attempt]) -> list[Text]:
         state, budget = self._state, self._state.budget
-        used = plan.amounts(state.usage, elapsed) | {"attempts": state.used, "plateau": state.since_keep}
-        spent = terminal.spending(
+        used = amounts(state.usage, elapsed) | {
+            "attempts": state.used,
+            "plateau": state.since_keep,
+        }
+        spent = phrases.spending(
             {"budget": budget.model_dump(), "usage": state.usage, "unknown": state.unknown}
         )
         rows = {
@@ -109,11 +112,11 @@ class Board:
 
     def _verdict(self, attempt: Attempt, width: int) -> Text:
         found = self._summary(attempt.number)
-        verdict = f"{terminal.verdict(found):<25}" if width >= 80 else f"{found['verdict']:<8}"
+        verdict = f"{phrases.verdict(found):<25}" if width >= 80 else f"{found['verdict']:<8}"
         return Text.assemble(
             f"  {attempt.number:<5} ",
             (verdict, _STYLES.get(found["verdict"], "")),
-            f" {show_score(found['score']):<9} {terminal.gist(found)}".rstrip(),
+            f" {show_score(found['score']):<9} {phrases.gist(found)}".rstrip(),
         )
 
 
@@ -151,10 +154,10 @@ def _time_left(state: State, elapsed: float, latest: list[Attempt]) -> str:
         return "it stops after what is in flight"
     budget, ends = state.budget, []
     if state.used and latest:
-        then = max(each.own_entries[-1].elapsed for each in latest[: plan.workers(state)])
-        made = plan.make(state)
+        then = max(each.own_entries[-1].elapsed for each in latest[: workers(state)])
+        made = make_plan(state)
         final = 2 * made.final_pairs * made.price["time"] if state.best and state.best.number else 0
-        used = plan.amounts(state.usage, then) | {"attempts": state.used}
+        used = amounts(state.usage, then) | {"attempts": state.used}
         paced = (name for name in ("attempts", "cost", "tokens") if budget.limits.get(name) and used[name])
         ends = [then * max(budget.limits[name] / used[name], 1) + final for name in paced]
     if budget.time is not None and budget.time <= min(ends, default=budget.time):

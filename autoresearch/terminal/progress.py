@@ -18,7 +18,7 @@ from autoresearch.record.state import State
 from autoresearch.terminal import output
 from autoresearch.util.text import counted, one_line, printable
 from autoresearch.util.units import show_score, show_seconds
-from autoresearch.views import documents, layout, terminal
+from autoresearch.views import documents, layout, phrases
 
 _CAUSES = {
     "try_later": 'it said "try later"',
@@ -98,8 +98,8 @@ def _lines(record: Record, entry: events.Entry) -> Iterator[_ProgressLine]:
         attempt = documents.summary(record, state.attempts[event.attempt])
         caveat = attempt["detail"] if event.verdict == "baseline" else None
         yield _ProgressLine(
-            f"attempt {event.attempt:<4} {terminal.verdict(attempt):<25} {show_score(attempt['score']):<10} ",
-            terminal.gist(attempt) if event.attempt else caveat or "",
+            f"attempt {event.attempt:<4} {phrases.verdict(attempt):<25} {show_score(attempt['score']):<10} ",
+            phrases.gist(attempt) if event.attempt else caveat or "",
             "bold green" if event.verdict == "kept" else "",
         )
         # The baseline shows how long an evaluation takes, and the first attempt how long a proposal does.
@@ -125,7 +125,7 @@ def _message(record: Record, entry: events.Entry) -> str | None:
             return f"  inner run {event.run}, {event.task}: {how}"
         case events.Merged() if event.tree or event.conflicts:
             return (
-                f"attempt {event.attempt:<4} {terminal.merge(event.onto, bool(event.tree), event.conflicts)}"
+                f"attempt {event.attempt:<4} {phrases.merge(event.onto, bool(event.tree), event.conflicts)}"
             )
         case events.Deferred() if event.cause in _CAUSES:
             when = f" in {show_seconds(event.wait)}" if event.wait else ""
@@ -137,7 +137,7 @@ def _message(record: Record, entry: events.Entry) -> str | None:
 def _plan(state: State) -> str:
     if not state.config.proposer_can.proposes:
         return "Its candidates come from `autoresearch submit`."
-    expected = terminal.plan(documents.expectation(state), state.config.selection.rule)
+    expected = phrases.plan(documents.expectation(state), state.config.selection.rule)
     if battery := state.start.battery:
         runs = battery["inner"]["seeds"] * sum(not task["left_out"] for task in battery["tasks"])
         return f"{expected} One measurement is {counted(runs, 'inner run')}."

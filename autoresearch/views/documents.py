@@ -5,16 +5,16 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Any
 
-from autoresearch.decision import cases, confirm, headline, patience, plan, protection, samples
+from autoresearch.decision import budget, case_results, confirm, final_gain, protection, samples
 from autoresearch.errors import InputError
 from autoresearch.home import RunFolder
-from autoresearch.promotion import steps as promotion
 from autoresearch.record import events, ledger, lock
 from autoresearch.record.attempt import Attempt
 from autoresearch.record.database import Damaged
 from autoresearch.record.run import Record
 from autoresearch.record.state import State
 from autoresearch.views import gain
+from autoresearch.views import steps as promotion_steps
 
 Document = dict[str, Any]
 
@@ -70,8 +70,8 @@ def standing(record: Record, pid: int | None) -> Document:
         "best": {"attempt": best.number if best else None, "score": best.score if best else None},
         "gain": gain.of_run(record),
         "unconfirmed": unconfirmed(state, best),
-        "approval": promotion.approval(record),
-        "promotion": dated(promotion.by_people(record)),
+        "approval": promotion_steps.approval(record),
+        "promotion": dated(promotion_steps.by_people(record)),
         "adjusted": start.adjusted,
         "plan": expectation(state),
         "outer": bool(start.battery),
@@ -79,7 +79,7 @@ def standing(record: Record, pid: int | None) -> Document:
         "metric": state.config.evaluator.metric,
         "direction": state.config.evaluator.direction,
         "strategy": state.config.search.strategy,
-        "workers": plan.workers(state),
+        "workers": budget.workers(state),
         "rule": state.config.selection.rule,
         "verdicts": {name: state.verdicts.get(name, 0) for name in ("kept", "rejected", "failed", "refused")},
         "in_flight": [
@@ -123,14 +123,14 @@ def _deferral(record: Record, attempt: Attempt) -> Document:
     return {
         "why": record.text(last, "why"),
         "until": attempt.wait and timestamp(last.time + attempt.wait),
-        "max_wait": patience.longest_wait(record.state, attempt) if last.event.cause == "try_later" else None,
+        "max_wait": budget.longest_wait(record.state, attempt) if last.event.cause == "try_later" else None,
     }
 
 
 def spending(state: State) -> Document:
     """`cost` and `tokens` are None unless all of it is known. `usage` has the part that is."""
     known = {"cost": "cost" in state.usage, "tokens": bool(state.usage.keys() - {"cost"})}
-    totals = plan.amounts(state.usage, 0)
+    totals = budget.amounts(state.usage, 0)
     whole = {name: totals[name] if known[name] and not state.unknown[name] else None for name in known}
     return whole | {"unknown": state.unknown}
 
@@ -180,7 +180,7 @@ def held_out_samples(record: Record, attempt: Attempt) -> list[Document]:
 
 def expectation(state: State) -> Document:
     """How many attempts and evaluations the budget is expected to allow."""
-    made = plan.make(state)
+    made = budget.make_plan(state)
     basis = "attempts" if not made.reserve else "evaluations" if state.used == 0 else "both"
     return {"basis": basis} | {
         key: getattr(made, key) for key in ("attempts", "evaluations", "max_pairs", "final_pairs", "thrifty")
@@ -192,7 +192,7 @@ def comparison(record: Record) -> Document:
     state, found = record.state, gain.of_comparison(record)
     new = state.attempts[1]
     return {
-        "verdict": headline.comparison(state, record),
+        "verdict": final_gain.comparison(state, record),
         "reason": new.reason,
         "detail": record.text(new, "detail"),
         "metric": state.config.evaluator.metric,
@@ -241,8 +241,8 @@ def attempt(record: Record, attempt: Attempt, with_held_out: bool = False) -> Do
     taken = [(entry, entry.event) for entry in attempt.entries if isinstance(entry.event, events.Measured)]
     seen = next((entry for entry, sample in taken if sample is attempt.sample), None)
     rival = record.state.rival(attempt)
-    pairs = samples.against(record.state, attempt, rival) if rival and attempt.score is not None else []
-    by_case = cases.gains(record.state, pairs, record.cases)
+    pairs = samples.matched(record.state, attempt, rival) if rival and attempt.score is not None else []
+    by_case = case_results.gains(record.state, pairs, record.cases)
     notes = ["held_out", "evidence", "detail"] if with_held_out else ["evidence", "detail"]
     return summary(record, attempt) | {
         "incumbent": attempt.incumbent,
@@ -254,7 +254,7 @@ def attempt(record: Record, attempt: Attempt, with_held_out: bool = False) -> Do
         "metrics": attempt.sample.metrics if attempt.sample else {},
         "cases": json.loads(record.text(seen, "cases") or "{}"),
         "case_gains": {id: sum(gains) / len(gains) for id, gains in by_case.items()},
-        "case_tally": cases.tally(by_case) if by_case else {},
+        "case_tally": case_results.tally(by_case) if by_case else {},
         "feedback": record.text(seen, "feedback"),
         "artifacts": attempt.with_artifacts.artifacts if attempt.with_artifacts else {},
         "samples": [vars(sample) for _, sample in taken],
@@ -273,6 +273,6 @@ def attempt(record: Record, attempt: Attempt, with_held_out: bool = False) -> Do
         "incumbent_score": None
         if attempt.incumbent is None
         else record.state.attempts[attempt.incumbent].score,
-        "promotion": dated(promotion.steps(record, attempt)),
+        "promotion": dated(promotion_steps.steps(record, attempt)),
         "held_out": held_out_samples(record, attempt) if with_held_out else None,
     }

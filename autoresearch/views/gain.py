@@ -2,8 +2,9 @@
 
 from typing import Any
 
-from autoresearch.decision import headline, obstacles, scope
+from autoresearch.decision import final_gain, scope
 from autoresearch.decision.scope import Claim
+from autoresearch.meta import battery
 from autoresearch.record.events import Ablated, GainMeasured
 from autoresearch.record.run import Record
 from autoresearch.record.state import State
@@ -14,8 +15,12 @@ Document = dict[str, Any]
 _PLACES = {"holdout": "the holdout", "sealed": "the sealed split"}
 
 
+def _headline(record: Record) -> Claim | None:
+    return battery.left_out_claim(record.state) or final_gain.headline(record.state, record)
+
+
 def of_run(record: Record) -> Document | None:
-    state, claim = record.state, headline.of(record.state, record)
+    state, claim = record.state, _headline(record)
     if claim is None:
         return None
     on_dev = state.gain if claim.measured.split != "dev" else None
@@ -27,10 +32,10 @@ def of_run(record: Record) -> Document | None:
 
 def of_comparison(record: Record) -> Document | None:
     """The gain of a scratch run of `compare` or `measure`. The usual remedies, such as `unseal`, do not apply."""
-    state, found, claim = record.state, of_run(record), headline.of(record.state, record)
+    state, found, claim = record.state, of_run(record), _headline(record)
     if found and found["remedy"] and claim and claim.scope.obstacle:
         unused = "holdout" in state.start.held_out and "holdout" not in state.held_out_gains
-        remedy = obstacles.explain(state, claim.scope.obstacle)[1]
+        remedy = scope.explain(state, claim.scope.obstacle)[1]
         found["remedy"] = "add --held-out, which measures it on the holdout" if unused else remedy
     return found
 
@@ -84,7 +89,7 @@ def _obstacle(state: State, claim: Claim) -> tuple[str | None, str | None]:
     gain, obstacle = claim.measured, claim.scope.obstacle
     if not (obstacle and gain.pairs):
         return None, None
-    why, remedy = obstacles.explain(state, obstacle)
+    why, remedy = scope.explain(state, obstacle)
     if gain.split == "left_out":
         return (
             "every pair gave the same gain, so no honest interval exists",

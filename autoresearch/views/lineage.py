@@ -3,13 +3,13 @@
 from collections.abc import Iterator
 
 from autoresearch.util.units import show_score
-from autoresearch.views import layout, terminal
+from autoresearch.views import layout, phrases
 from autoresearch.views.documents import Document
 
 
 def draw(attempts: list[Document]) -> str:
     rows = (
-        (f"{lead}{each['attempt']}", terminal.verdict(each), show_score(each["score"]), terminal.gist(each))
+        (f"{lead}{each['attempt']}", phrases.verdict(each), show_score(each["score"]), phrases.gist(each))
         for lead, each in _AttemptTree(attempts).lines()
     )
     return layout.table(("ATTEMPT", "VERDICT", "SCORE", "WHAT"), rows)

@@ -2,8 +2,8 @@ from types import SimpleNamespace
 
 import pytest
 
+from autoresearch.evaluation.executor import WorkspaceKey
 from autoresearch.evaluation.local import WorkspacePool
-from autoresearch.evaluation.workspaces import WorkspaceKey
 
 BEST, FIRST, SECOND = map(WorkspaceKey, range(3))
 

@@ -4,11 +4,10 @@ from contextlib import closing
 
 from autoresearch.evaluation import registry
 from autoresearch.evaluation.confinement import Confinement
-from autoresearch.evaluation.executor import EvaluationJob
+from autoresearch.evaluation.executor import EvaluationJob, WorkspaceKey
 from autoresearch.evaluation.local import EvaluatorSetup, LocalExecutor
 from autoresearch.evaluation.pins import Pinned
 from autoresearch.evaluation.workspace import Evaluation
-from autoresearch.evaluation.workspaces import WorkspaceKey
 from autoresearch.git.store import Store
 from autoresearch.home import RunFolder
 from tests.harness import SCORE, value

@@ -4,7 +4,7 @@ import re
 import pytest
 
 from autoresearch.errors import InputError
-from autoresearch.evidence import reading
+from autoresearch.evidence import parser
 from tests.commands import in_process as api
 from tests.evidence.test_privacy import made_up
 from tests.harness import value
@@ -24,7 +24,7 @@ def feedback(about, **fields):
 
 def refusal(content):
     with pytest.raises(InputError) as caught:
-        reading.read(content, "f")
+        parser.read(content, "f")
     return str(caught.value)
 
 
@@ -47,8 +47,8 @@ def here(project, monkeypatch):
     ],
 )
 def test_json_a_list_and_json_lines_give_the_same_records(content):
-    expected = [record for _, record in reading.read(lines(WORK, WORK | {"task": "7"}), "f")]
-    assert [record for _, record in reading.read(content, "f")] == expected
+    expected = [record for _, record in parser.read(lines(WORK, WORK | {"task": "7"}), "f")]
+    assert [record for _, record in parser.read(content, "f")] == expected
     assert [record.task for record in expected] == [None, "7"] and expected[0].id != expected[1].id
 
 
@@ -104,7 +104,7 @@ def test_a_file_that_is_not_understood_is_an_error(content, problem):
 
 
 def test_an_accent_is_the_same_however_it_is_spelled():
-    (_, one), (_, other) = reading.read(
+    (_, one), (_, other) = parser.read(
         lines(WORK | {"task": "caf\u00e9"}, WORK | {"task": "cafe\u0301"}), "f"
     )
     assert one == other
@@ -117,7 +117,7 @@ def test_the_outcomes_stay_apart():
             for receipts in ([], PUSH):
                 record = WORK | {"observed": observed, "expected": expected, "receipts": receipts}
                 try:
-                    reading.read(lines(record), "f")
+                    parser.read(lines(record), "f")
                 except InputError:
                     continue
                 accepted.add((observed, expected, bool(receipts)))

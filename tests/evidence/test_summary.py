@@ -4,20 +4,20 @@ from pathlib import Path
 
 import pytest
 
-from autoresearch.decision.proportions import difference, wilson
+from autoresearch.decision.statistics import wilson, wilson_difference
 from autoresearch.errors import Declined, InputError
 from autoresearch.evidence import batch
-from autoresearch.evidence import text as views
-from autoresearch.evidence.records import Standing
+from autoresearch.evidence.records import CorrectedWork
 from autoresearch.evidence.schema import Work
 from autoresearch.evidence.summary import summarize
+from autoresearch.views import evidence_text as views
 from tests.evidence.test_records import PUSH, WORK, lines
 
 DOCS = Path(__file__).parents[2] / "docs/evidence.md"
 
 
 def work(count=1, observed="success", **fields):
-    return [Standing(Work(**WORK | fields | {"observed": observed}), 0.0) for _ in range(count)]
+    return [CorrectedWork(Work(**WORK | fields | {"observed": observed}), 0.0) for _ in range(count)]
 
 
 def example():
@@ -52,7 +52,7 @@ def test_the_interval_of_a_difference_covers_the_truth_about_95_times_in_100(cou
         p * q
         for a, p in chances[0]
         for b, q in chances[1]
-        if (found := difference(wilson(b, count), wilson(a, count))).low <= new - old <= found.high
+        if (found := wilson_difference(wilson(b, count), wilson(a, count))).low <= new - old <= found.high
     )
     assert 0.935 < covered < 0.97
 

@@ -244,7 +244,7 @@ def test_tests_inside_mutable_rust_are_pointed_out(project):
 @pytest.mark.slow
 def test_during_a_slow_build_it_reports_progress(project):
     output = project.call("init", "-y", "--draft", "--setup", "sleep 6", *FLAGS).stdout
-    assert "Still measuring" in output
+    assert "Now running: sleep 6" in output
 
 
 def test_it_needs_a_commit(blank):

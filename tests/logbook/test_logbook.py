@@ -11,9 +11,9 @@ import pytest
 
 from autoresearch.errors import Declined, InputError
 from autoresearch.evidence.journals import open_journal
-from autoresearch.evidence.recall import Recall
 from autoresearch.git.repository import Repository
 from autoresearch.home import RunFolder
+from autoresearch.logbook.recall import Recall
 from autoresearch.proposers import replies
 from autoresearch.record.run import Record
 from tests.commands import in_process as api

@@ -3,9 +3,9 @@
 import dataclasses
 import json
 
-from autoresearch.config.battery import Inner
 from autoresearch.meta.frozen import FrozenBattery, InnerOrder
-from autoresearch.meta.start import judge_of
+from autoresearch.meta.settings import Inner
+from autoresearch.meta.start import evaluator_of_battery
 from autoresearch.util import files
 
 EVALUATOR = {"spec": {}, "pins": {}, "digest": "d", "version": 1, "environment": {}}
@@ -24,7 +24,7 @@ def test_a_battery_is_stored_as_it_was_loaded():
 def test_the_digest_is_of_what_was_stored_even_if_this_release_would_refuse_it():
     inner = {"seeds": 1000, "unknown": 1}
     expected = files.digest([[["toy", False, 20, "t", "l", {"goal": "Win."}, "d"]], inner])
-    assert judge_of(STORED | {"inner": inner}).digest == expected
+    assert evaluator_of_battery(STORED | {"inner": inner}).digest == expected
 
 
 def test_an_order_survives_json_with_a_path_that_is_not_unicode():

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from autoresearch.config.battery import Battery
+from autoresearch.meta.settings import Battery
 from tests.harness import alive, until, value
 
 pytestmark = pytest.mark.slow

@@ -14,8 +14,15 @@ from typing import Any, NamedTuple
 
 from autoresearch.config.evaluator import HOST_METRICS, Evaluator
 from autoresearch.datasets import rows
-from autoresearch.evaluation import columns, documents, printed
-from autoresearch.evaluation.results import formats, numbers, patterns, structures
+from autoresearch.evaluation.results import (
+    columns,
+    documents,
+    formats,
+    numbers,
+    patterns,
+    printed,
+    structures,
+)
 from autoresearch.process.job import Outcome
 from autoresearch.util import limits, text
 from autoresearch.util.units import show_score
@@ -125,7 +132,7 @@ def unit_in_log(evaluator: Evaluator, log: str) -> str | None:
     return None if evaluator.pattern else ""
 
 
-def scrubbed(result: Result, hide: Callable[[str], str], declared: Container[str]) -> Result:
+def without_secrets(result: Result, hide: Callable[[str], str], declared: Container[str]) -> Result:
     """Hide secrets in every text of `result`, except in the names that the evaluator has `declared`."""
 
     def hide_names(scores: Mapping[str, float]) -> dict[str, float]:

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import jmespath
 
-from autoresearch.evaluation import documents
+from autoresearch.evaluation.results import documents
 from autoresearch.util.text import one_line
 from autoresearch.util.values import Failure
 

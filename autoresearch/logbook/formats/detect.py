@@ -9,12 +9,12 @@ from pathlib import Path
 from pydantic import ValidationError
 
 from autoresearch.errors import InputError
-from autoresearch.evidence import privacy, sharing
-from autoresearch.evidence.contents import Contents
-from autoresearch.evidence.mining import records
-from autoresearch.evidence.reading import JsonStream
+from autoresearch.evidence import privacy
+from autoresearch.evidence.parser import JsonStream
 from autoresearch.home import RunFolder
-from autoresearch.logbook.formats import harbor, junit, superqode, terminal_bench
+from autoresearch.logbook import yaml_file
+from autoresearch.logbook.entries import LogbookEntries
+from autoresearch.logbook.formats import harbor, junit, records, superqode, terminal_bench
 from autoresearch.logbook.formats.results import CaseResult, NotUnderstood, ResultSet
 from autoresearch.util import files, limits, text
 from autoresearch.util.units import show_bytes
@@ -68,7 +68,7 @@ def as_run(path: Path) -> RunFolder | None:
     return folder if folder.tracker.is_file() else None
 
 
-def read(path: Path, name: str) -> ResultSet | Contents:
+def read(path: Path, name: str) -> ResultSet | LogbookEntries:
     """Results, or an exported logbook. `name` is what messages call the file."""
     try:
         return _read(path, name)
@@ -83,7 +83,7 @@ def read(path: Path, name: str) -> ResultSet | Contents:
     raise InputError(f"{name} {why}.\nNothing was mined. Each path must be complete, and be {_KNOWN}.")
 
 
-def _read(path: Path, name: str) -> ResultSet | Contents:
+def _read(path: Path, name: str) -> ResultSet | LogbookEntries:
     with path.open("rb") as file:
         data = file.read(limits.MINED_BYTES + 1)
     if len(data) > limits.MINED_BYTES:
@@ -94,8 +94,8 @@ def _read(path: Path, name: str) -> ResultSet | Contents:
         format, results = "junit", junit.read(source)
     elif source.startswith(("{", "[", "null")):
         format, results = _json(source)
-    elif sharing.matches(source):
-        return sharing.load(source)
+    elif yaml_file.matches(source):
+        return yaml_file.load(source)
     else:
         raise NotUnderstood("is neither XML, JSON nor a logbook")
     time = datetime.fromtimestamp(path.stat().st_mtime, UTC)

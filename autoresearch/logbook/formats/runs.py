@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from autoresearch.config.reasons import CUT_SHORT
 from autoresearch.decision import promotion
 from autoresearch.evaluation.registry import Registration
-from autoresearch.evidence.contents import PastAttempt, fit_text
+from autoresearch.logbook.entries import PastAttempt, storable_text
 from autoresearch.logbook.formats.results import CaseResult, ResultSet
 from autoresearch.proposers.memory import PATTERN_ID
 from autoresearch.record.attempt import Attempt
@@ -64,8 +64,8 @@ def past_attempts(record: Record) -> Iterator[PastAttempt]:
                 run=state.start.run,
                 attempt=attempt.number,
                 verdict=attempt.verdict,
-                reason=attempt.reason or promotion.undoing(state, attempt),
-                hypothesis=fit_text(hypothesis),
+                reason=attempt.reason or promotion.reversal(state, attempt),
+                hypothesis=storable_text(hypothesis),
                 addresses=addresses,
                 time=_ended(attempt),
                 evaluator=state.config.evaluator_digest,

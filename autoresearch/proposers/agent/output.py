@@ -19,7 +19,7 @@ import jmespath
 from jmespath.exceptions import JMESPathTypeError
 from jmespath.functions import Functions, signature
 
-from autoresearch.evaluation.documents import USAGE
+from autoresearch.evaluation.results.documents import USAGE
 from autoresearch.process.job import Outcome
 from autoresearch.proposers.agent.presets import OutputQueries
 from autoresearch.util import limits

@@ -103,7 +103,7 @@ def _guards(run: RunView) -> Iterator[str]:
             yield f"In {quoting.name(guard.file)}: {guard.summary}"
             continue
         for rule in guard.rules:
-            yield f"{quoting.name(f'{guard.file}#{rule.key}')} {guards.demand(rule.model_dump())}."
+            yield f"{quoting.name(f'{guard.file}#{rule.key}')} {guards.describe(rule)}."
 
 
 def _conflict(run: RunView, conflict: PastConflict) -> dict[str, Any]:

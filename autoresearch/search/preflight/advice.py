@@ -8,7 +8,7 @@ from pathlib import Path
 
 from autoresearch.config import keypaths, timing
 from autoresearch.config.evaluator import HOST_METRICS, Evaluator
-from autoresearch.decision import plan
+from autoresearch.decision import budget
 from autoresearch.evaluation import python, registry
 from autoresearch.git.repository import Repository
 from autoresearch.git.store import Store
@@ -96,8 +96,8 @@ def missing_variables(evaluator: Evaluator) -> Iterator[str]:
 
 
 def _slots(state: State, evaluator: Evaluator) -> Iterator[Finding]:
-    at_once = len(plan.slots(state))
-    if plan.workers(state) == 1 or evaluator.slots or state.config.search.scheduler:
+    at_once = len(budget.slots(state))
+    if budget.workers(state) == 1 or evaluator.slots or state.config.search.scheduler:
         return
     crowd = f"Up to {at_once} evaluations will run at once"
     if at_once == 1:

@@ -3,18 +3,18 @@
 import posixpath
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from typing import Any
 
 from autoresearch import shipped
 from autoresearch.config import keypaths
 from autoresearch.config.fields import nearest
+from autoresearch.config.guards import Guard
 from autoresearch.errors import InputError
 from autoresearch.git.store import Store
 from autoresearch.proposers import constants
 from autoresearch.record.state import State
 from autoresearch.rules.boundary import Boundary
-from autoresearch.rules.keys import matching, own_limits, reading, rules
-from autoresearch.rules.keys.values import ABSENT, Scalar, Unreadable, Value
+from autoresearch.rules.keys import guards, matching, reading, review
+from autoresearch.rules.keys.values import ABSENT, Scalar, UnreadableKeys, Value
 from autoresearch.search.preflight import Finding
 from autoresearch.util.globs import Globs
 from autoresearch.util.text import listing
@@ -30,15 +30,15 @@ def findings(state: State, store: Store) -> Iterator[Finding]:
         for file, key in map(keypaths.split, patterns):
             if key:
                 yield _key(file, key, f"`{where}`", _documents(store, tree, file))
-    for guard in state.start.objective.get("guards", ()):
-        documents = _documents(store, tree, guard["file"])
+    for guard in state.config.guards:
+        documents = _documents(store, tree, guard.file)
         for path, each in documents.items():
             _check_limits(guard, path, each)
             _check_parents(state, store, guard, path, each)
-        if guard["preset"]:
+        if guard.preset:
             yield from _preset(guard, documents)
         else:
-            yield from (_key(guard["file"], rule["key"], "a guard", documents) for rule in guard["rules"])
+            yield from (_key(guard.file, rule.key, "a guard", documents) for rule in guard.rules)
     yield from _parameters(state, store)
 
 
@@ -49,8 +49,8 @@ def _documents(store: Store, tree: str, file: str) -> dict[str, list[Value]]:
 
 def _read(store: Store, tree: str, path: str) -> list[Value]:
     try:
-        return rules.meaning(path, store.file(tree, path), store).documents
-    except Unreadable as error:
+        return review.read_file(path, store.file(tree, path), store).documents
+    except UnreadableKeys as error:
         raise InputError(
             f"{path} {error}, so its keys cannot be judged. Fix it and commit, or correct the objective."
         ) from None
@@ -78,15 +78,15 @@ def _key(file: str, key: str, where: str, files: Mapping[str, list[Value]]) -> F
     )
 
 
-def _preset(guard: Mapping[str, Any], files: Mapping[str, list[Value]]) -> Iterator[Finding]:
-    name = f"The preset {guard['preset']}"
-    listed = [each for each in guard["rules"] if each["only"] != "edit"]
+def _preset(guard: Guard, files: Mapping[str, list[Value]]) -> Iterator[Finding]:
+    name = f"The preset {guard.preset}"
+    listed = [each for each in guard.rules if each.only != "edit"]
     found = {
-        path: dict.fromkeys(key for rule in listed for key in _present(rule["key"], documents))
+        path: dict.fromkeys(key for rule in listed for key in _present(rule.key, documents))
         for path, documents in files.items()
     }
     if not any(found.values()):
-        why = f"knows no key of {listing(files)}" if files else f"has no committed file {guard['file']}"
+        why = f"knows no key of {listing(files)}" if files else f"has no committed file {guard.file}"
         raise InputError(
             f"{name} {why}, so it would guard nothing. Correct `file`, write out a setting that it knows, "
             f"or give guards of your own; {shipped.page('audit')} lists both."
@@ -98,19 +98,18 @@ def _preset(guard: Mapping[str, Any], files: Mapping[str, list[Value]]) -> Itera
             yield Finding("keys", "warning", f"{name} knows no key of {path}.")
 
 
-def _check_limits(guard: Mapping[str, Any], path: str, documents: Sequence[Value]) -> None:
+def _check_limits(guard: Guard, path: str, documents: Sequence[Value]) -> None:
     try:
-        for each in documents if guard.get("limits") else ():
-            list(own_limits.passed(guard["limits"], each, each))
-    except Unreadable as error:
+        for each in documents:
+            if guard.limits:
+                list(guards.exceeded_limits(guard.limits, each, each))
+    except UnreadableKeys as error:
         raise InputError(f"{path} {error}. Fix it and commit.") from None
 
 
-def _check_parents(
-    state: State, store: Store, guard: Mapping[str, Any], path: str, documents: Sequence[Value]
-) -> None:
+def _check_parents(state: State, store: Store, guard: Guard, path: str, documents: Sequence[Value]) -> None:
     """A guard reads one file at a time, so a file that it inherits from must not be a way round it."""
-    boundary, guarded, own = Boundary.of(state), Globs([guard["file"]]), _limits_set(guard, documents)
+    boundary, guarded, own = Boundary.of(state), Globs([guard.file]), _limits_set(guard, documents)
     pending = list(_parents(guard, path, documents))
     for parent in pending:
         if boundary.editable(parent) and not (reading.knows(parent) and parent in guarded):
@@ -128,9 +127,9 @@ def _check_parents(
             pending += [each for each in _parents(guard, parent, theirs) if each not in pending]
 
 
-def _parents(guard: Mapping[str, Any], path: str, documents: Sequence[Value]) -> Iterator[str]:
+def _parents(guard: Guard, path: str, documents: Sequence[Value]) -> Iterator[str]:
     """Also one that is not there: a file of that name would take the place of a built-in template."""
-    for key in sorted({rule["inherits"] for rule in guard["rules"] if rule["inherits"]}):
+    for key in sorted({rule.inherits for rule in guard.rules if rule.inherits}):
         for document in documents:
             for place in matching.changed(keypaths.patterns(key), document, ABSENT):
                 if isinstance(place.old, Scalar) and place.old.kind == "str":
@@ -140,12 +139,13 @@ def _parents(guard: Mapping[str, Any], path: str, documents: Sequence[Value]) ->
                         yield parent
 
 
-def _limits_set(guard: Mapping[str, Any], documents: Sequence[Value]) -> dict[str, str]:
+def _limits_set(guard: Guard, documents: Sequence[Value]) -> dict[str, str]:
     return {
         kind: key
-        for kind in (own_limits.KINDS if guard.get("limits") else ())
+        for kind in guards.LIMIT_KINDS
+        if guard.limits
         for each in documents
-        for key in own_limits.declared(guard["limits"], kind, each)
+        for key in guards.declared_limits(guard.limits, kind, each)
     }
 
 

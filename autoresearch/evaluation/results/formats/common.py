@@ -4,7 +4,7 @@ import json
 import re
 from typing import Any, TypeVar
 
-from autoresearch.evaluation import documents
+from autoresearch.evaluation.results import documents
 from autoresearch.util.text import one_line
 from autoresearch.util.values import Failure
 

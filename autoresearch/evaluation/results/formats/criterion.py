@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from autoresearch.evaluation import documents
+from autoresearch.evaluation.results import documents
 from autoresearch.evaluation.results.formats.common import (
     Object,
     Timing,

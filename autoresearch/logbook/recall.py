@@ -1,0 +1,95 @@
+"""What a run's briefs show of the logbook."""
+
+from collections.abc import Iterable
+from contextlib import suppress
+from functools import cached_property
+
+from autoresearch.errors import Error, Warn
+from autoresearch.evaluation.held_out import RegisteredHeldOut
+from autoresearch.evidence.journals import open_journal
+from autoresearch.git.repository import Repository
+from autoresearch.home import RunFolder
+from autoresearch.logbook.entries import LogbookEntries, PastAttempt
+from autoresearch.logbook.formats.runs import past_attempts
+from autoresearch.logbook.patterns import Logbook, Pattern
+from autoresearch.proposers.memory import Known, Memory, Negative
+from autoresearch.record.journal import Journal
+from autoresearch.record.run import Record
+from autoresearch.search import runs
+
+_EARLIER_RUNS = 20  # that are opened; of older ones, only what `logbook update` stored is known
+_PATTERNS, _ATTEMPTS_PER_PATTERN, _NEGATIVES = 10, 2, 15
+
+
+def attempts_of(folders: Iterable[RunFolder]) -> list[PastAttempt]:
+    """Skips the runs that cannot be opened."""
+    found: list[PastAttempt] = []
+    for folder in folders:
+        with suppress(Error), Record(folder) as record:
+            found += past_attempts(record)
+    return found
+
+
+def logbook(journal: Journal, attempts: list[PastAttempt]) -> Logbook:
+    """The stored logbook plus `attempts`, which are added in memory only."""
+    book = Logbook(journal, RegisteredHeldOut().digests)
+    book.add(book.new_entries(LogbookEntries(attempts=attempts)))
+    return book
+
+
+class Recall:
+    """Call it for each brief. It reads the journal each time, so a resumed run gets the same briefs."""
+
+    def __init__(self, record: Record, warn: Warn) -> None:
+        self._folder, self._state, self._warn = record.folder, record.state, warn
+        self._warned = False
+
+    def __call__(self) -> Memory:
+        config = self._state.config
+        try:
+            if not config.independent and self._repository:
+                with open_journal(self._repository) as journal:
+                    book = logbook(journal, self._earlier_attempts)
+                return _select(book, self._state.start.run, config.evaluator_digest)
+        except Error as error:
+            if not self._warned:
+                self._warn(f"The logbook cannot be read, so briefs leave it out. {error}")
+            self._warned = True
+        return Memory()
+
+    @cached_property
+    def _repository(self) -> Repository | None:
+        return runs.repository_of(self._folder, self._state.checkout, prefer_current=False)
+
+    @cached_property
+    def _earlier_attempts(self) -> list[PastAttempt]:
+        """Those of the repository's other runs that had ended when this run began."""
+        folders = runs.everywhere()
+        folders = folders[: folders.index(self._folder)] if self._folder in folders else []
+        ours = [each for each in folders if self._repository and runs.belongs(each, self._repository)]
+        found = attempts_of(ours[-_EARLIER_RUNS:])
+        return [each for each in found if each.time.timestamp() <= self._state.first.time]
+
+
+def _select(book: Logbook, run: str, evaluator: str) -> Memory:
+    """Leaves out the run's own attempts, which are in its brief already."""
+
+    def newest_first(attempts: list[PastAttempt]) -> list[Negative]:
+        public = (each for each in reversed(attempts) if each.run != run and not each.held_out)
+        return [Negative(each.verdict, each.reason, each.hypothesis) for each in public]
+
+    def known(pattern: Pattern) -> Known:
+        failed = newest_first(pattern.failed_attempts)[:_ATTEMPTS_PER_PATTERN]
+        latest, recurred = pattern.latest, pattern.status == "recurred"
+        return Known(
+            pattern.id, pattern.count, recurred, latest.signature, latest.message, pattern.cases, failed
+        )
+
+    unsolved = [each for each in book.patterns() if each.status in ("open", "recurred")]
+    patterns = list(map(known, unsolved[:_PATTERNS]))
+    shown = {"", *(attempt.hypothesis for each in patterns for attempt in each.failed)}
+    negatives: dict[str, Negative] = {}
+    for each in newest_first([each for each in book.attempts() if each.evaluator == evaluator]):
+        if each.verdict in ("rejected", "refused") and each.hypothesis not in shown:
+            negatives.setdefault(each.hypothesis, each)
+    return Memory(patterns, len(unsolved) - len(patterns), list(negatives.values())[:_NEGATIVES])

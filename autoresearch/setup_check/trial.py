@@ -1,0 +1,103 @@
+"""Evaluate the start tree, or a variation of it, without recording anything."""
+
+import dataclasses
+import time
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from autoresearch.decision import samples
+from autoresearch.evaluation import python
+from autoresearch.evaluation.artifacts import Manifest
+from autoresearch.evaluation.local import LocalExecutor
+from autoresearch.evaluation.pins import Pinned
+from autoresearch.evaluation.results import Result
+from autoresearch.evaluation.workspace import Evaluation, Workspace
+from autoresearch.git.repository import Repository
+from autoresearch.git.worktree import Worktree
+from autoresearch.record.attempt import SEARCH
+from autoresearch.record.state import State
+from autoresearch.rules.boundary import Boundary
+from autoresearch.search.measure import Measurer
+
+
+class Trial:
+    """`seconds` is the time for evaluations that are not essential."""
+
+    is_local = True  # only then is there a `workspace`
+
+    def __init__(self, state: State, measurer: Measurer, repository: Repository, seconds: float) -> None:
+        self.state, self.evaluator, self.repository = state, state.config.evaluator, repository
+        self.store, self.folder = measurer.setup.store, measurer.setup.folder
+        self.hidden, self._executor = measurer.sandboxes.places.hidden, measurer.executor
+        self.nodes = self.store.files(state.start.tree)
+        self.editable = list(filter(Boundary.of(state).editable, self.nodes))
+        self._deadline = time.monotonic() + seconds
+
+    @property
+    def workspace(self) -> Workspace:
+        assert isinstance(self._executor, LocalExecutor)
+        return self._executor[self._executor.places()[0]].workspaces.active
+
+    def has_time(self, seconds: float) -> bool:
+        return time.monotonic() + seconds <= self._deadline
+
+    def add_time(self, seconds: float) -> None:
+        self._deadline += seconds
+
+    def evaluate(
+        self,
+        tree: str | None = None,
+        *,
+        index: int = 0,
+        warm: bool = True,
+        keep_artifacts: bool = False,
+        workspace: Workspace | None = None,
+        split: str = "dev",
+        artifacts: Manifest | None = None,
+        stage: int | None = None,
+        rebuild: bool = True,
+        part: str = "",
+    ) -> Result:
+        """Evaluate as a run would. `index` picks the seed, and `warm` starts from the baseline's cache."""
+        start = self.state.start.tree
+        evaluation = Evaluation(
+            tree or start,
+            samples.seed(self.state, "dev", SEARCH, index),
+            split,
+            (start,) if warm else (),
+            keep_artifacts,
+            trusted=tree is None,
+            artifacts=artifacts or {},
+            stage=stage,
+            part=part,
+        )
+        return self._measure(evaluation, workspace, rebuild)
+
+    def _measure(self, evaluation: Evaluation, workspace: Workspace | None, rebuild: bool) -> Result:
+        workspace = workspace or self.workspace
+        if rebuild:
+            workspace.built = None
+        result = workspace.evaluate(evaluation)
+        workspace.artifacts.adopt(result.artifacts, workspace.artifacts.outbox)
+        return result
+
+    def save_cache(self) -> None:
+        self.workspace.caches.save(self.workspace.worktree)
+
+    def workspace_with(self, links: Mapping[str, Path] = {}, **keys: Any) -> Workspace:
+        """A copy of the workspace with more links, and with these keys of the evaluator replaced."""
+        base = self.workspace
+        worktree, pinned = base.worktree, base.links
+        if links:
+            worktree = Worktree(self.store, worktree.folder, {**worktree.links, **links}, self.folder.work)
+            pinned = Pinned({}, {}, "", "")
+        has_environment = any(map(python.is_virtual_environment, links.values()))
+        return dataclasses.replace(
+            base,
+            registration=dataclasses.replace(base.registration, spec=base.registration.spec | keys),
+            worktree=worktree,
+            confinement=dataclasses.replace(base.confinement, linked_copies=list(map(str, links.values()))),
+            links=pinned,
+            redirect_imports=base.redirect_imports or has_environment,
+        )
