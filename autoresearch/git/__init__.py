@@ -1,1 +1,1 @@
-"""The private store, its worktrees, and the way in from and out to the user's repository."""
+"""A run's private git store, its worktrees, and import from and export to the user's repository."""

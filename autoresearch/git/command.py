@@ -1,4 +1,4 @@
-"""Running the git program, which opens repositories that libgit2 cannot."""
+"""Run the git program, which opens repositories that libgit2 cannot."""
 
 import os
 import re
@@ -15,7 +15,7 @@ STREAMING = (
     *("-c", "core.bigFileThreshold=8m"),
     *("-c", "core.packedGitWindowSize=8m", "-c", "core.packedGitLimit=32m"),
 )
-_KEPT = (
+_INHERITED = (
     "GIT_CONFIG",
     "GIT_AUTHOR",
     "GIT_COMMITTER",
@@ -26,21 +26,21 @@ _KEPT = (
     "GIT_LFS",
 )
 _SPECIAL = re.compile(rb'["\\\n]')
-_ON_DISK = re.compile(
+_DISK_FAILURE = re.compile(
     "No space left|Out of diskspace|Input/output error|Read-only file|Disk quota|(couldn't|unable to) (write|set)"
 )
 
 
 class GitError(Declined):
-    def __init__(self, arguments: Iterable[str], said: bytes) -> None:
-        self.said = said.decode(errors="replace").strip()
+    def __init__(self, arguments: Iterable[str], stderr: bytes) -> None:
+        self.said = stderr.decode(errors="replace").strip()
         name = next(word for word in arguments if word[0] != "-" and "=" not in word)
         super().__init__(f"git {name} failed: {self.said}")
 
 
 def start(cwd: Path, *arguments: str, env: Mapping[str, str] = {}) -> subprocess.Popen[bytes]:
-    # Inside a hook, GIT_DIR and its kin point at whichever repository ran the hook.
-    inherited = {k: v for k, v in os.environ.items() if not k.startswith("GIT_") or k.startswith(_KEPT)}
+    # Inside a hook, GIT_DIR and similar variables point at whichever repository ran the hook.
+    inherited = {k: v for k, v in os.environ.items() if not k.startswith("GIT_") or k.startswith(_INHERITED)}
     quiet = {"GIT_OPTIONAL_LOCKS": "0", "GIT_TERMINAL_PROMPT": "0", "LC_ALL": "C"}
     settings = (f"core.hooksPath={os.devnull}", "core.fsmonitor=false", "gc.auto=0", "maintenance.auto=false")
     try:
@@ -66,17 +66,17 @@ def git(
 def finish(
     process: subprocess.Popen[bytes], arguments: Iterable[str], stdin: bytes = b"", ok: tuple[int, ...] = (0,)
 ) -> bytes:
-    output, said = process.communicate(stdin)
+    output, stderr = process.communicate(stdin)
     # git goes on with the unfiltered content when a filter that is not `required` fails.
-    if process.returncode not in ok or b"error: external filter" in said:
-        raise failure(arguments, said or output)
+    if process.returncode not in ok or b"error: external filter" in stderr:
+        raise failure(arguments, stderr or output)
     return output
 
 
-def failure(arguments: Iterable[str], said: bytes) -> Declined:
+def failure(arguments: Iterable[str], stderr: bytes) -> Declined:
     """A failing disk must never pass for an answer, such as "no such commit" or "conflict"."""
-    error = GitError(arguments, said)
-    return StorageError(error) if _ON_DISK.search(error.said) else error
+    error = GitError(arguments, stderr)
+    return StorageError(error) if _DISK_FAILURE.search(error.said) else error
 
 
 def line(output: bytes) -> str:

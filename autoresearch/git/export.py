@@ -48,7 +48,7 @@ def create_branch(repository: Repository, name: str, commit: str) -> None:
 
 @contextmanager
 def holding(repository: Repository, retry: str) -> Iterator[None]:
-    """Have a checkout that git is not in the middle of, while our other commands wait for it.
+    """Lock the checkout against our other commands, and decline if a merge or the like is under way.
 
     `retry` says how to try again.
     """
@@ -69,7 +69,7 @@ def check_checkout(repository: Repository, paths: Sequence[str], retry: str) -> 
     for path in paths:
         folder = next(each for each in (repository.root / path).parents if each.exists())
         if not os.access(folder, os.W_OK):
-            raise Declined(f"{folder} cannot be written to. " + _ADVICE.format("Mend its permissions", retry))
+            raise Declined(f"{folder} cannot be written to. " + _ADVICE.format("Fix its permissions", retry))
     new = set(paths) - repository.files("HEAD").keys()
     untracked = {
         path for path in new if os.path.lexists(place := repository.root / path) and not place.is_dir()
@@ -93,7 +93,7 @@ def fast_forward(repository: Repository, head: str, commit: str, scratch: Path, 
         marker = Savepoint(repository.own, ["ORIG_HEAD"], scratch / "marker")
         index = (repository.own / "index").read_bytes()
     except OSError as error:
-        raise Declined(f"{error}\n" + _ADVICE.format("Mend that", retry)) from None
+        raise Declined(f"{error}\n" + _ADVICE.format("Fix that", retry)) from None
     if repository.head() != head:
         raise Declined("Your branch has just moved. " + _ADVICE.format("Let that work end", retry))
     try:
@@ -110,10 +110,10 @@ def fast_forward(repository: Repository, head: str, commit: str, scratch: Path, 
                     files.write_bytes(repository.own / "index", index)
         except (Declined, OSError) as second:
             raise Declined(
-                f"{cause}\ngit stopped half-way, and that could not be undone: {second}\nMend the cause, put "
+                f"{cause}\ngit stopped half-way, and that could not be undone: {second}\nFix the cause, put "
                 f"{listing(paths)} back as in commit {head[:12]}, then {retry}."
             ) from None
-        raise Declined(f"{cause}\n" + _ADVICE.format("Mend that", retry)) from None
+        raise Declined(f"{cause}\n" + _ADVICE.format("Fix that", retry)) from None
 
 
 def _merge(repository: Repository, commit: str) -> None:

@@ -1,144 +1,124 @@
-"""A worktree's git folder, in which a job may do as it likes.
+"""A worktree's git folder, in which a job may do anything.
 
 It holds throwaway copies of the store's objects, so that `git gc`, a deleted ref or a changed config cannot
-reach a recorded attempt. The packs are as large as the repository, so all worktrees link to one copy of them,
-which a sandboxed job can only read, and which is made again if another job alters it.
+reach a recorded attempt. The packs are as large as the repository, so all worktrees link to one copy of them.
+A sandboxed job can only read that copy, and it is made again if any other job alters it.
 """
 
 import os
 import shutil
 import threading
-from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
-from autoresearch.git import bare, objects
-from autoresearch.git.index import Index
-from autoresearch.git.manifest import Manifest
-from autoresearch.git.store import Store
+import pygit2
+from pygit2.enums import ObjectType
+
+from autoresearch.git.bare import as_os_error, create_bare
+from autoresearch.git.command import ISOLATED, STREAMING, git
+from autoresearch.git.objects import loose_name, loose_writer
+from autoresearch.git.store import Store, edit_index
 from autoresearch.util import files
 
-OWN = "worktrees/tree"
-_HEAD, _INDEX, _PACKS = f"{OWN}/HEAD", f"{OWN}/index", "objects/pack/"
-_IDENTITY = b"[user]\n\tname = autoresearch\n\temail = autoresearch@localhost\n[gc]\n\tauto = 0\n"
-_SIGNATURE = "autoresearch <autoresearch@localhost> 0 +0000"
+_SETTINGS = {
+    "core.bare": "false",
+    "user.name": "autoresearch",
+    "user.email": "autoresearch@localhost",
+    "gc.auto": "0",
+}
 
-_copying = threading.Lock()
-_copies: dict[str, tuple[int, ...]] = {}  # each pack's fingerprint when it was copied
+_pack_lock = threading.Lock()
+_pack_fingerprints: dict[Path, tuple[int, ...]] = {}  # of each shared copy, when it was made
 
 
 class GitFolder:
-    """Is told what it should hold, and then `write` makes it so."""
-
     def __init__(self, store: Store, path: Path, worktree: Path, packs: Path, ignored: Iterable[str]) -> None:
-        self._store, self._path, self._packs = store, path, packs
-        self._manifest = Manifest(path)
-        self._index = Index()
-        self._uses = Counter[str]()  # of each loose object, by the tree's paths
-        self._commit = ""
-        self._wanted: dict[str, bytes | None] = {  # None for the index, a pack or a copy
-            **bare.FILES,
-            "config": bare.FILES["config"] + _IDENTITY,
-            "info/exclude": b"".join(b"/%s\n" % os.fsencode(each) for each in ignored),
-            f"{OWN}/commondir": b"../..\n",
-            f"{OWN}/gitdir": os.fsencode(worktree / ".git") + b"\n",
-            _INDEX: None,
-        }
-        self._stale = set(self._wanted)
+        self._store, self._path, self._worktree, self._packs = store, path, worktree, packs
+        self._ignored = ignored
+        self._tree: str | None = None
+        self._index = pygit2.Index(str(path / "index"))
+        self._loose: dict[str, str] = {}  # by path, the objects of the tree that are in no pack
+        self._written: dict[str, tuple[int, ...]] | None = None  # the fingerprints after the last update
 
-    def editing_index(self) -> Index:
-        self._stale.add(_INDEX)
-        return self._index
-
-    def use(self, ids: Iterable[str]) -> None:
-        loose = set(os.listdir(self._store.path / "objects")) if not self._commit else None
-        for id in ids:
-            name = objects.loose_name(id)
-            if id in self._uses:
-                self._uses[id] += 1
-            elif (loose is None or id[:2] in loose) and os.path.exists(f"{self._store.path}/{name}"):
-                self._uses[id] = 1
-                self._want(name)
-
-    def release(self, ids: Iterable[str]) -> None:
-        for id in ids:
-            if id in self._uses:
-                self._uses[id] -= 1
-                if not self._uses[id]:
-                    del self._uses[id]
-                    self._unwant(objects.loose_name(id))
-
-    def set_head(self, tree: str) -> None:
-        commit = f"tree {tree}\nauthor {_SIGNATURE}\ncommitter {_SIGNATURE}\n\nCandidate\n".encode()
-        if self._commit:
-            self._unwant(objects.loose_name(self._commit))
-        self._commit = objects.object_id("commit", commit)
-        self._want(objects.loose_name(self._commit), b"".join(objects.loose("commit", commit)))
-        self._want(_HEAD, f"{self._commit}\n".encode())
-
-    def write(self) -> None:
-        for name in _share_packs(self._store, self._packs):
-            if _PACKS + name not in self._wanted:
-                self._want(_PACKS + name)
-        lacking = self._manifest.sweep()
-        for folder in bare.FOLDERS:
-            self._make_folder(folder)
-        # The sweep has shown these to be our own, and reusing a file is much quicker than making one.
-        spare = [path for path in self._stale if path in self._manifest and path not in self._wanted]
-        for path in self._wanted.keys() & {*lacking, *self._stale}:
-            self._make_folder(path.rpartition("/")[0])
-            place = f"{self._path}/{path}"
-            if path.startswith(_PACKS):
-                os.symlink(self._packs / path.removeprefix(_PACKS), place)
+    def update(self, tree: str) -> None:
+        """Make HEAD and the index hold `tree`, and undo whatever a job did. The worktree must hold it already."""
+        old, self._tree = self._tree, tree
+        edit_index(self._index, {path: node for path, _, node in self._store.changes(old, tree)})
+        for path, _, node in self._store.differences(old, tree):
+            if node and os.path.exists(f"{self._store.path}/{loose_name(node.id)}"):
+                self._loose[path] = node.id
             else:
-                if spare and path not in self._manifest:
-                    self._manifest.rename(spare.pop(), path)
-                (files.overwrite if path in self._manifest else files.create)(place, self._content(path))
-            self._manifest.remember(path)
-        self._manifest.remove(spare)
-        self._stale.clear()
+                self._loose.pop(path, None)
+        if self._fingerprints() != self._written:
+            self._create()
+        self._link_packs()
+        self._copy_loose_objects(tree)
+        with as_os_error():
+            self._write_head_and_index(tree)
+            if old is None:
+                # With each file's stat in the index, `git status` need only read the files changed since.
+                refresh = (*STREAMING, "-c", "pack.compression=0", "update-index", "-q", "--refresh")
+                git(self._worktree, *refresh, env=ISOLATED)
+                self._index.read()
+        self._written = self._fingerprints()
 
-    def _want(self, path: str, content: bytes | None = None) -> None:
-        self._wanted[path] = content
-        self._stale.add(path)
+    def _fingerprints(self) -> dict[str, tuple[int, ...]]:
+        if self._path.is_symlink() or not self._path.is_dir():
+            return {}
+        found = [("", self._path.stat()), *files.walk(self._path)]
+        return {name: files.fingerprint(status) for name, status in found}
 
-    def _unwant(self, path: str) -> None:
-        del self._wanted[path]
-        self._stale.add(path)
+    def _create(self) -> None:
+        files.remove(self._path)
+        create_bare(self._path, _SETTINGS)
+        files.remove(self._path / "hooks")
+        (self._path / "info/exclude").write_bytes(b"".join(b"/%s\n" % os.fsencode(p) for p in self._ignored))
 
-    def _make_folder(self, folder: str) -> None:
-        if folder not in self._manifest:
-            self._make_folder(os.path.dirname(folder))
-            os.mkdir(f"{self._path}/{folder}")
-            self._manifest.remember(folder)
+    def _link_packs(self) -> None:
+        for pack in self._store.path.glob("objects/pack/pack-*"):
+            _share(pack, self._packs)
+            with suppress(FileExistsError):
+                (self._path / "objects/pack" / pack.name).symlink_to(self._packs / pack.name)
 
-    def _content(self, path: str) -> Iterator[bytes]:
-        if (content := self._wanted[path]) is not None:
-            yield content
-        elif path == _INDEX:
-            yield from self._index.content()
-        else:
-            with open(f"{self._store.path}/{path}", "rb", buffering=0) as source:
-                yield from iter(lambda: source.read(65536), b"")
+    def _copy_loose_objects(self, tree: str) -> None:
+        """Those of earlier trees are deleted."""
+        wanted = {loose_name(id) for id in self._loose.values()}
+        if (self._store.path / loose_name(tree)).exists():
+            wanted.add(loose_name(tree))
+        present = {f"objects/{path.parent.name}/{path.name}" for path in self._path.glob("objects/??/*")}
+        for name in present - wanted:
+            (self._path / name).unlink()
+            with suppress(OSError):  # it holds other objects
+                (self._path / name).parent.rmdir()
+        for name in wanted - present:
+            (self._path / name).parent.mkdir(exist_ok=True)
+            shutil.copyfile(self._store.path / name, self._path / name)
+
+    def _write_head_and_index(self, tree: str) -> None:
+        database = pygit2.Odb()
+        database.add_backend(loose_writer(self._path, fsync=False), 1)
+        commit = database.write(ObjectType.COMMIT, self._store.commit_text(tree))
+        for name in ("HEAD", "index"):  # ext4 would flush a file that replaces another
+            files.remove(self._path / name)
+        (self._path / "HEAD").write_text(f"{commit}\n")
+        self._index.write()
 
 
-def _share_packs(store: Store, folder: Path) -> list[str]:
-    names = [name for name in os.listdir(f"{store.path}/objects/pack") if name.startswith("pack-")]
-    with _copying:
-        for name in names:
-            copy = f"{folder}/{name}"
-            with suppress(OSError):
-                if files.fingerprint(os.lstat(copy)) == _copies.get(copy):
-                    continue
-            if folder.is_symlink() or not os.access(folder, os.R_OK | os.W_OK | os.X_OK) or folder.is_file():
-                files.remove(folder)
-            folder.mkdir(parents=True, exist_ok=True)
-            draft = files.draft_for(folder / name)  # git may be reading the old copy in another worktree
-            files.remove(draft)
-            shutil.copy(store.path / "objects/pack" / name, draft)
-            if os.path.isdir(copy):
-                files.remove(copy)
-            draft.replace(copy)
-            _copies[copy] = files.fingerprint(os.lstat(copy))
-    return names
+def _share(pack: Path, folder: Path) -> None:
+    """Make sure that `folder` has an unaltered copy of `pack`."""
+    copy = folder / pack.name
+    with _pack_lock:
+        with suppress(OSError):
+            if files.fingerprint(copy.lstat()) == _pack_fingerprints.get(copy):
+                return
+        if folder.is_symlink() or not os.access(folder, os.R_OK | os.W_OK | os.X_OK) or folder.is_file():
+            files.remove(folder)
+        folder.mkdir(parents=True, exist_ok=True)
+        draft = files.draft_for(copy)  # git may be reading the old copy in another worktree
+        files.remove(draft)
+        shutil.copy(pack, draft)
+        if copy.is_dir():
+            files.remove(copy)
+        draft.replace(copy)
+        _pack_fingerprints[copy] = files.fingerprint(copy.lstat())

@@ -1,4 +1,4 @@
-"""Lay one tree's changes over another tree, in the store."""
+"""A three-way merge of trees in the store."""
 
 from pathlib import Path
 

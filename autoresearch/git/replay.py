@@ -41,7 +41,7 @@ class Replay:
     ) -> None:
         """Without `write`, the new objects go to `scratch` and the repository is left as it is."""
         self._store, self._repository, self._start, self._scratch = store, repository, start, scratch
-        self._env = {"GIT_INDEX_FILE": str(scratch / "index")} if write else repository.borrowing(scratch)
+        self._env = {"GIT_INDEX_FILE": str(scratch / "index")} if write else repository.read_only_env(scratch)
         self._env["GIT_DIR"] = line(repository.git("rev-parse", "--absolute-git-dir"))
         # An empty work tree makes git take attributes from the index, and not from the user's edits.
         self._env["GIT_WORK_TREE"] = str(scratch / "files")

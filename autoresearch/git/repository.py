@@ -1,4 +1,4 @@
-"""The user's repository, read without a single write to it."""
+"""The user's repository, which is only ever read here."""
 
 import os
 import shlex
@@ -60,7 +60,7 @@ class Repository:
         return line(found) or None
 
     def is_the_one(self, common: str, commit: str | None) -> bool:
-        """Whose git folder was `common`. One that was moved is known by its having `commit`."""
+        """Whether this is the repository whose git folder was `common`. One that has moved is known by `commit`."""
         if common == str(self.common):
             return True
         return bool(commit and not os.path.exists(common) and self.resolve(commit))
@@ -121,8 +121,8 @@ class Repository:
         urls = [entry.partition("\n")[2] for entry in self._settings(r"^remote\..*\.(url|pushurl)$")]
         others = [self.root / os.path.expanduser(url.removeprefix("file://")) for url in urls]
         with suppress(OSError):
-            lenders = os.fsdecode((self.common / "objects/info/alternates").read_bytes()).splitlines()
-            others += [(self.common / "objects" / each).parent for each in lenders if each]
+            alternates = os.fsdecode((self.common / "objects/info/alternates").read_bytes()).splitlines()
+            others += [(self.common / "objects" / each).parent for each in alternates if each]
         for other in (each.resolve() for each in others):
             other = other.parent if other.name == ".git" else other
             if os.path.lexists(other / ".git"):
@@ -146,7 +146,7 @@ class Repository:
             for word in ("-c", f"{key}=cd {folder} && {{ {command}\n}}")
         ]
 
-    def borrowing(self, scratch: Path) -> dict[str, str]:
+    def read_only_env(self, scratch: Path) -> dict[str, str]:
         """An environment in which git reads this repository, and writes its index and objects to `scratch`."""
         (scratch / "objects/info").mkdir(parents=True)
         (scratch / "objects/info/alternates").write_bytes(os.fsencode(self.common / "objects") + b"\n")

@@ -1,81 +1,55 @@
-"""A run's private store: a bare repository that holds every recorded tree, and nothing of the user's history.
-
-What is asked of a tree for each candidate takes time by the size of the change, and not of the tree.
-"""
+"""A run's private store: a bare repository with every recorded tree, and none of the user's history."""
 
 import os
 import stat
 import threading
-from bisect import bisect_left, insort
-from collections import OrderedDict, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 
-from autoresearch.git import rows
+import pygit2
+from pygit2.enums import FileMode
+
+from autoresearch.git.bare import as_os_error
 from autoresearch.git.command import ISOLATED, git
-from autoresearch.git.objects import Objects, object_id
+from autoresearch.git.objects import Objects, reading
 from autoresearch.util import files
-from autoresearch.util.values import EXECUTABLE, FILE, FOLDER, SUBMODULE, SYMLINK, Change, Node
+from autoresearch.util.values import EXECUTABLE, FILE, FOLDER, SUBMODULE, SYMLINK, Change, Failure, Node
 
-_ROWS_KEPT = 200_000
-_TREE_WEIGHT = 50  # what a remembered tree takes beside its rows, in rows
 _SELECTIONS_KEPT = 8
-_EMPTY_TREE = object_id("tree", b"")
-
-
-def mode_of(status: os.stat_result) -> int:
-    if stat.S_ISLNK(status.st_mode):
-        return SYMLINK
-    return EXECUTABLE if status.st_mode & stat.S_IXUSR else FILE
 
 
 class Store(Objects):
-    """Safe to share between threads. What it returns may be shared too, and is not to be changed."""
+    """Safe to share between threads. Do not change the lists and dicts that it returns: they are cached."""
 
     def __init__(self, path: Path) -> None:
         super().__init__(path)
-        self._lock = threading.RLock()
-        self._trees: OrderedDict[str, list[bytes]] = OrderedDict()
-        self._weight = 0
-        self._first: tuple[str, dict[str, Node]] | None = None
-        self._selections: dict[object, tuple[str, list[str]]] = {}
-        self._step = lru_cache(64)(self._compare)
-        self.files = lru_cache(2)(self._files)
+        self._lock = threading.Lock()
+        self._selections: dict[object, tuple[str | None, list[str]]] = {}
+        self.entries = lru_cache(32)(self._entries)
 
     def start_tree(self) -> str:
         return str(self._repository.revparse_single("refs/start^{tree}").id)
 
-    def _rows(self, tree: str | None) -> list[bytes]:
+    def _entries(self, tree: str | None) -> dict[str, Node]:
+        """The files and folders directly in `tree`, by name."""
         if tree is None:
-            return []
-        with self._lock:
-            if tree in self._trees:
-                self._trees.move_to_end(tree)
-                return self._trees[tree]
-            return self._keep(tree, rows.split(self.read(tree)))
-
-    def _keep(self, tree: str, found: list[bytes]) -> list[bytes]:
-        with self._lock:
-            if self._trees.setdefault(tree, found) is found:
-                self._weight += len(found) + _TREE_WEIGHT
-            while self._weight > _ROWS_KEPT and len(self._trees) > 8:
-                self._weight -= len(self._trees.popitem(last=False)[1]) + _TREE_WEIGHT
-        return found
-
-    def entries(self, tree: str | None) -> dict[str, Node]:
-        return dict(map(rows.decode, self._rows(tree)))
+            return {}
+        with reading(tree):
+            found = self._repository[tree].peel(pygit2.Tree)
+        return {os.fsdecode(each.raw_name or b""): Node(int(each.filemode), str(each.id)) for each in found}
 
     def node(self, tree: str, path: str) -> Node | None:
         """What is at `path`, which may be a folder."""
         found: Node | None = Node(FOLDER, tree)
         for name in path.split("/"):
-            found = rows.get(self._rows(_folder(found)), name)
+            found = self.entries(_folder_id(found)).get(name)
         return found
 
     def file(self, tree: str, path: str) -> Node:
         """Raises KeyError unless `path` is a file of `tree`."""
-        if node := _leaf(self.node(tree, path)):
+        if node := _file(self.node(tree, path)):
             return node
         raise KeyError(path)
 
@@ -84,49 +58,24 @@ class Store(Objects):
         return self.read(id) if most is None else self.head(id, most)
 
     def differences(self, old: str | None, new: str | None, prefix: str = "") -> Iterator[Change]:
-        """Every path that differs, folders too."""
+        """Every file and folder that differs, a folder before its content."""
         if old != new:
-            for name, one, other in self._step(old, new) if old and new else self._compare(old, new):
+            before, after = self.entries(old), self.entries(new)
+            for name in sorted({name for name, _ in before.items() ^ after.items()}):
+                one, other = before.get(name), after.get(name)
                 yield Change(prefix + name, one, other)
-                yield from self.differences(_folder(one), _folder(other), f"{prefix}{name}/")
-
-    def _compare(self, old: str | None, new: str | None) -> list[Change]:
-        """One level."""
-        before, after = rows.unlike(self._rows(old), self._rows(new))
-        return [Change(name, before.get(name), after.get(name)) for name in sorted(before | after)]
+                yield from self.differences(_folder_id(one), _folder_id(other), f"{prefix}{name}/")
 
     def changes(self, old: str | None, new: str) -> list[Change]:
         """Every file that differs. A rename is a deletion and an addition."""
-        changes = (Change(path, _leaf(one), _leaf(other)) for path, one, other in self.differences(old, new))
+        changes = (Change(path, _file(one), _file(other)) for path, one, other in self.differences(old, new))
         return [change for change in changes if change.old or change.new]
 
-    def nodes(self, tree: str) -> dict[str, Node]:
-        """Folders too, in no order. The caller's own, though its keys and values are shared with all others."""
-        with self._lock:
-            self._first = first, found = self._first or (tree, self._listing(tree))
-        found = found.copy()
-        for path, _, node in self.differences(first, tree):
-            if node:
-                found[path] = node
-            else:
-                del found[path]
-        return found
-
-    def _listing(self, tree: str) -> dict[str, Node]:
-        found, folders = {}, [("", tree)]
-        for prefix, folder in folders:
-            for name, node in map(rows.decode, self._rows(folder)):
-                found[prefix + name] = node
-                if node.mode == FOLDER:
-                    folders.append((f"{prefix}{name}/", node.id))
-        return found
-
-    def _files(self, tree: str) -> dict[str, Node]:
-        nodes = self.nodes(tree)
-        return {path: nodes[path] for path in self.paths(tree)}
+    def files(self, tree: str) -> dict[str, Node]:
+        return {path: node for path, _, node in self.changes(None, tree) if node}
 
     def paths(self, tree: str, wanted: Callable[[str], bool] | None = None) -> list[str]:
-        """Of the files. Give the same `wanted` each time, and it is asked only about paths that have changed."""
+        """The files that are `wanted`. Pass the same function each time, and it sees only changed paths."""
         return self._select(tree, wanted, lambda path, _: not wanted or wanted(path))
 
     def symlinks(self, tree: str) -> dict[str, str]:
@@ -134,43 +83,41 @@ class Store(Objects):
         return {path: os.fsdecode(self.content(tree, path)) for path in paths}
 
     def _select(self, tree: str, key: object, wanted: Callable[[str, Node], bool]) -> list[str]:
-        """The last answer under `key`, brought up to date."""
+        """Update the last answer for `key`, since every candidate asks and a whole tree is slow to list."""
         with self._lock:
-            if key in self._selections:
-                last, paths = self._selections.pop(key)
-                paths = _updated(paths, self.changes(last, tree), wanted)
-            else:
-                nodes = self.nodes(tree).items()
-                paths = [path for path, node in nodes if node.mode != FOLDER and wanted(path, node)]
-                paths.sort(key=_order)
-            self._selections = dict([*self._selections.items(), (key, (tree, paths))][-_SELECTIONS_KEPT:])
+            last, paths = self._selections.pop(key, (None, []))
+            added_or_removed = {
+                path
+                for path, old, new in self.changes(last, tree)
+                if bool(old and wanted(path, old)) != bool(new and wanted(path, new))
+            }
+            if added_or_removed:
+                paths = sorted(added_or_removed ^ set(paths), key=lambda path: path.split("/"))
+            self._selections[key] = tree, paths
+            if len(self._selections) > _SELECTIONS_KEPT:
+                del self._selections[next(iter(self._selections))]
         return paths
 
     def edit(self, tree: str | None, edits: Mapping[str, Node | None]) -> str:
-        """The tree that results from setting or, with None, deleting these files.
-
-        It is on disk when this returns, and so is every object that was written before.
-        """
-        edited = self._edit(tree, edits)
-        self.sync()
+        """Set these files, or delete them with None. The new tree and its files are on disk on return."""
+        index = pygit2.Index()  # pygit2's TreeBuilder refuses names that are not UTF-8
+        if tree:
+            with reading(tree):
+                index.read_tree(self._repository[tree].peel(pygit2.Tree))
+        edit_index(index, edits)
+        with as_os_error():
+            edited = str(index.write_tree(self._repository))
+        # libgit2 syncs an object's folder only if it wrote the object itself, and never syncs objects/.
+        ids = [edited, *(node.id for _, _, node in self.differences(tree, edited) if node)]
+        for folder in {"", *(id[:2] for id in ids)}:
+            with suppress(FileNotFoundError):  # the object is in a pack
+                files.sync(self.path / "objects" / folder)
         return edited
 
-    def _edit(self, tree: str | None, edits: Mapping[str, Node | None]) -> str:
-        found = self._rows(tree).copy()
-        below: dict[str, dict[str, Node | None]] = defaultdict(dict)
-        for path, node in edits.items():
-            name, _, rest = path.partition("/")
-            if rest:
-                below[name][rest] = node
-        for name, inner in below.items():
-            folder = self._edit(_folder(rows.get(found, name)), inner)
-            rows.put(found, name, None if folder == _EMPTY_TREE else Node(FOLDER, folder))
-        for name, node in edits.items():
-            if "/" not in name and (node or _leaf(rows.get(found, name))):
-                rows.put(found, name, node)
-        edited = self.write(b"".join(found), "tree")
-        self._keep(edited, found)
-        return edited
+    def commit_text(self, tree: str) -> str:
+        """A commit of `tree` without history, which is not stored."""
+        author = pygit2.Signature("autoresearch", "autoresearch@localhost", 0, 0)
+        return str(self._repository.create_commit_string(author, author, "Candidate\n", tree, []))
 
     def write_out(self, node: Node, path: str | Path) -> None:
         """Create `path`, which must not exist, so that nothing is ever written through a link."""
@@ -182,51 +129,46 @@ class Store(Objects):
             files.create(path, self.chunks(node.id), 0o777 if node.mode == EXECUTABLE else 0o666)
 
     def write_tree(self, tree: str, folder: Path) -> None:
-        """Into a folder that is empty."""
+        """`folder` must be empty."""
         for name, _, node in self.differences(None, tree):
             assert node
             self.write_out(node, folder / name)
 
-    def objects(self, tree: str, seen: set[str]) -> Iterator[str]:
-        """Add the objects of `tree` to `seen`, and yield those that are new to it."""
-        if tree not in seen:
-            seen.add(tree)
-            yield tree
-            for node in self.entries(tree).values():
-                if node.mode == FOLDER:
-                    yield from self.objects(node.id, seen)
-                elif node.mode != SUBMODULE and node.id not in seen:
-                    seen.add(node.id)
-                    yield node.id
-
     def check(self, tree: str, seen: set[str]) -> None:
-        for id in self.objects(tree, seen):
-            for _ in self.chunks(id):
-                pass
+        """Check the hash of each object of `tree` that is not in `seen`, and add it there."""
+        if tree in seen:
+            return
+        seen.add(tree)
+        self.read(tree)
+        for node in self.entries(tree).values():
+            if node.mode == FOLDER:
+                self.check(node.id, seen)
+            elif node.mode != SUBMODULE and node.id not in seen:
+                seen.add(node.id)
+                for _ in self.chunks(node.id):
+                    pass
 
     def name(self, attempt: int, tree: str) -> None:
-        """Refs are for people and for `git gc`. The tracker is what says which trees count."""
-        folder = f"{self.path}/refs/attempts"
-        if not os.path.isdir(folder):
-            os.makedirs(folder, exist_ok=True)
-        with open(f"{folder}/{attempt}", "wb", buffering=0) as file:  # `rebuild_refs` mends a torn one
-            file.write(f"{tree}\n".encode())
+        """Write an attempt's ref. Refs are for people and `git gc`: only the record says which trees count."""
+        folder = self.path / "refs/attempts"
+        folder.mkdir(parents=True, exist_ok=True)
+        # Without git's lock file, which a crash would leave behind. `rebuild_refs` repairs a torn ref.
+        (folder / str(attempt)).write_text(f"{tree}\n")
 
     def rebuild_refs(self, trees: Mapping[int, str], first: int = 0) -> None:
-        """Those of the attempts before `first` are left as they are."""
-        folder = self.path / "refs/attempts"
-        names = os.listdir(folder) if folder.is_dir() else []
+        """Make the refs of the attempts from `first` on match `trees`."""
+        refs = self.path.glob("refs/attempts/*")
         found = {
-            name: (folder / name).read_bytes() for name in names if not name.isdecimal() or int(name) >= first
+            ref.name: ref.read_bytes() for ref in refs if not ref.name.isdecimal() or int(ref.name) >= first
         }
         for name in found.keys() - map(str, trees):
-            files.remove(folder / name)
+            files.remove(self.path / "refs/attempts" / name)
         for attempt, tree in trees.items():
             if found.get(str(attempt)) != f"{tree}\n".encode():
                 self.name(attempt, tree)
 
     def keep_only(self, trees: Iterable[str]) -> None:
-        """Delete every loose object that none of `trees` needs. The start tree's are packed."""
+        """Delete every loose object that none of `trees` needs. The start tree's objects are packed."""
         needed: set[str] = set()
         for tree in trees:
             self.check(tree, needed)
@@ -235,31 +177,41 @@ class Store(Objects):
                 path.unlink()
 
     def diff(self, old: str, new: str, *, binary: bool = True) -> bytes:
-        options = (*["--binary"] * binary, "--no-color", "--no-ext-diff", "--find-renames")
+        options = ["--no-color", "--no-ext-diff", "--find-renames"]
+        if binary:
+            options.append("--binary")
         return git(self.path, "--git-dir=.", "diff", *options, old, new, env=ISOLATED)
 
 
-def _folder(node: Node | None) -> str | None:
+def edit_index(index: pygit2.Index, edits: Mapping[str, Node | None]) -> None:
+    """A new file replaces a folder at its path, and a file where it needs a folder."""
+    for path, node in edits.items():
+        if node:
+            index.remove_directory(path)
+            for parent in map(str, Path(path).parents[:-1]):
+                if parent in index:
+                    index.remove(parent)
+            try:
+                index.add(pygit2.IndexEntry(path, pygit2.Oid(hex=node.id), FileMode(node.mode)))
+            except pygit2.GitError:
+                raise bad_name(path) from None
+        elif path in index:
+            index.remove(path)
+
+
+def bad_name(path: str) -> Failure:
+    return Failure("bad_name", f"git does not accept the path {path}, so it could never be exported.")
+
+
+def mode_of(status: os.stat_result) -> int:
+    if stat.S_ISLNK(status.st_mode):
+        return SYMLINK
+    return EXECUTABLE if status.st_mode & stat.S_IXUSR else FILE
+
+
+def _folder_id(node: Node | None) -> str | None:
     return node.id if node and node.mode == FOLDER else None
 
 
-def _leaf(node: Node | None) -> Node | None:
+def _file(node: Node | None) -> Node | None:
     return node if node and node.mode != FOLDER else None
-
-
-def _order(path: str) -> str:
-    """By name, one level at a time."""
-    return path.replace("/", "\0")
-
-
-def _updated(paths: list[str], changes: list[Change], wanted: Callable[[str, Node], bool]) -> list[str]:
-    updated = paths
-    for path, old, new in changes:
-        was, stays = bool(old and wanted(path, old)), bool(new and wanted(path, new))
-        if was != stays:
-            updated = paths.copy() if updated is paths else updated
-            if stays:
-                insort(updated, path, key=_order)
-            else:
-                del updated[bisect_left(updated, _order(path), key=_order)]
-    return updated

@@ -1,24 +1,25 @@
-"""A reusable worktree that is put back to exactly one tree, whatever was done to it.
+"""A reusable worktree that is put back to exactly one tree, whatever a job did to it.
 
-Neither `git status` nor a forced checkout can be trusted for that: the first is easily fooled, and
-the second writes through links. So the worktree keeps its own manifest of every path's stat.
+`git status` is easily fooled, and a forced checkout writes through links. So the worktree keeps its own
+manifest of every path's stat.
 """
 
 import errno
 import os
 import stat
 import time
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
-from autoresearch.git import gitdir, objects
+from autoresearch.git.gitdir import GitFolder
 from autoresearch.git.manifest import Found, Manifest
+from autoresearch.git.objects import hasher
 from autoresearch.git.store import Store, mode_of
 from autoresearch.util import files
 from autoresearch.util.limits import MIB
-from autoresearch.util.values import FOLDER, SYMLINK, Node
+from autoresearch.util.values import FOLDER, SUBMODULE, SYMLINK, Node
 
 
 class Worktree:
@@ -27,151 +28,121 @@ class Worktree:
     def __init__(
         self, store: Store, folder: Path, links: Mapping[str, Path] = {}, common: Path | None = None
     ) -> None:
-        """`links` are paths to fill with a symlink. `common` is for what worktrees share: the parent, by default."""
+        """`links` are symlinks to add. `common` holds what worktrees share, and defaults to the parent folder."""
         self.store = store
         self.folder = folder
         self.path = folder / "tree"
         self.git = folder / "git"
         self.links = links
-        self._common = common or folder.parent
-        self.packs = self._common / "packs"  # a job needs to read these, for git to work
-        self._real = os.path.realpath(folder.parent) + f"/{folder.name}/{self.path.name}"
-        self._around = (str(folder.parent), str(folder))
-        self._start_over()
-
-    def _start_over(self) -> None:
+        self.packs = (common or folder.parent) / "packs"  # a job must be able to read these, for git to work
+        self._real_path = os.path.realpath(folder.parent) + f"/{folder.name}/{self.path.name}"
         self.tree: str | None = None
         self.nodes: dict[str, Node] = {}  # folders too
         self._manifest = Manifest(self.path)
-        self._git = gitdir.GitFolder(self.store, self.git, self.path, self.packs, self.links)
 
     def restore(self, tree: str) -> None:
         """Make the worktree hold `tree`, its links, and nothing else."""
-        current, self.tree = self.tree, None  # a failure half-way leaves nothing to build on
         self.reclaim()
-        if current is None or self.folder.is_symlink() or not self.folder.is_dir():
-            lacking = self._create(tree)
-        else:
-            lacking = [*self._manifest.sweep(), *self._move(current, tree)]
-        for path in sorted(self.nodes.keys() & lacking):
+        if self.tree is None or self.folder.is_symlink() or not self.folder.is_dir():
+            self.discard()
+            self._git_folder = GitFolder(self.store, self.git, self.path, self.packs, self.links)
+        current, self.tree = self.tree, None  # so that after a failure half-way, the next call starts over
+        missing = [*self._manifest.clean(), *self._switch(current, tree)]
+        for path in sorted(self.nodes.keys() & missing):
             self.store.write_out(self.nodes[path], f"{self.path}/{path}")
-            self._remember(path)
-        self._link()
-        self._git.write()
-        self._outwait_clock()
+            self._manifest.remember(path)
+        self._add_links()
+        self._git_folder.update(tree)
+        self._wait_for_clock_tick()
         self.tree = tree
 
     def reclaim(self) -> None:
-        """A job may have taken away our own rights to the folders around it."""
-        for folder in self._around:
+        """Restore our permissions on the folders around the worktree, which a job may have removed."""
+        for folder in (self.folder.parent, self.folder):
             with suppress(FileNotFoundError):
                 files.make_readable(folder, os.stat(folder))
 
     def discard(self) -> None:
-        self._start_over()
+        self.tree, self.nodes, self._manifest = None, {}, Manifest(self.path)
         files.remove(self.folder)
 
     def differing(self) -> Iterator[Found]:
-        """Each path that is new or whose stat has moved, and, with None, each that is gone."""
-        return (each for each in self._manifest.differing() if _is_projects(each[0]))
+        """Each path that is new, has another stat, or is gone. The root and its .git are left out."""
+        return (each for each in self._manifest.differing() if each[0].partition("/")[0] not in ("", ".git"))
 
     def untracked(self) -> Iterator[tuple[str, os.stat_result]]:
-        """What a job has added. This takes no look at the tracked files."""
-        for path, status in self._manifest.differing(but=self.nodes):
-            if status and path not in self.nodes and _is_projects(path):
-                yield path, status
+        """What a job has added."""
+        return ((path, status) for path, status in self.differing() if status and path not in self.nodes)
+
+    def altered(self) -> list[str]:
+        """The tracked files whose content or mode is no longer the tree's."""
+        return sorted(
+            path
+            for path, status in self._manifest.differing(deep=False)
+            if path in self.nodes and self.nodes[path].mode != FOLDER and not self.holds(path, status)
+        )
+
+    def holds(self, path: str, status: os.stat_result | None) -> bool:
+        """Whether a tracked file still has the tree's content and mode."""
+        if not status or not is_file(status) or status.st_size != self._manifest.size(path):
+            return False
+        hashed = hasher("blob", status.st_size)
+        if stat.S_ISLNK(status.st_mode):
+            hashed.update(self.content(path, status))
+        else:
+            with self._open(path, status) as file:
+                while chunk := file.read(MIB):
+                    hashed.update(chunk)
+        return Node(mode_of(status), hashed.hexdigest()) == self.nodes[path]
 
     def content(self, path: str, status: os.stat_result) -> bytes:
         if stat.S_ISLNK(status.st_mode):
             return os.fsencode(os.readlink(self.path / path))
-        with self._opened(path, status) as file:
+        with self._open(path, status) as file:
             return file.read()
 
     @contextmanager
-    def _opened(self, path: str, status: os.stat_result) -> Iterator[BinaryIO]:
-        place = f"{self.path}/{path}"
-        files.make_readable(place, status)
+    def _open(self, path: str, status: os.stat_result) -> Iterator[BinaryIO]:
+        files.make_readable(self.path / path, status)
         # A job that still runs could swap a symlink in, and so have the host read what the job cannot.
-        with open(os.open(place, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK), "rb") as file:
-            opened, found = f"/proc/self/fd/{file.fileno()}", os.fstat(file.fileno())
-            strayed = os.path.islink(opened) and not files.within(os.readlink(opened), self._real)
-            if strayed or not stat.S_ISREG(found.st_mode):
+        with open(os.open(self.path / path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK), "rb") as file:
+            opened = f"/proc/self/fd/{file.fileno()}"
+            outside = os.path.islink(opened) and not files.within(os.readlink(opened), self._real_path)
+            if outside or not stat.S_ISREG(os.fstat(file.fileno()).st_mode):
                 raise FileNotFoundError(errno.ENOENT, "It was replaced while it was being read", path)
             yield file
-
-    def altered(self) -> list[str]:
-        """Tracked files whose content or mode is no longer the tree's. No job may be running."""
-        return [
-            path
-            for path, status in self._manifest.differing(at_rest=True, deep=False)
-            if path in self.nodes and self.nodes[path].mode != FOLDER and not self.holds(path, status)
-        ]
-
-    def holds(self, path: str, status: os.stat_result | None) -> bool:
-        """Whether a tracked path was only touched."""
-        if not status or not is_file(status) or status.st_size != self._manifest.size(path):
-            return False
-        if stat.S_ISLNK(status.st_mode):
-            id = objects.object_id("blob", self.content(path, status))
-        else:
-            hashed = objects.hasher("blob", status.st_size)
-            with self._opened(path, status) as file:
-                while chunk := file.read(MIB):
-                    hashed.update(chunk)
-            id = hashed.hexdigest()
-        return Node(mode_of(status), id) == self.nodes[path]
 
     def dates(self) -> dict[str, int]:
         """The mtime that each tracked file was given."""
         return {
             path: self._manifest.mtime(path)
             for path, node in self.nodes.items()
-            if node.mode not in (FOLDER, SYMLINK)
+            if node.mode not in (FOLDER, SYMLINK, SUBMODULE)
         }
 
     def set_dates(self, dates: Mapping[str, int]) -> None:
-        """A tracked file that has no date here gets the present."""
-        for path, present in self.dates().items():
+        """Set the tracked files' mtimes. One that is not in `dates` gets the current time."""
+        for path, current in self.dates().items():
             if path not in dates:
                 os.utime(f"{self.path}/{path}")
-            elif dates[path] != present:
+            elif dates[path] != current:
                 os.utime(f"{self.path}/{path}", ns=(dates[path], dates[path]))
             else:
                 continue
-            self._remember(path)
-        self._git.write()
-        self._outwait_clock()
+            self._manifest.remember(path)
+        self._wait_for_clock_tick()
 
-    def _create(self, tree: str) -> Iterable[str]:
-        """Returns the paths that are still to be written."""
-        self.discard()
-        self.folder.mkdir(parents=True)
-        self.nodes = self.store.nodes(tree)
-        self._git.use([tree, *(node.id for node in self.nodes.values())])
-        self._git.set_head(tree)
-        try:
-            ready_made(self._common, tree).rename(self.path)
-        except FileNotFoundError:
-            self._manifest.sweep()
-            return self.nodes
-        self._manifest.adopt()
-        for path in sorted(self.nodes):
-            self._remember(path)
-        return ()
+    def blocked(self, path: str) -> bool:
+        """Whether the tree has a file, or a symlink that could lead anywhere, where `path` needs a folder."""
+        parents = (self.nodes.get(str(parent)) for parent in Path(path).parents)
+        return any(node and node.mode != FOLDER for node in parents)
 
-    def _move(self, old: str, new: str) -> list[str]:
-        """Returns the paths that are to be written."""
-        if old == new:
-            return []
-        changes = list(self.store.differences(old, new))
-        self._git.use([new, *(node.id for _, _, node in changes if node)])
-        self._git.release([old, *(node.id for _, node, _ in changes if node)])
-        self._git.set_head(new)
+    def _switch(self, old: str | None, new: str) -> list[str]:
+        """Update `nodes`, and delete and return the paths that differ."""
         replaced = []
-        for path, before, after in changes:
+        for path, before, after in self.store.differences(old, new):
             if not (before and after and before.mode == after.mode == FOLDER):
                 replaced.append(path)
-                self._git.editing_index().drop(path)
             if after:
                 self.nodes[path] = after
             else:
@@ -179,15 +150,10 @@ class Worktree:
         self._manifest.remove(replaced)
         return replaced
 
-    def _remember(self, path: str) -> None:
-        status = self._manifest.remember(path)
-        if self.nodes[path].mode != FOLDER:
-            self._git.editing_index().put(path, self.nodes[path], status)
-
-    def _link(self) -> None:
-        """To the git folder, and to the user's checkout."""
+    def _add_links(self) -> None:
+        """The .git file, and the symlinks into the user's checkout."""
         if ".git" not in self._manifest:
-            files.create(self.path / ".git", [b"gitdir: %s\n" % os.fsencode(self.git / gitdir.OWN)])
+            files.create(self.path / ".git", [b"gitdir: %s\n" % os.fsencode(self.git)])
             self._manifest.remember(".git")
         for path, target in self.links.items():
             if path not in self._manifest and not self.blocked(path):
@@ -198,15 +164,9 @@ class Worktree:
                 (self.path / path).symlink_to(target)
                 self._manifest.remember(path)
 
-    def blocked(self, path: str) -> bool:
-        """Whether the tree has a file, or a symlink that could lead anywhere, where `path` needs a folder."""
-        parents = (self.nodes.get(str(parent)) for parent in Path(path).parents)
-        return any(node and node.mode != FOLDER for node in parents)
-
-    def _outwait_clock(self) -> None:
+    def _wait_for_clock_tick(self) -> None:
         """An edit in the same tick as our own write would not show in stat. From Linux 6.13 there is no wait."""
-        probe = f"{self.folder}/clock"
-        descriptor = os.open(probe, os.O_WRONLY | os.O_CREAT | os.O_NOFOLLOW | os.O_NONBLOCK)
+        descriptor = os.open(self.folder / "clock", os.O_WRONLY | os.O_CREAT | os.O_NOFOLLOW | os.O_NONBLOCK)
         try:
             os.utime(descriptor)
             tick = os.fstat(descriptor).st_ctime_ns
@@ -218,15 +178,6 @@ class Worktree:
             os.close(descriptor)
 
 
-def _is_projects(path: str) -> bool:
-    return path.partition("/")[0] not in ("", ".git")
-
-
-def ready_made(common: Path, tree: str) -> Path:
-    """Where the very files that `tree` was made from may wait, for a worktree that then need not write them."""
-    return common / f"ready-{tree}"
-
-
 def is_file(status: os.stat_result) -> bool:
-    """Whether git can hold it."""
+    """Whether it is a regular file or a symlink, which are all that git can store."""
     return stat.S_ISREG(status.st_mode) or stat.S_ISLNK(status.st_mode)

@@ -16,7 +16,7 @@ from autoresearch.errors import Declined, InputError
 
 
 def canonical(value: object) -> str:
-    """The one JSON spelling that is hashed. It is ASCII, so any file name survives it."""
+    """The JSON form that is hashed. It is ASCII, so any file name survives it."""
     return json.dumps(value, sort_keys=True, separators=(",", ":"), allow_nan=False)
 
 
@@ -34,7 +34,7 @@ def digest_file(path: str | Path) -> str:
 
 
 def hexadecimal(digest: str) -> str:
-    """Fit for a file's name, or to be cut short for an id."""
+    """The digest without its prefix, for a file name or an id."""
     return digest.removeprefix("sha256:")
 
 
@@ -50,47 +50,24 @@ def sync(path: str | Path) -> None:
         os.close(descriptor)
 
 
-def create(path: str | Path, chunks: Iterable[bytes], mode: int = 0o666, *, write_back: bool = False) -> None:
-    """`path` must not exist, so nothing is written through a link. `write_back` starts what `sync` waits for."""
-    descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode)
-    try:
-        _write(descriptor, chunks)
-        if write_back and hasattr(os, "posix_fadvise"):
-            os.posix_fadvise(descriptor, 0, 0, os.POSIX_FADV_DONTNEED)
-    finally:
-        os.close(descriptor)
-
-
-def overwrite(path: str | Path, chunks: Iterable[bytes]) -> None:
-    """In place. Emptying the file first would make ext4 write it to disk at once."""
-    descriptor = os.open(path, os.O_WRONLY | os.O_NOFOLLOW)
-    try:
-        os.ftruncate(descriptor, _write(descriptor, chunks))
-    finally:
-        os.close(descriptor)
-
-
-def _write(descriptor: int, chunks: Iterable[bytes]) -> int:
-    total = 0
-    for chunk in chunks:
-        done = 0
-        while done < len(chunk):
-            done += os.write(descriptor, chunk[done:])
-        total += done
-    return total
+def create(path: str | Path, chunks: Iterable[bytes], mode: int = 0o666) -> None:
+    """`path` must not exist, so nothing is written through a link."""
+    with open(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode), "wb") as file:
+        file.writelines(chunks)
 
 
 def draft_for(target: Path) -> Path:
+    """A temporary name beside `target`, for this process."""
     return target.with_name(f".{target.name}.{os.getpid()}.draft")
 
 
 def abandoned(folder: Path, name: str | None = None) -> Iterator[Path]:
-    """The drafts in `folder`, of `name` or of anything, whose makers have died."""
+    """The drafts in `folder`, of `name` or of any file, whose processes have died."""
     for path in folder.glob(f".{glob.escape(name) if name else '*'}.*.draft"):
-        maker = path.name.split(".")[-2]
+        pid = path.name.split(".")[-2]
         try:
-            if maker.isdigit():
-                os.kill(int(maker), 0)  # signal 0 only asks
+            if pid.isdigit():
+                os.kill(int(pid), 0)  # signal 0 only asks
         except ProcessLookupError:
             yield path
         except (PermissionError, OverflowError):
@@ -167,7 +144,7 @@ def staged(target: Path, unsynced: frozenset[str] = frozenset()) -> Iterator[Pat
 def walk(root: str | Path, skip: frozenset[str] = frozenset()) -> Iterator[tuple[str, os.stat_result]]:
     """Yield all below `root`, a folder before its content, without following links.
 
-    A folder is read only after it was yielded, so the caller may mend or remove it first.
+    A folder is read only after it was yielded, so the caller may change or remove it first.
     Folders whose relative path is in `skip` are yielded, and not entered.
     """
     pending = [""]
@@ -190,7 +167,7 @@ def walk(root: str | Path, skip: frozenset[str] = frozenset()) -> Iterator[tuple
 
 
 def fingerprint(status: os.stat_result) -> tuple[int, ...]:
-    """What any change to a file moves. A program can restore mtime, but not ctime."""
+    """A value that differs after any change to the file. A program can restore mtime, but not ctime."""
     if stat.S_ISDIR(status.st_mode):
         return (status.st_mode,)
     return (status.st_mode, status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino)

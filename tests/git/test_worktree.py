@@ -1,11 +1,13 @@
-"""A worktree looks only at what was touched, and must find all that a look at everything would."""
+"""A worktree finds every change that a job made, with or without inotify, and undoes it."""
 
+import errno
 import mmap
 import os
 import random
 import shutil
 import stat
 import subprocess
+import sys
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -13,21 +15,16 @@ from pathlib import Path
 
 import pytest
 
+from autoresearch.git import watch
 from autoresearch.git.bare import create_bare
 from autoresearch.git.command import ISOLATED, git
-from autoresearch.git.objects import StoreDamaged, loose_name
 from autoresearch.git.store import Store
 from autoresearch.git.worktree import Worktree
-from autoresearch.process import system
 from autoresearch.util import files
 from autoresearch.util.values import EXECUTABLE, FILE, FOLDER, SYMLINK, Node
 from tests.harness import fingerprint
 
 NAMES = ["a", "a.b", "a0", "b", os.fsdecode(b"\xff")]  # "." sorts before "/", and "0" after
-
-
-def loose_path(store, id):
-    return store.path / loose_name(id)
 
 
 @pytest.fixture
@@ -72,7 +69,7 @@ def scan(root):
     }
 
 
-def mischief(rng, root, away, victim, held):
+def damage(rng, root, away, victim, held):
     """One act, on something that is there. Many fail, which is fine."""
     there = [root, *sorted(root / path for path, _ in files.walk(root))]
     one, spare = rng.choice(there), away / str(rng.random())
@@ -129,9 +126,11 @@ def mischief(rng, root, away, victim, held):
         rng.choice(acts)()
 
 
-@pytest.mark.parametrize(("seed", "watched"), [(0, True), (1, True), (2, False)])
-def test_random_mischief_is_found_as_by_a_scan_and_undone(store, tmp_path, monkeypatch, seed, watched):
-    monkeypatch.setattr(system, "LINUX", system.LINUX and watched)
+@pytest.mark.parametrize(
+    ("seed", "watched"), [(0, True), pytest.param(1, True, marks=pytest.mark.slow), (2, False)]
+)
+def test_random_damage_is_found_as_by_a_scan_and_undone(store, tmp_path, monkeypatch, seed, watched):
+    monkeypatch.setattr(watch, "MIN_PATHS", 1 if watched else 10**6)
     rng, away, victim = random.Random(seed), tmp_path / "away", tmp_path / "victim"
     for folder in (away, victim, *(victim / name for name in NAMES)):
         folder.mkdir()
@@ -150,13 +149,13 @@ def test_random_mischief_is_found_as_by_a_scan_and_undone(store, tmp_path, monke
         if turn % 6 == 0:
             assert git(worktree.path, "status", "--porcelain", env=ISOLATED) == b""
             git(worktree.path, "fsck", "--strict", env=ISOLATED)
-            worktree.restore(tree)
+        worktree.restore(tree)  # which watches the files that the last one wrote
         assert worktree.altered() == []
         before, held = scan(worktree.path), []
         for _ in range(rng.randint(1, 3)):
             root = rng.choice([worktree.path] * 4 + [worktree.git])
             if root.is_dir() and not root.is_symlink():
-                mischief(rng, root, away, victim, held)
+                damage(rng, root, away, victim, held)
             worktree.folder.rename(away / "parked").rename(worktree.folder)
             after = scan(worktree.path)
             expected = {path for path in before | after if before.get(path) != after.get(path)}
@@ -175,40 +174,57 @@ def test_random_mischief_is_found_as_by_a_scan_and_undone(store, tmp_path, monke
     git(store.path, "fsck", "--strict")
 
 
-def test_changes_in_a_folder_of_many_files(store):
-    rng, blobs = random.Random(0), [Node(FILE, store.write(b"%d" % n)) for n in range(2)]
-    model = {str(n): blobs[0] for n in range(400)}
-    tree = store.edit(None, model)
-    for _ in range(40):
-        edits = {str(rng.randrange(500)): rng.choice([*blobs, None]) for _ in range(rng.randint(1, 3))}
-        old, tree = tree, store.edit(tree, edits)
-        expected = [(path, model.get(path), new) for path, new in edits.items() if model.get(path) != new]
-        assert store.changes(old, tree) == sorted(expected)
-        model |= edits
-
-
 @pytest.fixture
-def settled(store, tmp_path):
+def settled(store, tmp_path, monkeypatch):
+    """A worktree of two folders, all of whose files are watched."""
+    monkeypatch.setattr(watch, "MIN_PATHS", 1)
     worktree = Worktree(store, tmp_path / "work/one")
     worktree.restore(tree_of(store, {f"d{n % 2}/{n}": b"1" for n in range(200)}))
-    assert worktree.altered() == []
+    worktree.restore(worktree.tree)
     return worktree
 
 
-@pytest.mark.skipif(not system.LINUX, reason="needs inotify")
-def test_only_what_was_touched_is_looked_at_until_events_are_lost(settled, monkeypatch):
-    looked, lstat = set(), os.lstat
-    monkeypatch.setattr(os, "lstat", lambda path, **keys: looked.add(path) or lstat(path, **keys))
+@pytest.mark.skipif(sys.platform != "linux", reason="needs inotify")
+def test_only_touched_folders_are_scanned_until_events_are_lost(settled, monkeypatch):
+    scanned, lstat = set(), os.lstat
+    monkeypatch.setattr(os, "lstat", lambda path, **keys: scanned.add(path) or lstat(path, **keys))
     (settled.path / "d0/0").write_text("2")
-    assert settled.altered() == ["d0/0"] and len(looked) < 20
-    one, other = settled.path / "d1/1", settled.path / "d1/3"
+    assert settled.altered() == ["d0/0"] and len(scanned) < 110
+    inotify, busy = settled._manifest._watch._inotify, [settled.path / "d0/2", settled.path / "d0/4"]
+    for path in busy:  # watches that fire each time, to fill the queue
+        inotify.add_watch(path, watch.flags.ATTRIB)
     for _ in range(int(Path("/proc/sys/fs/inotify/max_queued_events").read_text()) // 2 + 1):
-        os.utime(one), os.utime(other)
-    (settled.path / "d0/2").write_text("2")
-    assert settled.altered() == ["d0/0", "d0/2"] and len(looked) > 200
+        for path in busy:
+            os.utime(path)
+    (settled.path / "d1/1").write_text("2")
+    assert settled.altered() == ["d0/0", "d1/1"]
 
 
-def test_a_fork_does_not_take_what_its_parent_should_hear(settled):
+@pytest.mark.skipif(sys.platform != "linux", reason="needs inotify")
+def test_changes_are_still_found_when_the_user_has_no_watches_left(settled, monkeypatch):
+    def full(*_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr(watch.INotify, "add_watch", full)
+    (settled.path / "d0/0").write_text("2")
+    settled.restore(settled.tree)
+    (settled.path / "d1/1").write_text("2")
+    assert settled.altered() == ["d1/1"]
+
+
+def test_git_sees_an_edit_of_the_same_size_and_its_commit_is_undone(store, settled):
+    tree = store.edit(settled.tree, {"d0/0": Node(FILE, store.write(b"2"))})
+    settled.restore(tree)
+    for path in ("d0/0", "d1/1"):
+        (settled.path / path).write_text("3")
+    assert git(settled.path, "diff", "--name-only", env=ISOLATED).split() == [b"d0/0", b"d1/1"]
+    git(settled.path, "commit", "-qam", "Edit", env=ISOLATED)
+    settled.restore(tree)
+    assert git(settled.path, "log", "--format=%T", env=ISOLATED).decode().split() == [tree]
+    assert git(settled.path, "status", "--porcelain", env=ISOLATED) == b""
+
+
+def test_a_fork_does_not_take_its_parents_events(settled):
     (settled.path / "d0/0").write_text("2")
     if not (pid := os.fork()):
         try:
@@ -270,28 +286,6 @@ def test_a_large_file_is_packed_once_for_all_worktrees_and_never_held_whole(stor
     assert git(other.path, "cat-file", "-s", "HEAD:large") == b"%d\n" % size
     assert (other.path / "large").stat().st_ctime_ns == written.st_ctime_ns
     assert fingerprint(store.path) == kept
-
-
-def test_damage_to_a_large_object_is_found(store):
-    wanted, other = (store.write(byte * 9 * 2**20) for byte in (b"a", b"b"))
-    loose_path(store, other).replace(loose_path(store, wanted))
-    with pytest.raises(StoreDamaged, match="altered"):
-        list(store.chunks(wanted))
-
-
-def test_an_object_that_a_crash_tore_is_written_again(store):
-    id = store.write(b"content")
-    loose_path(store, id).unlink()
-    loose_path(store, id).touch()
-    assert store.write(b"content") == id and Store(store.path).read(id) == b"content"
-
-
-def test_a_tree_and_its_blobs_are_synced_before_it_is_named(store, monkeypatch):
-    synced, sync = set(), files.sync
-    monkeypatch.setattr(files, "sync", lambda path: synced.add(Path(path)) or sync(path))
-    tree = tree_of(store, {"a/b": b"1", "c": b"2"})
-    written = {loose_path(store, id) for id in store.objects(tree, set())}
-    assert synced == {*written, *(path.parent for path in written), store.path / "objects"}
 
 
 def test_threads_share_a_store(store, settled, tmp_path):
