@@ -6,7 +6,7 @@ Warn = Callable[[str], None]
 
 
 class Notice(str):
-    """Goes where warnings go, though nothing is wrong."""
+    """A message for a `Warn` function that is information, and not a warning."""
 
 
 class Error(Exception):
@@ -35,6 +35,6 @@ class StorageError(Halt):
     def __init__(self, cause: object) -> None:
         super().__init__(
             "storage",
-            f"Storage failed: {cause}. Nothing recorded is lost. Free some space, or mend the disk "
+            f"Storage failed: {cause}. Nothing recorded is lost. Free some space, or fix the disk "
             "or its permissions, then try again; a run continues with `autoresearch resume`.",
         )

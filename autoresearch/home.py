@@ -1,11 +1,13 @@
-"""Where state lives on the host."""
+"""The folders in which autoresearch keeps its state."""
 
 import os
+import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
+
+import platformdirs
 
 from autoresearch.errors import InputError
 from autoresearch.util import files
@@ -22,8 +24,6 @@ def home() -> Path:
         if path.exists() and not path.is_dir():
             raise InputError(f"AUTORESEARCH_HOME is {path}, which is a file. Set it to a folder.")
         return path
-    import platformdirs
-
     return platformdirs.user_state_path("autoresearch").resolve()
 
 
@@ -36,14 +36,13 @@ def private_folder(name: str) -> Path:
     root = home()
     root.mkdir(mode=0o700, parents=True, exist_ok=True)
     (root / name).mkdir(mode=0o700, exist_ok=True)
-    # A home that holds other things is not ours to close; our folders inside it are closed anyway.
+    # Leave the permissions of a home that also holds other things. Our folders in it are private anyway.
     if root.stat().st_mode & 0o077 and set(os.listdir(root)) <= set(FOLDERS):
         root.chmod(0o700)
     return root / name
 
 
 def evaluator_names() -> list[str]:
-    """Here, since the registry is slow to import and a shell's completion must be quick."""
     return sorted(path.stem for path in home().glob("evaluators/names/[!.]*.json"))
 
 
@@ -54,8 +53,6 @@ def scratch_folder() -> Iterator[Path]:
         path = files.draft_for(private_folder("scratch") / os.urandom(4).hex())
         path.mkdir()
     except OSError:  # a result can still be exported from a home that is full or read-only
-        import tempfile
-
         path = Path(tempfile.mkdtemp(prefix="autoresearch-"))
     try:
         yield path
@@ -74,19 +71,19 @@ class TrackerFolder:
 
     path: Path
 
-    @cached_property
+    @property
     def id(self) -> str:
         return self.path.name
 
-    @cached_property
+    @property
     def origin(self) -> Path:
         return self.path / "origin.json"
 
-    @cached_property
+    @property
     def tracker(self) -> Path:
         return self.path / "tracker.db"
 
-    @cached_property
+    @property
     def anchor(self) -> Path:
         return self.path / "head.json"
 
@@ -95,54 +92,50 @@ class TrackerFolder:
 class RunFolder(TrackerFolder):
     """The layout of one run's folder. docs/tracker.md says what each part is for."""
 
-    @cached_property
-    def checkpoint(self) -> Path:
-        return self.path / "checkpoint"
-
-    @cached_property
+    @property
     def requests(self) -> Path:
         return self.path / "requests"
 
-    @cached_property
+    @property
     def store(self) -> Path:
         return self.path / "store.git"
 
-    @cached_property
+    @property
     def artifacts(self) -> Path:
         return self.path / "artifacts"
 
-    @cached_property
+    @property
     def work(self) -> Path:
         return self.path / "work"
 
-    @cached_property
+    @property
     def intake(self) -> Path:
         return self.work / "intake"
 
-    @cached_property
+    @property
     def caches(self) -> Path:
         return self.path / "caches"
 
-    @cached_property
+    @property
     def inner(self) -> Path:
         return self.path / "inner"
 
-    @cached_property
+    @property
     def researchers(self) -> Path:
         return self.path / "researchers"
 
     def inner_runs(self) -> list["RunFolder"]:
         return [RunFolder(path) for path in sorted(self.inner.glob("[!.]*"))]
 
-    @cached_property
+    @property
     def supervisors(self) -> Path:
         return self.path / "supervisors"
 
-    @cached_property
+    @property
     def on_finish_failure(self) -> Path:
         return self.path / "on_finish.failure"
 
-    @cached_property
+    @property
     def try_command(self) -> Path:
         return self.work / "proposer/host/try"
 

@@ -1,4 +1,4 @@
-"""Where the folders are that lie beside the package in a clone, and inside it in a wheel."""
+"""The docs and demos that we ship: beside the package in a clone, and inside it in a wheel."""
 
 from pathlib import Path
 
@@ -9,7 +9,7 @@ ROOT = _PACKAGE / "bundled" if (_PACKAGE / "bundled").is_dir() else _PACKAGE.par
 
 
 def page(name: str) -> Path:
-    """A page of the docs, by a path that also someone without a clone can open."""
+    """The path of a page of the docs."""
     return ROOT / "docs" / f"{name}.md"
 
 

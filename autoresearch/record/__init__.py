@@ -1,1 +1,1 @@
-"""A run's tracker and a repository's journal: events, their hash chain, and the state that they fold into."""
+"""The record of a run, and a repository's journal: events, their hash chain, and the state that they give."""

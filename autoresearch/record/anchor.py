@@ -1,4 +1,4 @@
-"""The chain's head, kept outside the database so that a chain with its end cut off shows.
+"""The chain's head, kept outside the database so that a truncated chain is noticed.
 
 It has a fixed size, well below a sector's, and is overwritten in place. So after a power cut it is
 whole, though it may be an earlier head: it is written only once its event is on the disk.

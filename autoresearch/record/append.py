@@ -1,4 +1,4 @@
-"""The steps that put an event on a chain: seal it, insert it, then anchor the new head."""
+"""The steps that add an event to a run's chain or a journal's: `seal`, `insert`, then `move_anchor`."""
 
 import os
 import time
@@ -16,7 +16,10 @@ Note = str | bytes | None
 def seal(
     seq: int, event: Event, elapsed: float, notes: dict[str, Note], request: str | None
 ) -> tuple[Entry, bytes, list[Row]]:
-    """The entry is decoded from its body, so that the writer's state is exactly what a reader's will be."""
+    """Returns the entry, its stored body and its notes.
+
+    The entry is decoded from that body, so that the writer's state is exactly what a reader's will be.
+    """
     rows = [Row(name, os.urandom(chain.SALT_BYTES), _encoded(note)) for name, note in notes.items() if note]
     digests = {row.name: chain.salted(row.salt, row.content) for row in rows}
     body = chain.encode(Entry(seq, event, round(time.time(), 3), elapsed, digests, request)).encode()

@@ -1,4 +1,4 @@
-"""All that is on record about one attempt. Only `transitions` changes it."""
+"""Everything that the record holds about one attempt. Only `transitions` changes it."""
 
 from dataclasses import dataclass, field
 from typing import Any
@@ -26,7 +26,7 @@ _LONGEST_BACKOFF = 300
 @dataclass
 class Attempt:
     number: int
-    parent: int | None  # whose tree its own is a change to; a merge moves it
+    parent: int | None  # the attempt that it is a change to; a merge moves it
     trees: list[str] = field(default_factory=list)
     proposal: events.Proposed | None = None
     samples: list[events.Measured] = field(default_factory=list)
@@ -37,7 +37,7 @@ class Attempt:
     verdict: Verdict | None = None
     reason: str | None = None
     confirmed: bool | None = None
-    incumbent: int | None = None  # whom it has to beat
+    incumbent: int | None = None  # the attempt that it has to beat
     merges: list[events.Merged] = field(default_factory=list)  # each voids the samples and findings before it
     stages: dict[str, events.Staged] = field(default_factory=dict)
     as_is: bool = False  # a person wants exactly this tree measured
@@ -45,13 +45,13 @@ class Attempt:
     depth: int = 0  # steps from the baseline
     repeats: dict[str, Any] = field(default_factory=dict)
     tries: list[events.Tried] = field(default_factory=list)
-    deferrals: int = 0  # in a row
-    wait: float | None = None  # that the last of them asked for
-    entries: list[Entry] = field(default_factory=list)  # a rival's halves of its pairs too
+    deferrals: int = 0  # how often in a row its job was postponed
+    wait: float | None = None  # the seconds that the last deferral asked for
+    entries: list[Entry] = field(default_factory=list)  # including the incumbent's samples in its pairs
 
     @property
     def own_entries(self) -> list[Entry]:
-        """Those of its own tree, up to its verdict."""
+        """The entries about its own tree, up to its verdict."""
         own = [entry for entry in self.entries if getattr(entry.event, "attempt", None) == self.number]
         verdicts = [n for n, entry in enumerate(own, 1) if isinstance(entry.event, events.Decided)]
         return own[: verdicts[-1]] if verdicts and self.verdict else own
@@ -73,7 +73,7 @@ class Attempt:
 
     @property
     def backoff(self) -> float:
-        """Seconds between the job that was last put off and its next start."""
+        """Seconds to wait before a postponed job starts again."""
         return max(float(min(2 ** min(self.deferrals - 1, 10), _LONGEST_BACKOFF)), self.wait or 0)
 
     def waits_at(self, time: float) -> bool:
@@ -97,7 +97,7 @@ class Attempt:
 
     @property
     def sample(self) -> events.Measured | None:
-        """Its first."""
+        """Its first sample."""
         return next(iter(self.samples_for(SEARCH, self.number)), None)
 
     @property

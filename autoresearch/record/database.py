@@ -46,13 +46,18 @@ class TooNew(Declined):
 class Database:
     def __init__(self, path: Path, *, write: bool = False, create: bool = False) -> None:
         self.path, self._closed = path, False
-        if not create:
-            # Even closing a writable connection may rewrite the file, so a reader checks the version.
-            self._open_to_read()
-        if write or create:
-            if not create:
-                self.close()
-            self._open_to_write(create)
+        if create:
+            self._open_to_write(create=True)
+            return
+        # Even closing a writable connection may rewrite the file, so the version is checked read-only.
+        self._open_to_read()
+        if write:
+            self.close()
+            self._open_to_write(create=False)
+
+    @classmethod
+    def in_memory(cls) -> "Database":
+        return cls(Path(":memory:"), create=True)
 
     def _open_to_read(self) -> None:
         if not self.path.exists():
@@ -102,7 +107,7 @@ class Database:
     def query(self, sql: str, *values: Any) -> list[tuple[Any, ...]]:
         """Always reads to the end: an unfinished cursor keeps the WAL from being reused."""
         if self._closed:
-            raise RuntimeError(f"{self.path} is closed. Read a record, and its state, before closing it.")
+            raise RuntimeError(f"{self.path} is closed. Read a record's notes before closing it.")
         try:
             return self._connection.execute(sql, values).fetchall()
         except apsw.Error as error:

@@ -42,11 +42,11 @@ class RunStarted(Event, kind="run_started"):
     tree: str  # the start commit as it is checked out, in the store
     protected: list[str]  # beyond the objective's own list
     redirect_imports: bool
-    links: list[str] = field(default_factory=list)  # the paths that the evaluator's `link` came to
+    links: list[str] = field(default_factory=list)  # the paths that the evaluator's `link` matched
     sandbox: dict[str, str] = field(default_factory=dict)  # each role's setting; off for one that is left out
     held_out: dict[str, str] = field(default_factory=dict)  # each split's digest
     withheld: list[str] = field(default_factory=list)  # held-out paths of the commit, which the tree lacks
-    scheduler: str | None = None  # of the cluster that measures, where the objective's is only a wish
+    scheduler: str | None = None  # of the cluster that measures, which may differ from the objective's
     battery: dict[str, Any] = field(default_factory=dict)  # of an outer run: digest, tasks and inner settings
     inner: dict[str, Any] = field(default_factory=dict)  # of an inner run: what it knows of the outer one
     adjusted: dict[str, Any] = field(default_factory=dict)  # of the edit boundary, on the command line
@@ -159,7 +159,7 @@ class Proposed(Event, kind="proposed"):
 
 @dataclass(frozen=True)
 class Merged(Event, kind="merged"):
-    """Another attempt has become the best. This one is judged anew, against that, on new samples."""
+    """Another attempt has become the best. This one is judged again, against that one, on new samples."""
 
     attempt: int
     onto: int
@@ -223,7 +223,7 @@ class Measured(Event, kind="measured"):
 
 @dataclass(frozen=True)
 class MeasuredHeldOut(Event, kind="measured_held_out"):
-    """One sample of a held-out split. All that it showed stands beside the chain. Notes: `result`, `log`."""
+    """One sample of a held-out split. Its results are kept out of the chain. Notes: `result`, `log`."""
 
     attempt: int
     tree: str
@@ -255,7 +255,7 @@ class InnerEnded(Event, kind="inner_ended"):
 
 @dataclass(frozen=True)
 class Unpaired(Event, kind="unpaired"):
-    """The first half of a pair no longer counts, since its place is gone. The pair is measured again, whole."""
+    """The first half of a pair no longer counts, since its slot is gone. Both halves are measured again."""
 
     attempt: int
     purpose: str  # or a held-out split
@@ -299,7 +299,7 @@ class Decided(Event, kind="decided"):
 class GainMeasured(Event, kind="gain_measured"):
     """The best over the baseline on one split, positive when better. A later keep voids it.
 
-    Whether it proves anything is not stored: judge/scope.py says so, by today's rule.
+    Whether it proves anything is not stored: decision/scope.py works that out.
     """
 
     attempt: int
@@ -432,7 +432,7 @@ class Pruned(Event, kind="pruned"):
 BULKY_NOTES = ("log", "brief")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Entry:
     """An event in its place in the chain."""
 

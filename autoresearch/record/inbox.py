@@ -1,7 +1,7 @@
-"""A run's requests: events that other processes leave for the holder of its lock to record.
+"""Requests: events that other processes ask the holder of a run's lock to record.
 
-A request's file goes once its event is recorded. If it cannot be, the file is replaced by a refusal,
-which stays until someone has been told.
+A request's file is deleted once its event is recorded. If the event cannot be recorded, the file is
+replaced by a refusal, which stays until its sender reads it.
 """
 
 import fcntl
@@ -32,7 +32,7 @@ def pending_requests(folder: RunFolder) -> list[Path]:
 
 @contextmanager
 def claim(request: Path) -> Iterator[bytes | None]:
-    """Its content, or None if it has gone or another has it. So it is answered or taken back, never both."""
+    """Lock a request, so that it is answered or withdrawn but never both. None if it is gone or locked."""
     with ExitStack() as held:
         content = None
         with suppress(FileNotFoundError, BlockingIOError):
@@ -43,7 +43,7 @@ def claim(request: Path) -> Iterator[bytes | None]:
 
 
 def refuse(request: Path, content: bytes, why: str) -> str:
-    """Returns a warning that says so."""
+    """Replace the request by a refusal, and return a warning about it."""
     path = request.with_suffix(".refused")
     files.write_json(path, {"why": why, "request": content.decode(errors="replace")})
     request.unlink(missing_ok=True)
@@ -51,7 +51,7 @@ def refuse(request: Path, content: bytes, why: str) -> str:
 
 
 def collect_refusal(request: Path) -> str | None:
-    """Why it was refused, for its sender."""
+    """Return why the request was refused, if it was, and delete the refusal."""
     path = request.with_suffix(".refused")
     why = _why(path)
     path.unlink(missing_ok=True)
@@ -59,10 +59,10 @@ def collect_refusal(request: Path) -> str | None:
 
 
 def uncollected(folder: RunFolder) -> list[str]:
-    """A warning for each refusal whose sender did not stay to hear it."""
+    """A warning for each refusal whose sender did not wait for it."""
     return [
         f"A request to this run was not recorded: {why}. It is in {path}. "
-        "Give its command again if you still want it, and delete that file."
+        "Run its command again if you still want it, and delete that file."
         for path in _listed(folder, ".refused")
         if (why := _why(path))
     ]

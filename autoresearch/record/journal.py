@@ -1,14 +1,13 @@
-"""A repository's journal: the tracker for what belongs to no run. It has no state but its entries."""
+"""A repository's journal: the chain of events that belong to no run."""
 
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from pathlib import Path
 from typing import TypeVar
 
 from autoresearch.errors import Declined
 from autoresearch.home import TrackerFolder
 from autoresearch.record import chain, lock
-from autoresearch.record.appending import Note, insert, move_anchor, seal
+from autoresearch.record.append import Note, insert, move_anchor, seal
 from autoresearch.record.database import Damaged, Database
 from autoresearch.record.events import Entry
 from autoresearch.record.journal_events import KINDS, JournalEvent
@@ -35,11 +34,11 @@ class Journal(Reader):
 
     def __init__(self, folder: TrackerFolder, *, write: bool = False) -> None:
         self._write, self._in_transaction = write, False
-        with ExitStack() as held, _explaining(folder):
+        with ExitStack() as held, _as_journal_damage(folder):
             if write:
                 held.enter_context(lock.queueing(folder.path / "writer.lock"))
             exists = folder.path.exists()
-            database = Database(folder.tracker, write=write) if exists else _empty()
+            database = Database(folder.tracker, write=write) if exists else Database.in_memory()
             held.callback(database.close)
             super().__init__(folder, database, KINDS)
             if exists:
@@ -63,7 +62,8 @@ class Journal(Reader):
         """Empty notes are left out."""
         entry, body, rows = seal(len(self.entries) + 1, event, 0.0, notes, None)
         with self.transaction():
-            self.entries.append(entry, body, insert(self._database, entry, body, rows, self.head))
+            self.head = insert(self._database, entry, body, rows, self.head)
+            self.entries.append(entry)
         return entry
 
     @contextmanager
@@ -75,7 +75,7 @@ class Journal(Reader):
             return
         self._in_transaction = True
         try:
-            with _explaining(self.folder), self._database.transaction():
+            with _as_journal_damage(self.folder), self._database.transaction():
                 yield
         finally:
             self._in_transaction = False
@@ -83,13 +83,9 @@ class Journal(Reader):
         files.sync(self.folder.anchor)
 
 
-def _empty() -> Database:
-    return Database(Path(":memory:"), create=True)
-
-
 @contextmanager
-def _explaining(folder: TrackerFolder) -> Iterator[None]:
-    """`Damaged` advises on a run."""
+def _as_journal_damage(folder: TrackerFolder) -> Iterator[None]:
+    """The advice in `Damaged` is for a run, and does not fit a journal."""
     try:
         yield
     except Damaged as damaged:

@@ -1,4 +1,4 @@
-"""The ledger: what this host knows of held-out data, by its hash: its origins, and its queries.
+"""What this host knows about each held-out split, by its digest: where it came from, and who queried it.
 
 Each query is an empty file, made before it is asked. So one that is asked again after a crash
 counts once, and a run that is deleted takes nothing back.
@@ -13,7 +13,7 @@ from autoresearch.util import files
 
 
 def add_query(digest: str, run: str, split: str, attempt: int) -> None:
-    folder = private_folder("held-out") / digest.removeprefix("sha256:")
+    folder = private_folder("held-out") / files.hexadecimal(digest)
     path = folder / f"{run}.{split}.{attempt}"
     if not path.exists():
         folder.mkdir(exist_ok=True)
@@ -26,13 +26,13 @@ def askers(digest: str) -> list[str]:
     """The run that asked each query."""
     with suppress(FileNotFoundError):
         return sorted(
-            name.split(".")[0] for name in os.listdir(home() / "held-out" / digest.removeprefix("sha256:"))
+            name.split(".")[0] for name in os.listdir(home() / "held-out" / files.hexadecimal(digest))
         )
     return []
 
 
 def add_origins(digest: str, found: dict[str, Any]) -> None:
-    """They outlast the evaluator, since the files do."""
+    """These are kept when the evaluator is removed, since the files still exist."""
     files.write_json(private_folder("held-out") / _origins_name(digest), origins(digest) | found)
 
 
@@ -48,4 +48,4 @@ def digests() -> list[str]:
 
 
 def _origins_name(digest: str) -> str:
-    return f"{digest.removeprefix('sha256:')}.json"
+    return f"{files.hexadecimal(digest)}.json"

@@ -1,4 +1,4 @@
-"""One writer for each run, and how others tell that it is alive.
+"""The locks that give a run one writer, and show others whether its controller is alive.
 
 The kernel drops a lock when its holder dies, so a reused process id can never pass for a controller.
 """
@@ -15,9 +15,9 @@ from typing import IO, Any
 from autoresearch.errors import Declined
 from autoresearch.home import RunFolder
 
-# The card is written in place and never grows, which works on a disk that has filled up.
-_CARD_BYTES = 4096
-_PATIENCE = 30  # seconds
+# The controller's lock file holds its status. That is overwritten in place, which works on a full disk.
+_STATUS_BYTES = 4096
+_TIMEOUT_SECONDS = 30
 
 
 class Busy(Declined):
@@ -26,7 +26,7 @@ class Busy(Declined):
 
 def prepare(folder: RunFolder) -> None:
     (folder.path / "writer.lock").touch()
-    (folder.path / "controller.lock").write_bytes(b"{}".ljust(_CARD_BYTES))
+    (folder.path / "controller.lock").write_bytes(b"{}".ljust(_STATUS_BYTES))
 
 
 def _try(file: IO[bytes], mode: int) -> bool:
@@ -43,7 +43,7 @@ def _open(path: Path) -> IO[bytes]:
 @contextmanager
 def writing(folder: RunFolder) -> Iterator[None]:
     """Wait for a brief writer, such as `export` or `gc`, but not for a controller."""
-    deadline = time.monotonic() + _PATIENCE
+    deadline = time.monotonic() + _TIMEOUT_SECONDS
     with _open(folder.path / "writer.lock") as file:
         while not _try(file, fcntl.LOCK_EX):
             if pid := controller_pid(folder):
@@ -80,7 +80,7 @@ def controlling(folder: RunFolder) -> Iterator[None]:
 
 def write_card(folder: RunFolder, **fields: object) -> None:
     with _open(folder.path / "controller.lock") as file:
-        file.write(json.dumps(fields).encode().ljust(_CARD_BYTES))
+        file.write(json.dumps(fields).encode().ljust(_STATUS_BYTES))
 
 
 def amend_card(folder: RunFolder, **fields: object) -> None:

@@ -1,12 +1,11 @@
-"""How notes are stored. Each brief is much like the last, so most are deflated against an earlier one."""
+"""How notes are stored. Each brief is much like the last, so most are compressed against an earlier one."""
 
 import zlib
 from typing import NamedTuple
 
 from autoresearch.record.database import Database
 
-_ALIKE = "brief"
-_SHARERS = 50  # of one base, before it has become too unlike them
+_BRIEFS_PER_BASE = 50  # after that many, the briefs have drifted too far from their base
 
 
 class Row(NamedTuple):
@@ -18,15 +17,15 @@ class Row(NamedTuple):
 
 class Packer:
     def __init__(self) -> None:
-        self._base, self._dictionary, self._sharers = 0, b"", 0
+        self._base, self._dictionary, self._uses = 0, b"", 0
 
     def pack(self, seq: int, row: Row, pruned_before: int) -> Row:
-        if row.name != _ALIKE:
+        if row.name != "brief":
             return row
-        if self._base <= pruned_before or self._sharers >= _SHARERS:
-            self._base, self._dictionary, self._sharers = seq, row.content, 0
+        if self._base <= pruned_before or self._uses >= _BRIEFS_PER_BASE:
+            self._base, self._dictionary, self._uses = seq, row.content, 0
             return row
-        self._sharers += 1
+        self._uses += 1
         deflater = zlib.compressobj(zdict=self._dictionary)
         return row._replace(content=deflater.compress(row.content) + deflater.flush(), base=self._base)
 
@@ -45,6 +44,7 @@ def read(database: Database, seq: int, name: str) -> Row | None:
 
 def _stored(database: Database, seq: int, name: str) -> Row | None:
     # A reader does not migrate, so the column may not be there.
-    columns = f"name, CAST(salt AS BLOB), CAST(content AS BLOB){', base' * (database.version > 1)}"
+    base = "base" if database.version > 1 else "NULL"
+    columns = f"name, CAST(salt AS BLOB), CAST(content AS BLOB), {base}"
     rows = database.query(f"SELECT {columns} FROM notes WHERE seq = ? AND name = ?", seq, name)
     return Row(*rows[0]) if rows else None

@@ -1,4 +1,4 @@
-"""A run's record: its tracker as it is read, with the state. A writer may be at work meanwhile."""
+"""A run's record: its events, and the state that they add up to."""
 
 import json
 import time
@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from autoresearch.home import RunFolder
-from autoresearch.record import anchor, checkpoint, lock
+from autoresearch.record import lock
 from autoresearch.record.attempt import Attempt
 from autoresearch.record.database import Damaged, Database
 from autoresearch.record.events import BULKY_NOTES, KINDS, Entry, Measured, MeasuredHeldOut
@@ -16,38 +16,18 @@ from autoresearch.record.transitions.rules import IllegalTransition
 
 
 class Record(Reader):
-    """`state` is the fold of every event before the first bad one, which `damage` names.
-
-    The fold starts from the checkpoint if there is one that fits. With `whole` it starts from event 1,
-    and `bad_checkpoint` names the event at which such a checkpoint has another state.
-    """
+    """Opening one reads and applies every event. To keep up with a live run, keep it open and `refresh` it."""
 
     folder: RunFolder
+    state: State
 
-    def __init__(self, folder: RunFolder, database: Database | None = None, *, whole: bool = False) -> None:
+    def __init__(self, folder: RunFolder, database: Database | None = None) -> None:
         super().__init__(folder, database or Database(folder.tracker), KINDS)
-        self.bad_checkpoint: int | None = None
-        self._codec = checkpoint.Codec(self.entries)
-        self._checkpointed = 0
         try:
-            found = checkpoint.read(folder.checkpoint)
-            self._to_compare = found if whole else None
-            if found and not whole:
-                self._start_from(found)
             self.refresh()
         except BaseException:
             self.close()
             raise
-
-    def _start_from(self, found: checkpoint.Checkpoint) -> None:
-        """If anything is amiss, the whole chain is folded, which names the first bad event."""
-        anchored = anchor.read(self.folder.anchor)
-        if (
-            anchored
-            and self.entries.hash_at(anchored[0]) == anchored[1]
-            and self.entries.skip(found.seq, found.digest)
-        ):
-            self.state, self._checkpointed = self._codec.restore(found), found.seq
 
     def refresh(self) -> None:
         super().refresh()
@@ -57,33 +37,28 @@ class Record(Reader):
     def follow(self) -> Iterator[None]:
         """Refresh it ten times a second, and once more when the run has no controller."""
         while True:
-            alive = lock.controller_pid(self.folder)  # asked first, so that the last look has the last event
+            alive = lock.controller_pid(self.folder)  # asked first, so that the last refresh has every event
             self.refresh()
             yield
             if not alive:
                 return
             time.sleep(0.1)
 
-    def _accept(self, entry: Entry, body: bytes, head: str) -> str | None:
+    def _apply(self, entry: Entry) -> str | None:
         try:
-            self._fold(entry)
+            if self.entries:
+                self.state.apply(entry)
+            else:
+                self.state = State(entry)
         except IllegalTransition as rule:
             return f"breaks the rule that {rule}"
-        self.entries.append(entry, body, head)
-        if (found := self._to_compare) and found.seq == entry.seq and found.digest == self.entries.digest:
-            self.bad_checkpoint = None if found == self._codec.capture(self.state) else entry.seq
         return None
-
-    def _fold(self, entry: Entry) -> None:
-        if self.entries:
-            self.state.apply(entry)
-        else:
-            self.state = State(entry)
 
     def text(self, source: Attempt | Entry | None, name: str) -> str | None:
         """An entry's note of that name, or an attempt's latest."""
-        entries = source.own_entries if isinstance(source, Attempt) else [source] if source else []
-        return super().text(next((entry for entry in reversed(entries) if name in entry.notes), None), name)
+        if isinstance(source, Attempt):
+            source = next((entry for entry in reversed(source.own_entries) if name in entry.notes), None)
+        return super().text(source, name)
 
     def cases(self, sample: Measured) -> dict[str, float]:
         return dict(json.loads(self.text(self._entry(sample), "cases") or "{}"))

@@ -1,15 +1,15 @@
-"""Appending to a run's tracker. Only the holder of the run's lock may."""
+"""Append events to a run's record. Only the process that holds the run's lock may do so."""
 
 import json
 import time
-from contextlib import suppress
+from contextlib import closing, suppress
 from pathlib import Path
 
 import autoresearch
 from autoresearch.errors import Halt, Warn
 from autoresearch.home import RunFolder
-from autoresearch.record import anchor, chain, checkpoint, events, inbox
-from autoresearch.record.appending import Note, changed, insert, move_anchor, seal
+from autoresearch.record import anchor, chain, events, inbox
+from autoresearch.record.append import Note, changed, insert, move_anchor, seal
 from autoresearch.record.database import Damaged, Database
 from autoresearch.record.events import Entry, Event
 from autoresearch.record.notes import Packer, Row
@@ -17,15 +17,11 @@ from autoresearch.record.run import Record
 from autoresearch.record.transitions.rules import IllegalTransition
 from autoresearch.util import files
 
-# A checkpoint takes time in proportion to the run's length, so in a very long run they come further apart.
-CHECKPOINT_EVENTS, _CHECKPOINT_SHARE = 500, 50
-
 
 class Tracker(Record):
     """After an append that failed, `state` may be ahead of the file: open the tracker again."""
 
     def __init__(self, folder: RunFolder) -> None:
-        self._anchor_unsynced = False
         super().__init__(folder, Database(folder.tracker, write=True))
         try:
             if self.damage:
@@ -41,19 +37,15 @@ class Tracker(Record):
         self._packer = Packer()
 
     def close(self) -> None:
-        if self._anchor_unsynced:
-            with suppress(OSError):  # an anchor that is behind is still a good one
-                files.sync(self.folder.anchor)
+        with suppress(OSError):  # an anchor that is behind is still valid
+            files.sync(self.folder.anchor)
         super().close()
 
     @staticmethod
     def create(folder: RunFolder, event: events.RunStarted, **notes: Note) -> None:
         entry, body, rows = seal(1, event, 0.0, notes, None)
-        database = Database(folder.tracker, create=True)
-        try:
+        with closing(Database(folder.tracker, create=True)) as database:
             _write(folder, database, entry, body, rows, chain.GENESIS)
-        finally:
-            database.close()
 
     def start_clock(self) -> None:
         """From now on time counts against the budget. It does not while the machine sleeps."""
@@ -67,31 +59,23 @@ class Tracker(Record):
 
     def append(self, event: Event, *, request: str | None = None, **notes: Note) -> Entry:
         """Check the transition, then make it durable. Empty notes are left out."""
-        return self._store(*self._admit(event, request, notes))
+        return self._store(*self._check_and_apply(event, request, notes))
 
-    def _admit(
+    def _check_and_apply(
         self, event: Event, request: str | None, notes: dict[str, Note]
     ) -> tuple[Entry, bytes, list[Row]]:
-        self._check_unmoved()
+        self._check_not_replaced()
         entry, body, rows = seal(len(self.entries) + 1, event, self.elapsed, notes, request)
         self.state.apply(entry)
         return entry, body, rows
 
     def _store(self, entry: Entry, body: bytes, rows: list[Row]) -> Entry:
         rows = [self._packer.pack(entry.seq, row, self.state.pruned_before) for row in rows]
-        self._anchor_unsynced = True
-        self.entries.append(entry, body, _write(self.folder, self._database, entry, body, rows, self.head))
-        if entry.seq - self._checkpointed >= max(CHECKPOINT_EVENTS, entry.seq // _CHECKPOINT_SHARE):
-            self.save_checkpoint()
+        self.head = _write(self.folder, self._database, entry, body, rows, self.head)
+        self.entries.append(entry)
         return entry
 
-    def save_checkpoint(self) -> None:
-        made = self._codec.capture(self.state)
-        checkpoint.write(self.folder.checkpoint, made)
-        self._codec.release(self.state, made)
-        self._checkpointed = made.seq
-
-    def _check_unmoved(self) -> None:
+    def _check_not_replaced(self) -> None:
         try:
             replaced = self.folder.tracker.stat().st_ino != self._inode
         except FileNotFoundError:
@@ -100,10 +84,10 @@ class Tracker(Record):
             raise changed(self._database, len(self.entries))
 
     def answer_requests(self, paths: list[Path] | None = None, warn: Warn = lambda message: None) -> None:
-        """Turn what other processes have asked for into events, each at most once, or into refusals."""
+        """Record other processes' requests as events, each at most once, or refuse them."""
         for path in inbox.pending_requests(self.folder) if paths is None else paths:
             with inbox.claim(path) as content:
-                if content is None:  # whoever asked has given up
+                if content is None:  # its sender has withdrawn it
                     continue
                 if why := self._answer(path.stem, content):
                     warn(inbox.refuse(path, content, why))
@@ -111,7 +95,7 @@ class Tracker(Record):
                     path.unlink(missing_ok=True)
 
     def _answer(self, request: str, content: bytes) -> str | None:
-        """Why it cannot be recorded, if it cannot."""
+        """Record one request, or return why it cannot be recorded."""
         if request in self.state.requests:  # a crash came between its event and its removal
             return None
         try:
@@ -119,16 +103,16 @@ class Tracker(Record):
             event = chain.decode_event(asked)
             if self._has_stopped(event):
                 return None
-            admitted = self._admit(event, request, asked.get("notes", {}))
+            applied = self._check_and_apply(event, request, asked.get("notes", {}))
         except IllegalTransition as rule:
             return f"`{event.kind}` breaks the rule that {rule}"
         except (ValueError, KeyError, TypeError, AttributeError) as error:
             return f"autoresearch {autoresearch.__version__} cannot read it ({type(error).__name__}: {error})"
-        self._store(*admitted)
+        self._store(*applied)
         return None
 
     def _has_stopped(self, event: Event) -> bool:
-        """Whether `event` asks for a stop that has come about already."""
+        """Whether `event` asks for a stop that has already happened."""
         if isinstance(event, events.StopRequested):
             return bool(self.state.ending or self.state.stopping)
         return isinstance(event, events.RunEnded) and bool(self.state.ending)

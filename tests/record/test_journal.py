@@ -79,31 +79,27 @@ def test_it_follows_a_move_and_worktrees_share_it_but_a_clone_has_its_own(projec
 
 
 @pytest.mark.parametrize(
-    ("sql", "problem"),
-    [
-        ("UPDATE events SET body = replace(body, '\"b\"', '\"c\"')", "event 2 was edited"),
-        ("DELETE FROM events WHERE seq = 2", "event 2 is missing: the chain was truncated"),
-    ],
+    "sql", ["UPDATE events SET body = replace(body, '\"b\"', '\"c\"')", "DELETE FROM events WHERE seq = 2"]
 )
-def test_a_damaged_journal_is_read_up_to_the_damage_and_takes_nothing_more(repository, sql, problem):
+def test_a_damaged_journal_is_read_up_to_the_damage_and_takes_nothing_more(repository, sql):
     with closing(sqlite3.connect(add(repository, "a", "b").tracker)) as database, database:
         database.execute(sql)
     with open_journal(repository) as journal:
-        assert len(journal.entries) == 1 and problem in journal.damage[1]
-    with pytest.raises(JournalDamaged, match=problem):
+        assert len(journal.entries) == 1 and journal.damage[0] == 2
+    with pytest.raises(JournalDamaged, match="event 2 "):
         add(repository, "c")
 
 
 def test_verify_checks_the_notes_and_that_a_published_head_is_still_there(project, repository):
-    assert "no journal yet" in project.call("verify", "--journal").stdout
+    assert project.json("verify", "--journal")["events"] == 0
     add(repository, "a")
     head = project.json("verify", "--journal")["head"]
     folder = add(repository, "b")
-    assert "is intact: 2 events" in project.call("verify", "--journal", "--head", head).stdout
-    assert "not in its chain" in project.call("verify", "--journal", "--head", "a" * 64, status=1).stdout
+    assert project.json("verify", "--journal", "--head", head)["events"] == 2
+    assert not project.json("verify", "--journal", "--head", "a" * 64, status=1)["ok"]
     with closing(sqlite3.connect(folder.tracker)) as database, database:
         database.execute("UPDATE notes SET content = 'other' WHERE seq = 2")
     assert project.json("verify", "--journal", status=1)["event"] == 2
     folder.tracker.write_bytes(b"no database" * 100)
-    assert "journal is damaged" in project.call("verify", "--journal", status=1).stdout
-    assert "journal is damaged" in project.error("evidence", "list", status=1)
+    assert not project.json("verify", "--journal", status=1)["ok"]
+    assert str(folder.path) in project.error("evidence", "list", status=1)

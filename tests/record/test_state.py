@@ -12,21 +12,21 @@ from autoresearch.record.state import State
 from autoresearch.record.transitions.rules import IllegalTransition
 
 START = events.RunStarted(
-    "run", "0", {"budget": {"attempts": 4, "time": None}}, "", "", {"digest": "judge", "spec": {}, "environment": {}}, "", "", "", None, "t0", [], False,
+    "run", "0", {"budget": {"attempts": 4, "time": None}}, "", "", {"digest": "digest", "spec": {}, "environment": {}}, "", "", "", None, "t0", [], False,
     held_out={"holdout": "h", "sealed": "s"}, battery={"tasks": []},
 )  # fmt: skip
 # Random events seldom get this far by themselves.
 OPENING = [
     events.AttemptStarted(0, None),
-    events.Measured(0, "t0", "judge", "dev", 0, "search", 0, 0, 1.0),
+    events.Measured(0, "t0", "digest", "dev", 0, "search", 0, 0, 1.0),
     events.Decided(0, "baseline", None, None),
     events.AttemptStarted(1, 0),
     events.Proposed(1, "t1", usage={"cost": 1}),
-    events.Measured(1, "t1", "judge", "dev", 0, "search", 0, 1, 1.0),
+    events.Measured(1, "t1", "digest", "dev", 0, "search", 0, 1, 1.0),
     events.AttemptStarted(2, 0),
     events.Proposed(2, "t2", usage={"cost": 1}),
     events.Decided(1, "kept", None, 0),
-    events.Measured(1, "t1", "judge", "dev", 0, "final", 0, 1, 1.0),
+    events.Measured(1, "t1", "digest", "dev", 0, "final", 0, 1, 1.0),
 ]
 
 
@@ -46,12 +46,12 @@ def random_event(state, pick):
             *[events.AttemptStarted(pick([count, count, number]), pick([best, best, number, None]))] * 2,
             *[events.Proposed(number, tree if score else None, reason=reason, usage={"cost": 1},
                               submission=pick([None, 1, *(each.seq for each in state.submissions[:2] * 3)]))] * 3,
-            *[events.Measured(number, pick([known or tree] * 4 + [tree]), pick(["judge"] * 5 + ["other"]), "dev", 0,
+            *[events.Measured(number, pick([known or tree] * 4 + [tree]), pick(["digest"] * 5 + ["other"]), "dev", 0,
                               pick(["search"] * 3 + ["final"]), pick([0, 0, 1]), pick([number] * 5 + [count - 1]), score, reason)] * 4,
             *[events.Decided(number, verdict, pick([None, "why"]), pick([best, best, number]))] * 6,
             events.GainMeasured(number, 1, 0, 2, 2),
             *[events.Checked(number, pick(["diff", "fresh"]), *pick([("passed", None), ("vetoed", "why"), ("passed", "why")]))] * 4,
-            events.MeasuredHeldOut(number, known or tree, "judge", pick(["holdout", "sealed", "dev"]), 0, pick([0, 0, 1]), number),
+            events.MeasuredHeldOut(number, known or tree, "digest", pick(["holdout", "sealed", "dev"]), 0, pick([0, 0, 1]), number),
             events.Confined({"evaluator": pick(["none", "landlock"])}),
             events.Unsealed(pick([number, best or 0])),
             events.Tried(number, 1.0),
@@ -86,8 +86,7 @@ def random_event(state, pick):
 
 def picture(state):
     return repr(
-        vars(state)
-        | {name: sorted(getattr(state, name)) for name in ("pruned_trees", "requests", "spenders", "flagged")}
+        vars(state) | {name: sorted(getattr(state, name)) for name in ("pruned_trees", "requests", "flagged")}
     )
 
 
@@ -125,7 +124,7 @@ def check_invariants(state, before, entries):
             assert (old.verdict, old.score, old.tree) == (new.verdict, new.score, new.tree)
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", [0, *(pytest.param(n, marks=pytest.mark.slow) for n in (1, 2, 3))])
 def test_random_events_keep_the_folds_invariants(seed):
     pick = random.Random(seed).choice
     taken, refused = Counter(), Counter()

@@ -36,10 +36,15 @@ def first_bad(project):
 EDIT = "UPDATE events SET body = replace(body, '\"score\":8.0', '\"score\":7.0') WHERE seq = 8"
 
 
+def test_an_edited_event_is_named(searched):
+    searched.sql(EDIT)
+    assert first_bad(searched) == 8
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("statements", "bad"),
     [
-        ([EDIT], 8),
         (["UPDATE events SET body = x'ff00' WHERE seq = 3"], 3),
         (["DELETE FROM events WHERE seq = 5"], 5),
         (["DELETE FROM events WHERE seq = 1"], 1),
@@ -74,6 +79,7 @@ def test_a_missing_anchor_fails(searched):
     assert "head.json" in searched.call("verify", status=1).stdout
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("how", ["missing", "altered", "garbled"])
 def test_names_the_attempt_whose_tree_is_damaged(searched, how):
     blob = hashlib.sha1(b"blob 2\x008\n").hexdigest()
@@ -87,6 +93,7 @@ def test_names_the_attempt_whose_tree_is_damaged(searched, how):
     assert searched.count("proposals") == 2
 
 
+@pytest.mark.slow
 def test_a_missing_store_or_a_garbled_tracker_is_reported(searched):
     shutil.rmtree(searched.folder / "store.git")
     assert first_bad(searched) == 1
@@ -96,6 +103,7 @@ def test_a_missing_store_or_a_garbled_tracker_is_reported(searched):
     assert searched.json("runs")[0]["state"] == "unreadable"
 
 
+@pytest.mark.slow
 def test_a_damaged_record_takes_no_event_but_gives_up_what_came_before(searched):
     searched.sql("DELETE FROM events WHERE seq = 15")
     assert "event 15" in searched.error("resume", "--attempts", 3, status=1)
@@ -106,6 +114,7 @@ def test_a_damaged_record_takes_no_event_but_gives_up_what_came_before(searched)
     assert len(searched.events()) == 17
 
 
+@pytest.mark.slow
 def test_a_change_to_a_live_runs_tracker_halts_it(project):
     project.plan(f"{project.gate()}; {value(1)}")
     project.start("run")
@@ -116,6 +125,7 @@ def test_a_change_to_a_live_runs_tracker_halts_it(project):
     assert project.count("evaluations") == 1
 
 
+@pytest.mark.slow
 def test_a_newer_tracker_is_declined_untouched(searched):
     searched.sql("PRAGMA user_version = 99")
     before = fingerprint(searched.folder)

@@ -1,34 +1,19 @@
-"""A checkpoint and the events after it give the state that the whole chain does, or it is not used."""
+"""What a writer appends, and what a reader then finds."""
 
 import random
-import shutil
-import subprocess
-import sys
 from contextlib import closing, suppress
-from pathlib import Path
 
 import apsw
 import pytest
 
 from autoresearch.home import RunFolder
-from autoresearch.record import checkpoint, events
+from autoresearch.record import chain, events
 from autoresearch.record.database import Damaged
 from autoresearch.record.run import Record
-from autoresearch.record.state import State
 from autoresearch.record.transitions.rules import IllegalTransition
 from autoresearch.record.writer import Tracker
-from tests import forked
 from tests.harness import value
-from tests.record.test_state import OPENING, START, random_event
-
-OFTEN = "from autoresearch.record import writer; writer.CHECKPOINT_EVENTS = 5"
-
-
-def picture(record):
-    state = record.state
-    fields = {name: getattr(state, name) for name in vars(State(state.first))}
-    assert vars(state).keys() <= {*fields, "_line", "config"}
-    return record.head, repr({name: sorted(v) if isinstance(v, set) else v for name, v in fields.items()})
+from tests.record.test_state import OPENING, START, picture, random_event
 
 
 def sql(folder, statement):
@@ -38,58 +23,43 @@ def sql(folder, statement):
 
 
 @pytest.fixture
-def folder(tmp_path):
-    Tracker.create(made := RunFolder(tmp_path), START)
-    return made
-
-
-@pytest.fixture
-def saved(folder):
+def saved(tmp_path):
+    Tracker.create(folder := RunFolder(tmp_path), START)
     with Tracker(folder) as tracker:
         for event in OPENING[:6]:
             tracker.append(event)
-        tracker.save_checkpoint()
     return folder
 
 
-@pytest.mark.parametrize("seed", range(2))
-def test_a_checkpoint_at_any_event_and_the_rest_are_the_whole_fold(saved, seed):
-    pick, cuts, opening = random.Random(seed).choice, [], iter(OPENING[6:] * seed)
-    for _ in range(4):  # each writer starts from the last one's checkpoint
-        with Tracker(saved) as tracker:
-            for goal in range(len(cuts), len(cuts) + 20):
-                while len(cuts) == goal:
+def test_the_writer_a_follower_and_a_new_reader_have_the_same_state(saved):
+    pick = random.Random(0).choice
+    with Record(saved) as follower:
+        for _ in range(4):
+            with Tracker(saved) as tracker:
+                for _ in range(60):
                     with suppress(IllegalTransition):
-                        tracker.append(
-                            next(opening, None) or random_event(tracker.state, pick),
-                            text="t",
-                            request=pick([None, f"{goal}"]),
-                        )
-                        tracker.save_checkpoint()
-                        cuts.append(saved.checkpoint.read_bytes())
-            with Record(saved, whole=True) as whole:
-                assert whole.bad_checkpoint is None
-                assert picture(tracker) == (expected := picture(whole))
-    for seq, cut in enumerate(cuts, 8):
-        saved.checkpoint.write_bytes(cut)
-        with Record(saved) as record:
-            assert record._checkpointed == seq and picture(record) == expected
-            for attempt in record.state.attempts:
-                for sample in attempt.samples:
-                    assert any(each.event is sample for each in record.state.attempts[sample.about].entries)
+                        tracker.append(random_event(tracker.state, pick), text="t")
+                follower.refresh()
+                with Record(saved) as reader:
+                    assert tracker.head == follower.head == reader.head
+                    assert picture(tracker.state) == picture(follower.state) == picture(reader.state)
+        assert len(follower.entries) > 40
 
 
-def test_opening_decodes_only_what_is_asked_for_and_checks_it_then(saved, monkeypatch):
-    decoded, decode = [], checkpoint.Entries._read
-    monkeypatch.setattr(
-        checkpoint.Entries, "_read", lambda entries, seq: decoded.append(seq) or decode(entries, seq)
-    )
-    with Record(saved) as record:
-        assert (record.state.used, record.state.best.verdict, decoded) == (0, "baseline", [])
-        assert (record.state.best.score, decoded) == (1.0, [3])
-        sql(saved, "UPDATE events SET body = replace(body, 't1', 't2') WHERE seq = 6")
-        with pytest.raises(Damaged, match="event 6"):
-            _ = record.state.attempts[1].proposal
+def test_a_follower_decodes_only_the_new_events(saved, monkeypatch):
+    with Record(saved) as follower:
+        with Tracker(saved) as tracker:
+            tracker.append(events.StopRequested())
+        decoded, decode = [], chain.decode
+        monkeypatch.setattr(chain, "decode", lambda body, kinds: decoded.append(body) or decode(body, kinds))
+        follower.refresh()
+        assert len(list(follower.follow())) == len(decoded) == 1 and follower.state.stopping
+
+
+def test_the_checkpoint_file_of_release_0_1_0_is_ignored(saved):
+    (saved.path / "checkpoint").write_text("anything")
+    with Tracker(saved) as tracker:
+        assert (tracker.damage, tracker.state.best.verdict) == (None, "baseline")
 
 
 @pytest.mark.parametrize(
@@ -103,52 +73,10 @@ def test_opening_decodes_only_what_is_asked_for_and_checks_it_then(saved, monkey
         ("INSERT INTO events VALUES (0, '{}', '')", 1),
     ],
 )
-def test_a_checkpoint_hides_no_damage(saved, statement, bad):
+def test_a_writer_refuses_a_damaged_chain(saved, statement, bad):
     sql(saved, statement)
     with pytest.raises(Damaged, match=f"event {bad} "):
         Tracker(saved)
-
-
-@pytest.mark.parametrize("how", ["empty", "cut", "altered", "other code"])
-def test_one_that_does_not_fit_is_passed_over(saved, how, monkeypatch):
-    content = saved.checkpoint.read_bytes()
-    spoilt = {"empty": b"", "cut": content[:-9], "altered": content.replace(b'"baseline"', b'"rejected"')}
-    saved.checkpoint.write_bytes(spoilt.get(how, content))
-    if how == "other code":
-        monkeypatch.setattr(checkpoint, "_LAYOUT", how)
-    with Record(saved) as record:
-        assert (record._checkpointed, record.damage, record.state.best.verdict) == (0, None, "baseline")
-
-
-def test_one_is_marked_with_the_code_that_runs_and_not_with_a_later_upgrade(folder, tmp_path):
-    shutil.copytree(Path(checkpoint.__file__).parents[1], tmp_path / "site/autoresearch")
-    script = """
-import pathlib
-from autoresearch.home import RunFolder
-from autoresearch.record.writer import Tracker
-pathlib.Path("autoresearch/record/state.py").write_text("# a later release")
-with Tracker(RunFolder(pathlib.Path.cwd().parent)) as tracker:
-    tracker.save_checkpoint()
-"""
-    subprocess.run([sys.executable, "-c", script], cwd=tmp_path / "site", check=True)
-    assert checkpoint.read(folder.checkpoint)
-
-
-def test_a_run_goes_on_from_its_checkpoint_and_verify_names_a_false_one(project):
-    project.plan(value(8), value(9), value(9), value(7), budget={"attempts": 2})
-    for command in (["run"], ["resume", "--attempts", "4"]):
-        assert forked.call(command, project.repo, project.env, prelude=OFTEN)[0] == 0
-    assert project.verdicts() == ["kept", "not_better", "repeat", "kept"]
-    path, commands = RunFolder(project.folder).checkpoint, ("status", "history", "show 3", "brief", "verify")
-    found, seen = checkpoint.read(path), [project.json(*each.split()) for each in commands]
-    path.unlink()
-    assert [project.json(*each.split()) for each in commands] == seen
-
-    checkpoint.write(
-        path, found._replace(lines=[each.replace(b"not_better", b"other") for each in found.lines])
-    )
-    verified = project.json("verify", status=1)
-    assert verified["event"] == found.seq and f"{path} is not the state" in verified["problem"]
 
 
 def test_briefs_take_little_room_and_come_back_whole(saved):
@@ -180,14 +108,15 @@ def test_a_tracker_of_the_first_schema_is_read_as_it_is_and_migrated_by_a_writer
 
 def test_a_closed_record_does_not_open_itself_again(saved):
     with Record(saved) as record:
-        assert record.entries[0].seq == 1
+        entry = record.entries[0]
     with pytest.raises(RuntimeError, match="is closed"):
-        record.entries[0]
+        record.has_note(entry, "links")
 
 
-def test_a_run_reads_what_a_checkpointed_earlier_one_rejected(project):
+@pytest.mark.slow
+def test_a_run_reads_what_an_earlier_one_rejected(project):
     report = """echo '{"hypothesis": "More is less"}' > $AUTORESEARCH_REPORT"""
     project.plan(f"{value(11)}; {report}", value(12), value(13), budget={"attempts": 3, "failures": 9})
     for _ in range(2):
-        assert forked.call(["run"], project.repo, project.env, prelude=OFTEN)[0] == 0
+        project.call("run")
     assert project.verdicts() == ["repeat"] * 3 and "More is less" in project.json("show", 1)["detail"]

@@ -52,6 +52,7 @@ def test_this_release_has_a_fixture_and_every_kind_of_event_is_in_one(tmp_path):
     assert fixture.kinds_in(tmp_path) == fixture.KINDS
 
 
+@pytest.mark.slow
 @each_release
 def test_it_opens_and_verifies_with_the_answers_that_it_gave_then(release, tmp_path):
     with opened(release, tmp_path) as project:
@@ -61,6 +62,7 @@ def test_it_opens_and_verifies_with_the_answers_that_it_gave_then(release, tmp_p
                 assert as_far_as(expected, fixture.ask(project, repository, command)) == expected, command
 
 
+@pytest.mark.slow
 def test_the_gains_of_the_first_release_keep_their_figures_and_are_judged_by_todays_rule(tmp_path):
     """Its evaluator has fixed cases, and its first run has opened the sealed split."""
     with opened("0.1.0", tmp_path) as project:
@@ -78,6 +80,7 @@ def test_the_gains_of_the_first_release_keep_their_figures_and_are_judged_by_tod
         assert not project.json("verify", "../outside/bundle.zip")["shows"]["gain"]["proven"]
 
 
+@pytest.mark.slow
 @each_release
 def test_each_of_its_runs_can_be_shown_and_reported(release, tmp_path):
     with opened(release, tmp_path) as project:
@@ -105,6 +108,7 @@ def test_its_interrupted_run_goes_on_to_its_known_end(release, tmp_path):
         assert project.json("verify", "--journal")["ok"]
 
 
+@pytest.mark.slow
 @each_release
 def test_its_outer_run_makes_another_step(release, tmp_path):
     with opened(release, tmp_path) as project:

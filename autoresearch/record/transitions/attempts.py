@@ -1,20 +1,14 @@
-"""An attempt, from its start to its verdict."""
-
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
+"""Events that take an attempt from its start to its verdict."""
 
 from autoresearch.config.reasons import CUT_SHORT
 from autoresearch.record import events
 from autoresearch.record.attempt import CASES, Attempt
 from autoresearch.record.events import Entry
+from autoresearch.record.fields import StateFields
 from autoresearch.record.transitions.rules import in_flight, in_pairs, require, started
 
-if TYPE_CHECKING:
-    from autoresearch.record.state import State
 
-
-def apply(state: State, entry: Entry) -> bool:
+def apply(state: StateFields, entry: Entry) -> bool:
     match event := entry.event:
         case events.Submitted():
             require(state.best, "the baseline comes first")
@@ -54,7 +48,7 @@ def apply(state: State, entry: Entry) -> bool:
     return True
 
 
-def _start_attempt(state: State, event: events.AttemptStarted) -> None:
+def _start_attempt(state: StateFields, event: events.AttemptStarted) -> None:
     require(state.ending is None, "the run has not ended")
     require(event.attempt == len(state.attempts), "attempts are numbered in order")
     require((event.parent is None) == (event.attempt == 0), "only the baseline has no parent")
@@ -76,7 +70,7 @@ def _start_attempt(state: State, event: events.AttemptStarted) -> None:
     state.in_flight[attempt.number] = attempt
 
 
-def _propose(state: State, event: events.Proposed) -> None:
+def _propose(state: StateFields, event: events.Proposed) -> None:
     attempt = in_flight(state, event.attempt)
     require(attempt.number and not attempt.proposal, "a candidate is proposed once")
     require((event.tree is None) != (event.reason is None), "a proposal has a tree or a reason")
@@ -84,14 +78,14 @@ def _propose(state: State, event: events.Proposed) -> None:
     require(event.submission in (None, *waiting), "submissions are taken in order")
     if event.submission is not None:
         attempt.as_is = getattr(state.submissions.pop(0).event, "base", None) is None
-        _onto_the_best(state, attempt)  # whichever parent it was started with
+        _rebase_on_best(state, attempt)  # whichever parent it was started with
     attempt.proposal, attempt.deferrals = event, 0
     if event.tree:
         attempt.trees.append(event.tree)
         state.pruned_trees.discard(event.tree)
 
 
-def _merge(state: State, event: events.Merged) -> None:
+def _merge(state: StateFields, event: events.Merged) -> None:
     attempt = in_flight(state, event.attempt)
     require(attempt.number and attempt.tree, "only a candidate's tree is merged")
     require(state.best and state.best.number == event.onto != attempt.incumbent, "it goes onto a new best")
@@ -101,7 +95,7 @@ def _merge(state: State, event: events.Merged) -> None:
         state.tested.remove(attempt.number)
     state.attempts[0].groups.pop((CASES, attempt.number), None)
     if event.tree:
-        _onto_the_best(state, attempt)
+        _rebase_on_best(state, attempt)
         attempt.trees.append(event.tree)
         attempt.stages = {}
         state.pruned_trees.discard(event.tree)
@@ -112,7 +106,7 @@ def _merge(state: State, event: events.Merged) -> None:
     attempt.samples, attempt.groups, attempt.held_out, attempt.findings = [], {}, {}, {}
 
 
-def _onto_the_best(state: State, attempt: Attempt) -> None:
+def _rebase_on_best(state: StateFields, attempt: Attempt) -> None:
     assert state.best
     if not attempt.tree:  # so the parent that it was meant for has not been explored
         state.attempts[attempt.parent or 0].children -= 1
@@ -121,7 +115,7 @@ def _onto_the_best(state: State, attempt: Attempt) -> None:
     attempt.depth = state.best.depth + 1
 
 
-def _decide(state: State, event: events.Decided) -> None:
+def _decide(state: StateFields, event: events.Decided) -> None:
     attempt = in_flight(state, event.attempt)
     accepted = event.verdict in ("baseline", "kept")
     allowed = ("kept", "rejected", "failed", "refused") if attempt.number else ("baseline", "failed")

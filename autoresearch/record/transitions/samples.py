@@ -1,19 +1,13 @@
-"""Measurements, and the figures that rest on them."""
-
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
+"""Events that record a measurement, or a figure computed from measurements."""
 
 from autoresearch.record import events
 from autoresearch.record.attempt import CONFIRM, ECHO, FINAL, GAIN_ON, PAIRED, SEARCH, TARGET
 from autoresearch.record.events import Entry
+from autoresearch.record.fields import StateFields
 from autoresearch.record.transitions.rules import in_flight, in_pairs, require, started
 
-if TYPE_CHECKING:
-    from autoresearch.record.state import State
 
-
-def apply(state: State, entry: Entry) -> bool:
+def apply(state: StateFields, entry: Entry) -> bool:
     match event := entry.event:
         case events.Tried():
             attempt = in_flight(state, event.attempt)
@@ -54,7 +48,7 @@ def apply(state: State, entry: Entry) -> bool:
     return True
 
 
-def _gain(state: State, event: events.GainMeasured) -> None:
+def _gain(state: StateFields, event: events.GainMeasured) -> None:
     if event.split == "dev":
         require(state.gain is None, "a gain is measured once")
         state.gain = event
@@ -67,7 +61,7 @@ def _gain(state: State, event: events.GainMeasured) -> None:
     state.holdout_looks += event.split == "holdout"
 
 
-def _measure(state: State, event: events.Measured) -> None:
+def _measure(state: StateFields, event: events.Measured) -> None:
     attempt = started(state, event.attempt)
     about = (
         started(state, event.about)
@@ -95,7 +89,7 @@ def _measure(state: State, event: events.Measured) -> None:
     state.evaluations += 1
 
 
-def _measure_held_out(state: State, event: events.MeasuredHeldOut) -> None:
+def _measure_held_out(state: StateFields, event: events.MeasuredHeldOut) -> None:
     attempt = started(state, event.attempt)
     sealed, purpose = event.split == "sealed", event.purpose or event.split
     for_gate = purpose == "holdout" and not state.start.inner
@@ -111,7 +105,7 @@ def _measure_held_out(state: State, event: events.MeasuredHeldOut) -> None:
     state.evaluations += 1
 
 
-def _unpair(state: State, event: events.Unpaired) -> None:
+def _unpair(state: StateFields, event: events.Unpaired) -> None:
     attempt, about = started(state, event.attempt), started(state, event.about)
     require(event.purpose in PAIRED, "only the half of a pair is dropped")
     gains = {FINAL: state.gain} | {name: state.held_out_gains.get(split) for split, name in GAIN_ON.items()}
