@@ -1,1 +1,1 @@
-"""Plumbing that knows nothing of runs: files, text, units, globs and limits."""
+"""Helpers that know nothing about runs: files, text, units, globs and limits."""

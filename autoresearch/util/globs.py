@@ -1,6 +1,5 @@
 """Globs from the repository's root."""
 
-import re
 from collections.abc import Iterable
 from unicodedata import normalize
 
@@ -8,7 +7,6 @@ import bracex
 from wcmatch import glob
 
 _FLAGS = glob.GLOBSTAR | glob.DOTGLOB | glob.FORCEUNIX | glob.CASE
-_PLAIN_START = re.compile(r"[\w.-]*")
 
 
 class Globs:
@@ -23,13 +21,10 @@ class Globs:
         expanded = [pattern + "**" if pattern.endswith("/") else pattern for pattern in patterns]
         expanded += [pattern + "/**" for pattern in literal if wide]
         self._matcher = glob.compile(expanded, flags=_FLAGS, limit=0)
-        self._starts = tuple(_PLAIN_START.findall(pattern)[0] for pattern in expanded)  # most paths fail here
 
     def __contains__(self, path: str) -> bool:
         path = normalize("NFC", path)  # macOS and Linux spell an accent differently
-        return f"{path}/".startswith(self._folders) or (
-            path.startswith(self._starts) and self._matcher.match(path)
-        )
+        return f"{path}/".startswith(self._folders) or self._matcher.match(path)
 
     def among(self, paths: Iterable[str]) -> list[str]:
         return [path for path in paths if path in self]

@@ -1,4 +1,4 @@
-"""Marks on the field types that tell a JSON Schema of the spellings which their validators take."""
+"""Annotations that add to a field's JSON Schema the other forms that its validator accepts."""
 
 from collections.abc import Callable, Iterable
 from typing import Any

@@ -1,43 +1,44 @@
-"""Text as people save it, and text that is safe to show."""
+"""Turn bytes into text, and make text safe to show.
 
-import codecs
+Bytes are UTF-8, unless they start with the byte order mark of UTF-16. That is the rule of the WHATWG
+Encoding Standard, which `webencodings` implements. No encoding is guessed.
+"""
+
 import re
 from collections.abc import Iterable
 
-# UTF-32's little-endian mark starts with UTF-16's, so it comes first.
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32-le"),
-    (codecs.BOM_UTF32_BE, "utf-32-be"),
-    (codecs.BOM_UTF8, "utf-8"),
-    (codecs.BOM_UTF16_LE, "utf-16-le"),
-    (codecs.BOM_UTF16_BE, "utf-16-be"),
-)
+import webencodings
+
+from autoresearch.errors import InputError
+
 _ESCAPE_SEQUENCE = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\)|[ -/]*[0-~])")
 _UNPRINTABLE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
-def sniff(data: bytes) -> tuple[bytes, str]:
-    """Return the byte order mark that `data` starts with, if any, and its encoding."""
-    for mark, encoding in _MARKS:
-        if data.startswith(mark):
-            return mark, encoding
-    start = data[:64]
-    if len(start) >= 2:
-        for zeros, others, encoding in ((1, 0, "utf-16-le"), (0, 1, "utf-16-be")):
-            if start[zeros::2].count(0) > len(start) // 4 and 0 not in start[others::2]:
-                return b"", encoding
-    return b"", "utf-8"
+def decode_file(data: bytes, name: object) -> str:
+    """For a file whose content we act on. `name` is for the error."""
+    try:
+        text, _ = webencodings.decode(data, "utf-8", "strict")
+    except UnicodeDecodeError as error:
+        byte = error.object[error.start]
+        problem = f"the byte 0x{byte:02X} is not valid {error.encoding.upper()} where it stands"
+    else:
+        if "\0" not in text:
+            return text
+        problem = "it has zero bytes, as a binary file does, or UTF-32, or UTF-16 without a byte order mark"
+    raise InputError(f"{name} cannot be read as text: {problem}. Save it as UTF-8.")
 
 
 def decode(data: bytes) -> str:
-    """Decode for reading. What is not Unicode is taken as Windows' western code page."""
-    mark, encoding = sniff(data)
-    try:
-        return data[len(mark) :].decode(encoding)
-    except UnicodeDecodeError:
-        text = data[len(mark) :].decode(encoding, "replace")
-        partly_unicode = encoding != "utf-8" or not text.replace("\ufffd", "").isascii()
-        return text if partly_unicode else data[len(mark) :].decode("cp1252", "replace")
+    """For a program's output, or bytes that are only shown or searched. An invalid byte becomes U+FFFD."""
+    return webencodings.decode(data, "utf-8", "replace")[0]
+
+
+def sniff(data: bytes) -> tuple[bytes, str]:
+    """The byte order mark, if any, and the encoding that `decode` uses. For writing a file back."""
+    encoding = webencodings.decode(data[:3], "utf-8")[1].codec_info.name
+    mark = "\ufeff".encode(encoding)
+    return mark if data.startswith(mark) else b"", encoding
 
 
 def plain(text: str) -> str:

@@ -3,6 +3,7 @@
 import math
 import re
 from dataclasses import dataclass
+from decimal import Decimal
 
 from autoresearch.util import spellings
 
@@ -18,6 +19,7 @@ _SECONDS = {
     )
     for name in names.split()
 }
+_SMALL_UNITS = ((1e-3, "ms"), (1e-6, "µs"), (1e-9, "ns"))
 _BYTES = {"": 1, "b": 1} | {
     prefix + suffix: base**power
     for power, prefix in enumerate("kmgt", 1)
@@ -95,7 +97,11 @@ class Margin:
 
 def show_seconds(value: float) -> str:
     if value < 60:
-        return f"{value:.3g}s"
+        value = float(f"{value:.3g}")  # first, so that 0.9999 is not shown as 1000 ms
+        if not 0 < value < 1:
+            return f"{value:g}s"
+        size, unit = next((each for each in _SMALL_UNITS if value >= each[0]), _SMALL_UNITS[-1])
+        return f"{value / size:.3g} {unit}"
     minutes, rest = divmod(round(value), 60)
     hours, minutes = divmod(minutes, 60)
     shown = ((hours, "h"), (minutes, "m"), (0 if hours else rest, "s"))
@@ -110,4 +116,6 @@ def show_bytes(value: float) -> str:
 def show_score(value: float | None) -> str:
     if value is None:
         return "-"
+    if 1e-10 <= abs(value) < 1e-4:  # with any more zeros, an exponent is easier to read
+        return f"{Decimal(f'{value:.6g}'):f}"
     return f"{value:.0f}" if 1e5 <= abs(value) < 1e15 else f"{value:.6g}"
