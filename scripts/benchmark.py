@@ -224,7 +224,7 @@ def disk_use(folder: Path) -> int:
 
 @main.command()
 @click.option("--attempts", default=100, show_default=True, help="In each turn.")
-@click.option("--venv", type=Path, help="Where to keep the rivals. Default: install them afresh.")
+@click.option("--venv", type=Path, help="Where to keep the rivals. Default: install them again each time.")
 @rounds_option(3)
 def rivals(attempts: int, venv: Path | None, rounds: int) -> None:
     """Time per candidate at 20 files, against Optuna and OpenEvolve from PyPI.

@@ -24,7 +24,7 @@ import os, pathlib, subprocess, time
 
 def score(candidate):
     pathlib.Path("src/value").write_text(candidate + "\\n")
-    printed = subprocess.check_output(["sh", os.environ["JUDGE"]], text=True)
+    printed = subprocess.check_output(["sh", os.environ["EVALUATOR"]], text=True)
     with open("times", "a") as times:
         print(time.time(), file=times)
     return float(printed.split()[1])
@@ -78,7 +78,7 @@ class Rivals:
         return folder
 
     def _call(self, folder: Path, *arguments: str) -> None:
-        env = self._toy.env | {"JUDGE": str(self._toy.judge)}
+        env = self._toy.env | {"EVALUATOR": str(self._toy.evaluator)}
         done = subprocess.run([self._python, *arguments], cwd=folder, env=env, capture_output=True, text=True)
         if done.returncode:
             sys.exit(f"A rival failed:\n{done.stderr[-2000:]}")

@@ -33,12 +33,12 @@ echo "score: $((score - $#))"
 """
 BARE_LOOP = """\
 set -e
-best=$(sh {judge}); best=${{best#score: }}
+best=$(sh {evaluator}); best=${{best#score: }}
 n=$1
 while [ $n -le $2 ]; do
   AUTORESEARCH_ATTEMPT=$n sh {propose}
   git commit -qam "Attempt $n"
-  score=$(sh {judge}); score=${{score#score: }}
+  score=$(sh {evaluator}); score=${{score#score: }}
   if [ $score -lt $best ]; then best=$score; git reset -q --hard; else git reset -q --hard HEAD~; fi
   git clean -qfdx
   n=$((n + 1))
@@ -71,19 +71,19 @@ class Toy:
         megabytes: int = 0,
     ) -> None:
         self.root, self.repo, self.home = root, root / "repo", root / "home"
-        self.judge, self.propose = root / "judge.sh", root / "propose.sh"
+        self.evaluator, self.propose = root / "evaluate.sh", root / "propose.sh"
         self._stamp = root / "stamps/evaluated"
         self._stamp.parent.mkdir(parents=True)
         self.env = {name: value for name, value in os.environ.items() if not name.startswith("GIT_")}
         self.env |= {"AUTORESEARCH_HOME": str(self.home), "GIT_CONFIG_GLOBAL": os.devnull}
-        self.judge.write_text(EVALUATOR.format(stamp=self._stamp, pause=f"sleep {wait}" * bool(wait)))
+        self.evaluator.write_text(EVALUATOR.format(stamp=self._stamp, pause=f"sleep {wait}" if wait else ""))
         self.propose.write_text(ADDING_PROPOSER if adding else PROPOSER.format(keeps=keeps))
-        (root / "judge.toml").write_text(
-            'name = "toy"\ncommand = ["sh", "{dir}/judge.sh"]\nfiles = ["judge.sh"]\nmetric = "score"\n'
+        (root / "evaluator.toml").write_text(
+            'name = "toy"\ncommand = ["sh", "{dir}/evaluate.sh"]\nfiles = ["evaluate.sh"]\nmetric = "score"\n'
             f'direction = "minimize"\nsandbox = "required"\nwritable = ["{self._stamp.parent}"]\n'
         )
         self._make_repository(files, megabytes)
-        self.call("evaluator", "add", str(root / "judge.toml"))
+        self.call("evaluator", "add", str(root / "evaluator.toml"))
         self._bare_attempts, self._waits = 0, bool(wait)
 
     def _make_repository(self, files: int, megabytes: int) -> None:
@@ -133,13 +133,11 @@ class Toy:
         subprocess.run(["chmod", "-fR", "u+w", self.home / "runs"], check=False)
         shutil.rmtree(self.home / "runs", ignore_errors=True)
         path = self.root / "objective.toml"
-        path.write_text(
-            f'goal = "Lower the score."\nevaluator = "toy"\nmutable = ["src/**"]\nbudget.attempts = {attempts}\n'
-            + f"search.workers = {workers}\n" * (workers > 1)
-            + "selection.final_pairs = 0\n"
-            * self._waits  # they come after the last verdict, and are not timed
-            + f'[proposer]\ncommand = ["sh", "{self.propose}"]\nsandbox = "required"\n'
-        )
+        text = 'goal = "Lower the score."\nevaluator = "toy"\nmutable = ["src/**"]\n'
+        text += f"budget.attempts = {attempts}\nsearch.workers = {workers}\n"
+        if self._waits:
+            text += "selection.final_pairs = 0\n"  # they come after the last verdict, and are not timed
+        path.write_text(text + f'[proposer]\ncommand = ["sh", "{self.propose}"]\nsandbox = "required"\n')
         return str(path)
 
     def run(self, attempts: int, workers: int = 1) -> Call:
@@ -162,7 +160,10 @@ class Toy:
 
     def bare_pace(self, attempts: int) -> float:
         """Seconds for each candidate of the bare loop, which has a worktree of its own."""
-        worktree, script = self.root / "worktree", BARE_LOOP.format(judge=self.judge, propose=self.propose)
+        worktree, script = (
+            self.root / "worktree",
+            BARE_LOOP.format(evaluator=self.evaluator, propose=self.propose),
+        )
         if not worktree.exists():
             self.git("worktree", "add", "-q", "--detach", str(worktree))
             time.sleep(1.1)  # git reads every file that is as young as its index

@@ -37,22 +37,30 @@ class GitFolder:
         self._store, self._path, self._worktree, self._packs = store, path, worktree, packs
         self._ignored = ignored
         self._tree: str | None = None
+        self._linked_packs: set[str] = set()
         self._index = pygit2.Index(str(path / "index"))
         self._loose: dict[str, str] = {}  # by path, the objects of the tree that are in no pack
+        self._objects: set[str] = set()  # the loose objects that are in this folder
         self._written: dict[str, tuple[int, ...]] | None = None  # the fingerprints after the last update
 
     def update(self, tree: str) -> None:
         """Make HEAD and the index hold `tree`, and undo whatever a job did. The worktree must hold it already."""
-        old, self._tree = self._tree, tree
+        packs = _share_packs(self._store, self._packs)
+        intact = self._fingerprints() == self._written
+        if intact and (tree, packs) == (self._tree, self._linked_packs):
+            return
+        old, self._tree, self._linked_packs = self._tree, tree, packs
         edit_index(self._index, {path: node for path, _, node in self._store.changes(old, tree)})
         for path, _, node in self._store.differences(old, tree):
-            if node and os.path.exists(f"{self._store.path}/{loose_name(node.id)}"):
+            if node and self._is_loose(node.id):
                 self._loose[path] = node.id
             else:
                 self._loose.pop(path, None)
-        if self._fingerprints() != self._written:
+        if not intact:
             self._create()
-        self._link_packs()
+        for name in packs:
+            with suppress(FileExistsError):
+                (self._path / "objects/pack" / name).symlink_to(self._packs / name)
         self._copy_loose_objects(tree)
         with as_os_error():
             self._write_head_and_index(tree)
@@ -73,52 +81,54 @@ class GitFolder:
         files.remove(self._path)
         create_bare(self._path, _SETTINGS)
         files.remove(self._path / "hooks")
+        self._objects = set()
         (self._path / "info/exclude").write_bytes(b"".join(b"/%s\n" % os.fsencode(p) for p in self._ignored))
-
-    def _link_packs(self) -> None:
-        for pack in self._store.path.glob("objects/pack/pack-*"):
-            _share(pack, self._packs)
-            with suppress(FileExistsError):
-                (self._path / "objects/pack" / pack.name).symlink_to(self._packs / pack.name)
 
     def _copy_loose_objects(self, tree: str) -> None:
         """Those of earlier trees are deleted."""
-        wanted = {loose_name(id) for id in self._loose.values()}
-        if (self._store.path / loose_name(tree)).exists():
-            wanted.add(loose_name(tree))
-        present = {f"objects/{path.parent.name}/{path.name}" for path in self._path.glob("objects/??/*")}
-        for name in present - wanted:
-            (self._path / name).unlink()
+        wanted = {*self._loose.values(), tree} if self._is_loose(tree) else {*self._loose.values()}
+        for id in self._objects - wanted:
+            path = f"{self._path}/{loose_name(id)}"
+            os.unlink(path)
             with suppress(OSError):  # it holds other objects
-                (self._path / name).parent.rmdir()
-        for name in wanted - present:
-            (self._path / name).parent.mkdir(exist_ok=True)
-            shutil.copyfile(self._store.path / name, self._path / name)
+                os.rmdir(os.path.dirname(path))
+        for id in wanted - self._objects:
+            path = f"{self._path}/{loose_name(id)}"
+            os.makedirs(os.path.dirname(path), exist_ok=True)
+            shutil.copyfile(f"{self._store.path}/{loose_name(id)}", path)
+        self._objects = wanted
+
+    def _is_loose(self, id: str) -> bool:
+        return os.path.exists(f"{self._store.path}/{loose_name(id)}")
 
     def _write_head_and_index(self, tree: str) -> None:
         database = pygit2.Odb()
         database.add_backend(loose_writer(self._path, fsync=False), 1)
         commit = database.write(ObjectType.COMMIT, self._store.commit_text(tree))
+        self._objects.add(str(commit))
         for name in ("HEAD", "index"):  # ext4 would flush a file that replaces another
             files.remove(self._path / name)
         (self._path / "HEAD").write_text(f"{commit}\n")
         self._index.write()
 
 
-def _share(pack: Path, folder: Path) -> None:
-    """Make sure that `folder` has an unaltered copy of `pack`."""
-    copy = folder / pack.name
+def _share_packs(store: Store, folder: Path) -> set[str]:
+    """Make sure that `folder` has an unaltered copy of each of the store's packs. Returns their names."""
+    names = {name for name in os.listdir(store.path / "objects/pack") if name.startswith("pack-")}
     with _pack_lock:
-        with suppress(OSError):
-            if files.fingerprint(copy.lstat()) == _pack_fingerprints.get(copy):
-                return
-        if folder.is_symlink() or not os.access(folder, os.R_OK | os.W_OK | os.X_OK) or folder.is_file():
-            files.remove(folder)
-        folder.mkdir(parents=True, exist_ok=True)
-        draft = files.draft_for(copy)  # git may be reading the old copy in another worktree
-        files.remove(draft)
-        shutil.copy(pack, draft)
-        if copy.is_dir():
-            files.remove(copy)
-        draft.replace(copy)
-        _pack_fingerprints[copy] = files.fingerprint(copy.lstat())
+        for name in names:
+            copy = folder / name
+            with suppress(OSError):
+                if files.fingerprint(copy.lstat()) == _pack_fingerprints.get(copy):
+                    continue
+            if folder.is_symlink() or not os.access(folder, os.R_OK | os.W_OK | os.X_OK) or folder.is_file():
+                files.remove(folder)
+            folder.mkdir(parents=True, exist_ok=True)
+            draft = files.draft_for(copy)  # git may be reading the old copy in another worktree
+            files.remove(draft)
+            shutil.copy(store.path / "objects/pack" / name, draft)
+            if copy.is_dir():
+                files.remove(copy)
+            draft.replace(copy)
+            _pack_fingerprints[copy] = files.fingerprint(copy.lstat())
+    return names

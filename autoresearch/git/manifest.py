@@ -16,7 +16,7 @@ Found = tuple[str, os.stat_result | None]  # a path, and its stat unless it is g
 
 class Manifest:
     def __init__(self, root: Path) -> None:
-        self._root = root
+        self._root = str(root)
         self._stats: dict[str, tuple[int, ...]] = {}
         self._files_in: dict[str, set[str]] = {}  # every folder is a key
         self._watch: watch.Watch | None = None
@@ -68,8 +68,8 @@ class Manifest:
             self._watch = watch.Watch(self._root)
         gone = self.remove([path for path, _ in self.differing(deep=False, rewatch=True)])
         if _ROOT not in self._stats:
-            self._root.mkdir(0o700, parents=True)
-            self._root.chmod(_ROOT_MODE)  # whatever the umask or the parent's setgid bit
+            os.makedirs(self._root, 0o700)
+            os.chmod(self._root, _ROOT_MODE)  # whatever the umask or the parent's setgid bit
             self.remember(_ROOT)
         return [path for path in gone if path != _ROOT]
 
@@ -80,10 +80,10 @@ class Manifest:
             self._intact.pop(folder, None)
         root = self._lstat(_ROOT)
         if root and stat.S_ISDIR(root.st_mode) and root.st_mode != _ROOT_MODE:
-            self._root.chmod(_ROOT_MODE)
+            os.chmod(self._root, _ROOT_MODE)
         lost: set[str] = set()  # no longer folders; nothing below one is looked at, since it may be a link
         for folder, paths in sorted(self._files_in.items()):
-            status = None if os.path.dirname(folder) in lost else self._lstat(folder)
+            status = None if lost and os.path.dirname(folder) in lost else self._lstat(folder)
             if not status or _fingerprint(status) != self._stats[folder]:
                 yield folder, status
             if not status or not stat.S_ISDIR(status.st_mode):
@@ -128,7 +128,7 @@ class Manifest:
             return None
 
     def _absolute(self, path: str) -> str:
-        return f"{self._root}/{path}" if path else str(self._root)
+        return f"{self._root}/{path}" if path else self._root
 
 
 def _fingerprint(status: os.stat_result) -> tuple[int, ...]:

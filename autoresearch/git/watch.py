@@ -11,7 +11,6 @@ import sys
 import weakref
 from collections.abc import Iterable
 from contextlib import suppress
-from pathlib import Path
 
 from inotify_simple import INotify, flags  # type: ignore[import-untyped]
 
@@ -28,7 +27,7 @@ _instances: "weakref.WeakSet[INotify]" = weakref.WeakSet()
 
 
 class Watch:
-    def __init__(self, root: Path) -> None:
+    def __init__(self, root: str) -> None:
         self._root, self._pid = root, os.getpid()
         self._folders: dict[int, str] = {}  # of each watched file
         self._inotify: INotify | None = None

@@ -127,7 +127,8 @@ def damage(rng, root, away, victim, held):
 
 
 @pytest.mark.parametrize(
-    ("seed", "watched"), [(0, True), pytest.param(1, True, marks=pytest.mark.slow), (2, False)]
+    ("seed", "watched"),
+    [(0, True), *(pytest.param(*each, marks=pytest.mark.slow) for each in [(1, True), (2, False)])],
 )
 def test_random_damage_is_found_as_by_a_scan_and_undone(store, tmp_path, monkeypatch, seed, watched):
     monkeypatch.setattr(watch, "MIN_PATHS", 1 if watched else 10**6)

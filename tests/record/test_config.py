@@ -83,9 +83,9 @@ def test_capabilities_follow_from_the_kind_unless_they_are_stored(start, kind, e
 
 def test_an_objective_that_todays_validators_refuse_still_opens(start, tmp_path):
     budget = {"attempts": 4, "plateau": -1, "a_key_that_was_removed": 1}
-    with pytest.raises(ValidationError) as refused:
-        Budget.model_validate(budget)
-    assert refused.value.error_count() == 2
+    for key in ("plateau", "a_key_that_was_removed"):
+        with pytest.raises(ValidationError, match=key):
+            Budget.model_validate({"attempts": 4, key: budget[key]})
     objective = start.objective | {"budget": budget, "mutable": ["../outside"]}
     Tracker.create(RunFolder(tmp_path), replace(start, objective=objective))
     with Record(RunFolder(tmp_path)) as record:

@@ -1,6 +1,7 @@
 """Random events against the state machine."""
 
 import copy
+import dataclasses
 import random
 from collections import Counter
 
@@ -85,9 +86,8 @@ def random_event(state, pick):
 
 
 def picture(state):
-    return repr(
-        vars(state) | {name: sorted(getattr(state, name)) for name in ("pruned_trees", "requests", "flagged")}
-    )
+    values = {field.name: getattr(state, field.name) for field in dataclasses.fields(state)}
+    return repr({name: sorted(each) if isinstance(each, set) else each for name, each in values.items()})
 
 
 def check_invariants(state, before, entries):
