@@ -62,7 +62,7 @@ def decision(found: Document) -> str:
     )
 
 
-def table(audits: list[Document]) -> str:
+def as_table(audits: list[Document]) -> str:
     if not audits:
         return "No audit is recorded for this repository. `autoresearch audit --record` records one."
     rows = (

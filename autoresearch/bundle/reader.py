@@ -19,7 +19,6 @@ from autoresearch.bundle import layout
 from autoresearch.config.evaluator import Evaluator
 from autoresearch.config.objective import Objective
 from autoresearch.errors import InputError
-from autoresearch.git import rows
 from autoresearch.git.objects import StoreDamaged
 from autoresearch.record.config import stored
 from autoresearch.record.copy import Copy
@@ -29,7 +28,7 @@ from autoresearch.record.run import Record
 from autoresearch.util.limits import MIB
 from autoresearch.util.text import one_line
 from autoresearch.util.units import show_bytes
-from autoresearch.util.values import FOLDER, SUBMODULE
+from autoresearch.util.values import FOLDER, SUBMODULE, Node
 
 # What JSON of the wrong shape can raise. Anyone can give such events correct hashes.
 _MALFORMED = (
@@ -125,7 +124,7 @@ class BundledRun:
             id, kind = pending.pop()
             if (key := f"{kind} {id}") not in seen:
                 seen.add(key)
-                for _, node in map(rows.decode, _rows(id, self._object(id, kind))):
+                for node in map(_node, _rows(id, self._object(id, kind))):
                     if node.mode != SUBMODULE:
                         pending.append((node.id, "tree" if node.mode == FOLDER else "blob"))
 
@@ -172,6 +171,11 @@ def _check_settings(start: RunStarted) -> None:
             stored(model, table).model_dump(warnings="error")
         except PydanticSerializationError:
             raise Damaged(f"{problem}: a setting is missing, or has the wrong type") from None
+
+
+def _node(row: bytes) -> Node:
+    """One entry of a tree object: its mode, a space, its name, a zero byte, and 20 bytes of id."""
+    return Node(int(row.partition(b" ")[0], 8), row[-20:].hex())
 
 
 def _rows(id: str, tree: bytes) -> Iterator[bytes]:

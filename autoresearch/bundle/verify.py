@@ -52,7 +52,7 @@ class RunOnDisk:
         return Store(self.folder.store)
 
     def open(self) -> Record:
-        return Record(self.folder, whole=True)
+        return Record(self.folder)
 
     def expects_note(self, record: Record, entry: Entry, name: str) -> bool:
         return not record.was_pruned(entry, name)
@@ -70,8 +70,7 @@ class RunOnDisk:
         return RunOnDisk(RunFolder(self.folder.inner / run))
 
     def own_problems(self, record: Record) -> Iterator[Problem]:
-        if seq := record.bad_checkpoint:
-            yield seq, f"{self.folder.checkpoint} is not the state at event {seq}, and must be deleted"
+        return iter(())
 
 
 def verify(source: RecordSource, published: str | None = None) -> Verification:

@@ -98,7 +98,7 @@ class ClusterExecutor(Cluster):
     def _announce_waiting(self) -> None:
         if (waiting := self.waiting) != self._announced:
             self._announced = waiting
-            lock.amend_card(self._tracker.folder, waiting=waiting and waiting[:600])
+            lock.update_controller_status(self._tracker.folder, waiting=waiting and waiting[:600])
             if waiting:
                 self._monitor.warn(f"Waiting {waiting}.")
 

@@ -16,14 +16,14 @@ from autoresearch.evaluation import temp
 from autoresearch.git.bare import create_bare
 from autoresearch.home import RunFolder, home, private_folder
 from autoresearch.process.supervisor import settle
-from autoresearch.record.lock import queueing
+from autoresearch.record.lock import wait_for_lock
 from autoresearch.util import files, limits
 
 
 @contextmanager
 def _locked(name: str) -> Iterator[Path]:
     root = private_folder("cluster")
-    with queueing(root / f"{name}.lock"):
+    with wait_for_lock(root / f"{name}.lock"):
         yield root / name
 
 

@@ -41,7 +41,7 @@ def cli(context: click.Context, /, listed: bool, as_json: bool, **arguments: Any
         with open_journal(Repository.around(runs.current_folder())) as journal:
             if journal.damage:
                 output.warn(f"The journal is damaged: {journal.damage[1]}. Only what came before is shown.")
-            output.show(summary.recorded(journal), as_json, summary.table)
+            output.show(summary.recorded(journal), as_json, summary.as_table)
         return 0
     adjustments = Adjustments(*map(arguments.pop, ("mutable", "protected", "max_edits")))
     revision = arguments.pop("revision")

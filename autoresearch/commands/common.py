@@ -33,7 +33,7 @@ def open_record(run: str | None, warn: Warn) -> Record:
         warn(f"The run's record is damaged: {record.damage[1]}. Only what came before is used.")
     if exposure := documents.exposure(record.state):
         warn(f"{exposure}.")
-    for refusal in inbox.uncollected(record.folder):
+    for refusal in inbox.unread_refusals(record.folder):
         warn(refusal)
     return record
 

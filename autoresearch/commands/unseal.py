@@ -118,7 +118,7 @@ def _choose(tracker: Tracker, again: bool) -> Attempt:
             f"The sealed split is scored once, and that was done for attempt {number}. "
             f"`autoresearch show {number} --held-out` has the result."
         )
-    others = sorted(set(ledger.askers(state.start.held_out["sealed"])) - {state.start.run})
+    others = sorted(set(ledger.querying_runs(state.start.held_out["sealed"])) - {state.start.run})
     if others and not again and not state.unsealed:
         raise Declined(
             f"This data was already opened by run {listing(others)}, so a choice between the results would "

@@ -11,7 +11,7 @@ from autoresearch.config import fields
 from autoresearch.config.fields import Table
 from autoresearch.util import limits
 from autoresearch.util.files import within
-from autoresearch.util.spellings import Also, OrOne, optional
+from autoresearch.util.json_schema import Also, OrOne, optional
 from autoresearch.util.values import HELD_OUT
 
 HOST_METRICS = ("@wall", "@cpu", "@rss")

@@ -19,8 +19,8 @@ from pydantic import (
 )
 
 from autoresearch.config import keypaths
-from autoresearch.util import limits, spellings, units
-from autoresearch.util.spellings import Also, OrOne, Schema
+from autoresearch.util import json_schema, limits, units
+from autoresearch.util.json_schema import Also, OrOne, Schema
 
 
 def nearest(word: str, known: Iterable[str]) -> str | None:
@@ -67,7 +67,7 @@ class OneOf:
         return BeforeValidator(self._choose).__get_pydantic_core_schema__(source, handler)
 
     def __get_pydantic_json_schema__(self, core: Any, handler: Any) -> Schema:
-        others = spellings.text(spellings.any_case([*self._words, *self._aliases]))
+        others = json_schema.text(json_schema.any_case([*self._words, *self._aliases]))
         return {"anyOf": [{"enum": list(self._words)}, others]}
 
 

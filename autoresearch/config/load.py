@@ -40,7 +40,7 @@ def parse(model: type[T], data: bytes, path: Path) -> T:
 def _table(data: bytes, path: Path) -> dict[str, Any]:
     if len(data) > limits.SPEC_BYTES:
         raise InputError(f"{path} is over {units.show_bytes(limits.SPEC_BYTES)}. Is it the right file?")
-    return _parse(text.decode(data), path)
+    return _parse(text.decode_file(data, path), path)
 
 
 def validate(model: type[T], table: dict[str, Any], source: str) -> T:

@@ -20,7 +20,7 @@ from autoresearch.config.fields import Table
 from autoresearch.config.guards import Guard
 from autoresearch.config.reasons import SUSPICIONS
 from autoresearch.util import limits
-from autoresearch.util.spellings import Also, any_case, optional, text
+from autoresearch.util.json_schema import Also, any_case, optional, text
 
 Bound = StrictInt | Annotated[StrictFloat, Field(allow_inf_nan=False)]
 

@@ -9,7 +9,7 @@ from pydantic.json_schema import GenerateJsonSchema
 from autoresearch.config.evaluator import Evaluator
 from autoresearch.config.fields import Table
 from autoresearch.config.objective import Objective
-from autoresearch.util.spellings import NUMBER, Schema, any_case, text
+from autoresearch.util.json_schema import NUMBER, Schema, any_case, text
 
 MODELS: dict[str, type[Table]] = {"objective": Objective, "evaluator": Evaluator}
 _BOOLEANS = (

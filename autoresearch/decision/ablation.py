@@ -24,7 +24,7 @@ class Effect:
 
 def enough(state: State, pairs: Sequence[Compared], most: int) -> bool:
     """Whether to stop measuring. It never stops for what the scores seem to show, which would bias the interval."""
-    steady = not state.varied and len({tuple(pair.scores) for pair in pairs}) == 1
+    steady = not state.scores_vary and len({tuple(pair.scores) for pair in pairs}) == 1
     failed = sum(any(pair.reasons) for pair in pairs)
     return (
         len(pairs) - failed >= (min(final_gain.equal_pairs(state), most) if steady else most) or failed >= 2

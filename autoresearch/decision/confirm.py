@@ -35,7 +35,7 @@ def screen(state: State, attempt: Attempt, best: Attempt, plan: BudgetPlan, room
     stale = _THRIFTY_STALE if plan.thrifty else _STALE
     # Attempts in flight cannot see each other's repeats, so they take turns.
     due = age > stale and (len(state.in_flight) == 1 or not attempt.number % (stale + 1))
-    if not state.varied:
+    if not state.scores_vary:
         wanted = len(known) < (4 if _strict(state) else 2) and (best.number == 0 or age > 3)
     elif plan.thrifty:
         noise = samples.noise(state)
@@ -85,7 +85,7 @@ def decide(
     _, reference = _reference(state, best, attempt, paired)
     first = samples.gain(state, attempt.sample.score, reference)
     needed = _min_gain(state, reference)
-    if not pairs and not state.varied:
+    if not pairs and not state.scores_vary:
         verdict = at_face_value(state, attempt.sample.score, reference, best)
         # The tree may have brought noise of its own.
         repeat_due = len(attempt.samples_for(REPEAT, attempt.number)) < _repeats_wanted(state, plan, room)
@@ -147,7 +147,7 @@ def is_confirmed(state: State, attempt: Attempt) -> bool:
     """Whether a keep has passed the full test against the noise."""
     if state.config.selection.rule == "greedy":
         return False
-    if not state.varied:
+    if not state.scores_vary:
         return samples.known_noise(state) is not None
     fresh = Pairs(state, CONFIRM, attempt, state.attempts[attempt.incumbent or 0]).differences
     return not make_plan(state).thrifty or (

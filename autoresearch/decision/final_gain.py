@@ -68,7 +68,7 @@ def equal_pairs(state: State) -> int:
 
 
 def _enough_on_dev(state: State, pairs: Pairs, plan: BudgetPlan, elapsed: float) -> bool:
-    settled = not state.varied and len(pairs.scored) >= equal_pairs(state)
+    settled = not state.scores_vary and len(pairs.scored) >= equal_pairs(state)
     return settled or (len(pairs) >= 2 and not budget.affords_final(state, plan, elapsed, 2))
 
 
@@ -96,9 +96,9 @@ def on_holdout(
     if known and not divided and scope.on_dev(state, dev_gain).name != "searched":
         return None
     plan = budget.make_plan(state)
-    least = parts.MIN_GROUPS if total else 2 if state.varied else 1
+    least = parts.MIN_GROUPS if total else 2 if state.scores_vary else 1
     affordable = len(pairs.scored) < least or budget.affords_proof(state, plan, elapsed)
-    if affordable and _lacks_pairs(pairs, total, plan.final_pairs if state.varied else 1):
+    if affordable and _lacks_pairs(pairs, total, plan.final_pairs if state.scores_vary else 1):
         return _next(pairs, total)
     return _recorded_gain(state, attempt, "holdout", notes)
 
@@ -106,7 +106,7 @@ def on_holdout(
 def on_sealed(state: State, attempt: Attempt, notes: Notes) -> GainMeasured | MeasurementRequest:
     """The gain on the sealed split, or the next measurement. Both trees must have their first score there."""
     pairs, total = _pairs(state, attempt, "sealed", notes), _part_count(state, attempt, "sealed", notes)
-    more = max(budget.make_plan(state).final_pairs, 3) - 1 if state.varied else 0
+    more = max(budget.make_plan(state).final_pairs, 3) - 1 if state.scores_vary else 0
     if pairs.half_done or _lacks_pairs(pairs, total, more):
         return _next(pairs, total)
     return _recorded_gain(state, attempt, "sealed", notes)

@@ -116,7 +116,7 @@ def _on_a_sample(
     """The verdict from a gain whose sampling error is known. None while more pairs could change it."""
     chance = found.p_value()
     unclear = found.from_repeats > 0.5 and _EARLY < chance < 1 - _EARLY
-    if state.varied and not last and (pairs < 3 or unclear):
+    if state.scores_vary and not last and (pairs < 3 or unclear):
         return None
     if chance > 1 - _LAST:
         return _Verdict("holdout_worse")
@@ -151,7 +151,7 @@ def _by_repeats(state: State, gains: list[float], last: bool) -> _Verdict | None
     # Dev's noise stands in until the holdout has shown its own.
     noise = samples.noise(state) if count < statistics.FEW else statistics.UNKNOWN_NOISE
     # Where dev never varied one pair may pass a candidate, but it takes a second to be sure of a fall.
-    enough = 3 if state.varied else 2 if mean < 0 or better else 1
+    enough = 3 if state.scores_vary else 2 if mean < 0 or better else 1
     if not statistics.sd(gains) and (count >= enough or (last and not noise.sd)):
         rose, fell = mean > 0, mean < 0
     elif count < 2 and not last:

@@ -95,7 +95,7 @@ def reproduce(
     pairs = Pairs(state, VERIFY, attempt, best)
     if not pairs.new:
         # With noise this takes pairs, which would cost a thrifty run half of its gain.
-        if plan.thrifty and state.varied and not (doubted or state.config.verifier.remeasure):
+        if plan.thrifty and state.scores_vary and not (doubted or state.config.verifier.remeasure):
             evidence = "Skipped, since the budget buys few evaluations. Set `remeasure = true` to insist."
             return CheckResult("fresh", "skipped", evidence=evidence)
         if not room:
@@ -103,7 +103,7 @@ def reproduce(
                 "fresh", "vetoed", "unconfirmed", "The budget has no room to measure it again."
             )
         return samples.next_request(state, attempt, VERIFY, attempt.number)
-    if not pairs.old and not state.varied:  # the same score again, so the incumbent's needs no repeat
+    if not pairs.old and not state.scores_vary:  # the same score again, so the incumbent's needs no repeat
         return _reproduced([claimed], claimed, True)
     last = len(pairs) >= plan.max_pairs or not room
     return _by_pairs(pairs, claimed, noise, last, warm=bool(own and state.config.evaluator.cache))

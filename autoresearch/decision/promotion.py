@@ -30,7 +30,7 @@ def latest_approval(state: State, attempt: Attempt, tree: str | None) -> tuple[i
         about = (approval.attempt, approval.tree)
         if (about == own and not found) or (about in line and not approval.granted):
             found = seq, approval
-            if not approval.granted or seq > state.news:
+            if not approval.granted or seq > state.latest_evidence:
                 break
         line.discard(about)
     return found
@@ -42,7 +42,8 @@ def approval_status(state: State, attempt: Attempt, tree: str | None = None) -> 
         return ApprovalStatus("none")
     seq, approval = latest
     return ApprovalStatus(
-        "denied" if not approval.granted else "approved" if seq > state.news else "void", approval.owner
+        "denied" if not approval.granted else "approved" if seq > state.latest_evidence else "void",
+        approval.owner,
     )
 
 

@@ -185,7 +185,7 @@ def noise(state: State) -> Noise:
 
 def known_noise(state: State) -> float | None:
     """The standard deviation of one pair, or None until a tree has been measured twice."""
-    if not state.varied:
+    if not state.scores_vary:
         return 0.0 if any(len(unselected(each, 2)) > 1 for each in _repeated(state)) else None
     found = noise(state)
     return found.sd if found.dof else None

@@ -174,7 +174,7 @@ def _case_losses(
     }
     if len(suspects) <= (most or 0):
         return None
-    steady = len(compared) > 1 and not state.varied
+    steady = len(compared) > 1 and not state.scores_vary
     level = _CASE_LOSS_LEVEL / len(excess) / (max(plan.max_pairs, _EQUAL_PAIRS) - 1)
 
     def proven(values: list[float]) -> bool:

@@ -243,5 +243,5 @@ def _name_file(name: str) -> Path:
 def _locked() -> Iterator[None]:
     folder = private_folder("evaluators")
     (folder / "names").mkdir(exist_ok=True)
-    with lock.queueing(folder / "lock"):
+    with lock.wait_for_lock(folder / "lock"):
         yield

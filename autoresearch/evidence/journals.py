@@ -18,7 +18,9 @@ def open_journal(repository: Repository, *, write: bool = False) -> Journal:
     """A journal that does not exist yet reads as empty. Only writing creates it."""
     if not write:
         return Journal(_find(repository) or _new_folder())
-    with lock.queueing(private_folder("journals") / ".lock"):  # or two first writers would create one each
+    with lock.wait_for_lock(
+        private_folder("journals") / ".lock"
+    ):  # or two first writers would create one each
         folder = _find(repository) or _create(repository)
         known = _origin(folder)
         if known["git"] != str(repository.common) or not known["commit"]:
@@ -66,7 +68,8 @@ def _find(repository: Repository) -> TrackerFolder | None:
     origins = [(folder, known) for folder in folders if (known := _origin(folder))]
     origins.sort(key=lambda pair: pair[1]["git"] != str(repository.common))
     return next(
-        (folder for folder, known in origins if repository.is_the_one(known["git"], known["commit"])), None
+        (folder for folder, known in origins if repository.is_same_repository(known["git"], known["commit"])),
+        None,
     )
 
 

@@ -48,7 +48,7 @@ def read(data: bytes, label: str) -> list[tuple[str, Work | Feedback]]:
             f"{label} is over {show_bytes(limits.RESULT_BYTES)}. Split it, and record each part."
         )
     records, problems = [], []
-    for where, given in _parse(text.decode(data), label):
+    for where, given in _parse(text.decode_file(data, label), label):
         record, wrong = _validate(given)
         problems += [f"{where}: {each}" for each in wrong]
         if record:

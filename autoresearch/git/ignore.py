@@ -10,7 +10,9 @@ from autoresearch.util.values import SYMLINK
 
 # Left by merely running a project's code or tools. Most hide from git with a .gitignore of their own,
 # which does not count here. A compiled file could also stand in for source that nobody reviewed.
-LITTER = frozenset({"__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".hypothesis", ".DS_Store"})
+ALWAYS_IGNORED = frozenset(
+    {"__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".hypothesis", ".DS_Store"}
+)
 
 
 class IgnoreRules:
@@ -23,7 +25,7 @@ class IgnoreRules:
         ignored = {
             path
             for path in paths
-            if not LITTER.isdisjoint(path.split("/")) or files.within_any(path, self._also)
+            if not ALWAYS_IGNORED.isdisjoint(path.split("/")) or files.within_any(path, self._also)
         }
         rest = [path for path in paths if path not in ignored]
         return ignored | self._ask_git(rest) if rest else ignored

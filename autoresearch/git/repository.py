@@ -59,7 +59,7 @@ class Repository:
         found = git(self.root, "rev-parse", "--verify", "--quiet", f"{name}^{{commit}}", ok=(0, 1))
         return line(found) or None
 
-    def is_the_one(self, common: str, commit: str | None) -> bool:
+    def is_same_repository(self, common: str, commit: str | None) -> bool:
         """Whether this is the repository whose git folder was `common`. One that has moved is known by `commit`."""
         if common == str(self.common):
             return True

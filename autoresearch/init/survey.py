@@ -10,7 +10,7 @@ from pathlib import Path, PurePosixPath
 
 from autoresearch.evaluation.credentials import Credentials
 from autoresearch.evaluation.python import is_virtual_environment
-from autoresearch.git.ignore import LITTER
+from autoresearch.git.ignore import ALWAYS_IGNORED
 from autoresearch.git.repository import Repository
 from autoresearch.search.preflight import seeds
 from autoresearch.search.preflight.clues import is_code, looks_like_judge
@@ -35,7 +35,9 @@ class Survey:
         self.workdir = os.path.relpath(folder, repository.root).removesuffix(".") or None
         self.committed = list(repository.files(repository.require_head()))
         self.paths = self._here(self.committed)
-        self._all_untracked = [path for path in repository.untracked() if LITTER.isdisjoint(path.split("/"))]
+        self._all_untracked = [
+            path for path in repository.untracked() if ALWAYS_IGNORED.isdisjoint(path.split("/"))
+        ]
         self.untracked = self._here(self._all_untracked)
 
     def _here(self, paths: Iterable[str]) -> list[str]:

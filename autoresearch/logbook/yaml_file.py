@@ -16,7 +16,7 @@ from autoresearch.evidence.schema import Moment, Strict
 from autoresearch.logbook.entries import LogbookEntries, Mark, MinedFailure, PastAttempt, PatternId
 from autoresearch.logbook.formats.results import NotUnderstood
 from autoresearch.logbook.patterns import Logbook, Pattern
-from autoresearch.util.text import decode, one_line
+from autoresearch.util.text import decode_file, one_line
 
 _HEADER = """\
 # Written by `autoresearch logbook export`. `autoresearch logbook update FILE` reads it back,
@@ -99,7 +99,7 @@ def _pattern(pattern: Pattern) -> _PatternYaml:
 
 def check_replaceable(path: Path, book: Logbook) -> None:
     """Decline to overwrite entries that a teammate has added to the file."""
-    if path.is_file() and (source := decode(path.read_bytes())).strip():
+    if path.is_file() and (source := decode_file(path.read_bytes(), path)).strip():
         try:
             if book.new_entries(load(source)) == LogbookEntries():
                 return

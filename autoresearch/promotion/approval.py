@@ -28,7 +28,7 @@ def approve(
         requests.insist(record.folder, event, comment=reason(record.state, comment, "--comment"))
     except requests.Refused:
         record.refresh()
-        if record.state.news <= seen:
+        if record.state.latest_evidence <= seen:
             raise
         raise Declined(
             "The run has just found new evidence. Look at `autoresearch status`, and approve again."
@@ -40,7 +40,7 @@ def _event_with_head(record: Record, head: str) -> int:
     """The number of the event with this hash. Declines if new evidence came after it."""
     if len(head) < _SHORTEST_HEAD:
         raise InputError(f"Give --head at least {_SHORTEST_HEAD} characters of the head that `status` shows.")
-    for seq in range(len(record.entries), record.state.news - 1, -1):
+    for seq in range(len(record.entries), record.state.latest_evidence - 1, -1):
         if record.entries.hash_at(seq).startswith(head.lower()):
             return seq
     raise Declined(
@@ -74,7 +74,7 @@ def _check_approval(record: Record, attempt: Attempt, tree: str) -> None:
 
 
 def _latest_evidence(record: Record) -> str:
-    match record.entries[record.state.news - 1].event:
+    match record.entries[record.state.latest_evidence - 1].event:
         case events.Decided(attempt=number):
             return f"attempt {number} was kept"
         case events.GainMeasured(split="dev" | "holdout"):

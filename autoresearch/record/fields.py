@@ -40,7 +40,7 @@ class StateFields:
     conflicts: dict[int, int] = field(default_factory=dict)
 
     # Noise.
-    varied: bool = False  # whether any tree has given two different scores
+    scores_vary: bool = False  # whether any tree has given two different scores
     tested: list[int] = field(default_factory=list)  # the attempts that were measured in pairs
     tests: int = 0  # how many such tests began; an attempt begins another after a merge
 
@@ -69,7 +69,7 @@ class StateFields:
     submissions: list[Entry] = field(default_factory=list)  # that no attempt has taken yet
     exports: list[events.Exported] = field(default_factory=list)
     promotions: list[Entry] = field(default_factory=list)  # approvals, exports and what followed them
-    news: int = 1  # the number of the latest event that an approver must have seen
+    latest_evidence: int = 1  # the number of the latest event that an approver must have seen
 
     # What `gc --prune` has deleted.
     pruned_trees: set[str] = field(default_factory=set)

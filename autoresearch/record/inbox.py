@@ -18,7 +18,7 @@ from autoresearch.record.events import Event
 from autoresearch.util import files
 
 
-def leave_request(folder: RunFolder, event: Event, **notes: str) -> Path:
+def add_request(folder: RunFolder, event: Event, **notes: str) -> Path:
     """Ask the holder of the run's lock, now or later, to record `event`."""
     path = folder.requests / f"{time.time_ns():020}-{os.urandom(4).hex()}.json"
     folder.requests.mkdir(exist_ok=True)
@@ -58,7 +58,7 @@ def collect_refusal(request: Path) -> str | None:
     return why
 
 
-def uncollected(folder: RunFolder) -> list[str]:
+def unread_refusals(folder: RunFolder) -> list[str]:
     """A warning for each refusal whose sender did not wait for it."""
     return [
         f"A request to this run was not recorded: {why}. It is in {path}. "

@@ -36,7 +36,7 @@ class Journal(Reader):
         self._write, self._in_transaction = write, False
         with ExitStack() as held, _as_journal_damage(folder):
             if write:
-                held.enter_context(lock.queueing(folder.path / "writer.lock"))
+                held.enter_context(lock.wait_for_lock(folder.path / "writer.lock"))
             exists = folder.path.exists()
             database = Database(folder.tracker, write=write) if exists else Database.in_memory()
             held.callback(database.close)

@@ -22,7 +22,7 @@ def add_query(digest: str, run: str, split: str, attempt: int) -> None:
         files.sync(folder.parent)
 
 
-def askers(digest: str) -> list[str]:
+def querying_runs(digest: str) -> list[str]:
     """The run that asked each query."""
     with suppress(FileNotFoundError):
         return sorted(

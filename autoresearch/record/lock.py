@@ -58,7 +58,7 @@ def writing(folder: RunFolder) -> Iterator[None]:
 
 
 @contextmanager
-def queueing(path: Path) -> Iterator[None]:
+def wait_for_lock(path: Path) -> Iterator[None]:
     """Wait for this lock, however long it takes."""
     with _open(path) as file:
         fcntl.flock(file, fcntl.LOCK_EX)
@@ -66,28 +66,28 @@ def queueing(path: Path) -> Iterator[None]:
 
 
 def submitting(folder: RunFolder) -> AbstractContextManager[None]:
-    return queueing(folder.path / "submitter.lock")
+    return wait_for_lock(folder.path / "submitter.lock")
 
 
 @contextmanager
 def controlling(folder: RunFolder) -> Iterator[None]:
     """Show this process as the run's controller. It must be `writing`."""
     with _open(folder.path / "controller.lock") as file:
-        write_card(folder, pid=os.getpid())
+        write_controller_status(folder, pid=os.getpid())
         fcntl.flock(file, fcntl.LOCK_EX)
         yield
 
 
-def write_card(folder: RunFolder, **fields: object) -> None:
+def write_controller_status(folder: RunFolder, **fields: object) -> None:
     with _open(folder.path / "controller.lock") as file:
         file.write(json.dumps(fields).encode().ljust(_STATUS_BYTES))
 
 
-def amend_card(folder: RunFolder, **fields: object) -> None:
-    write_card(folder, **read_card(folder) | fields)
+def update_controller_status(folder: RunFolder, **fields: object) -> None:
+    write_controller_status(folder, **read_controller_status(folder) | fields)
 
 
-def read_card(folder: RunFolder) -> dict[str, Any]:
+def read_controller_status(folder: RunFolder) -> dict[str, Any]:
     """The last controller's id, what it waits for, and why it halted if the tracker could not take that."""
     with suppress(OSError, ValueError):
         return dict(json.loads((folder.path / "controller.lock").read_bytes()))
@@ -97,5 +97,5 @@ def read_card(folder: RunFolder) -> dict[str, Any]:
 def controller_pid(folder: RunFolder) -> int | None:
     with suppress(FileNotFoundError), open(folder.path / "controller.lock", "rb") as file:
         if not _try(file, fcntl.LOCK_SH):
-            return read_card(folder).get("pid")
+            return read_controller_status(folder).get("pid")
     return None

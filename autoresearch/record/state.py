@@ -28,7 +28,7 @@ class State(StateFields):
             self.attempts[number].entries.append(entry)
         spending.account(self, event, cut_short)
         if run.voids_approvals(event):
-            self.news = entry.seq
+            self.latest_evidence = entry.seq
         if entry.request:
             self.requests.add(entry.request)
         self.last = entry
@@ -54,7 +54,7 @@ class State(StateFields):
         """The attempt that it has to beat."""
         return None if attempt.incumbent is None else self.attempts[attempt.incumbent]
 
-    def footing(self, attempt: Attempt) -> Attempt:
+    def nearest_accepted(self, attempt: Attempt) -> Attempt:
         """Its nearest accepted ancestor. The changes since that one have not been verified."""
         step = self.attempts[attempt.parent or 0]
         while not step.accepted and step.parent is not None:

@@ -197,7 +197,7 @@ class Controller:
                 tracker.append(events.RunEnded("halted", halt.reason), detail=str(halt))
         except (Error, OSError):
             with suppress(OSError):
-                lock.write_card(self.folder, reason=halt.reason, detail=str(halt)[:600])
+                lock.write_controller_status(self.folder, reason=halt.reason, detail=str(halt)[:600])
             raise halt from None
 
     @contextmanager

@@ -39,7 +39,7 @@ class Inspector:
 
     def inspect(self, attempt: Attempt) -> list[Suspicion]:
         """Vetoes come first."""
-        parent = None if attempt.parent is None else self._record.state.footing(attempt).tree
+        parent = None if attempt.parent is None else self._record.state.nearest_accepted(attempt).tree
         if not parent or not attempt.tree:
             return []
         step = self._store.changes(parent, attempt.tree)
@@ -85,7 +85,7 @@ class Inspector:
             return None
         paths = (path for path in {*before, *after} if source.suffix(path) not in (".md", ".rst"))
         edits = {path: (before.get(path, ""), after.get(path, "")) for path in sorted(paths)}
-        return seeds.new_seed(edits, noisy=state.varied and not samples.reports_a_time(state))
+        return seeds.new_seed(edits, noisy=state.scores_vary and not samples.reports_a_time(state))
 
     def _shadowing(self, step: Sequence[Change], after: "_Texts") -> Suspicion | None:
         named = {posixpath.normpath(each.partition("#")[0]) for each in self._record.state.config.mutable}

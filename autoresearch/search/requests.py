@@ -30,7 +30,7 @@ class Refused(Declined):
 
 def send(folder: RunFolder, event: events.Event, **notes: str) -> Path:
     """Offer `event` to the live controller, or else record it. `is_recorded` says what became of the request."""
-    request = inbox.leave_request(folder, event, **notes)
+    request = inbox.add_request(folder, event, **notes)
     try:
         _serve(folder, request)
     except (Halt, OSError) as failure:
@@ -62,7 +62,7 @@ def report(folder: RunFolder, event: events.Event, warn: Warn, **notes: str) -> 
 
 def insist(folder: RunFolder, event: events.Event, **notes: str) -> None:
     """Have `event` recorded now, or else take the request back and raise."""
-    request = inbox.leave_request(folder, event, **notes)
+    request = inbox.add_request(folder, event, **notes)
     try:
         _serve(folder, request)
     finally:

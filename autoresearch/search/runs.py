@@ -38,7 +38,7 @@ def describe(repository: Repository, commit: str, evaluator: str) -> dict[str, A
 
 def belongs(folder: RunFolder, repository: Repository) -> bool:
     known = origin(folder)
-    return bool(known) and repository.is_the_one(known["git"], known["commit"])
+    return bool(known) and repository.is_same_repository(known["git"], known["commit"])
 
 
 def here() -> list[RunFolder]:

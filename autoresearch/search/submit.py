@@ -128,9 +128,8 @@ def _apply(state: State, worktree: Worktree, source: str) -> Attempt:
             patch = file.read(limits.CANDIDATE_BYTES)
     except OSError as error:
         raise InputError(f"Cannot read the patch {source}: {error.strerror}. Name a file.") from None
-    mark, encoding = text.sniff(patch)
-    if mark or encoding != "utf-8":  # as PowerShell's > writes it
-        patch = text.decode(patch).replace("\r\n", "\n").encode()
+    if text.sniff(patch)[0]:  # it has a byte order mark, as when PowerShell's > wrote it
+        patch = text.decode_file(patch, source).replace("\r\n", "\n").encode()
     said = ""
     for attempt in reversed(state.accepted):
         assert attempt.tree

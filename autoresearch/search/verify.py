@@ -59,7 +59,7 @@ class VerificationStep:
 
     def _review(self, attempt: Attempt) -> CheckResult | None:
         """None if the verifier said "try later". It works in the baseline's tree, which no proposer has edited."""
-        store, parent = self._setup.store, self._state.footing(attempt)
+        store, parent = self._setup.store, self._state.nearest_accepted(attempt)
         assert attempt.tree and parent.tree
         diff = store.diff(parent.tree, attempt.tree)
         run = project(self._tracker, store, attempt.number, parent.number)

@@ -17,7 +17,7 @@ from autoresearch.evaluation import pins, python
 from autoresearch.evaluation.credentials import Credentials
 from autoresearch.evaluation.pins import Pinned
 from autoresearch.evaluation.results import Result
-from autoresearch.git.ignore import LITTER
+from autoresearch.git.ignore import ALWAYS_IGNORED
 from autoresearch.search.preflight import Finding
 from autoresearch.search.preflight.clues import judge_texts, names
 from autoresearch.setup_check.trial import Trial
@@ -139,7 +139,7 @@ def _untracked(trial: Trial, stores: list[str]) -> dict[str, list[str]]:
     for path in trial.repository.untracked():
         overlaps = any(files.within(path, each) or files.within(each, path) for each in excluded)
         is_secret = files.within_any(os.path.realpath(root / path), stores)
-        if not overlaps and not is_secret and LITTER.isdisjoint(path.split("/")):
+        if not overlaps and not is_secret and ALWAYS_IGNORED.isdisjoint(path.split("/")):
             by_folder[os.path.dirname(path)].append(path)
     groups: dict[str, list[str]] = {}
     for folder, paths in by_folder.items():

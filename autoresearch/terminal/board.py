@@ -106,7 +106,7 @@ class Board:
         parts = [f"{each.number:<5} {_stage(each, now)}" for each in state.in_flight.values()]
         if not parts and isinstance(last, events.Measured) and last.purpose == FINAL:
             parts.append(f"the final measurement, pair {last.index + 1}")
-        if waiting := lock.read_card(self._record.folder).get("waiting"):
+        if waiting := lock.read_controller_status(self._record.folder).get("waiting"):
             parts.insert(0, one_line(waiting))
         return [Text(f"  {each}") for each in parts]
 

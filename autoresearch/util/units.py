@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass
 from decimal import Decimal
 
-from autoresearch.util import spellings
+from autoresearch.util import json_schema
 
 _NUMBER = r"(?:\d+(?:_\d+)*\.?\d*|\.\d+)(?:e[+-]?\d+)?"
 _SECONDS = {
@@ -27,12 +27,15 @@ _BYTES = {"": 1, "b": 1} | {
 }
 
 
-def _schema(pattern: str, **bounds: int) -> spellings.Schema:
-    return spellings.text(pattern.replace("#", spellings.NUMBER)) | {"type": ["number", "string"], **bounds}
+def _schema(pattern: str, **bounds: int) -> json_schema.Schema:
+    return json_schema.text(pattern.replace("#", json_schema.NUMBER)) | {
+        "type": ["number", "string"],
+        **bounds,
+    }
 
 
-SECONDS_SCHEMA = _schema(rf"#|(#\s*({spellings.any_case(_SECONDS)}),?\s*)+", exclusiveMinimum=0)
-BYTES_SCHEMA = _schema(rf"#\s*({spellings.any_case(filter(None, _BYTES))})?", exclusiveMinimum=0)
+SECONDS_SCHEMA = _schema(rf"#|(#\s*({json_schema.any_case(_SECONDS)}),?\s*)+", exclusiveMinimum=0)
+BYTES_SCHEMA = _schema(rf"#\s*({json_schema.any_case(filter(None, _BYTES))})?", exclusiveMinimum=0)
 MARGIN_SCHEMA = _schema(r"#\s*%?", minimum=0)
 
 

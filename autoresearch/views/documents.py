@@ -55,7 +55,7 @@ def standing(record: Record, pid: int | None) -> Document:
         "evaluations": state.evaluations,
         "pid": pid,
         "scheduler": state.scheduler,
-        "waiting": lock.read_card(folder).get("waiting") if pid else None,
+        "waiting": lock.read_controller_status(folder).get("waiting") if pid else None,
         "tracker": str(folder.tracker),
         "sandbox": protection.overall(state.confinements),
         "sandboxes": {
@@ -145,7 +145,7 @@ def held_out(state: State) -> Document | None:
         return None
     document: Document = {"protected": not exposure(state), "exposure": exposure(state)}
     for split, digest in state.start.held_out.items():
-        queries = ledger.askers(digest)
+        queries = ledger.querying_runs(digest)
         document[split] = {
             "digest": digest,
             "queries": len(queries),
@@ -209,7 +209,7 @@ def _state_and_reason(record: Record, pid: int | None) -> tuple[str, str | None,
         return "halted", "tracker_damaged", str(Damaged(record.damage[1]))
     if ending:
         return ending.state, ending.reason, record.text(record.state.ending_entry, "detail")
-    if "reason" in (card := lock.read_card(record.folder)):
+    if "reason" in (card := lock.read_controller_status(record.folder)):
         return "halted", card["reason"], card["detail"]
     return "interrupted", None, None
 

@@ -37,7 +37,10 @@ def step(record: Record, entry: Entry) -> Step:
             name, owner = "evaluated", f"{state.config.evaluator.name}@{state.start.evaluator['digest']}"
             details = {"verdict": event.verdict}
         case events.Approval(granted=True):
-            name, details = "approved", details | {"head": event.head, "void": entry.seq < state.news}
+            name, details = (
+                "approved",
+                details | {"head": event.head, "void": entry.seq < state.latest_evidence},
+            )
         case events.Approval():
             name = "denied"
         case events.Overridden():

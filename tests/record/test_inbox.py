@@ -1,13 +1,13 @@
 from autoresearch.home import RunFolder
 from autoresearch.record import events
-from autoresearch.record.inbox import claim, leave_request, pending_requests, uncollected
+from autoresearch.record.inbox import add_request, claim, pending_requests, unread_refusals
 from autoresearch.record.writer import Tracker
 from tests.record.test_state import START
 
 
 def test_a_request_that_is_taken_back_after_it_was_listed_is_passed_over(tmp_path):
     Tracker.create(folder := RunFolder(tmp_path), START)
-    taken_back, standing = (leave_request(folder, events.Steered(), text=text) for text in ("No", "Yes"))
+    taken_back, standing = (add_request(folder, events.Steered(), text=text) for text in ("No", "Yes"))
     listed = pending_requests(folder)
     taken_back.unlink()
     with Tracker(folder) as tracker:
@@ -18,7 +18,7 @@ def test_a_request_that_is_taken_back_after_it_was_listed_is_passed_over(tmp_pat
 
 def test_a_request_is_not_answered_while_its_sender_takes_it_back(tmp_path):
     Tracker.create(folder := RunFolder(tmp_path), START)
-    request = leave_request(folder, events.Steered(), text="No")
+    request = add_request(folder, events.Steered(), text="No")
     with Tracker(folder) as tracker, claim(request):
         tracker.answer_requests()
         assert not tracker.state.requests and request.exists()
@@ -26,11 +26,11 @@ def test_a_request_is_not_answered_while_its_sender_takes_it_back(tmp_path):
 
 def test_neither_a_request_that_was_recorded_nor_a_second_stop_is_a_refusal(tmp_path):
     Tracker.create(folder := RunFolder(tmp_path), START)
-    request = leave_request(folder, events.Steered(), text="Once")
+    request = add_request(folder, events.Steered(), text="Once")
     for event in (events.StopRequested(), events.RunEnded("stopped", "stop")) * 2:
-        leave_request(folder, event)
+        add_request(folder, event)
     with Tracker(folder) as tracker:
         tracker.append(events.Steered(), request=request.stem, text="Once")
         tracker.answer_requests()
         assert len(tracker.entries) == 4
-    assert pending_requests(folder) == uncollected(folder) == []
+    assert pending_requests(folder) == unread_refusals(folder) == []

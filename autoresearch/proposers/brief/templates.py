@@ -45,7 +45,7 @@ def render_custom(
             return None
         if len(content) > limits.SPEC_BYTES:
             raise ValueError(f"{name} is larger than 1 MiB")
-        return sources.setdefault(name, text.decode(content))
+        return sources.setdefault(name, text.decode_file(content, name))
 
     environment = _environment(load)
     try:

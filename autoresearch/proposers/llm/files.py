@@ -25,14 +25,11 @@ class TextFile:
     def of(cls, data: bytes) -> "TextFile | None":
         """None if it is not text."""
         mark, encoding = text.sniff(data)
-        # Latin-1 gives every byte back, whatever the code page was.
-        for each in (encoding, "latin-1") if encoding == "utf-8" else (encoding,):
-            try:
-                saved = data[len(mark) :].decode(each)
-            except UnicodeDecodeError:
-                continue
-            return None if "\0" in saved else cls(saved, mark, each)
-        return None
+        try:
+            saved = data[len(mark) :].decode(encoding)
+        except UnicodeDecodeError:
+            return None
+        return None if "\0" in saved else cls(saved, mark, encoding)
 
     @property
     def text(self) -> str:

@@ -58,7 +58,10 @@ def apply(state: StateFields, entry: Entry) -> bool:
             if isinstance(event, events.Approval):
                 offered = (attempt.tree, state.ablation and attempt is state.best and state.ablation.tree)
                 require(event.tree in offered, "an approval is of a tree that can be exported")
-                require(event.seen >= state.news or not event.granted, "an approver has seen the evidence")
+                require(
+                    event.seen >= state.latest_evidence or not event.granted,
+                    "an approver has seen the evidence",
+                )
             state.promotions.append(entry)
         case events.Exported():
             require(started(state, event.attempt).tree, "only a tree is exported")

@@ -79,7 +79,7 @@ def _measure(state: StateFields, event: events.Measured) -> None:
     require(event.index == len(attempt.samples_for(event.purpose, event.about)), "a measurement is made once")
     require(attempt is about or event.purpose != SEARCH, "a first sample is about its own attempt")
     first = attempt.sample.score if attempt.sample else None
-    state.varied |= None not in (first, event.score) and event.score != first
+    state.scores_vary |= None not in (first, event.score) and event.score != first
     if event.purpose == CONFIRM and not in_pairs(state, about):
         state.tested.append(about.number)
         state.tests += 1

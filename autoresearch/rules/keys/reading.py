@@ -38,8 +38,7 @@ def read(path: str, data: bytes) -> ParsedFile:
     try:
         source = data[len(mark) :].decode(encoding)
     except UnicodeDecodeError:
-        source = data[len(mark) :].decode("latin-1")  # loses nothing, so no change can hide in it
-        dialect.add("bytes that are not Unicode")
+        raise UnreadableKeys(f"is not valid {encoding.upper()}") from None
     try:
         if path.lower().endswith(".json"):
             documents = [values.convert(_json(source, dialect))]

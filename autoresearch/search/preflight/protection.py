@@ -82,7 +82,7 @@ def findings(state: State, sandboxes: Sandboxes, repository: Repository) -> Iter
         linked = f" ({listing(sandboxes.places.hard_linked)})" if sandboxes.places.hard_linked else ""
         yield Finding("held-out", "warning", f"{exposure}{linked}.")
     if "holdout" in start.held_out:
-        asked = len(ledger.askers(start.held_out["holdout"]))
+        asked = len(ledger.querying_runs(start.held_out["holdout"]))
         yield Finding(
             "held-out",
             "note" if asked else "ok",
