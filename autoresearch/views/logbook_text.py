@@ -90,8 +90,8 @@ def updated(found: Document) -> str:
     new_entries = ", ".join(
         counted(found[f"new_{noun}s"], f"new {noun}") for noun in ("failure", "pattern", "attempt")
     )
-    patterns = counted(found["total_patterns"], "pattern")
-    summary = f"{_what_was_read(found)}\nStored {new_entries}. The logbook has {patterns}."
+    total = counted(found["total_patterns"], "pattern")
+    summary = f"{_what_was_read(found)}\nStored {new_entries}. The logbook has {total}."
     return summary + (f"\n\n{patterns(found['patterns'][:_ROWS])}" if found["patterns"] else "")
 
 
