@@ -12,7 +12,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from autoresearch.process import supervising
+from autoresearch.process import supervisor_process
 
 
 def serve():
@@ -44,7 +44,7 @@ def _close(*descriptors):
         os.close(descriptor)
 
 
-def _supervise(roster, env, streams):
+def _supervise(pid_file, env, streams):
     os.setsid()
     os.chdir("/")
     os.environ.clear()
@@ -52,9 +52,9 @@ def _supervise(roster, env, streams):
     for number, stream in enumerate(streams):
         os.dup2(stream, number)
     _close(*streams)
-    sys.argv[1:] = [roster]
+    sys.argv[1:] = [pid_file]
     sys.stdin, sys.stdout = os.fdopen(0), os.fdopen(1, "w")
-    supervising.main()
+    supervisor_process.main()
 
 
 def _be_its_parent(request, status, *descriptors):

@@ -9,6 +9,8 @@ from autoresearch.util import limits
 
 
 class HeadAndTail:
+    """Keeps the first and the last bytes of a stream, up to `limit` in all."""
+
     def __init__(self, limit: int) -> None:
         self._half = limit // 2
         self._head = bytearray()

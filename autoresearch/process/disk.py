@@ -1,4 +1,4 @@
-"""How much a job has put on disk, and whether that is too much.
+"""How significant a job has put on disk, and whether that is too significant.
 
 Counting files is slow, and would disturb a timing. So the watch reads two cheap figures, the free space and the
 bytes that the job has written, and counts only when they allow that the job has reached a limit. Neither figure
@@ -51,10 +51,10 @@ class _Gauge:
     def room(self) -> int:
         return self.free - self.reserve
 
-    def filled_by(self, held: int) -> bool:
-        """A job that wrote little to a disk that was nearly full is not to blame, and nor is a lesser writer."""
-        much = min(limits.DISK_RESERVE_BYTES, self.size // 2)
-        return self.room < 0 and held >= max(much, (self.at_start - self.free) // 2)
+    def filled_by(self, used: int) -> bool:
+        """A job that wrote little to a disk that was nearly full is not to blame, and nor is one that wrote less than others."""
+        significant = min(limits.DISK_RESERVE_BYTES, self.size // 2)
+        return self.room < 0 and used >= max(significant, (self.at_start - self.free) // 2)
 
 
 @dataclass(frozen=True)
@@ -64,11 +64,11 @@ class Excess:
 
 
 class DiskWatch:
-    """Make it before the job starts."""
+    """Enforces a job's `disk` limit, and stops it before a disk is full. Create it before the job starts."""
 
     def __init__(self, job: Job) -> None:
         assert job.disk
-        self._allowed, self._since = job.disk, time.time() - _TICK
+        self._disk, self._since = job.disk, time.time() - _TICK
         home = job.env.get("HOME") or os.path.expanduser("~")
         named = (home + path[1:] if path[0] == "~" else path for path in job.disk.shared)
         shared = {*map(os.path.realpath, named), *job.access.write}
@@ -77,11 +77,11 @@ class DiskWatch:
         self._gauges = _gauges([job.disk.own, *self._shared, *elsewhere])
         self._written_before = system.written(os.getpid())
         self._written = 0
-        self._held: Counter[int] = Counter()  # by device
-        self._changed = 0  # in its folders, by whomever
-        self._opened: set[str] = set()  # outside its own folder, for writing
+        self._used: Counter[int] = Counter()  # by device
+        self._changed = 0  # bytes in its folders, whichever program wrote them
+        self._opened: set[str] = set()  # files outside its own folder that it opened for writing
         self._counting: Iterator[None] | None = None
-        self._rest_until = 0.0
+        self._pause_until = 0.0
         self._plan_count()
 
     def check(self, members: list[int], *, last: bool = False) -> Excess | None:
@@ -95,19 +95,19 @@ class DiskWatch:
         start, low = time.monotonic(), any(each.room < each.reserve for each in self._gauges)
         if last and (self._counting or self._due()):
             self._counting = self._count(members)
-        if (self._counting or self._due()) and (last or low or start >= self._rest_until):
+        if (self._counting or self._due()) and (last or low or start >= self._pause_until):
             self._counting = self._counting or self._count(members)
             for _ in self._counting:
                 if not last and time.monotonic() - start > _SLICE:
                     break
             else:
                 self._counting = None
-            self._rest_until = start + 5 * (time.monotonic() - start)
-        return self._verdict(last)
+            self._pause_until = start + 5 * (time.monotonic() - start)
+        return self._excess(last)
 
     @property
-    def patience(self) -> float:
-        """Seconds for which the next check can wait."""
+    def interval(self) -> float:
+        """Seconds until the next check is needed."""
         if self._counting:
             return _SLICE
         rooms = (max(each.room, each.reserve // 4) for each in self._gauges)
@@ -120,67 +120,67 @@ class DiskWatch:
         """
         for path in self._opened:
             with suppress(OSError):
-                large = _size(os.lstat(path)) >= self._held.total() // 10
+                large = _size(os.lstat(path)) >= self._used.total() // 10
                 if large and (system.created(path) or 0) >= self._since:
                     os.unlink(path)
-        left = {path: sum(map(self._new, _below(path))) for path in (*self._shared, *self._opened)}
+        left = {path: sum(map(self._size_if_new, _statuses(path))) for path in (*self._shared, *self._opened)}
         path = max(left, key=left.__getitem__, default="")
-        if left.get(path, 0) <= self._held.total() // 10:
+        if left.get(path, 0) <= self._used.total() // 10:
             return ""
         return f"{path} has {show_bytes(left[path])} of new data, which may not all be the job's: remove it yourself."
 
     @property
-    def _most(self) -> int:
-        """That the job can have added by now."""
+    def _upper_bound(self) -> int:
+        """The most that the job can have added by now."""
         return max([self._written, *(each.lost for each in self._gauges)])
 
     def _plan_count(self) -> None:
-        """For when the job could be at its limit, or half of the room on some disk is gone."""
-        limit = self._allowed.limit
-        self._count_at = self._most + max(limit - self._held.total(), limit // 100)
-        self._marks = [each.lost + max(each.room // 2, each.reserve // 16, 1) for each in self._gauges]
+        """Count next when the job could be at its limit, or when half of the room on some disk is gone."""
+        limit = self._disk.limit
+        self._count_at = self._upper_bound + max(limit - self._used.total(), limit // 100)
+        self._thresholds = [each.lost + max(each.room // 2, each.reserve // 16, 1) for each in self._gauges]
 
     def _due(self) -> bool:
-        marks = zip(self._gauges, self._marks, strict=True)
-        return self._most > self._count_at or any(each.lost >= mark for each, mark in marks)
+        thresholds = zip(self._gauges, self._thresholds, strict=True)
+        return self._upper_bound > self._count_at or any(each.lost >= threshold for each, threshold in thresholds)
 
-    def _new(self, status: os.stat_result) -> int:
+    def _size_if_new(self, status: os.stat_result) -> int:
         return _size(status) if status.st_ctime >= self._since else 0
 
     def _count(self, members: list[int]) -> Iterator[None]:
-        """What has changed since the job began. It yields often, so that it can be done in slices."""
+        """Add up what has changed since the job began. It yields often, so that it can be done in slices."""
         self._plan_count()
-        began_at, own, shared = self._most, Counter[int](), Counter[int]()
+        began_at, own, shared = self._upper_bound, Counter[int](), Counter[int]()
         seen: set[tuple[int, int]] = set()
 
         def add(sizes: Counter[int], device: int, status: os.stat_result) -> None:
-            if (size := self._new(status)) and (status.st_dev, status.st_ino) not in seen:
+            if (size := self._size_if_new(status)) and (status.st_dev, status.st_ino) not in seen:
                 seen.add((status.st_dev, status.st_ino))
                 sizes[device] += size
 
         for path, status in self._open_files(members):
             add(own, _device(os.path.dirname(path)) or status.st_dev, status)
-        self._held |= self._bounded(own)  # one large file need not wait for the rest
-        for sizes, folders in ((own, [self._allowed.own]), (shared, self._shared)):
+        self._used |= self._bounded(own)  # one large file need not wait for the rest
+        for sizes, folders in ((own, [self._disk.own]), (shared, self._shared)):
             for folder in folders:
                 device = _device(folder)
-                for status in _below(folder):
+                for status in _statuses(folder):
                     add(sizes, device, status)
                     yield
         self._changed = own.total() + shared.total()
         if self._written_before is not None:  # other programs write to those folders too
             most = max(self._written - own.total(), 0)
             shared = Counter({device: min(size, most) for device, size in shared.items()})
-        self._held = self._bounded(own + shared)
-        limit = self._allowed.limit
-        self._count_at = began_at + max(limit - self._held.total(), limit // 100)
+        self._used = self._bounded(own + shared)
+        limit = self._disk.limit
+        self._count_at = began_at + max(limit - self._used.total(), limit // 100)
 
     def _bounded(self, sizes: Counter[int]) -> Counter[int]:
-        """An old file that was only appended to, or linked, has changed too."""
-        return Counter({device: min(size, self._most) for device, size in sizes.items()})
+        """Cap the sizes, because an old file that was only appended to, or linked, also counts as changed."""
+        return Counter({device: min(size, self._upper_bound) for device, size in sizes.items()})
 
     def _open_files(self, members: list[int]) -> Iterator[tuple[str, os.stat_result]]:
-        """Those that have no name left, and those that it has been seen to write outside its own folder."""
+        """Deleted files that the job holds open, and files that it was seen to write outside its own folder."""
         for pid in members:
             for path, status in system.open_files(pid):
                 with suppress(OSError):
@@ -188,27 +188,27 @@ class DiskWatch:
                         yield path, status
                     # Under an overlay the name leads elsewhere, and the file is found in its layer.
                     elif os.path.samestat(status, os.lstat(path)) and not files.within(
-                        path, self._allowed.own
+                        path, self._disk.own
                     ):
                         self._opened.add(path)
         for path in self._opened:
             with suppress(OSError):
                 yield path, os.lstat(path)
 
-    def _verdict(self, last: bool) -> Excess | None:
-        allowed = self._allowed
-        if self._held.total() > allowed.limit:
+    def _excess(self, last: bool) -> Excess | None:
+        disk = self._disk
+        if self._used.total() > disk.limit:
             return Excess(
-                f"wrote more than its `disk` of {show_bytes(allowed.limit)}. "
-                f"If it needs that much, raise `disk` in {allowed.settings}",
+                f"wrote more than its `disk` of {show_bytes(disk.limit)}. "
+                f"If it needs that significant, raise `disk` in {disk.settings}",
                 blamed=True,
             )
         activity = max(self._written, self._changed)
         for gauge in self._gauges:
-            left, held = show_bytes(gauge.free), self._held[gauge.device]
-            if gauge.filled_by(held):
+            left, used = show_bytes(gauge.free), self._used[gauge.device]
+            if gauge.filled_by(used):
                 return Excess(
-                    f"wrote {show_bytes(held)}, and was stopped with only {left} left on the disk that holds "
+                    f"wrote {show_bytes(used)}, and was stopped with only {left} left on the disk that holds "
                     f"{gauge.path}. Have it write less, or free some space; a higher `disk` would not help",
                     blamed=True,
                 )
@@ -221,7 +221,7 @@ class DiskWatch:
                 not last
                 and activity - gauge.activity_when_low > gauge.reserve // 4 < gauge.reserve - gauge.free
             ):
-                return Excess(f"the disk that holds {gauge.path} is full, but for {left}", blamed=False)
+                return Excess(f"the disk that holds {gauge.path} is nearly full, with only {left} left", blamed=False)
         return None
 
 
@@ -242,7 +242,7 @@ def _device(path: str) -> int:
     return 0
 
 
-def _below(path: str) -> Iterator[os.stat_result]:
+def _statuses(path: str) -> Iterator[os.stat_result]:
     with suppress(OSError):
         yield os.lstat(path)
         yield from (status for _, status in files.walk(path))

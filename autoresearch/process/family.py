@@ -1,4 +1,4 @@
-"""The processes that descend from one job: finding them, weighing them, ending them."""
+"""Find, measure and end the processes that descend from one job."""
 
 import json
 import os
@@ -12,46 +12,41 @@ from pathlib import Path
 from autoresearch.process import system
 
 GRACE = 2.0  # seconds between TERM and KILL
-_PATIENCE = 30.0  # with a process that KILL does not end, such as one stuck on a dead disk
-# Each job has a path in one of these that no other job has. A proposer may have inherited the second.
-MARKS = ("AUTORESEARCH_BRIEF", "AUTORESEARCH_RESULT")
+_KILL_TIMEOUT = 30.0  # for a process that KILL does not end, such as one stuck on a dead disk
+# One of these variables holds a path that no other job has. A proposer may have inherited the second.
+JOB_VARIABLES = ("AUTORESEARCH_BRIEF", "AUTORESEARCH_RESULT")
 
 
-class Family:
-    """Members are known by id and birth, so a reused id is never signalled.
+class Descendants:
+    """A process is known by its id and its start time, so a reused id is never signalled.
 
-    They are also written to `roster`, from which another process can finish the job of a dead supervisor.
+    They are also listed in `pid_file`, so that another process can end them if their supervisor dies.
     """
 
-    def __init__(self, roster: Path, adopter: int | None = None) -> None:
-        self._roster = roster
-        self._adopter = adopter
+    def __init__(self, pid_file: Path, adopter: int | None = None) -> None:
+        """`adopter` is the process that becomes the parent of orphans, on systems that allow that."""
+        self._pid_file = pid_file
+        self.adopter = adopter
         self._members: dict[int, str] = {}
         self._session: int | None = None
-        self._mark: tuple[str, str] | None = None
+        self._variable: tuple[str, str] | None = None
         self._since = 0.0
-        self._cpu: dict[tuple[int, str], float] = {}  # of each member there has been, when it was last seen
+        self._cpu: dict[tuple[int, str], float] = {}  # of every member so far, when it was last seen
         self.parents: dict[int, int] = {}  # of the members, at the last refresh
 
     @classmethod
-    def from_roster(cls, roster: Path) -> "Family":
-        family = cls(roster)
+    def load(cls, pid_file: Path) -> "Descendants":
+        loaded = cls(pid_file)
         with suppress(FileNotFoundError, ValueError):
-            family._members = {int(pid): birth for pid, birth in json.loads(roster.read_bytes()).items()}
-        return family
+            loaded._members = {int(pid): birth for pid, birth in json.loads(pid_file.read_bytes()).items()}
+        return loaded
 
-    def expect(self, pid: int) -> None:
-        """Enrol a job's first process ahead of time."""
-        self._note({pid})
-
-    def found(self, pid: int, env: dict[str, str]) -> None:
-        """Start from a job's first process, which leads its own session."""
+    def start_from(self, pid: int, env: dict[str, str]) -> None:
+        """`pid` is the job's first process, which leads its own session."""
         self._session = pid
-        self._since = time.time() - 2  # creation times are only good to a second
-        name = next((name for name in MARKS if name in env), None)
-        self._mark = (name, env[name]) if name else None
-        if pid not in self._members:
-            self._note({pid})
+        self._since = time.time() - 2  # creation times are only accurate to a second
+        self._variable = next(((name, env[name]) for name in JOB_VARIABLES if name in env), None)
+        self._record({pid})
 
     def refresh(self) -> list[int]:
         children = defaultdict(list)
@@ -60,48 +55,47 @@ class Family:
         for pid, parent in parents.items():
             children[parent].append(pid)
             with suppress(OSError):
-                if self._is_stray(pid, roots):
+                if self._is_orphan(pid, roots):
                     roots.add(pid)
-        pending = [*roots, *(children[self._adopter] if self._adopter else [])]
+        pending = [*roots, *(children[self.adopter] if self.adopter else [])]
         alive = set()
         while pending:
             pid = pending.pop()
             if pid not in alive:
                 alive.add(pid)
                 pending += children[pid]
-        self._note(alive)
+        self._record(alive)
         self.parents = {pid: parents.get(pid, 0) for pid in self._members}
         return list(self._members)
 
-    def _is_stray(self, pid: int, roots: set[int]) -> bool:
-        """Without adoption an orphan has no line to us, only its session or its environment."""
-        if self._adopter or pid in roots:
+    def _is_orphan(self, pid: int, roots: set[int]) -> bool:
+        """Without adoption, only its session or its environment shows that an orphan is this job's."""
+        if self.adopter or pid in roots:
             return False
         session = os.getsid(pid)
         if session == self._session or session in roots:
             return True
-        if self._mark is None:
+        if self._variable is None:
             return False
-        from autoresearch.process import portable
+        name, value = self._variable
+        return system.variable(pid, name, self._since) == value
 
-        return portable.variable(pid, self._mark[0], self._since) == self._mark[1]
-
-    def _note(self, pids: set[int]) -> None:
+    def _record(self, pids: set[int]) -> None:
         members = {pid: birth for pid in pids if (birth := system.birth(pid))}
         if members.keys() - self._members.keys():
-            with suppress(OSError):  # a full disk must not stop the watch
-                draft = self._roster.with_suffix(".draft")
+            with suppress(OSError):  # a full disk must not stop the supervisor
+                draft = self._pid_file.with_suffix(".draft")
                 draft.write_text(json.dumps(members))
-                draft.replace(self._roster)
+                draft.replace(self._pid_file)
         self._members = members
 
-    def memory(self) -> tuple[int, int]:
-        """The members' resident memory now, and the highest that any one of them has reached."""
+    def peak_memory(self, so_far: int) -> int:
+        """The highest of `so_far`, the members' memory now, and the peak of any one of them."""
         sizes = list(map(system.memory, self._members))
-        return sum(now for now, _ in sizes), max((highest for _, highest in sizes), default=0)
-
-    def fair_memory(self) -> int:
-        return sum(map(system.fair_memory, self._members))
+        peak = max([so_far, *(highest for _, highest in sizes)])
+        if sum(now for now, _ in sizes) > peak:  # that sum counts shared pages twice, but is quick to get
+            return max(peak, sum(map(system.proportional_memory, self._members)))
+        return peak
 
     def cpu(self) -> float:
         """The seconds that all were seen to use. The kernel forgets those of a child that nobody waits for."""
@@ -110,10 +104,10 @@ class Family:
         return sum(self._cpu.values())
 
     def end(self, pause: Callable[[float], object] = time.sleep, grace: float = GRACE) -> bool:
-        """TERM, then KILL. False if something would not end."""
+        """Send TERM, then KILL. Returns False if a process did not end."""
         start = time.monotonic()
         warned: set[int] = set()
-        while (alive := self.refresh()) and (waited := time.monotonic() - start) < grace + _PATIENCE:
+        while (alive := self.refresh()) and (waited := time.monotonic() - start) < grace + _KILL_TIMEOUT:
             for pid in alive:
                 with suppress(ProcessLookupError, PermissionError):
                     if waited >= grace:

@@ -31,7 +31,7 @@ class Disk:
     limit: int
     own: str  # a folder that only this job writes to
     shared: list[str]  # as in `writable`
-    settings: str  # where a person would allow more, as in "the evaluator"
+    settings: str  # where the user can raise the limit, such as "the evaluator"
 
 
 @dataclass(frozen=True)
@@ -56,12 +56,13 @@ class Outcome:
     status: int = 0  # as in subprocess: minus the signal that killed it
     wall: float = 0.0
     cpu: float = 0.0
-    rss: int = 0  # 0 for a job that was too small and too brief to weigh
+    rss: int = 0  # 0 for a job that was too small and too brief to measure
     stdout: bytes = b""  # not redacted: it is read for a metric, and never stored
     log: bytes = b""
     paused: float = 0.0  # seconds for which the machine slept, or by which its clock was set
     denied: str = ""  # what the sandbox seems to have denied it, and the setting that allows that
-    cause: str = ""  # of the endings `disk` and `unfinished`, as `explain` gives it
+    cause: str = ""  # of the endings `disk`, `unfinished`, `disk_fault` and `not_confined`
+    errno: int | None = None  # of the ending `not_started`
 
     @property
     def succeeded(self) -> bool:

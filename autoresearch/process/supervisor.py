@@ -1,4 +1,4 @@
-"""The controller's handle on a supervisor."""
+"""The controller's side of a supervisor, which is a separate process that runs jobs and cleans up after them."""
 
 import fcntl
 import os
@@ -14,17 +14,16 @@ from pathlib import Path
 from typing import Self
 
 from autoresearch.errors import Declined, Halt, StorageError
-from autoresearch.process import system
-from autoresearch.process.family import MARKS, Family
+from autoresearch.process import supervisor_process, system
+from autoresearch.process.family import JOB_VARIABLES, Descendants
 from autoresearch.process.job import Job, Outcome
 
 _PACKAGE_PARENT = str(Path(__file__).parents[2])
-_SUPERVISING = "autoresearch.process.supervising"
-_PATIENCE = 60  # seconds, with the supervisors of an earlier controller
+_SETTLE_SECONDS = 60  # to wait for the supervisors of an earlier controller
 
 
 def python_calling(module: str, *arguments: str) -> list[str]:
-    """The command that runs `module.main()` of this very package, whatever the current folder holds."""
+    """The command that runs `module.main()` of this installation, whatever the current folder holds."""
     code = f"import sys; sys.path.append({_PACKAGE_PARENT!r}); import {module}; {module}.main()"
     return [sys.executable, "-P", "-c", code, *arguments]
 
@@ -36,7 +35,7 @@ class Supervisor:
         """`poll` is called ten times a second during a job. An exception from it cancels the job."""
         self._folder = folder
         self._poll = poll
-        self._roster = folder / f"{os.urandom(4).hex()}.json"
+        self._pid_file = folder / f"{os.urandom(4).hex()}.json"
         self._process: subprocess.Popen[bytes] | None = None
 
     def __enter__(self) -> Self:
@@ -46,15 +45,27 @@ class Supervisor:
         self.close()
 
     def start(self) -> None:
-        """Have the process load while the caller does something else. `run` starts it otherwise."""
-        self._process = self._process or self._start()
+        """Start the process, unless it is running. `run` does this too."""
+        if self._process:
+            return
+        self._folder.mkdir(exist_ok=True)
+        with open(self._folder / "lock", "ab") as lock:
+            fcntl.flock(lock, fcntl.LOCK_SH)  # the supervisor inherits it, and holds it until it ends
+            self._process = subprocess.Popen(
+                python_calling(supervisor_process.__name__, str(self._pid_file)),
+                cwd="/",
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                pass_fds=[lock.fileno()],
+                start_new_session=True,
+            )
 
     def run(self, job: Job, meanwhile: Callable[[], object] = lambda: None) -> Outcome:
         """`meanwhile` is called as `poll` is."""
         self.start()
         process = self._process
         assert process and process.stdin and process.stdout
-        answer = select.poll()  # select() cannot take the high descriptors that many workers come to
+        answer = select.poll()  # select() cannot take descriptors above 1023, which a run with many workers has
         answer.register(process.stdout, select.POLLIN)
         try:
             pickle.dump(job, process.stdin)
@@ -70,19 +81,19 @@ class Supervisor:
             self.close()
             raise
         if outcome.ending == "disk_fault":
-            raise StorageError(outcome.log.decode().strip())
+            raise StorageError(outcome.cause)
         if outcome.ending == "not_confined":
             raise Halt(
                 "sandbox",
-                f"The sandbox could not be set up ({outcome.log.decode().strip()}), so nothing was run. "
-                'Mend that and `autoresearch resume`, or start a run with sandbox = "off".',
+                f"The sandbox could not be set up ({outcome.cause}), so nothing was run. "
+                'Fix that and run `autoresearch resume`, or start a run with sandbox = "off".',
             )
         if not outcome.succeeded:
             self._poll()  # a shutdown signals the job too, and that is not the candidate's failure
         return outcome
 
     def close(self) -> None:
-        """Cut the lifeline, and return once the job is gone."""
+        """End the supervisor, and return once its job's processes are gone."""
         process, self._process = self._process, None
         if process is not None:
             assert process.stdin and process.stdout
@@ -90,30 +101,18 @@ class Supervisor:
                 process.stdin.close()
             process.stdout.close()
             process.wait()
-            _end_survivors(self._roster)
-
-    def _start(self) -> subprocess.Popen[bytes]:
-        self._folder.mkdir(exist_ok=True)
-        with open(self._folder / "lock", "ab") as lock:
-            fcntl.flock(lock, fcntl.LOCK_SH)  # the supervisor inherits it, and holds it until it ends
-            return subprocess.Popen(
-                python_calling(_SUPERVISING, str(self._roster)),
-                cwd="/",
-                stdin=subprocess.PIPE,
-                stdout=subprocess.PIPE,
-                pass_fds=[lock.fileno()],
-                start_new_session=True,
-            )
+            _end_survivors(self._pid_file)
 
 
 def in_a_job() -> bool:
     """Whether this process is part of one. A job can clear its environment, but its supervisor adopts orphans."""
-    marked = any(name in os.environ for name in MARKS)
-    return marked or any(f"{_SUPERVISING}.main()" in command for command in system.commands_above())
+    if any(name in os.environ for name in JOB_VARIABLES):
+        return True
+    return any(f"{supervisor_process.__name__}.main()" in command for command in system.ancestor_commands())
 
 
 def make_room(supervisors: int) -> None:
-    """The usual limit on open files is for about a hundred."""
+    """Raise the limit on open files if needed. The usual one allows about a hundred supervisors."""
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     wanted = 128 + 8 * supervisors
     if 0 <= soft < wanted:
@@ -122,10 +121,10 @@ def make_room(supervisors: int) -> None:
 
 
 def settle(folder: Path) -> None:
-    """Wait for an earlier controller's supervisors to tidy up, and do it for any that was killed."""
+    """Wait for an earlier controller's supervisors to end their jobs, and end those of any that was killed."""
     if not (folder / "lock").exists():
         return
-    deadline = time.monotonic() + _PATIENCE
+    deadline = time.monotonic() + _SETTLE_SECONDS
     with open(folder / "lock", "rb") as lock:
         while True:
             with suppress(BlockingIOError):
@@ -133,15 +132,15 @@ def settle(folder: Path) -> None:
                 break
             if time.monotonic() > deadline:
                 raise Declined(
-                    f"A job from before is still being ended; its processes are listed in {folder}. "
+                    f"A job of an earlier controller is still being ended. Its processes are listed in {folder}. "
                     "Try again once they are gone."
                 )
             time.sleep(0.02)
-        for roster in folder.glob("*.json"):
-            _end_survivors(roster)
+        for pid_file in folder.glob("*.json"):
+            _end_survivors(pid_file)
 
 
-def _end_survivors(roster: Path) -> None:
-    if roster.exists():
-        Family.from_roster(roster).end()
-        roster.unlink()
+def _end_survivors(pid_file: Path) -> None:
+    if pid_file.exists():
+        Descendants.load(pid_file).end()
+        pid_file.unlink()

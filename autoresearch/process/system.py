@@ -1,7 +1,7 @@
-"""The one seam between Linux and other systems.
+"""Facts about processes, on any system.
 
-AUTORESEARCH_PORTABLE=1 takes the portable path on Linux too, which is how it is tested. Linux does without
-psutil, because a supervisor forks for every job, and all that it has loaded makes that slower.
+psutil supplies them, except where Linux's /proc has a better answer: each function says what psutil lacks.
+AUTORESEARCH_PORTABLE=1 uses only psutil on Linux too, which is how the code for other systems is tested.
 """
 
 import ctypes
@@ -14,115 +14,142 @@ from collections.abc import Iterator
 from contextlib import suppress
 from functools import cache
 
+import psutil
+
 LINUX = sys.platform == "linux" and not os.environ.get("AUTORESEARCH_PORTABLE")
 RUSAGE_BYTES = 1 if sys.platform == "darwin" else 1024  # the unit of ru_maxrss
 _PR_SET_CHILD_SUBREAPER = 36
 _AT_CWD, _NO_FOLLOW, _STATX_BTIME, _BTIME_OFFSET = -100, 0x100, 0x800, 80
-
-if not LINUX:
-    from autoresearch.process import portable
+_GONE = (psutil.Error, OSError)  # the process has ended, or belongs to someone else
 
 
 def adopt_orphans() -> bool:
-    """Become the parent of any descendant whose own parent ends, so that none can slip away."""
+    """Become the parent of any descendant whose own parent ends, so that none can escape."""
     return LINUX and ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) == 0
 
 
 def parents() -> dict[int, int]:
-    """Of every process."""
-    if not LINUX:
-        return portable.parents()
-    pids = map(int, filter(str.isdigit, os.listdir("/proc")))
-    return {pid: int(fields[1]) for pid in pids if (fields := _stat(pid))}
+    """The parent of every process. psutil takes longer, and a process that forks meanwhile can be missed."""
+    found = {}
+    for pid in psutil.pids():
+        with suppress(*_GONE, IndexError):
+            found[pid] = int(_stat(pid)[1]) if LINUX else psutil.Process(pid).ppid()
+    return found
 
 
-def commands_above() -> list[str]:
-    """The command lines of this process's ancestors."""
-    if not LINUX:
-        return portable.commands_above()
-    commands, pid = [], os.getppid()
-    while pid and (fields := _stat(pid)):
-        commands.append(command(pid))
-        pid = int(fields[1])
-    return commands
+def command(pid: int) -> str:
+    with suppress(*_GONE):
+        process = psutil.Process(pid)
+        return " ".join(process.cmdline()) or process.name()
+    return f"process {pid}"
+
+
+def ancestor_commands() -> Iterator[str]:
+    with suppress(*_GONE):
+        process = psutil.Process().parent()
+        while process:
+            yield command(process.pid)
+            process = process.parent()
+
+
+def variable(pid: int, name: str, since: float) -> str | None:
+    """A variable from the environment of a process, if it is this user's and started after `since`."""
+    with suppress(*_GONE):
+        process = psutil.Process(pid)
+        if process.create_time() >= since and process.uids().real == os.getuid():
+            return process.environ().get(name)
+    return None
 
 
 def birth(pid: int) -> str | None:
     """What tells this process from a later one with the same id. None if it has ended."""
-    if not LINUX:
-        return portable.birth(pid)
-    fields = _stat(pid)
-    # A zombie with threads left is only a main thread that has exited.
-    if not fields or (fields[0] in (b"Z", b"X") and int(fields[17]) <= 1):
-        return None
-    # Ticks since boot: unlike a creation date, they do not move when the clock is set.
-    return f"{_boot()}/{int(fields[19])}"
+    if LINUX:  # in ticks since boot, because psutil's creation time moves when the clock is set
+        fields = _stat(pid)
+        # A zombie with threads left is only a main thread that has exited.
+        ended = not fields or (fields[0] in (b"Z", b"X") and int(fields[17]) <= 1)
+        return None if ended else f"{_boot_id()}/{int(fields[19])}"
+    with suppress(*_GONE):
+        process = psutil.Process(pid)
+        if process.status() != psutil.STATUS_ZOMBIE:
+            return str(process.create_time())
+    return None
 
 
 def memory(pid: int) -> tuple[int, int]:
-    """The resident size of the program that `pid` runs, and the highest so far, or 0 where that is not kept."""
-    if not LINUX:
-        return portable.memory(pid)
-    status = _read(f"{pid}/status")
-    return _size(status, b"\nVmRSS:"), _size(status, b"\nVmHWM:")
+    """The resident size of the program that `pid` runs, and its peak so far. psutil has no peak, so gives 0."""
+    if LINUX:
+        status = _read(f"{pid}/status")
+        return _size(status, b"\nVmRSS:"), _size(status, b"\nVmHWM:")
+    with suppress(*_GONE):
+        return psutil.Process(pid).memory_info().rss, 0
+    return 0, 0
 
 
-def fair_memory(pid: int) -> int:
+def proportional_memory(pid: int) -> int:
     """Resident memory without counting a page once for each process that shares it. Slow."""
-    if not LINUX:
-        return portable.fair_memory(pid)
-    return _size(_read(f"{pid}/smaps_rollup"), b"\nPss:") or memory(pid)[0]
-
-
-def command(pid: int) -> str:
-    if not LINUX:
-        return portable.command(pid)
-    return os.fsdecode(_read(f"{pid}/cmdline") or _read(f"{pid}/comm")).replace("\0", " ").strip()
+    with suppress(*_GONE):
+        sizes = psutil.Process(pid).memory_full_info()
+        return getattr(sizes, "pss", sizes.uss) or sizes.rss
+    return memory(pid)[0]
 
 
 def cpu(pid: int) -> float:
-    """The seconds that its own threads have used so far, without its children."""
-    if not LINUX:
-        return portable.cpu(pid)
-    with suppress(OSError):
-        return time.clock_gettime(~pid << 3 | 2)  # the clock that clock_getcpuclockid names
+    """The seconds that its own threads have used so far, without its children. psutil counts in steps of 10 ms."""
+    with suppress(*_GONE):
+        if LINUX:
+            return time.clock_gettime(~pid << 3 | 2)  # the clock that clock_getcpuclockid names
+        return float(sum(psutil.Process(pid).cpu_times()[:2]))
     return 0.0
 
 
 def runnable(pid: int) -> bool:
-    """Whether one of its threads runs, waits for a core, or waits for a disk."""
-    if not LINUX:
-        return portable.runnable(pid)
-    states = (_stat(f"{pid}/task/{thread}")[:1] for thread in _list(f"{pid}/task"))
-    return any(state in ([b"R"], [b"D"]) for state in states)
+    """Whether one of its threads runs, or waits for a core or a disk. psutil sees only the main thread."""
+    with suppress(*_GONE):
+        if LINUX:
+            threads = os.listdir(f"/proc/{pid}/task")
+            return any(_stat(f"{pid}/task/{thread}")[:1] in ([b"R"], [b"D"]) for thread in threads)
+        if not psutil.MACOS:  # which calls every process that is not stopped "running"
+            return psutil.Process(pid).status() in (psutil.STATUS_RUNNING, psutil.STATUS_DISK_SLEEP)
+    return False
 
 
 def listens(pid: int) -> bool:
-    """Whether it holds a TCP or Unix socket that accepts connections."""
-    if not LINUX:
-        return portable.listens(pid)
-    sockets = {target[8:-1].encode() for _, target in _descriptors(pid) if target.startswith("socket:[")}
-    # Each table, with the value of its fourth column that means listening, and the column of the inode.
-    tables = (("tcp", b"0A", 9), ("tcp6", b"0A", 9), ("unix", b"00010000", 6))
-    return bool(sockets) and any(
-        len(row) > column and row[3] == listening and row[column] in sockets
-        for name, listening, column in tables
-        for row in map(bytes.split, _read(f"{pid}/net/{name}").splitlines())
-    )
+    """Whether it holds a TCP or Unix socket that accepts connections. psutil sees only our network namespace."""
+    if LINUX:
+        sockets = {target[8:-1].encode() for _, target in _descriptors(pid) if target.startswith("socket:[")}
+        # Each table, with the value of its fourth column that means listening, and the column of the inode.
+        tables = (("tcp", b"0A", 9), ("tcp6", b"0A", 9), ("unix", b"00010000", 6))
+        return bool(sockets) and any(
+            len(row) > column and row[3] == listening and row[column] in sockets
+            for name, listening, column in tables
+            for row in map(bytes.split, _read(f"{pid}/net/{name}").splitlines())
+        )
+    with suppress(*_GONE):
+        process = psutil.Process(pid)
+        # A Unix socket has no state here, and only a server's has a name.
+        return any(each.status == psutil.CONN_LISTEN for each in process.net_connections("tcp")) or any(
+            each.laddr for each in process.net_connections("unix")
+        )
+    return False
 
 
 def written(pid: int) -> int | None:
-    """Bytes that it and the children that it has reaped wrote, to files or not. None where that is not kept."""
-    table = _read(f"{pid}/io").split() if LINUX else []
-    # The first misses what is written through a mapping, and the second what goes to a disk in memory.
-    counts = [int(table[table.index(name) + 1]) for name in (b"wchar:", b"write_bytes:") if name in table]
-    return max(counts, default=None)
+    """Bytes that it and the children that it has reaped wrote, to files or elsewhere. Only Linux counts that."""
+    if LINUX:
+        with suppress(*_GONE, AttributeError):  # a kernel can be built without these counters
+            counts = psutil.Process(pid).io_counters()
+            # The first misses what is written through a mapping, and the second what goes to a disk in memory.
+            return max(counts.write_chars, counts.write_bytes)
+    return None
 
 
 def open_files(pid: int) -> Iterator[tuple[str, os.stat_result]]:
-    """The files that it has open for writing, and the deleted ones that it keeps on the disk."""
+    """The files that it has open for writing, and the deleted ones that it holds, which psutil does not list."""
     if not LINUX:
-        yield from portable.open_files(pid)
+        with suppress(*_GONE):
+            for each in psutil.Process(pid).open_files():
+                if getattr(each, "mode", "r") != "r":  # only some systems tell the mode
+                    yield each.path, os.stat(each.path)
         return
     for link, target in _descriptors(pid):
         with suppress(OSError):
@@ -135,7 +162,7 @@ def open_files(pid: int) -> Iterator[tuple[str, os.stat_result]]:
 
 
 def created(path: str) -> float | None:
-    """When a file was made, if its file system keeps that."""
+    """When a file was made, if its file system records that."""
     if sys.platform != "linux":
         return getattr(os.lstat(path), "st_birthtime", None)
     statx, found = getattr(ctypes.CDLL(None), "statx", None), ctypes.create_string_buffer(256)
@@ -146,21 +173,16 @@ def created(path: str) -> float | None:
 
 
 def _descriptors(pid: int) -> Iterator[tuple[str, str]]:
-    """The link in /proc of each, and where that leads."""
-    for number in _list(f"{pid}/fd"):
-        with suppress(OSError):
-            link = f"/proc/{pid}/fd/{number}"
-            yield link, os.readlink(link)
-
-
-def _list(name: str) -> list[str]:
+    """Each descriptor's link in /proc, and its target."""
     with suppress(OSError):
-        return os.listdir(f"/proc/{name}")
-    return []
+        for number in os.listdir(f"/proc/{pid}/fd"):
+            with suppress(OSError):
+                link = f"/proc/{pid}/fd/{number}"
+                yield link, os.readlink(link)
 
 
 def _read(name: str) -> bytes:
-    """Nothing if the process has gone, or is not ours to look at."""
+    """A file in /proc. Empty if the process has ended, or belongs to someone else."""
     with suppress(OSError), open(f"/proc/{name}", "rb", buffering=0) as file:
         return file.readall()
     return b""
@@ -177,5 +199,5 @@ def _size(table: bytes, label: bytes) -> int:
 
 
 @cache
-def _boot() -> str:
+def _boot_id() -> str:
     return _read("sys/kernel/random/boot_id").decode().strip()

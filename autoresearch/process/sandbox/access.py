@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from enum import IntEnum
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from autoresearch.util import files
 
@@ -23,7 +23,7 @@ class Sandbox:
     namespaces: bool = False
     overlays: bool = False
     program: str = ""  # bubblewrap's path
-    seccomp: bool = False  # whether a filter cuts the network, for want of namespaces
+    seccomp: bool = False  # whether a filter cuts the network, where there are no namespaces
 
     @property
     def cuts_network(self) -> bool:
@@ -40,6 +40,12 @@ class Level(IntEnum):
     WRITE = 3
 
 
+class Overlay(NamedTuple):
+    upper: str
+    work: str
+    lower: list[str]  # the top first
+
+
 @dataclass(frozen=True)
 class Access:
     """Everything else can be read, and not written. All paths are absolute, without symlinks."""
@@ -51,15 +57,13 @@ class Access:
     credentials: list[str] = field(default_factory=list)  # hidden too, but `readable` could open them
     withheld: list[str] = field(default_factory=list)  # the variables that `pass_env` could pass
     layers: list[str] = field(default_factory=list)  # over `private`, the top first; it takes the writes
-    copies: dict[str, str] = field(
-        default_factory=dict
-    )  # what is mounted in the place of some of `write` and `read`
+    copies: dict[str, str] = field(default_factory=dict)  # mounted in place of some of `write` and `read`
     area: str | None = None  # a folder around some of `write`, within which files can be renamed
     network: bool = True
-    settings: str = "its settings"  # where a person would allow more, as in "the evaluator"
+    settings: str = "its settings"  # where the user can allow more, such as "the evaluator"
 
     def rules(self) -> dict[str, Level]:
-        """The deepest rule above a path decides. Folders come before what is in them."""
+        """The level of each listed path. For any other, the deepest rule above it decides. Parents come first."""
         rules = {"/": Level.READ}
         if self.area:
             rules[self.area] = Level.READ
@@ -84,14 +88,14 @@ class Access:
         for layer in self.layers[:1]:
             files.remove(layer)
 
-    def parts(self, path: str) -> tuple[str, str, list[str]]:
-        """Make an overlay's upper and work folders for `path`. Returns them, and the folders below."""
+    def overlay(self, path: str) -> Overlay:
+        """Create the folders for an overlay on `path`, which is one of `private`."""
         name = hashlib.sha256(os.fsencode(path)).hexdigest()[:12]
         upper, *lower = (os.path.join(layer, name) for layer in self.layers)
         work = f"{upper}.work"
         os.makedirs(upper, exist_ok=True)
         os.makedirs(work, exist_ok=True)
-        return upper, work, [*filter(os.path.isdir, lower), path]
+        return Overlay(upper, work, [*filter(os.path.isdir, lower), path])
 
 
 def above(path: str) -> Iterator[str]:

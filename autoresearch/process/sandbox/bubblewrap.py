@@ -3,18 +3,23 @@
 import glob
 import os
 
-from autoresearch.process.sandbox.access import SHARED_MEMORY, Access, Level, Sandbox, accelerators
+from autoresearch.process.job import Job
+from autoresearch.process.sandbox.access import SHARED_MEMORY, Level, accelerators
 from autoresearch.process.sandbox.kernel import KEPT_CAPABILITIES, harmless_capabilities
 
 _SHARED_ENTRIES = 100
 
 
-def prefix(sandbox: Sandbox, access: Access, cwd: str) -> list[str]:
+def prefix(job: Job) -> list[str]:
     """The words that go before the job's own command."""
+    access = job.access
     access.clear_top_layer()
     rules = access.rules()
-    words = [sandbox.program, "--unshare-pid", "--unshare-ipc", "--die-with-parent"]
-    words += [] if access.network else ["--unshare-net"]
+    words = [job.sandbox.program, "--unshare-pid", "--unshare-ipc"]
+    if not job.measured:  # it would end what the command leaves running, before the supervisor could see that
+        words.append("--die-with-parent")
+    if not access.network:
+        words.append("--unshare-net")
     if os.geteuid() == 0:
         words += ["--cap-drop", "ALL"]
         held = harmless_capabilities()
@@ -34,15 +39,12 @@ def prefix(sandbox: Sandbox, access: Access, cwd: str) -> list[str]:
         elif level == Level.HIDDEN:
             words += ["--ro-bind", os.devnull, path]  # without --dev-bind, opening it is denied
         elif level == Level.WRITE:
-            words += [
-                "--dev-bind" if path.startswith("/dev/") else "--bind",
-                access.copies.get(path, path),
-                path,
-            ]
+            option = "--dev-bind" if path.startswith("/dev/") else "--bind"
+            words += [option, access.copies.get(path, path), path]
         elif level == Level.PRIVATE:
-            upper, work, lower = access.parts(path)
+            upper, work, lower = access.overlay(path)
             words += [word for each in reversed(lower) for word in ("--overlay-src", each)]
             words += ["--overlay", upper, work, path]
         else:
             words += ["--ro-bind", access.copies.get(path, path), path]
-    return [*words, *masks, "--chdir", cwd, "--"]
+    return [*words, *masks, "--chdir", job.cwd, "--"]

@@ -1,4 +1,4 @@
-"""Read a failed job's output for what the sandbox denied it. The kernel tells only the job itself."""
+"""Guess from a failed job's output what the sandbox denied it. The kernel reports a denial only to the job."""
 
 import os
 import re
@@ -36,23 +36,23 @@ _PATH = re.compile(
 
 
 def explain(log: bytes, job: Job) -> str:
-    """A sentence or two, or nothing."""
+    """Sentences that name what was denied and the setting that allows it. Empty if nothing seems denied."""
     tail, access = text.last_lines(log[-20_000:], 60), job.access
     if _HELPERS_OWN in tail:
         return ""
-    said = _denials(tail.splitlines(), job) if job.sandbox else []
+    hints = _denials(tail.splitlines(), job) if job.sandbox else []
     words = set(re.findall(r"\w+", tail)) if access.withheld else set()
     if named := [name for name in access.withheld if name in words]:
-        said.append(
+        hints.append(
             f"It was not given {text.listing(named)}. "
             f"To pass a credential, list it under `pass_env` in {access.settings}."
         )
     elif (access.credentials or access.withheld) and _NO_LOGIN.search(tail):
-        said.append(
+        hints.append(
             "Your credentials are kept from it. If it needs one, list the file under `readable`, "
             f"or the variable under `pass_env`, in {access.settings}."
         )
-    return " ".join(said)
+    return " ".join(hints)
 
 
 def _denials(lines: list[str], job: Job) -> list[str]:
@@ -60,41 +60,41 @@ def _denials(lines: list[str], job: Job) -> list[str]:
         return []
     access, where = job.access, job.access.settings
     rules = {SHARED_MEMORY: Level.WRITE} | access.rules()
-    said = []
+    hints = []
     for path, denied in _paths(lines, job.cwd):
         level = level_of(path, rules)
         if level == Level.HIDDEN and within_any(path, access.credentials):
             if os.path.exists(path):
                 setting = "writable" if Path(path).is_socket() else "readable"
-                said.append(
+                hints.append(
                     f"The sandbox hides {path}, which may hold credentials. "
                     f"To allow it, list it under `{setting}` in {where}."
                 )
         elif level == Level.HIDDEN:
-            said.append(
+            hints.append(
                 f"The sandbox hides {path}, with all held-out data and records; no setting allows it."
             )
         elif level == Level.READ and denied:
             if any(within(path, each) for each in access.read):
-                said.append(
+                hints.append(
                     f"The sandbox keeps {path} from being changed; write elsewhere, such as to $TMPDIR."
                 )
             else:
-                said.append(
+                hints.append(
                     f"The sandbox denied {path}. To allow it, list {_folder(path)} under `writable` in {where}."
                 )
-        if said:
+        if hints:
             break
-    if not said and any(map(_DENIED.search, lines)):
-        said.append(f"The sandbox may have denied that. If so, list the path under `writable` in {where}.")
+    if not hints and any(map(_DENIED.search, lines)):
+        hints.append(f"The sandbox may have denied that. If so, list the path under `writable` in {where}.")
     if job.sandbox.cuts_network and not access.network and any(map(_OFFLINE.search, lines)):
-        lack = "but its own loopback" if job.sandbox.namespaces else "here, not even loopback"
-        said.append(f"The sandbox has no network {lack}. To allow it, set `network = true` in {where}.")
-    return said
+        detail = "but its own loopback" if job.sandbox.namespaces else "here, not even loopback"
+        hints.append(f"The sandbox has no network {detail}. To allow it, set `network = true` in {where}.")
+    return hints
 
 
 def _folder(path: str) -> str:
-    """A name that does not exist may be made up anew each time."""
+    """What to suggest listing. A missing file may get a new random name each time, so its folder is offered too."""
     nearest = next(each for each in (Path(path), *Path(path).parents) if each.exists())
     return "it" if str(nearest) == path or len(nearest.parts) < 2 else f"it or {nearest}"
 
@@ -106,7 +106,6 @@ def _paths(lines: list[str], cwd: str) -> Iterator[tuple[str, bool]]:
         if denied or _MISSING.search(lines[number]):
             # A line often starts with the program's own name, and Rust's tools give the cause a line of its own.
             bare = re.fullmatch(r"[\w :-]+\(os error \d+\)", lines[number])
-            for path in reversed(
-                _PATH.findall("\n".join(lines[max(number - 3 * bool(bare), 0) : number + 1]))
-            ):
+            first = max(number - 3, 0) if bare else number
+            for path in reversed(_PATH.findall("\n".join(lines[first : number + 1]))):
                 yield os.path.realpath(os.path.join(cwd, re.sub("^/+", "/", path))), denied

@@ -1,74 +1,76 @@
-"""Find out what this machine can enforce, by trying it."""
+"""Find out which sandbox works on this machine, by running a trial job in each."""
 
+import errno
 import os
 import shutil
 from collections.abc import Iterator
-from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 
-from autoresearch.errors import InputError, StorageError
+from autoresearch.errors import Declined, Halt, InputError
 from autoresearch.process import system
 from autoresearch.process.job import Job
 from autoresearch.process.sandbox import landlock, seccomp
 from autoresearch.process.sandbox.access import Access, Sandbox
-from autoresearch.process.sandbox.forks import NotConfined
-from autoresearch.process.sandbox.spawn import Spawner
+from autoresearch.process.supervisor import Supervisor
 from autoresearch.util import files
 
 _CHOICES = ("landlock", "bubblewrap", "landlock-alone", "none")
+_TIMEOUT = 600  # seconds; the trial takes milliseconds
 
 
 def detect(folder: Path) -> Sandbox:
-    """The best that works. The trial is made in `folder`, since not every disk can hold an overlay."""
+    """The strongest sandbox that works. The trial runs in `folder`, since not every disk can hold an overlay."""
     chosen = os.environ.get("AUTORESEARCH_SANDBOX")
     if chosen and chosen not in _CHOICES:
         raise InputError(
             f"AUTORESEARCH_SANDBOX is {chosen!r}. Unset it, or use one of {', '.join(_CHOICES)}."
         )
     trial = folder / ".sandbox-trial"
-    for name, sandbox in _candidates():
-        if chosen in (name, None, "") and _works(sandbox, trial):
-            return sandbox
-    return Sandbox()
+    try:
+        with Supervisor(trial) as supervisor:
+            for name, sandbox in _candidates():
+                if chosen in (name, None, "") and _works(sandbox, supervisor, trial / "job"):
+                    return sandbox
+        return Sandbox()
+    finally:
+        files.remove(trial)
 
 
 def _candidates() -> Iterator[tuple[str, Sandbox]]:
     if not system.LINUX:
         return
     alone = Sandbox("landlock", landlock.abi())
-    for overlays in (True, False) * (alone.abi >= 2):  # ABI 1 forbids every rename between folders
-        yield "landlock", replace(alone, namespaces=True, overlays=overlays)
+    if alone.abi >= 2:  # ABI 1 forbids every rename between folders
+        for overlays in (True, False):
+            yield "landlock", replace(alone, namespaces=True, overlays=overlays)
     if program := shutil.which("bwrap"):
         for overlays in (True, False):
-            yield "bubblewrap", Sandbox("bubblewrap", 0, True, overlays, program)
+            yield "bubblewrap", Sandbox("bubblewrap", namespaces=True, overlays=overlays, program=program)
     if alone.abi >= 3:  # before that, any file could be truncated
         if seccomp.supported():
             yield "landlock-alone", replace(alone, seccomp=True)
         yield "landlock-alone", alone
 
 
-def _works(sandbox: Sandbox, trial: Path) -> bool:
-    files.remove(trial)
+def _works(sandbox: Sandbox, supervisor: Supervisor, folder: Path) -> bool:
+    """A failure that is not the sandbox's own, such as a full disk, is raised: it is no reason to use a weaker one."""
+    files.remove(folder)
     for name in ("hidden", "private"):
-        (trial / name).mkdir(parents=True)
-    (trial / "hidden/file").touch()
-    access = Access(
-        private=[str(trial / "private")] * sandbox.overlays,
-        hidden=[str(trial / "hidden")],
-        layers=[str(trial / "layer")],
-        network=False,
-    )
-    script = "! (: < hidden/file) && ! (: > file)" + " && : > private/file" * sandbox.overlays
-    job = Job(["/bin/sh", "-c", script], str(trial), {}, 0, sandbox=sandbox, access=access)
+        (folder / name).mkdir(parents=True)
+    (folder / "hidden/file").touch()
+    access = Access(hidden=[str(folder / "hidden")], layers=[str(folder / "layer")], network=False)
+    script = "! (: < hidden/file) && ! (: > file)"
+    if sandbox.overlays:
+        access = replace(access, private=[str(folder / "private")])
+        script += " && : > private/file"
+    job = Job(["/bin/sh", "-c", script], str(folder), {}, _TIMEOUT, sandbox=sandbox, access=access)
     try:
-        with closing(Spawner()) as spawner:
-            child = spawner.spawn(job)
-            with open(child.stdout, "rb"), open(child.stderr, "rb"):
-                return os.waitpid(child.pid, 0)[1] == 0
-    except (NotConfined, FileNotFoundError, PermissionError) as error:
-        if isinstance(error, NotConfined) and error.on_disk:  # which is no reason to settle for less
-            raise StorageError(error) from None
-        return False
-    finally:
-        files.remove(trial)
+        outcome = supervisor.run(job)
+    except Halt as halt:
+        if halt.reason == "sandbox":
+            return False
+        raise
+    if outcome.ending == "exited" or outcome.errno in (errno.ENOENT, errno.EACCES, errno.EPERM):
+        return outcome.succeeded
+    raise Declined(f"The job that tests the sandbox {outcome.explain(job)}. Run the command again.")

@@ -4,14 +4,11 @@ import ctypes
 import os
 import struct
 
-LIBC = ctypes.CDLL(None, use_errno=True)
+_LIBC = ctypes.CDLL(None, use_errno=True)
 
 _NUMBERS = {
     "open_tree": 428,
     "move_mount": 429,
-    "fsconfig": 431,
-    "fspick": 433,
-    "close_range": 436,
     "mount_setattr": 442,
     "landlock_create_ruleset": 444,
     "landlock_add_rule": 445,
@@ -40,9 +37,9 @@ def call(name: str, *arguments: int | str | bytes | ctypes.Array[ctypes.c_char] 
         for each in arguments
     ]
     if name in _NUMBERS:
-        result = LIBC.syscall(ctypes.c_long(_NUMBERS[name]), *converted)
+        result = _LIBC.syscall(ctypes.c_long(_NUMBERS[name]), *converted)
     else:
-        result = getattr(LIBC, name)(*converted)
+        result = getattr(_LIBC, name)(*converted)
     if result < 0:
         number = ctypes.get_errno()
         paths = " ".join(each for each in arguments if isinstance(each, str))

@@ -1,4 +1,4 @@
-"""Landlock: files, signals and sockets. It also forbids a job to change its mounts."""
+"""Landlock restricts a job's files, signals and sockets. It also forbids a job to change its mounts."""
 
 import os
 import stat
@@ -19,10 +19,6 @@ _PATH_BENEATH = 1
 _USER_DATABASES = ("/run/nscd", "/run/systemd/userdb", "/var/lib/sss/pipes")
 _RESOLVERS = ("/run/systemd/resolve", "/run/avahi-daemon")
 
-# What a ruleset for a job with namespaces depends on, beside its rules.
-SERVICES = (*_USER_DATABASES, *_RESOLVERS)
-LISTED = ("/", "/dev")
-
 
 def abi() -> int:
     try:
@@ -32,12 +28,13 @@ def abi() -> int:
 
 
 def restrict(ruleset: int) -> None:
+    """Apply the ruleset to this process, which must have set no_new_privs."""
     call("landlock_restrict_self", ruleset, 0)
 
 
-def ruleset(sandbox: Sandbox, access: Access, rules: dict[str, Level], root: int | None = None) -> int:
-    """`root` is that of the job's mount namespace, if it has one."""
-    if sandbox.namespaces:  # the mounts have made the exceptions, and better
+def ruleset(sandbox: Sandbox, access: Access, rules: dict[str, Level]) -> int:
+    """Returns its descriptor. With namespaces, call it after the job's mounts are in place."""
+    if sandbox.namespaces:  # the mounts already hide paths and make them read-only
         rules = {path: level for path, level in rules.items() if level > Level.READ}
     # CUDA fails unless it can name its threads in /proc/self/task, and no rule can follow `self`.
     system = {"/dev": Level.HIDDEN} | dict.fromkeys(("/proc", SHARED_MEMORY, *devices()), Level.WRITE)
@@ -45,19 +42,17 @@ def ruleset(sandbox: Sandbox, access: Access, rules: dict[str, Level], root: int
     handled = (1 << max(count for since, count in _RIGHTS_SINCE.items() if since <= sandbox.abi)) - 1
     attributes = struct.pack("=3Q", handled, 0, _SCOPES if sandbox.abi >= 6 else 0)
     # A folder that cannot be listed would make each one above it unlistable too.
-    grants = {"/": _READ_DIR} | dict.fromkeys((*_USER_DATABASES, *_RESOLVERS * access.network), _RESOLVE_UNIX)
+    grants = {"/": _READ_DIR} | dict.fromkeys(_USER_DATABASES, _RESOLVE_UNIX)
+    if access.network:
+        grants |= dict.fromkeys(_RESOLVERS, _RESOLVE_UNIX)
     for needed, rights in ((Level.READ, _EXECUTE | _READ_FILE), (Level.PRIVATE, ~(_MAKE_CHAR | _MAKE_BLOCK))):
-        short = [path for path, level in rules.items() if level < needed]
+        denied = [path for path, level in rules.items() if level < needed]
         for path, level in rules.items():
-            for each in _all_except(path, short) if level >= needed else ():
+            for each in _all_except(path, denied) if level >= needed else ():
                 grants[each] = grants.get(each, 0) | rights
     descriptor = call("landlock_create_ruleset", attributes, len(attributes), 0)
-    try:
-        for path, rights in grants.items():
-            _grant(descriptor, path if root is None else f".{path}", root, rights & handled)
-    except OSError:
-        os.close(descriptor)
-        raise
+    for path, rights in grants.items():
+        _grant(descriptor, path, rights & handled)
     return descriptor
 
 
@@ -73,9 +68,9 @@ def _all_except(path: str, exceptions: list[str]) -> Iterator[str]:
                     yield from _all_except(entry.path, exceptions)
 
 
-def _grant(ruleset: int, path: str, root: int | None, rights: int) -> None:
+def _grant(ruleset: int, path: str, rights: int) -> None:
     try:
-        descriptor = os.open(path, os.O_PATH | os.O_NOFOLLOW, dir_fd=root)
+        descriptor = os.open(path, os.O_PATH | os.O_NOFOLLOW)
     except OSError:
         return
     try:

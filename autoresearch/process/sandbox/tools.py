@@ -21,7 +21,7 @@ class _Cache(NamedTuple):
     variable: str = ""  # that moves it; without one, a cache that cannot be overlaid is only read
     users: str = ""  # words that show a job to use it; "" for any job
     keeps: bool = False  # whether it holds downloads, which a job without the network cannot do without
-    offline: tuple[str, str] | None = None  # spares the tool minutes of retries before it uses what it has
+    offline: tuple[str, str] | None = None  # a variable that spares the tool minutes of retries
 
 
 # By their place under the home folder.
@@ -67,33 +67,33 @@ class ToolCaches:
                 places[parent], name[len(parent) :].lstrip("/")
             )
         self._watched = [*places.values(), "/dev"]
-        self._when_made = self._surroundings()
-        self._words = {*words, *["GPU"] * bool(accelerators())}
+        self._when_made = self._snapshot()
+        self._words = {*words, "GPU"} if accelerators() else set(words)
         self._places = {
             name: os.path.realpath(path) for name, path in places.items() if name and path[0] == "/"
         }
-        self._lent = {
+        self._protected = {
             name: path for name, path in self._places.items() if not files.within_any(path, writable)
         }
-        self._named = {name for name in self._lent if env.get(_CACHES[name].variable)}
+        self._named = {name for name in self._protected if env.get(_CACHES[name].variable)}
 
     def outdated(self) -> bool:
         """Whether a cache or a device has come, gone or moved since this was made."""
-        return self._surroundings() != self._when_made
+        return self._snapshot() != self._when_made
 
-    def _surroundings(self) -> object:
-        return list(map(_stamp, self._watched)), _mount_table()
+    def _snapshot(self) -> object:
+        return list(map(_identity, self._watched)), _mount_table()
 
     def to_overlay(self, layer: Path) -> list[str]:
         """An overlay can hold neither its own `layer` nor a mount, so then each cache inside gets its own."""
-        for name in self._named | ({".cache"} & self._lent.keys()):
+        for name in self._named | ({".cache"} & self._protected.keys()):
             with suppress(OSError):  # there must be something to mount on
-                os.makedirs(self._lent[name], mode=0o700)
+                os.makedirs(self._protected[name], mode=0o700)
                 self._when_made = None
         obstacles = [str(layer), *_mount_points()]
         present = {
             path
-            for path in filter(os.path.isdir, self._lent.values())
+            for path in filter(os.path.isdir, self._protected.values())
             if not any(each.startswith(path + "/") for each in obstacles)
         }
         return sorted(path for path in present if not files.within_any(path, present - {path}))
@@ -104,7 +104,7 @@ class ToolCaches:
         Also the places there that are worth a `mirror`, and the cache for each.
         """
         moved, mirrors = {}, {}
-        for name, path in self._lent.items():
+        for name, path in self._protected.items():
             cache, present = _CACHES[name], os.path.isdir(path)
             used = not cache.users or not self._words.isdisjoint(cache.users.split())
             movable = cache.variable and name not in _NEVER_MOVED and not files.within_any(path, overlaid)
@@ -119,7 +119,7 @@ class ToolCaches:
         return dict(cache.offline for cache in present if cache.offline)
 
 
-def _stamp(path: str) -> object:
+def _identity(path: str) -> object:
     try:
         status = os.stat(path)
     except OSError:
