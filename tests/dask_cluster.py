@@ -13,6 +13,8 @@ from unittest import mock
 from tests import forked
 from tests.harness import until
 
+# So that the processes that a worker starts run this checkout, whichever one is installed.
+_CHECKOUT = str(Path(__file__).parents[1])
 _LOOPBACK = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
 _UNWATCHED = {  # Dask's watch on itself is most of what an idle cluster costs
     "DASK_DISTRIBUTED__WORKER__PROFILE__ENABLED": "False",
@@ -45,7 +47,7 @@ def _main(program, arguments, folder, env):
     for number in (1, 2):
         os.dup2(os.open("log", os.O_WRONLY | os.O_APPEND), number)
     module = f"distributed.cli.{program}"
-    if "PYTHONPATH" in env:  # which only a new Python reads
+    if env["PYTHONPATH"] != _CHECKOUT:  # which only a new Python reads
         os.execv(sys.executable, [sys.executable, "-P", "-m", module, *arguments])
     if program == "dask_scheduler":
         sys.modules.update({name: None for name in sys.modules if name.startswith("autoresearch")})
@@ -57,14 +59,15 @@ def without(package, folder):
     """A PYTHONPATH under which `package` is as if it were not installed."""
     folder.mkdir(parents=True, exist_ok=True)
     (folder / "sitecustomize.py").write_text(f"import sys\nsys.modules[{package!r}] = None\n")
-    return {"PYTHONPATH": str(folder)}
+    return {"PYTHONPATH": f"{folder}{os.pathsep}{_CHECKOUT}"}
 
 
 class Dask:
     def __init__(self, root, **env):
         self.root, self.processes, self.homes = root, {}, {}
         self.root.mkdir(exist_ok=True)
-        self.env = {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"} | _UNWATCHED | env
+        path = f"{Path(sys.executable).parent}:{os.environ['PATH']}"
+        self.env = {"PATH": path, "PYTHONPATH": _CHECKOUT} | _UNWATCHED | env
 
     def _start(self, name, program, arguments, env):
         folder = self.root / name

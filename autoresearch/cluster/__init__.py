@@ -1,6 +1,6 @@
 """Evaluations on the workers of a Dask cluster, which share no file system with the controller.
 
-On the controller, `executor` gives each `errand` to a worker of the `roster`, over the `link`, with its `cargo`.
-On a worker, `remote` hands it to the run's `session`, which has an `inbox`, a `site` and a folder in the `depot`.
-Dask is imported only once it is needed, since it is an extra.
+The controller's side: `executor` runs each job on a worker from the `pool`, through `dask_client`.
+The worker's side: `worker` serves it, with `worker_evaluator` for the evaluator and `worker_disk` for the files.
+Both use `messages` and `transfer`. Dask is an optional dependency, so it is imported only where it is used.
 """

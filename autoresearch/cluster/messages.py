@@ -1,17 +1,13 @@
-"""What a controller and a worker say to each other. Both run the same code, so it is simply pickled."""
+"""What a controller and a worker send each other. Both run the same code, so it is simply pickled."""
 
 import hashlib
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
 
 import autoresearch
 from autoresearch.evaluation.executor import EvaluationJob
 from autoresearch.evaluation.registry import Registration
 from autoresearch.process.sandbox.access import Sandbox
-from autoresearch.util import limits
-
-CHUNK = 4 * limits.MIB  # the most of any file that is in memory at one time
 
 
 def _release() -> str:
@@ -28,9 +24,9 @@ RELEASE = _release()
 
 @dataclass(frozen=True)
 class Plan:
-    """What stays the same for all the jobs of a run."""
+    """The settings that are the same for all the jobs of a run."""
 
-    run: str  # the same for each controller that the run has had
+    run: str  # an id that stays the same when the run is resumed
     registration: Registration
     checkout: str
     links: list[str]
@@ -44,7 +40,7 @@ class Plan:
 
 @dataclass(frozen=True)
 class Arrival:
-    """What a worker says about itself."""
+    """A worker's description of itself."""
 
     id: str  # a new one each time that it starts
     host: str
@@ -52,42 +48,25 @@ class Arrival:
     threads: int
     sandbox: Sandbox
     secret_paths: list[str]  # that no job may read, on any machine that can see them
-    unset: list[str]  # of `pass_env`
-
-
-class Piece(NamedTuple):
-    digest: str
-    offset: int
-    data: bytes
-    last: bool
+    unset: list[str]  # the variables of `pass_env` that it lacks
 
 
 @dataclass(frozen=True)
-class Parcel:
-    """Files to lay out, by their paths in the run's folder on the worker."""
-
-    digests: dict[str, str]
-    symlinks: dict[str, str]
-    folders: list[str]
-    cached: bool = True  # whether they may stay on the worker after the run
-
-
-@dataclass(frozen=True)
-class Ticket:
+class WorkerJob:
     thread: int
-    serial: int  # of all the controller's jobs
-    order: EvaluationJob
+    serial: int  # counts all the controller's jobs
+    job: EvaluationJob
     hidden: list[str]
-    live: bool  # whether someone may ask for its log while it runs
+    live: bool  # whether the controller may ask for its log while it runs
 
 
-class Trouble(Exception):
+class WorkerError(Exception):
     """The worker cannot do this, through no fault of the candidate's."""
 
 
-class Forgotten(Trouble):
-    """The worker is sound, but it has started again or has given the controller up."""
+class SessionLost(WorkerError):
+    """The worker may be healthy, but it has restarted, does not answer, or has given the controller up."""
 
 
-class Died(Forgotten):
-    """It went without a word, which a job could have caused."""
+class WorkerDied(SessionLost):
+    """The worker left the cluster without notice, which a job could have caused."""

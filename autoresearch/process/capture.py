@@ -2,6 +2,7 @@
 
 import os
 from contextlib import suppress
+from pathlib import Path
 
 from autoresearch.config.secrets import Redactor
 from autoresearch.process.job import Job
@@ -52,8 +53,12 @@ class Capture:
         shown = self._redactors[is_stdout].feed(chunk)
         self.log.add(shown)
         if self._live_log and shown:
-            # The live copy is only for `logs --follow`, so it may fail, and it starts over when it is full.
-            with suppress(OSError), open(self._live_log, "ab") as file:
-                file.write(shown)
-                if file.tell() > limits.STDOUT_BYTES:
-                    os.unlink(self._live_log)
+            append_to_live_log(self._live_log, shown)
+
+
+def append_to_live_log(path: str | Path, data: bytes) -> None:
+    """The live log is only for `logs --follow`, so writing it may fail, and it starts over when it is full."""
+    with suppress(OSError), open(path, "ab") as file:
+        file.write(data)
+        if file.tell() > limits.STDOUT_BYTES:
+            os.unlink(path)

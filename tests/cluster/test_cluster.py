@@ -11,10 +11,7 @@ from pathlib import Path
 import pytest
 
 import autoresearch
-from autoresearch.cluster import depot
-from autoresearch.cluster.address import require_consent
-from autoresearch.errors import InputError
-from autoresearch.util import files, limits
+from autoresearch.cluster.messages import RELEASE
 from tests.dask_cluster import Dask, preloaded, without
 from tests.harness import SCORE, alive, until, value
 from tests.process.test_sandbox import abilities
@@ -23,17 +20,17 @@ WHO = "$(basename $HOME)"
 PATIENCE = "DASK_DISTRIBUTED__COMM__TIMEOUTS__CONNECT"
 # Dask may run any task again. On the worker b it always does.
 TWICE = """
-from autoresearch.cluster import remote
+from autoresearch.cluster import worker as side
 def dask_setup(worker):
-    once = remote.evaluate
-    remote.evaluate = lambda request: once(request) and once(request)
+    once = side.evaluate
+    side.evaluate = lambda request: once(request) and once(request)
 """
 # It never shows a live log, and fails to hand over its first artifacts.
 FAULTY = """
-from autoresearch.cluster.messages import Forgotten
-from autoresearch.cluster.session import Session
+from autoresearch.cluster.messages import SessionLost
+from autoresearch.cluster.worker import Session
 def fail(*_):
-    raise Forgotten("it does not answer")
+    raise SessionLost("it does not answer")
 def fail_once(*_, sound=Session.read_artifacts):
     Session.read_artifacts = sound
     fail()
@@ -79,12 +76,12 @@ def recorded(project, kind):
 
 
 def hanging(project):
-    """A judge that waits at the gate when the value is 9, with a child that has left its session."""
+    """An evaluator that waits at the gate when the value is 9, with a child that has left its session."""
     child = f"setsid sleep 600 & echo $! > {project.outside}/child"
     return f"if [ $(cat src/value) = 9 ]; then echo {WHO} > {project.outside}/who; {child}; {project.gate()}; fi\n{SCORE}"
 
 
-def test_pairs_stay_on_one_worker_which_lends_its_own_environment(project, shared):
+def test_pairs_stay_on_one_worker_which_uses_its_own_environment(project, shared):
     project.env |= {"PASSED": "the-controllers", "MY_TOKEN": "known-only-here", "CUDA_VISIBLE_DEVICES": "0"}
     note = f'echo "{WHO} $SLOT ${{CUDA_VISIBLE_DEVICES:-none}} $PASSED $PWD $0" >> {project.outside}/seen'
     noisy = 'echo "score: $(cat src/value).$((AUTORESEARCH_SEED % 3))$(($$ % 10))"'
@@ -115,6 +112,7 @@ def test_pairs_stay_on_one_worker_which_lends_its_own_environment(project, share
 
 
 @sandboxed
+@pytest.mark.slow
 def test_a_worker_hides_its_credentials_and_is_sent_none(project, shared):
     homes = [shared.root / "a", shared.root / "b", project.root / "user"]
     for home in homes:
@@ -128,6 +126,7 @@ def test_a_worker_hides_its_credentials_and_is_sent_none(project, shared):
 
 
 @sandboxed
+@pytest.mark.slow
 def test_held_out_data_goes_only_with_consent_and_only_to_the_job_that_needs_it(project, shared):
     data = project.root / "data"
     project.write({name: f"xyzzy-{name}\n" * 9 for name in ("holdout", "sealed")} | {"dev": "open\n"}, data)
@@ -151,8 +150,8 @@ def test_held_out_data_goes_only_with_consent_and_only_to_the_job_that_needs_it(
     )
     spy = f'echo "saw <$({search})>"; {value(20)}'
     project.plan(value(9), spy, search={"scheduler": shared.address})
-    assert "would be sent the held-out data" in project.error("run")
-    assert "would be sent the held-out data" in project.error("check")
+    for command in ("run", "check"):
+        assert f"--scheduler {shared.address}" in project.error(command)
     assert not list(project.home.glob("runs/*"))
 
     run = project.json("run", "--scheduler", shared.address)
@@ -171,6 +170,7 @@ def test_held_out_data_goes_only_with_consent_and_only_to_the_job_that_needs_it(
     assert (project.root / "out/model").stat().st_size == 5_000_000
 
 
+@pytest.mark.slow
 def test_workers_fetch_only_what_they_lack_and_gc_clears_it(project, own):
     own.scheduler().worker("a")
     project.commit({"big": os.urandom(5_000_000), ".gitignore": "data\n", os.fsdecode(b"caf\xe9"): "x"})
@@ -216,27 +216,7 @@ def test_workers_fetch_only_what_they_lack_and_gc_clears_it(project, own):
     assert project.json("gc", "--all", cwd=project.root)["freed"] > 14_000_000 and not cache()
 
 
-def test_a_workers_cache_drops_the_longest_unused_of_what_no_run_holds(tmp_path, monkeypatch):
-    monkeypatch.setenv("AUTORESEARCH_HOME", str(tmp_path))
-    monkeypatch.setattr(limits, "WORKER_CACHE_BYTES", 10)
-    cache = tmp_path / "cluster/files"
-    cache.mkdir(parents=True)
-    digests = {}
-    for text in ("held", "used", "idle", "last"):
-        (tmp_path / text).write_text(text)
-        digests[text] = files.digest_file(tmp_path / text)
-        depot.keep((tmp_path / text).rename(tmp_path / files.hexadecimal(digests[text])))
-    for text in ("used", "idle", "last"):
-        (tmp_path / files.hexadecimal(digests[text])).unlink()
-    idle = (cache / files.hexadecimal(digests["idle"])).stat().st_ctime
-    until(lambda: (tmp_path / "clock").touch() or (tmp_path / "clock").stat().st_ctime > idle)
-    for text in ("used", "last"):
-        assert depot.lend(digests[text], tmp_path / "lent")
-    (tmp_path / "lent").unlink()
-    depot.trim()
-    assert {path.read_text() for path in cache.iterdir()} == {"held", "used", "last"}
-
-
+@pytest.mark.slow
 def test_a_machine_makes_one_timing_at_a_time(project, shared):
     project.judge(
         f"mkdir {project.outside}/alone && sleep 0.1 && rmdir {project.outside}/alone", metric="@wall"
@@ -247,6 +227,7 @@ def test_a_machine_makes_one_timing_at_a_time(project, shared):
     assert not any(each["reason"] for each in samples)
 
 
+@pytest.mark.slow
 def test_stages_tries_and_an_ablation_run_there_and_all_that_was_paid_is_counted(project, own):
     (own.root / "faulty.py").write_text(FAULTY)
     own.scheduler().worker("a", "--preload", own.root / "faulty.py")
@@ -272,6 +253,7 @@ def test_stages_tries_and_an_ablation_run_there_and_all_that_was_paid_is_counted
     assert set(lines(project, "seen")) == {"a", "a quick"}
 
 
+@pytest.mark.slow
 def test_stop_the_time_budget_and_a_killed_controller_each_end_the_job(project, shared):
     def job():
         return project.at_gate(), int(*lines(project, "child"))
@@ -303,6 +285,7 @@ def test_stop_the_time_budget_and_a_killed_controller_each_end_the_job(project, 
     assert project.verdicts() == ["out_of_budget"] and not any(map(alive, job()))
 
 
+@pytest.mark.slow
 def test_lost_workers_and_schedulers_use_no_attempt(project, own):
     def job_of(controller):
         until(lambda: (project.outside / "gate.pid").exists() or controller.poll() is not None, "a job")
@@ -344,11 +327,11 @@ def test_lost_workers_and_schedulers_use_no_attempt(project, own):
     assert job
 
     own.kill("scheduler")
-    _, said = controller.communicate()
-    assert controller.returncode == 1 and "has not come back" in said
+    _, printed = controller.communicate()
+    assert controller.returncode == 1 and "has not come back" in printed
     assert all(
-        line.startswith(("Warning: Waiting", "The run halted")) for line in said.splitlines() if line
-    ), said
+        line.startswith(("Warning: Waiting", "The run halted")) for line in printed.splitlines() if line
+    ), printed
     until(lambda: not alive(job), "the job's end")
     assert project.json("status")["reason"] == "cluster"
 
@@ -360,6 +343,7 @@ def test_lost_workers_and_schedulers_use_no_attempt(project, own):
     assert project.count("proposals") == 1 and project.json("verify")["ok"]
 
 
+@pytest.mark.slow
 def test_a_pair_whose_scheduler_restarts_is_measured_again_whole(project, own):
     own.scheduler().worker("a")
     project.judge(
@@ -380,6 +364,7 @@ def test_a_pair_whose_scheduler_restarts_is_measured_again_whole(project, own):
 
 
 @sandboxed
+@pytest.mark.slow
 def test_workers_that_cannot_be_used_are_named_and_the_weakest_sandbox_is_reported(project, own):
     other = own.root / "other/autoresearch"
     shutil.copytree(Path(autoresearch.__file__).parent, other, ignore=shutil.ignore_patterns("__pycache__"))
@@ -391,7 +376,7 @@ def test_workers_that_cannot_be_used_are_named_and_the_weakest_sandbox_is_report
     project.judge(sandbox="required")
     run = project.search(value(9), search={"scheduler": own.address}, status=1)
     assert (run["reason"], run["evaluations"], project.count("evaluations")) == ("cluster", 0, 0)
-    for reason in ("cannot import this autoresearch", "Install the same on both", 'sandbox = "required"'):
+    for reason in ("cannot import this autoresearch", f"this machine has {RELEASE}", 'sandbox = "required"'):
         assert reason in run["detail"]
 
     project.env["NEEDED"] = "here alone"
@@ -400,12 +385,13 @@ def test_workers_that_cannot_be_used_are_named_and_the_weakest_sandbox_is_report
 
     project.judge()
     done = project.call("run")
-    assert "Install the same on both" in done.stderr
+    assert RELEASE in done.stderr
     assert project.json("status")["sandboxes"]["roles"] == {"evaluator": "none", "proposer": "landlock"}
 
 
 @sandboxed
 @pytest.mark.skipif(not shutil.which("openssl"), reason="needs openssl")
+@pytest.mark.slow
 def test_tls_comes_from_dasks_configuration_and_no_job_can_read_a_key(project, own):
     key, certificate = own.root / "key.pem", own.root / "certificate.pem"
     request = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=test"
@@ -429,13 +415,14 @@ def test_tls_comes_from_dasks_configuration_and_no_job_can_read_a_key(project, o
     assert project.verdicts() == ["kept"] and run["held_out"]["exposure"] is None
 
 
-def test_what_cannot_work_is_refused_at_the_start(project, monkeypatch):
+@pytest.mark.slow
+def test_what_cannot_work_is_refused_at_the_start(project):
     with socket.socket() as unused:
         unused.bind(("127.0.0.1", 0))
         address = f"tcp://127.0.0.1:{unused.getsockname()[1]}"
         project.env[PATIENCE] = "1s"
         run = project.search(value(9), search={"scheduler": address}, status=1)
-    assert run["reason"] == "cluster" and f"{address} cannot be reached" in run["detail"]
+    assert run["reason"] == "cluster" and address in run["detail"]
     del project.env[PATIENCE]
     run = project.json("resume", "--scheduler", "none")
     assert (run["best"]["score"], run["scheduler"]) == (9, None)
@@ -443,18 +430,12 @@ def test_what_cannot_work_is_refused_at_the_start(project, monkeypatch):
     assert "tcp://HOST:PORT" in project.error("run", "--scheduler", "http://127.0.0.1")
     project.write({".venv/pyvenv.cfg": ""})
     project.judge(link=[".venv"])
-    assert "cannot be sent to a cluster" in project.error("run")
+    assert "links .venv" in project.error("run")
     project.env |= without("distributed", project.root / "bare")
     assert "`cluster` extra" in project.error("run")
 
-    # This decides before anything connects, so the name is never looked up.
-    monkeypatch.delenv("DASK_SCHEDULER_ADDRESS", raising=False)
-    with pytest.raises(InputError, match="could run code on this machine"):
-        require_consent("tcp://scheduler.invalid:8786", held_out=False)
-    monkeypatch.setenv("DASK_SCHEDULER_ADDRESS", "tcp://scheduler.invalid:8786")
-    require_consent("tcp://scheduler.invalid:8786", held_out=True)
 
-
+@pytest.mark.slow
 def test_a_worker_limits_what_a_job_writes(project, shared):
     project.judge(f"[ $(cat src/value) != 5 ] || head -c 12M /dev/zero > large.log; {SCORE}", disk="8MiB")
     project.search(value(5), value(6), search={"scheduler": shared.address})

@@ -3,10 +3,13 @@
 import dataclasses
 import os
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
+from typing import Any
 
-from autoresearch.cluster import probe
-from autoresearch.cluster.messages import Plan, Trouble
+from autoresearch.cluster import address
+from autoresearch.cluster.messages import Plan, WorkerError
+from autoresearch.cluster.transfer import EVALUATOR, LINKS
 from autoresearch.config import secrets
 from autoresearch.errors import InputError
 from autoresearch.evaluation import pins, python, sources
@@ -16,34 +19,52 @@ from autoresearch.evaluation.local import EvaluatorSetup
 from autoresearch.evaluation.pins import Pinned
 from autoresearch.evaluation.registry import Registration, host_environment
 from autoresearch.git.store import Store
-from autoresearch.home import RunFolder
+from autoresearch.home import FOLDERS, RunFolder, private_folder, scratch_folder
+from autoresearch.process.sandbox.access import Sandbox
+from autoresearch.process.sandbox.detect import detect
 from autoresearch.util import files
 
-EVALUATOR, LINKS = "evaluator", "links"  # in the run's folder on a worker
 _REMEDY = "`autoresearch resume` sends it again. If the evaluator itself writes there, start a new run without that."
 
 
 @dataclass(frozen=True)
-class _Delivered(Registration):
-    place: Path = Path()
+class _WorkerRegistration(Registration):
+    """A registration whose files are in the run's folder, and not in a registry."""
+
+    location: Path = Path()
 
     @property
     def folder(self) -> Path:
-        return self.place
+        return self.location
 
 
-def confinement(plan: Plan, folder: RunFolder, secret_paths: list[str]) -> Confinement:
-    if not plan.sandboxed or not (sandbox := probe.sandbox()):
+def secret_paths(dask_worker: Any) -> list[str]:
+    """What no job may read. Dask may spill a result to its own folder, and a TLS key lets a job join the cluster."""
+    paths = [dask_worker.local_directory, *(address.key_files() or ())]
+    key = dask_worker.security.tls_worker_key or dask_worker.security.tls_worker_cert
+    if key and "\n" not in key:  # otherwise it is the key itself, and not a path
+        paths.append(key)
+    return [*(str(private_folder(name)) for name in FOLDERS), *map(os.path.realpath, paths)]
+
+
+@cache
+def _sandbox() -> Sandbox:
+    with scratch_folder() as folder:
+        return detect(folder)
+
+
+def confinement(plan: Plan, folder: RunFolder, hidden: list[str]) -> Confinement:
+    if not plan.sandboxed or not (sandbox := _sandbox()):
         return Confinement(settings="the evaluator")
     evaluator = plan.registration.evaluator
     writable = [os.path.realpath(expand(path)) for path in evaluator.writable]
     for path in writable:
-        if files.within_any(path, secret_paths):
-            raise Trouble(f"`writable` names {path}, which is part of autoresearch's records there")
+        if files.within_any(path, hidden):
+            raise WorkerError(f"`writable` names {path}, which is part of autoresearch's records there")
     try:
-        readable = opened(map(expand, evaluator.readable), secret_paths, "the evaluator")
+        readable = opened(map(expand, evaluator.readable), hidden, "the evaluator")
     except InputError as error:
-        raise Trouble(str(error)) from None
+        raise WorkerError(str(error)) from None
     # A shared disk may show it the controller's home and checkout too.
     envs = [os.environ, plan.registration.environment, evaluator.env]
     shown = [str(folder.path / LINKS)]
@@ -61,7 +82,7 @@ def confinement(plan: Plan, folder: RunFolder, secret_paths: list[str]) -> Confi
 
 
 def pinned(plan: Plan, folder: RunFolder, *names: str) -> Pinned:
-    """Of these folders of the evaluator's."""
+    """The pins of the files in these folders of the evaluator."""
     return Pinned(
         {name: folder.path / EVALUATOR / name for name in names},
         {name: pin for name, pin in plan.registration.pins.items() if files.within_any(name, names)},
@@ -71,11 +92,11 @@ def pinned(plan: Plan, folder: RunFolder, *names: str) -> Pinned:
     )
 
 
-def site(plan: Plan, folder: RunFolder, confined: Confinement) -> EvaluatorSetup:
-    """Once the start tree, the evaluator and the links have arrived."""
+def setup(plan: Plan, folder: RunFolder, confined: Confinement) -> EvaluatorSetup:
+    """Call it after the start tree, the evaluator and the links have arrived."""
     gpus = {name: os.environ[name] for name in ["CUDA_VISIBLE_DEVICES"] if name in os.environ}
     here = dataclasses.replace(plan.registration, environment=host_environment() | gpus)
-    registration = _Delivered(**vars(here), place=folder.path / EVALUATOR)
+    registration = _WorkerRegistration(**vars(here), location=folder.path / EVALUATOR)
     evaluator, checkout = registration.evaluator, Path(plan.checkout)
     linked = {link: folder.path / LINKS / link for link in plan.links}
     return EvaluatorSetup(
