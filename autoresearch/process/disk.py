@@ -52,7 +52,7 @@ class _Gauge:
         return self.free - self.reserve
 
     def filled_by(self, used: int) -> bool:
-        """A job that wrote little to a disk that was nearly full is not to blame, and nor is one that wrote less than others."""
+        """A job is not to blame if it wrote little to a nearly full disk, or less than other programs did."""
         significant = min(limits.DISK_RESERVE_BYTES, self.size // 2)
         return self.room < 0 and used >= max(significant, (self.at_start - self.free) // 2)
 
@@ -142,7 +142,9 @@ class DiskWatch:
 
     def _due(self) -> bool:
         thresholds = zip(self._gauges, self._thresholds, strict=True)
-        return self._upper_bound > self._count_at or any(each.lost >= threshold for each, threshold in thresholds)
+        return self._upper_bound > self._count_at or any(
+            each.lost >= threshold for each, threshold in thresholds
+        )
 
     def _size_if_new(self, status: os.stat_result) -> int:
         return _size(status) if status.st_ctime >= self._since else 0
@@ -187,9 +189,7 @@ class DiskWatch:
                     if not status.st_nlink:
                         yield path, status
                     # Under an overlay the name leads elsewhere, and the file is found in its layer.
-                    elif os.path.samestat(status, os.lstat(path)) and not files.within(
-                        path, self._disk.own
-                    ):
+                    elif os.path.samestat(status, os.lstat(path)) and not files.within(path, self._disk.own):
                         self._opened.add(path)
         for path in self._opened:
             with suppress(OSError):
@@ -221,7 +221,9 @@ class DiskWatch:
                 not last
                 and activity - gauge.activity_when_low > gauge.reserve // 4 < gauge.reserve - gauge.free
             ):
-                return Excess(f"the disk that holds {gauge.path} is nearly full, with only {left} left", blamed=False)
+                return Excess(
+                    f"the disk that holds {gauge.path} is nearly full, with only {left} left", blamed=False
+                )
         return None
 
 

@@ -30,9 +30,9 @@ class Leftovers:
         launchers = {above for pid in servers for above in _lineage(pid, parents)}
         busy |= {pid for pid in parents.keys() - launchers if servers.isdisjoint(_lineage(pid, parents))}
         if busy:
-            # A shell that waits for its child is less informative than the child does.
+            # A shell that waits for its child is less informative than the child.
             innermost = sorted(busy - {parents[pid] for pid in busy})
-            self._names = [f"`{one_lineage(system.command(pid), 100)}`" for pid in innermost[:10]]
+            self._names = [f"`{one_line(system.command(pid), 100)}`" for pid in innermost[:10]]
         return bool(busy)
 
     @property

@@ -65,7 +65,9 @@ class Supervisor:
         self.start()
         process = self._process
         assert process and process.stdin and process.stdout
-        answer = select.poll()  # select() cannot take descriptors above 1023, which a run with many workers has
+        answer = (
+            select.poll()
+        )  # select() cannot take descriptors above 1023, which a run with many workers has
         answer.register(process.stdout, select.POLLIN)
         try:
             pickle.dump(job, process.stdin)

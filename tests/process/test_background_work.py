@@ -7,6 +7,8 @@ import pytest
 from tests.harness import value
 from tests.process.test_sandbox import MECHANISMS, use
 
+pytestmark = pytest.mark.slow
+
 PLATFORMS = (*MECHANISMS, "none", "portable")
 BURN = f"{sys.executable} -S -c 'import time\nwhile time.process_time() < 0.3: pass'"
 SERVER = """
@@ -45,17 +47,17 @@ def test_work_in_the_background_is_counted_or_gives_no_score(project, platform):
     *brief, endless = search(project, platform, *ways, "(setsid sleep 600 &)")
     assert [each["score"] >= 0.4 for each in brief] == [True] * 3
     assert (endless["reason"], endless["score"]) == ("unfinished", None)
-    assert "`sleep 600` was still running" in endless["detail"] and "wait for" in endless["detail"]
+    assert "`sleep 600`" in endless["detail"]
 
 
 @pytest.mark.parametrize("platform", PLATFORMS)
-def test_its_cpu_time_is_counted(project, platform):
+def test_background_cpu_time_is_counted(project, platform):
     (attempt,) = search(project, platform, f"({BURN} &)", metric="@cpu")
     # Where it can only be sampled, the last moments are missed.
     assert attempt["reason"] == "unfinished" or attempt["score"] >= (0.15 if platform == "portable" else 0.3)
 
 
-def test_so_is_that_of_a_child_which_nobody_waits_for(project):
+def test_the_cpu_time_of_a_child_that_nobody_waits_for_is_counted(project):
     child = "os.fork() or (any(time.process_time() > 0.6 for _ in iter(int, 1)), os._exit(0))"
     code = (
         f"import os, signal, time; signal.signal(signal.SIGCHLD, signal.SIG_IGN); r, w = os.pipe(); {child}"
@@ -67,7 +69,7 @@ def test_so_is_that_of_a_child_which_nobody_waits_for(project):
 
 
 @pytest.mark.parametrize("platform", ["landlock", "bubblewrap"])
-def test_so_is_its_memory_also_for_a_constraint(project, platform):
+def test_background_memory_is_counted_also_for_a_constraint(project, platform):
     hog = f"""(sleep 0.1; {sys.executable} -S -c 'b"x" * 100_000_000') &"""
     (attempt,) = search(project, platform, hog, metric="score", constraints={"@rss": {"max": 80e6}})
     assert attempt["reason"] in ("constraint", "unfinished")

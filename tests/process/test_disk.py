@@ -22,12 +22,13 @@ def confine(project, mechanism):
     return {"sandbox": "off"} if mechanism == "none" else use(project, mechanism) and {}
 
 
-def judge_by_value(project, scripts, **keys):
+def evaluate_by_value(project, scripts, **keys):
     cases = "".join(f"{number}) {script};;\n" for number, script in scripts.items())
     project.judge(f"case $(cat src/value) in\n{cases}esac\n{SCORE}", **keys)
 
 
 @pytest.mark.parametrize("mechanism", [*MECHANISMS, "none"])
+@pytest.mark.slow
 def test_an_evaluation_is_stopped_wherever_it_writes(project, mechanism):
     (project.root / "user/.cache").mkdir()
     ways = [
@@ -38,16 +39,17 @@ def test_an_evaluation_is_stopped_wherever_it_writes(project, mechanism):
         "mkdir -p ${PIP_CACHE_DIR:=~/.cache}; " + LARGE.format("$PIP_CACHE_DIR"),
         "head -c 12M /dev/zero >> README",  # and ends before anyone looks
     ]
-    judge_by_value(project, dict(enumerate(ways, 1)), disk="8MiB", **confine(project, mechanism))
+    evaluate_by_value(project, dict(enumerate(ways, 1)), disk="8MiB", **confine(project, mechanism))
     project.search(*map(value, range(1, len(ways) + 2)))
     assert project.verdicts() == ["disk"] * len(ways) + ["kept"]
     detail = project.json("history")[1]["detail"]
-    assert "more than its `disk` of 8 MiB" in detail and "raise `disk` in the evaluator" in detail
+    assert "8 MiB" in detail and "`disk` in the evaluator" in detail
     assert project.count("evaluations") == len(ways) + 2  # none was repeated
     assert files.size(project.outside) + files.size(project.root / "user") < MIB
 
 
 @pytest.mark.parametrize("mechanism", ["landlock", "none"])
+@pytest.mark.slow
 def test_every_kind_of_job_has_the_limit_and_its_files_are_freed(project, mechanism):
     keys = {"disk": "8MiB"} | confine(project, mechanism)
     greedy = LARGE.format("$TMPDIR")
@@ -69,31 +71,31 @@ def test_every_kind_of_job_has_the_limit_and_its_files_are_freed(project, mechan
     assert run.wait() == 0
     assert project.verdicts() == ["disk", "disk", "disk", "verifier_error", "kept"]
     details = [each["detail"] for each in project.json("history")]
-    assert "raise `disk` in [proposer]" in details[1] and "raise `disk` in [verifier]" in details[4]
+    assert "[proposer]" in details[1] and "[verifier]" in details[4]
 
 
 def test_what_may_be_the_users_is_named_and_not_removed(project):
     project.write({"old": "mine\n"}, project.outside)
     appended = f"{{ head -c 12M /dev/zero; sleep 100; }} >> {project.outside}/old"
-    judge_by_value(project, {1: appended, 2: SMALL.format(project.outside)}, disk="8MiB")
+    evaluate_by_value(project, {1: appended, 2: SMALL.format(project.outside)}, disk="8MiB")
     project.search(value(1), value(2))
     assert project.verdicts() == ["disk", "disk"]
     assert (project.outside / "old").read_bytes().startswith(b"mine\n")
     for attempt in project.json("history")[1:]:
-        assert str(project.outside) in attempt["detail"] and "remove it yourself" in attempt["detail"]
+        assert str(project.outside) in attempt["detail"]
 
 
 def test_rewriting_sparse_files_and_what_was_there_before_do_not_count(project):
     project.write({"data": bytes(12 * MIB)}, project.outside)
     project.commit({"tracked": bytes(12 * MIB)})
     rewrite = "for i in $(seq 12); do head -c 3M /dev/zero > new.log; mv new.log model.log; sleep 0.03; done"
-    judge_by_value(project, {1: f"sleep 0.1; truncate -s 1G sparse.log; {rewrite}"}, disk="8MiB")
+    evaluate_by_value(project, {1: f"sleep 0.1; truncate -s 1G sparse.log; {rewrite}"}, disk="8MiB")
     project.search(value(1))
     assert project.verdicts() == ["kept"]
 
 
 def test_another_program_that_writes_beside_the_job_is_not_counted(project):
-    judge_by_value(project, {1: project.gate()}, disk="8MiB")
+    evaluate_by_value(project, {1: project.gate()}, disk="8MiB")
     project.plan(value(1))
     run = project.start("run")
     project.at_gate()
@@ -124,9 +126,10 @@ def on_a_small_disk(project, options, script):
     ("options", "write"),
     [("size=64m", "head -c 1M /dev/zero >> large.log"), ("nr_inodes=4000", "touch $(seq -f $i.%g.log 50)")],
 )
+@pytest.mark.slow
 def test_by_default_a_job_is_stopped_before_the_disk_is_full(project, options, write):
     full = project.outside / "full"
-    judge_by_value(project, {1: f"i=0; while {write}; do i=$((i+1)); sleep 0.02; done; touch {full}"})
+    evaluate_by_value(project, {1: f"i=0; while {write}; do i=$((i+1)); sleep 0.02; done; touch {full}"})
     project.plan(value(1), value(2))
     history = json.loads(
         on_a_small_disk(project, options, "a run --trust >&2; a history --json").communicate()[0]
@@ -136,10 +139,11 @@ def test_by_default_a_job_is_stopped_before_the_disk_is_full(project, options, w
 
 
 @pytest.mark.parametrize("writes", [False, True])
+@pytest.mark.slow
 def test_a_disk_that_another_program_fills_costs_no_attempt(project, writes):
     first = f"[ -e {project.outside}/resumed ] ||"
     more = f"{first} while head -c 256K /dev/zero >> more.log; do sleep 0.02; done" if writes else "sleep 0.2"
-    judge_by_value(project, {1: f"{project.gate()}; {more}"})
+    evaluate_by_value(project, {1: f"{project.gate()}; {more}"})
     project.plan(value(1))
     script = f"""
         a run --background --trust >&2

@@ -74,7 +74,7 @@ def test_only_local_sockets_can_be_made(tmp_path, abi):
 
 
 def verdict(architecture, number, argument):
-    """What the kernel would make of the filter, on a machine that is not at hand."""
+    """What the kernel would make of the filter, on an architecture that we do not have."""
     data, held = struct.pack("=IIQQ", number, architecture, 0, argument), 0
     steps = iter(seccomp.program())
     while True:

@@ -1,4 +1,4 @@
-"""A supervisor keeps a sandbox from job to job. No job may be able to tell."""
+"""Jobs that follow each other under one supervisor each get a clean, current sandbox."""
 
 import os
 import shutil
@@ -6,17 +6,20 @@ import signal
 import subprocess
 import sys
 import tempfile
+from dataclasses import replace
 from pathlib import Path
 
 import psutil
 import pytest
 
+from autoresearch.errors import Halt
 from autoresearch.evaluation import confinement, temp
 from autoresearch.git.worktree import Worktree
 from autoresearch.process import supervisor as supervisors
 from autoresearch.process.job import Job
+from autoresearch.process.sandbox.kernel import KEPT_CAPABILITIES
 from autoresearch.process.supervisor import Supervisor
-from tests.harness import alive, until
+from tests.harness import until
 from tests.process.test_sandbox import abilities
 
 
@@ -45,17 +48,6 @@ class Jobs:
     def sh(self, script):
         return self.run(["sh", "-c", script]).stdout.decode().strip()
 
-    def settle(self, script=":"):
-        """Run `script` until its sandbox is being kept."""
-        script += "; stat -c %z records"  # the mask is made with the sandbox
-        assert self.sh(script) and self.sh(script) == self.sh(script)
-
-    def standby(self):
-        self.settle()
-        supervisor = psutil.Process(int(self.sh("echo $PPID")))
-        (child,) = until(supervisor.children)
-        return supervisor.pid, child.pid
-
 
 @pytest.fixture(params=["as it is", "in a user namespace"])
 def jobs(request, tmp_path, monkeypatch):
@@ -81,23 +73,21 @@ def test_nothing_that_a_job_leaves_reaches_the_next(jobs):
         "ipcmk -Q": "wc -l < /proc/sysvipc/msg",
         f"{python} 'import _socket; _socket.socket().connect_ex((\"127.0.0.1\", 9))'": "grep lo: /proc/net/dev",
     }
-    for leave, look in traces.items():
-        jobs.settle(look)
+    for write, look in traces.items():
         clean = jobs.sh(look)
-        assert jobs.sh(f"({leave}) > /dev/null; {look}") != clean, leave
-        assert jobs.sh(look) == clean, leave
+        assert jobs.sh(f"({write}) > /dev/null; {look}") != clean, write
+        assert jobs.sh(look) == clean, write
 
 
 def test_a_job_sees_the_caches_as_they_are_now(jobs):
     cache = jobs.root / "home/.cache/tool"
     with tempfile.TemporaryDirectory(dir="/dev/shm") as shm:
         look = f"cat ~/.cache/tool/model ~/.cache/tool/added {shm}/added"
-        jobs.settle(look)
+        jobs.sh(look)
         (cache / "model").unlink()
         for path in (cache / "model", cache / "added", Path(shm, "added")):
             path.write_text("new\n")
         assert jobs.sh(look).split() == ["new"] * 3
-    jobs.settle()
     shutil.rmtree(cache.parent)
     (jobs.root / "home/.npm").mkdir()
     assert jobs.sh("touch ~/.npm/a ~/.cache/b; ls ~/.cache ~/.npm | grep -v /").split() == ["b", "a"]
@@ -117,13 +107,12 @@ def test_a_job_sees_the_caches_as_they_are_now(jobs):
 )
 def test_what_is_hidden_stays_hidden_when_it_is_replaced(jobs, change):
     look = "cat shared/data/labels shared/data/folder/labels shared/data/later"
-    jobs.settle(look)
+    jobs.sh(look)
     subprocess.run(["sh", "-ec", change], cwd=jobs.root / "shared/data", check=True)
     assert jobs.sh(f"{look}; echo ran") == "ran"
 
 
 def test_a_job_starts_clean_and_what_cannot_start_says_why(jobs):
-    jobs.settle()
     assert jobs.run(["ls", Path("/proc/self/fd")]).stdout.split() == [b"0", b"1", b"2", b"3"]
     assert jobs.run(["sh", "-c", "kill -PIPE $$"]).status == -signal.SIGPIPE
     large = dict.fromkeys("ABC", "\udcff" * 100_000)
@@ -139,20 +128,37 @@ def test_a_job_starts_clean_and_what_cannot_start_says_why(jobs):
     assert jobs.sh("cat; echo ran") == "ran"
 
 
-def test_a_waiting_process_may_be_stopped_or_killed_and_ends_with_its_supervisor(jobs):
-    for number in (signal.SIGSTOP, signal.SIGKILL):
-        os.kill(jobs.standby()[1], number)
-        assert jobs.sh("echo ran") == "ran"
-    supervisor, standby = jobs.standby()
-    os.kill(supervisor, signal.SIGKILL)
-    until(lambda: not alive(standby))
+def test_a_sandbox_that_cannot_be_set_up_halts_the_run_and_runs_nothing(jobs):
+    job = jobs.job(["touch", "shared/ran"])
+    broken = replace(job.access, copies={str(jobs.root / "shared"): str(jobs.root / "missing")})
+    with pytest.raises(Halt) as halt:
+        jobs.supervisor.run(replace(job, access=broken))
+    assert halt.value.reason == "sandbox" and not (jobs.root / "shared/ran").exists()
+    assert jobs.supervisor.run(job).succeeded and (jobs.root / "shared/ran").exists()
+
+
+def test_a_job_can_neither_remove_its_mounts_nor_regain_privileges(jobs):
+    look = "cat shared/data/folder/labels"
+    unmount = f"umount -l shared/data/folder; {look}"
+    assert jobs.sh(f"{unmount}; unshare -rm sh -c '{unmount}'; echo ran") == "ran"
+    held = int(jobs.sh("grep CapEff /proc/self/status").split()[1], 16)
+    assert not held & ~sum(1 << bit for bit in KEPT_CAPABILITIES.values())
+
+
+def test_the_supervisor_keeps_no_descriptor_of_an_earlier_job(jobs):
+    supervisor = psutil.Process(int(jobs.sh("echo $PPID")))
+    jobs.run(["no-such-program"])
+    before = supervisor.num_fds()
+    for argv in (["true"], ["no-such-program"]) * 5:
+        jobs.run(argv)
+    until(lambda: supervisor.num_fds() <= before, patience=10)
 
 
 def test_a_renewed_folder_keeps_nothing_of_its_last_user(tmp_path):
     folder, elsewhere = tmp_path / "folder", tmp_path / "elsewhere"
     elsewhere.mkdir(mode=0o700)
     (elsewhere / "precious").touch()
-    for mischief in (
+    for change in (
         lambda: (folder / "a/b").mkdir(parents=True),
         lambda: (folder / "link").symlink_to(elsewhere),
         lambda: folder.chmod(0o500),
@@ -161,7 +167,7 @@ def test_a_renewed_folder_keeps_nothing_of_its_last_user(tmp_path):
         lambda: (folder.rmdir(), folder.symlink_to(elsewhere)),
     ):
         temp.renew_folder(folder)
-        mischief()
+        change()
         temp.renew_folder(folder)
         status = folder.lstat()
         assert (status.st_mode, os.listdir(folder)) == (0o40700, []) and status.st_mtime > 1

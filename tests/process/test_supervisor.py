@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from autoresearch.process.job import Job
-from autoresearch.process.supervisor import Supervisor
+from autoresearch.process.supervisor import Supervisor, in_a_job
 from autoresearch.util import limits
 from tests.harness import alive, until
 
@@ -70,6 +70,11 @@ def test_no_descendant_outlives_a_killed_controller(tmp_path, name, platform):
     until(lambda: not alive(int((tmp_path / "pid").read_text())))
 
 
+def test_a_job_is_recognised_as_one_even_with_an_empty_environment(run):
+    code = f"import sys; sys.path[:] = {sys.path!r}; from autoresearch.process.supervisor import in_a_job; print(in_a_job())"
+    assert run(["env", "-i", *python(code)]).stdout == b"True\n" and not in_a_job()
+
+
 def test_a_process_that_is_not_ours_is_left_alone(run):
     with subprocess.Popen(["sleep", "600"]) as bystander:
         run("sleep 600 & sleep 600", timeout=0.2)
@@ -92,6 +97,7 @@ def test_a_job_of_another_supervisor_is_left_alone(tmp_path, platform):
         assert supervisor.run(first, meanwhile).succeeded
 
 
+@pytest.mark.slow
 def test_the_deadline_sends_term_and_then_kill(run):
     outcome = run("trap 'echo warned' TERM; while :; do sleep 0.05; done", timeout=1)
     assert (outcome.ending, outcome.status) == ("timeout", -signal.SIGKILL) and b"warned" in outcome.log
@@ -127,6 +133,7 @@ def test_output_keeps_its_head_and_tail(run):
         assert b"bytes left out" in kept and len(kept) < limit + 100
 
 
+@pytest.mark.slow
 def test_endless_output_ends_the_job(run):
     assert run(["yes"], timeout=600).ending == "output_limit"
 

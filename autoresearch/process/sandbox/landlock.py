@@ -27,13 +27,8 @@ def abi() -> int:
         return 0
 
 
-def restrict(ruleset: int) -> None:
-    """Apply the ruleset to this process, which must have set no_new_privs."""
-    call("landlock_restrict_self", ruleset, 0)
-
-
-def ruleset(sandbox: Sandbox, access: Access, rules: dict[str, Level]) -> int:
-    """Returns its descriptor. With namespaces, call it after the job's mounts are in place."""
+def restrict(sandbox: Sandbox, access: Access, rules: dict[str, Level]) -> None:
+    """Restrict this process, after it has made its mounts and set no_new_privs."""
     if sandbox.namespaces:  # the mounts already hide paths and make them read-only
         rules = {path: level for path, level in rules.items() if level > Level.READ}
     # CUDA fails unless it can name its threads in /proc/self/task, and no rule can follow `self`.
@@ -50,10 +45,10 @@ def ruleset(sandbox: Sandbox, access: Access, rules: dict[str, Level]) -> int:
         for path, level in rules.items():
             for each in _all_except(path, denied) if level >= needed else ():
                 grants[each] = grants.get(each, 0) | rights
-    descriptor = call("landlock_create_ruleset", attributes, len(attributes), 0)
+    ruleset = call("landlock_create_ruleset", attributes, len(attributes), 0)
     for path, rights in grants.items():
-        _grant(descriptor, path, rights & handled)
-    return descriptor
+        _grant(ruleset, path, rights & handled)
+    call("landlock_restrict_self", ruleset, 0)
 
 
 def _all_except(path: str, exceptions: list[str]) -> Iterator[str]:

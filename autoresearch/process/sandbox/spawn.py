@@ -75,9 +75,8 @@ def _confine(job: Job) -> list[int]:
     rules = access.rules()
     capabilities = kernel.harmless_capabilities()  # now, because a new user namespace grants them all
     handles = [namespaces.enter(access, rules)] if sandbox.namespaces else []
-    ruleset = landlock.ruleset(sandbox, access, rules)
     kernel.give_up_privileges(capabilities)
-    landlock.restrict(ruleset)
+    landlock.restrict(sandbox, access, rules)
     if sandbox.seccomp and not access.network:
         seccomp.cut_network()
     return handles

@@ -17,7 +17,7 @@ _MIRRORED_FILES = 200_000
 _SMALL = 4096  # bytes; locks and indexes, which tools write in place
 
 
-class _Cache(NamedTuple):
+class _ToolCache(NamedTuple):
     variable: str = ""  # that moves it; without one, a cache that cannot be overlaid is only read
     users: str = ""  # words that show a job to use it; "" for any job
     keeps: bool = False  # whether it holds downloads, which a job without the network cannot do without
@@ -26,26 +26,26 @@ class _Cache(NamedTuple):
 
 # By their place under the home folder.
 _CACHES = {
-    ".cache": _Cache("XDG_CACHE_HOME"),
-    ".cache/uv": _Cache("UV_CACHE_DIR", "uv uvx", True, ("UV_OFFLINE", "1")),
-    ".cache/pip": _Cache("PIP_CACHE_DIR"),
-    ".cache/torch": _Cache("TORCH_HOME", keeps=True),
-    ".cache/torch_extensions": _Cache("TORCH_EXTENSIONS_DIR"),
-    ".cache/huggingface": _Cache("HF_HOME"),
-    ".cache/huggingface/hub": _Cache("HF_HUB_CACHE", "", True, ("HF_HUB_OFFLINE", "1")),
-    ".cache/huggingface/xet": _Cache("HF_XET_CACHE"),
-    ".cache/huggingface/datasets": _Cache("HF_DATASETS_CACHE", keeps=True),
-    ".cache/huggingface/modules": _Cache("HF_MODULES_CACHE", keeps=True),
-    ".cache/go-build": _Cache("GOCACHE"),
-    ".cache/ccache": _Cache("CCACHE_DIR"),
-    ".local/share/uv/python": _Cache("UV_PYTHON_INSTALL_DIR", "uv uvx", True),
-    ".local/share/uv/tools": _Cache("UV_TOOL_DIR", "uv uvx"),
-    ".triton/cache": _Cache("TRITON_CACHE_DIR", "GPU"),
-    ".cargo": _Cache("CARGO_HOME", "cargo", True, ("CARGO_NET_OFFLINE", "true")),
-    ".rustup": _Cache("RUSTUP_HOME"),
-    ".npm": _Cache("npm_config_cache", "npm npx", True),
-    "go/pkg/mod": _Cache("GOMODCACHE", "go", True),
-    **dict.fromkeys((".nv", ".gradle", ".keras", ".m2"), _Cache()),
+    ".cache": _ToolCache("XDG_CACHE_HOME"),
+    ".cache/uv": _ToolCache("UV_CACHE_DIR", "uv uvx", True, ("UV_OFFLINE", "1")),
+    ".cache/pip": _ToolCache("PIP_CACHE_DIR"),
+    ".cache/torch": _ToolCache("TORCH_HOME", keeps=True),
+    ".cache/torch_extensions": _ToolCache("TORCH_EXTENSIONS_DIR"),
+    ".cache/huggingface": _ToolCache("HF_HOME"),
+    ".cache/huggingface/hub": _ToolCache("HF_HUB_CACHE", "", True, ("HF_HUB_OFFLINE", "1")),
+    ".cache/huggingface/xet": _ToolCache("HF_XET_CACHE"),
+    ".cache/huggingface/datasets": _ToolCache("HF_DATASETS_CACHE", keeps=True),
+    ".cache/huggingface/modules": _ToolCache("HF_MODULES_CACHE", keeps=True),
+    ".cache/go-build": _ToolCache("GOCACHE"),
+    ".cache/ccache": _ToolCache("CCACHE_DIR"),
+    ".local/share/uv/python": _ToolCache("UV_PYTHON_INSTALL_DIR", "uv uvx", True),
+    ".local/share/uv/tools": _ToolCache("UV_TOOL_DIR", "uv uvx"),
+    ".triton/cache": _ToolCache("TRITON_CACHE_DIR", "GPU"),
+    ".cargo": _ToolCache("CARGO_HOME", "cargo", True, ("CARGO_NET_OFFLINE", "true")),
+    ".rustup": _ToolCache("RUSTUP_HOME"),
+    ".npm": _ToolCache("npm_config_cache", "npm npx", True),
+    "go/pkg/mod": _ToolCache("GOMODCACHE", "go", True),
+    **dict.fromkeys((".nv", ".gradle", ".keras", ".m2"), _ToolCache()),
 }
 _NEVER_MOVED = (".cache", ".cache/huggingface", ".rustup")  # their parts are, or they work read-only
 _ONLY_READ = (".cargo", "go/pkg/mod", ".local/share/uv/python")  # by a job that is not seen to use them
