@@ -9,6 +9,9 @@ _LIBC = ctypes.CDLL(None, use_errno=True)
 _NUMBERS = {
     "open_tree": 428,
     "move_mount": 429,
+    "fsopen": 430,
+    "fsconfig": 431,
+    "fsmount": 432,
     "mount_setattr": 442,
     "landlock_create_ruleset": 444,
     "landlock_add_rule": 445,

@@ -14,6 +14,7 @@ _NEW_MOUNTS, _NEW_IPC, _NEW_USER, _NEW_NETWORK = 0x20000, 0x8000000, 0x10000000,
 _MS_REC, _MS_SLAVE, _DETACH = 0x4000, 0x80000, 2
 _CWD, _EMPTY_PATH, _RECURSIVE = -100, 0x1000, 0x8000
 _CLONE, _FROM_DESCRIPTOR = 1, 4
+_SET_STRING, _CREATE = 1, 6
 _READ_ONLY, _NO_DEVICES = 1, 4
 _SET_INTERFACE_FLAGS, _UP = 0x8914, 1
 
@@ -111,17 +112,19 @@ def _copy(path: str, attributes: int = 0) -> int:
     return mount
 
 
-def _new(kind: str, path: str, options: str) -> int:
-    call("mount", kind, path, kind, 0, options)
-    mount = _copy(path)
-    call("umount2", path, _DETACH)
+def _tmpfs(mode: str) -> int:
+    context = call("fsopen", "tmpfs", 0)
+    call("fsconfig", context, _SET_STRING, "mode", mode, 0)
+    call("fsconfig", context, _CREATE, None, None, 0)
+    mount = call("fsmount", context, 0, 0)
+    os.close(context)
     return mount
 
 
 def _mask(path: str) -> int:
     """An empty folder; or, for a file, a device that not even root may open."""
     if os.path.isdir(path):
-        return _new("tmpfs", path, "mode=0700")
+        return _tmpfs("0700")
     return _copy(os.devnull, _READ_ONLY | _NO_DEVICES)
 
 
@@ -136,7 +139,11 @@ def _overlay(path: str, overlay: Overlay, privileged: bool) -> int:
     # Without `volatile`, the end of each job would sync the whole disk.
     options += ",index=off,volatile"
     # Either option keeps a folder from being renamed, which would show a later job what is hidden in it.
-    return _new("overlay", path, options + (",redirect_dir=off" if privileged else ",userxattr"))
+    options += ",redirect_dir=off" if privileged else ",userxattr"
+    call("mount", "overlay", path, "overlay", 0, options)
+    mount = _copy(path)
+    call("umount2", path, _DETACH)
+    return mount
 
 
 def _shared_memory(privileged: bool) -> int:
@@ -152,4 +159,4 @@ def _shared_memory(privileged: bool) -> int:
                 return _overlay(SHARED_MEMORY, overlay, privileged)
             finally:
                 call("umount2", SHARED_MEMORY, _DETACH)
-    return _new("tmpfs", SHARED_MEMORY, "mode=1777")
+    return _tmpfs("1777")
