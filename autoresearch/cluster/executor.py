@@ -121,7 +121,7 @@ class Cluster:
         # The worker has hidden its own secrets, and does not know this machine's.
         redactor = Redactor(setup.secrets)
         result.log = redactor.hide(result.log)
-        return scrubbed(result, redactor.hide_text, setup.registration.spec["constraints"])
+        return scrubbed(result, redactor.hide_text, setup.registration.evaluator.constraints)
 
     def _run(self, worker: RemoteWorker, job: WorkerJob, live_log: Path | None) -> Result:
         """Wait for the job, and copy its live log meanwhile. A short job's log is only read from the record."""
