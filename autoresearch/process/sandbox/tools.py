@@ -17,35 +17,35 @@ _MIRRORED_FILES = 200_000
 _SMALL = 4096  # bytes; locks and indexes, which tools write in place
 
 
-class _Cache(NamedTuple):
+class _ToolCache(NamedTuple):
     variable: str = ""  # that moves it; without one, a cache that cannot be overlaid is only read
     users: str = ""  # words that show a job to use it; "" for any job
     keeps: bool = False  # whether it holds downloads, which a job without the network cannot do without
-    offline: tuple[str, str] | None = None  # spares the tool minutes of retries before it uses what it has
+    offline: tuple[str, str] | None = None  # a variable that spares the tool minutes of retries
 
 
 # By their place under the home folder.
 _CACHES = {
-    ".cache": _Cache("XDG_CACHE_HOME"),
-    ".cache/uv": _Cache("UV_CACHE_DIR", "uv uvx", True, ("UV_OFFLINE", "1")),
-    ".cache/pip": _Cache("PIP_CACHE_DIR"),
-    ".cache/torch": _Cache("TORCH_HOME", keeps=True),
-    ".cache/torch_extensions": _Cache("TORCH_EXTENSIONS_DIR"),
-    ".cache/huggingface": _Cache("HF_HOME"),
-    ".cache/huggingface/hub": _Cache("HF_HUB_CACHE", "", True, ("HF_HUB_OFFLINE", "1")),
-    ".cache/huggingface/xet": _Cache("HF_XET_CACHE"),
-    ".cache/huggingface/datasets": _Cache("HF_DATASETS_CACHE", keeps=True),
-    ".cache/huggingface/modules": _Cache("HF_MODULES_CACHE", keeps=True),
-    ".cache/go-build": _Cache("GOCACHE"),
-    ".cache/ccache": _Cache("CCACHE_DIR"),
-    ".local/share/uv/python": _Cache("UV_PYTHON_INSTALL_DIR", "uv uvx", True),
-    ".local/share/uv/tools": _Cache("UV_TOOL_DIR", "uv uvx"),
-    ".triton/cache": _Cache("TRITON_CACHE_DIR", "GPU"),
-    ".cargo": _Cache("CARGO_HOME", "cargo", True, ("CARGO_NET_OFFLINE", "true")),
-    ".rustup": _Cache("RUSTUP_HOME"),
-    ".npm": _Cache("npm_config_cache", "npm npx", True),
-    "go/pkg/mod": _Cache("GOMODCACHE", "go", True),
-    **dict.fromkeys((".nv", ".gradle", ".keras", ".m2"), _Cache()),
+    ".cache": _ToolCache("XDG_CACHE_HOME"),
+    ".cache/uv": _ToolCache("UV_CACHE_DIR", "uv uvx", True, ("UV_OFFLINE", "1")),
+    ".cache/pip": _ToolCache("PIP_CACHE_DIR"),
+    ".cache/torch": _ToolCache("TORCH_HOME", keeps=True),
+    ".cache/torch_extensions": _ToolCache("TORCH_EXTENSIONS_DIR"),
+    ".cache/huggingface": _ToolCache("HF_HOME"),
+    ".cache/huggingface/hub": _ToolCache("HF_HUB_CACHE", "", True, ("HF_HUB_OFFLINE", "1")),
+    ".cache/huggingface/xet": _ToolCache("HF_XET_CACHE"),
+    ".cache/huggingface/datasets": _ToolCache("HF_DATASETS_CACHE", keeps=True),
+    ".cache/huggingface/modules": _ToolCache("HF_MODULES_CACHE", keeps=True),
+    ".cache/go-build": _ToolCache("GOCACHE"),
+    ".cache/ccache": _ToolCache("CCACHE_DIR"),
+    ".local/share/uv/python": _ToolCache("UV_PYTHON_INSTALL_DIR", "uv uvx", True),
+    ".local/share/uv/tools": _ToolCache("UV_TOOL_DIR", "uv uvx"),
+    ".triton/cache": _ToolCache("TRITON_CACHE_DIR", "GPU"),
+    ".cargo": _ToolCache("CARGO_HOME", "cargo", True, ("CARGO_NET_OFFLINE", "true")),
+    ".rustup": _ToolCache("RUSTUP_HOME"),
+    ".npm": _ToolCache("npm_config_cache", "npm npx", True),
+    "go/pkg/mod": _ToolCache("GOMODCACHE", "go", True),
+    **dict.fromkeys((".nv", ".gradle", ".keras", ".m2"), _ToolCache()),
 }
 _NEVER_MOVED = (".cache", ".cache/huggingface", ".rustup")  # their parts are, or they work read-only
 _ONLY_READ = (".cargo", "go/pkg/mod", ".local/share/uv/python")  # by a job that is not seen to use them
@@ -67,33 +67,33 @@ class ToolCaches:
                 places[parent], name[len(parent) :].lstrip("/")
             )
         self._watched = [*places.values(), "/dev"]
-        self._when_made = self._surroundings()
-        self._words = {*words, *["GPU"] * bool(accelerators())}
+        self._when_made = self._snapshot()
+        self._words = {*words, "GPU"} if accelerators() else set(words)
         self._places = {
             name: os.path.realpath(path) for name, path in places.items() if name and path[0] == "/"
         }
-        self._lent = {
+        self._protected = {
             name: path for name, path in self._places.items() if not files.within_any(path, writable)
         }
-        self._named = {name for name in self._lent if env.get(_CACHES[name].variable)}
+        self._named = {name for name in self._protected if env.get(_CACHES[name].variable)}
 
     def outdated(self) -> bool:
         """Whether a cache or a device has come, gone or moved since this was made."""
-        return self._surroundings() != self._when_made
+        return self._snapshot() != self._when_made
 
-    def _surroundings(self) -> object:
-        return list(map(_stamp, self._watched)), _mount_table()
+    def _snapshot(self) -> object:
+        return list(map(_identity, self._watched)), _mount_table()
 
     def to_overlay(self, layer: Path) -> list[str]:
         """An overlay can hold neither its own `layer` nor a mount, so then each cache inside gets its own."""
-        for name in self._named | ({".cache"} & self._lent.keys()):
+        for name in self._named | ({".cache"} & self._protected.keys()):
             with suppress(OSError):  # there must be something to mount on
-                os.makedirs(self._lent[name], mode=0o700)
+                os.makedirs(self._protected[name], mode=0o700)
                 self._when_made = None
         obstacles = [str(layer), *_mount_points()]
         present = {
             path
-            for path in filter(os.path.isdir, self._lent.values())
+            for path in filter(os.path.isdir, self._protected.values())
             if not any(each.startswith(path + "/") for each in obstacles)
         }
         return sorted(path for path in present if not files.within_any(path, present - {path}))
@@ -104,7 +104,7 @@ class ToolCaches:
         Also the places there that are worth a `mirror`, and the cache for each.
         """
         moved, mirrors = {}, {}
-        for name, path in self._lent.items():
+        for name, path in self._protected.items():
             cache, present = _CACHES[name], os.path.isdir(path)
             used = not cache.users or not self._words.isdisjoint(cache.users.split())
             movable = cache.variable and name not in _NEVER_MOVED and not files.within_any(path, overlaid)
@@ -119,7 +119,7 @@ class ToolCaches:
         return dict(cache.offline for cache in present if cache.offline)
 
 
-def _stamp(path: str) -> object:
+def _identity(path: str) -> object:
     try:
         status = os.stat(path)
     except OSError:
