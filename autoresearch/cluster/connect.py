@@ -8,7 +8,7 @@ from pathlib import Path
 
 from autoresearch.cluster import address
 from autoresearch.cluster.executor import Cluster
-from autoresearch.cluster.messages import Arrival, Plan
+from autoresearch.cluster.messages import RunPlan, WorkerInfo
 from autoresearch.decision import samples
 from autoresearch.evaluation.executor import EvaluationJob
 from autoresearch.evaluation.local import EvaluatorSetup
@@ -38,7 +38,7 @@ class ClusterBackend(Backend):
         return self._cluster
 
     def hidden_paths(self) -> Iterable[str]:
-        return [*(self._keys or ()), *(self._cluster.roster.secret_paths if self._cluster else ())]
+        return [*(self._keys or ()), *(self._cluster.pool.secret_paths if self._cluster else ())]
 
     def gaps(self) -> Iterable[str]:
         return () if str(self.scheduler).startswith("tls://") and self._keys else ["scheduler"]
@@ -56,7 +56,7 @@ class ClusterExecutor(Cluster):
         self._wants_sandbox = state.start.sandbox.get("evaluator", "off") != "off"
         self._announced: str | None = None
         alone = samples.timed(state) and not slots
-        plan = Plan(
+        plan = RunPlan(
             files.digest([socket.gethostname(), str(setup.folder.path)]),
             setup.registration,
             str(setup.checkout),
@@ -78,7 +78,7 @@ class ClusterExecutor(Cluster):
         return found
 
     def evaluate(self, place: str, order: EvaluationJob, live_log: Path | None) -> Result:
-        worker = self.arrival(place)
+        worker = self.worker_info(place)
         with self._monitor.lock.held():
             if (
                 self._sandboxes.record(self._tracker, worker.sandbox)
@@ -103,7 +103,7 @@ class ClusterExecutor(Cluster):
                 self._monitor.warn(f"Waiting {waiting}.")
 
 
-def _objection(sandboxes: Sandboxes, worker: Arrival) -> str | None:
+def _objection(sandboxes: Sandboxes, worker: WorkerInfo) -> str | None:
     if lack := sandboxes.unmet("evaluator", worker.sandbox, "that machine"):
         return f'the evaluator has sandbox = "required", and {lack}'
     if unset := [name for name in worker.unset if name in os.environ]:

@@ -10,17 +10,16 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from autoresearch.cluster import transfer
-from autoresearch.cluster.messages import Arrival, Plan, WorkerDied, WorkerError, WorkerJob
+from autoresearch.cluster.messages import RunPlan, WorkerDied, WorkerError, WorkerInfo, WorkerJob
 from autoresearch.cluster.pool import RemoteWorker, WorkerPool
 from autoresearch.cluster.transfer import Payload
 from autoresearch.config.secrets import Redactor
 from autoresearch.errors import Warn
 from autoresearch.evaluation.artifacts import Manifest
-from autoresearch.evaluation.executor import EvaluationJob, SlotLost
+from autoresearch.evaluation.executor import EvaluationJob, SlotLost, WorkspaceKey
 from autoresearch.evaluation.local import EvaluatorSetup
-from autoresearch.evaluation.results import Result, scrubbed
+from autoresearch.evaluation.results import Result, without_secrets
 from autoresearch.evaluation.workspace import Evaluation
-from autoresearch.evaluation.workspaces import WorkspaceKey
 from autoresearch.process.capture import append_to_live_log
 from autoresearch.util import files
 from autoresearch.util.values import SUBMODULE
@@ -36,12 +35,12 @@ class Cluster:
         self,
         address: str,
         site: EvaluatorSetup,
-        plan: Plan,
-        objection: Callable[[Arrival], str | None],
+        plan: RunPlan,
+        objection: Callable[[WorkerInfo], str | None],
         poll: Callable[[], object],
         warn: Warn,
     ) -> None:
-        self.roster = WorkerPool(address, plan, objection, poll)
+        self.pool = WorkerPool(address, plan, objection, poll)
         self._setup, self._plan, self._warn = site, plan, warn
         self._uploader = _Uploader(site)
         self._serials = itertools.count()
@@ -51,20 +50,20 @@ class Cluster:
 
     def settle(self, poll: Callable[[], object]) -> None:
         """Wait until the scheduler and its present workers have answered. Raises Halt if none can be used."""
-        while not (self.roster.ready or self.roster.halt):
+        while not (self.pool.ready or self.pool.halt):
             poll()
             time.sleep(0.02)
         self.places()
 
     def places(self) -> list[str]:
         """Every worker's first thread comes before any worker's second."""
-        if self.roster.halt:
-            raise self.roster.halt
-        for address, why in self.roster.refused.items():
+        if self.pool.halt:
+            raise self.pool.halt
+        for address, why in self.pool.refused.items():
             if why not in self._warned:
                 self._warned.add(why)
                 self._warn(f"The worker {address} is not used: {why}.")
-        workers = [worker for worker in self.roster.workers if not worker.lost]
+        workers = [worker for worker in self.pool.workers if not worker.lost]
         if self._plan.alone:
             workers = list({worker.info.host: worker for worker in reversed(workers)}.values())
         found = {
@@ -75,13 +74,13 @@ class Cluster:
         self._places |= found
         return sorted(found, key=lambda place: found[place][1])
 
-    def arrival(self, place: str) -> Arrival:
+    def worker_info(self, place: str) -> WorkerInfo:
         return self._places[place][0].info
 
     @property
     def waiting(self) -> str | None:
         """What the run is waiting for, if anything."""
-        pool = self.roster
+        pool = self.pool
         if pool.outage:
             return f"for the scheduler at {pool.address} to come back ({pool.outage})"
         if workers := pool.workers:
@@ -103,7 +102,7 @@ class Cluster:
         try:
             self._uploader.prepare(worker, order.evaluation)
             # A worker may be able to see this machine's disk, or another worker's.
-            hidden = sorted({*setup.confinement.hidden, *self.roster.secret_paths})
+            hidden = sorted({*setup.confinement.hidden, *self.pool.secret_paths})
             result = self._run(
                 worker, WorkerJob(thread, next(self._serials), order, hidden, bool(live_log)), live_log
             )
@@ -121,7 +120,7 @@ class Cluster:
         # The worker has hidden its own secrets, and does not know this machine's.
         redactor = Redactor(setup.secrets)
         result.log = redactor.hide(result.log)
-        return scrubbed(result, redactor.hide_text, setup.registration.evaluator.constraints)
+        return without_secrets(result, redactor.hide_text, setup.registration.evaluator.constraints)
 
     def _run(self, worker: RemoteWorker, job: WorkerJob, live_log: Path | None) -> Result:
         """Wait for the job, and copy its live log meanwhile. A short job's log is only read from the record."""
@@ -153,7 +152,7 @@ class Cluster:
             worker.lost = worker.lost or error
 
     def close(self) -> None:
-        self.roster.close()
+        self.pool.close()
 
 
 def _fetch_artifacts(worker: RemoteWorker, thread: int, manifest: Manifest, outbox: Path) -> None:

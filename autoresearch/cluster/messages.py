@@ -23,7 +23,7 @@ RELEASE = _release()
 
 
 @dataclass(frozen=True)
-class Plan:
+class RunPlan:
     """The settings that are the same for all the jobs of a run."""
 
     run: str  # an id that stays the same when the run is resumed
@@ -39,7 +39,7 @@ class Plan:
 
 
 @dataclass(frozen=True)
-class Arrival:
+class WorkerInfo:
     """A worker's description of itself."""
 
     id: str  # a new one each time that it starts

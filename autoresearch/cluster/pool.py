@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 from autoresearch.cluster.dask_client import DaskClient, silence_limit
-from autoresearch.cluster.messages import Arrival, Plan, SessionLost, WorkerDied, WorkerError, WorkerJob
+from autoresearch.cluster.messages import RunPlan, SessionLost, WorkerDied, WorkerError, WorkerInfo, WorkerJob
 from autoresearch.errors import Halt
 
 T = TypeVar("T")
@@ -28,7 +28,7 @@ class RemoteWorker:
 
     address: str
     token: str
-    info: Arrival
+    info: WorkerInfo
     client: DaskClient
     loop: asyncio.AbstractEventLoop
     poll_run: Callable[[], object]
@@ -102,7 +102,11 @@ class WorkerPool:
     """Other threads read its attributes, so those are replaced and never changed in place."""
 
     def __init__(
-        self, address: str, plan: Plan, objection: Callable[[Arrival], str | None], poll: Callable[[], object]
+        self,
+        address: str,
+        plan: RunPlan,
+        objection: Callable[[WorkerInfo], str | None],
+        poll: Callable[[], object],
     ) -> None:
         """`objection` gives a reason not to use a worker, if there is one."""
         self.address, self._plan, self._objection, self._poll = address, plan, objection, poll

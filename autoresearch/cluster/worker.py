@@ -18,12 +18,12 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from autoresearch.cluster import depot, transfer, worker_evaluator
-from autoresearch.cluster.messages import RELEASE, Arrival, Plan, SessionLost, WorkerError, WorkerJob
+from autoresearch.cluster import transfer, worker_disk, worker_evaluator
+from autoresearch.cluster.messages import RELEASE, RunPlan, SessionLost, WorkerError, WorkerInfo, WorkerJob
 from autoresearch.errors import Error, Halt
+from autoresearch.evaluation.executor import WorkspaceKey
 from autoresearch.evaluation.local import EvaluatorSetup, LocalSlot
 from autoresearch.evaluation.results import Result
-from autoresearch.evaluation.workspaces import WorkspaceKey
 from autoresearch.home import home
 from autoresearch.util import files
 
@@ -70,7 +70,7 @@ def evaluate(request: bytes) -> bytes:
     return _answer(lambda: _session(token).evaluate(job, abandoned))
 
 
-def _open(token: str, dask_worker: Any, plan: Plan, lease: float) -> Arrival:
+def _open(token: str, dask_worker: Any, plan: RunPlan, lease: float) -> WorkerInfo:
     with _sessions_lock:
         for earlier, session in list(_sessions.items()):
             if session.plan.run == plan.run and session.dask_worker is dask_worker:
@@ -119,16 +119,16 @@ class _ThreadState:
 class Session:
     """One controller's use of this worker. It ends unless the controller renews it within each `lease`."""
 
-    def __init__(self, plan: Plan, lease: float, dask_worker: Any) -> None:
+    def __init__(self, plan: RunPlan, lease: float, dask_worker: Any) -> None:
         self.plan, self._lease, self.dask_worker = plan, lease, dask_worker
         threads = dask_worker.state.nthreads
         self._threads = [
             _ThreadState() for _ in range(min(threads, len(plan.slots)) if plan.slots else threads)
         ]
         self._receiving, self._ending, self.ended = threading.Lock(), threading.Event(), threading.Event()
-        self._folder, self._folder_lock = depot.create_run_folder()
+        self._folder, self._folder_lock = worker_disk.create_run_folder()
         try:
-            self._inbox = depot.Inbox(self._folder)
+            self._inbox = worker_disk.Inbox(self._folder)
             self._secret_paths = worker_evaluator.secret_paths(dask_worker)
             self._confinement = worker_evaluator.confinement(plan, self._folder, self._secret_paths)
         except BaseException:
@@ -137,8 +137,8 @@ class Session:
         self.renew()
         threading.Thread(target=self._watch_lease, name="autoresearch lease").start()
 
-    def describe(self) -> Arrival:
-        return Arrival(
+    def describe(self) -> WorkerInfo:
+        return WorkerInfo(
             self.dask_worker.id.removeprefix("Worker-")[:8],
             socket.gethostname(),
             str(home()),
@@ -177,8 +177,8 @@ class Session:
         with suppress(OSError, Error), ExitStack() as steps:  # from the last to the first
             steps.callback(self.ended.set)
             steps.enter_context(self._folder_lock)
-            steps.callback(depot.trim_cache)
-            steps.callback(depot.remove_run_folder, self._folder)
+            steps.callback(worker_disk.trim_cache)
+            steps.callback(worker_disk.remove_run_folder, self._folder)
             for thread in self._threads:
                 if thread.slot:
                     steps.callback(thread.slot.supervisor.close)
@@ -231,8 +231,8 @@ class Session:
             worker_evaluator.pinned(self.plan, self._folder, f"splits/{split}").check()
         if result.artifacts:  # a held-out job may need them again
             for path in slot.outbox.iterdir():
-                depot.add_to_cache(path)
-            depot.trim_cache()
+                worker_disk.add_to_cache(path)
+            worker_disk.trim_cache()
         return result
 
     @contextmanager

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from autoresearch.cluster import address
-from autoresearch.cluster.messages import Plan, WorkerError
+from autoresearch.cluster.messages import RunPlan, WorkerError
 from autoresearch.cluster.transfer import EVALUATOR, LINKS
 from autoresearch.config import secrets
 from autoresearch.errors import InputError
@@ -53,7 +53,7 @@ def _sandbox() -> Sandbox:
         return detect(folder)
 
 
-def confinement(plan: Plan, folder: RunFolder, hidden: list[str]) -> Confinement:
+def confinement(plan: RunPlan, folder: RunFolder, hidden: list[str]) -> Confinement:
     if not plan.sandboxed or not (sandbox := _sandbox()):
         return Confinement(settings="the evaluator")
     evaluator = plan.registration.evaluator
@@ -81,7 +81,7 @@ def confinement(plan: Plan, folder: RunFolder, hidden: list[str]) -> Confinement
     )
 
 
-def pinned(plan: Plan, folder: RunFolder, *names: str) -> Pinned:
+def pinned(plan: RunPlan, folder: RunFolder, *names: str) -> Pinned:
     """The pins of the files in these folders of the evaluator."""
     return Pinned(
         {name: folder.path / EVALUATOR / name for name in names},
@@ -92,7 +92,7 @@ def pinned(plan: Plan, folder: RunFolder, *names: str) -> Pinned:
     )
 
 
-def setup(plan: Plan, folder: RunFolder, confined: Confinement) -> EvaluatorSetup:
+def setup(plan: RunPlan, folder: RunFolder, confined: Confinement) -> EvaluatorSetup:
     """Call it after the start tree, the evaluator and the links have arrived."""
     gpus = {name: os.environ[name] for name in ["CUDA_VISIBLE_DEVICES"] if name in os.environ}
     here = dataclasses.replace(plan.registration, environment=host_environment() | gpus)

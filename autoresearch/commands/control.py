@@ -13,7 +13,7 @@ from autoresearch import launch
 from autoresearch.commands.common import OnProgress
 from autoresearch.errors import Declined, Error, Halt, InputError, Notice, StorageError, Warn
 from autoresearch.home import RunFolder, home
-from autoresearch.process.supervisor import python_calling
+from autoresearch.process.supervisor import python_command
 from autoresearch.proposers.protocol import Propose
 from autoresearch.record.run import Record
 from autoresearch.search import on_finish, runs
@@ -115,7 +115,7 @@ def _in_a_process(folder: RunFolder, resuming: bool, limits: dict[str, float], w
     log = folder.path / "controller.log"
     with log.open("ab") as errors:
         messages = subprocess.run(
-            python_calling(__name__, str(folder.path), json.dumps([resuming, limits])),
+            python_command(__name__, str(folder.path), json.dumps([resuming, limits])),
             env=os.environ | {"AUTORESEARCH_HOME": str(home())},
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,

@@ -2,7 +2,7 @@
 
 import click
 
-from autoresearch.cluster import depot
+from autoresearch.cluster import worker_disk
 from autoresearch.errors import Declined, InputError
 from autoresearch.evaluation import caches
 from autoresearch.evaluation.artifacts import Artifacts
@@ -34,7 +34,7 @@ def cli(run: str | None, everywhere: bool, prune: bool, as_json: bool) -> None:
         raise InputError("Choose one of --run and --all.")
     freed, collected = _remove_abandoned(), []
     if everywhere:
-        freed += depot.clear()
+        freed += worker_disk.clear()
     for folder in runs.everywhere() if everywhere else [runs.find(run)]:
         try:
             freed += _collect(folder, prune)

@@ -20,7 +20,7 @@ from autoresearch.meta.frozen import FrozenBattery, FrozenTask
 from autoresearch.meta.outcome import InnerOutcome
 from autoresearch.meta.researcher import ResearcherTree
 from autoresearch.process import job
-from autoresearch.process.supervisor import Supervisor, python_calling
+from autoresearch.process.supervisor import Supervisor, python_command
 from autoresearch.record import events
 from autoresearch.record.run import Record
 from autoresearch.record.writer import Tracker
@@ -163,7 +163,7 @@ class InnerRuns:
         # This only catches a hang. The inner budget covers neither the baseline's build nor the final scoring.
         assert self._battery.inner.budget.time is not None
         timeout = 2 * self._battery.inner.budget.time + 10 * run.task.evaluator.evaluator.timeout + 60
-        argv = python_calling(f"{__package__}.inner", str(run.folder.path))
+        argv = python_command(f"{__package__}.inner", str(run.folder.path))
         env = os.environ | {"AUTORESEARCH_HOME": str(home())}
         with Supervisor(self._folder.supervisors, poll) as supervisor:
             ended = supervisor.run(job.Job(argv, "/", env, timeout, stdin=str(order_file)))

@@ -8,8 +8,8 @@ import time
 
 from autoresearch.process import system
 from autoresearch.process.capture import Capture
+from autoresearch.process.descendants import GRACE, Descendants
 from autoresearch.process.disk import DiskWatch, Excess
-from autoresearch.process.family import GRACE, Descendants
 from autoresearch.process.job import Ending, Job, Outcome
 from autoresearch.process.leftovers import Leftovers
 from autoresearch.process.sandbox import denials

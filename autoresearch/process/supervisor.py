@@ -15,14 +15,14 @@ from typing import Self
 
 from autoresearch.errors import Declined, Halt, StorageError
 from autoresearch.process import supervisor_process, system
-from autoresearch.process.family import JOB_VARIABLES, Descendants
+from autoresearch.process.descendants import JOB_VARIABLES, Descendants
 from autoresearch.process.job import Job, Outcome
 
 _PACKAGE_PARENT = str(Path(__file__).parents[2])
 _SETTLE_SECONDS = 60  # to wait for the supervisors of an earlier controller
 
 
-def python_calling(module: str, *arguments: str) -> list[str]:
+def python_command(module: str, *arguments: str) -> list[str]:
     """The command that runs `module.main()` of this installation, whatever the current folder holds."""
     code = f"import sys; sys.path.append({_PACKAGE_PARENT!r}); import {module}; {module}.main()"
     return [sys.executable, "-P", "-c", code, *arguments]
@@ -52,7 +52,7 @@ class Supervisor:
         with open(self._folder / "lock", "ab") as lock:
             fcntl.flock(lock, fcntl.LOCK_SH)  # the supervisor inherits it, and holds it until it ends
             self._process = subprocess.Popen(
-                python_calling(supervisor_process.__name__, str(self._pid_file)),
+                python_command(supervisor_process.__name__, str(self._pid_file)),
                 cwd="/",
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
@@ -113,7 +113,7 @@ def in_a_job() -> bool:
     return any(f"{supervisor_process.__name__}.main()" in command for command in system.ancestor_commands())
 
 
-def make_room(supervisors: int) -> None:
+def raise_open_file_limit(supervisors: int) -> None:
     """Raise the limit on open files if needed. The usual one allows about a hundred supervisors."""
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     wanted = 128 + 8 * supervisors

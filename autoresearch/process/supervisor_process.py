@@ -12,8 +12,8 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 
 from autoresearch.process import system
+from autoresearch.process.descendants import Descendants
 from autoresearch.process.disk import DiskWatch
-from autoresearch.process.family import Descendants
 from autoresearch.process.job import Job, Outcome
 from autoresearch.process.monitor import JobMonitor
 from autoresearch.process.sandbox.spawn import NotConfined, spawn

@@ -18,7 +18,7 @@ from autoresearch.evaluation.registry import Registration
 from autoresearch.git.command import GitError
 from autoresearch.git.store import Store
 from autoresearch.home import RunFolder
-from autoresearch.process.supervisor import Supervisor, make_room, settle
+from autoresearch.process.supervisor import Supervisor, raise_open_file_limit, settle
 from autoresearch.proposers import kinds
 from autoresearch.proposers.memory import Memory
 from autoresearch.proposers.protocol import Propose
@@ -115,7 +115,7 @@ class Controller:
         self, tracker: Tracker, measurer: Measurer, monitor: Monitor, supervisors: ExitStack
     ) -> list[loop.Worker]:
         config, setup, count = tracker.state.config, measurer.setup, budget.workers(tracker.state)
-        make_room(2 * count)
+        raise_open_file_limit(2 * count)
         hidden, remembered = Secrets(setup.secrets), self.memory(tracker, self.warn)
         inspector = Inspector(tracker, setup.store, setup.registration)
 

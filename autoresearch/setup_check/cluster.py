@@ -40,13 +40,13 @@ class ClusterTrial(Trial):
         self._cluster.save_cache(self._place, self._holder)
 
     def describe_workers(self) -> Iterator[Finding]:
-        for address, why in self._cluster.roster.refused.items():
+        for address, why in self._cluster.pool.refused.items():
             yield Finding("cluster", "warning", f"The worker {address} would not be used: {why}.")
         if not self.places:
             waiting = self._cluster.waiting
             yield Finding("cluster", "problem", f"Nothing was measured: a run would wait {waiting}.")
             return
-        arrivals = list(map(self._cluster.arrival, self.places))
+        arrivals = list(map(self._cluster.worker_info, self.places))
         sandboxes = protection.describe([self._sandboxes.enforced(each.sandbox) for each in arrivals])
         room = f"The cluster can make {counted(len(self.places), 'evaluation')} at a time."
         yield Finding("cluster", "ok", f"{room} Sandbox: {sandboxes}.")
@@ -57,13 +57,16 @@ class ClusterTrial(Trial):
 
     def try_other_workers(self) -> Iterator[Finding]:
         """Evaluate the baseline on each other worker, for as long as there is time."""
-        firsts = {self._cluster.arrival(place).id: place for place in reversed(self.places)}
+        firsts = {self._cluster.worker_info(place).id: place for place in reversed(self.places)}
         for place in (each for each in firsts.values() if each != self.places[0]):
             if not self.has_time(self._seconds):
                 yield Finding("cluster", "note", "Not every worker was tried. Add --time for that.")
                 return
             self._place = place
-            result, where = self.evaluate(), f"On {self._cluster.arrival(place).host} ({place}) the baseline"
+            result, where = (
+                self.evaluate(),
+                f"On {self._cluster.worker_info(place).host} ({place}) the baseline",
+            )
             if result.score is None:
                 yield Finding("cluster", "problem", f"{where} does not score. {result.detail}")
             else:

@@ -56,8 +56,8 @@ def jobs(request, tmp_path, monkeypatch):
     if request.param != "as it is":
         if os.geteuid():
             pytest.skip("only root has a choice")
-        plain, without = supervisors.python_calling, ["setpriv", "--bounding-set=-sys_admin"]
-        monkeypatch.setattr(supervisors, "python_calling", lambda *words: [*without, *plain(*words)])
+        plain, without = supervisors.python_command, ["setpriv", "--bounding-set=-sys_admin"]
+        monkeypatch.setattr(supervisors, "python_command", lambda *words: [*without, *plain(*words)])
     with Supervisor(tmp_path / "supervisors") as supervisor:
         yield Jobs(tmp_path, supervisor)
 

@@ -49,12 +49,6 @@ _CACHES = {
 }
 _NEVER_MOVED = (".cache", ".cache/huggingface", ".rustup")  # their parts are, or they work read-only
 _ONLY_READ = (".cargo", "go/pkg/mod", ".local/share/uv/python")  # by a job that is not seen to use them
-_VARIABLES = ("HOME", *(cache.variable for cache in _CACHES.values() if cache.variable))
-
-
-def settings(env: Mapping[str, str]) -> tuple[str | None, ...]:
-    """All that ToolCaches takes from an environment."""
-    return tuple(map(env.get, _VARIABLES))
 
 
 class ToolCaches:
@@ -66,8 +60,6 @@ class ToolCaches:
             places[name] = env.get(cache.variable) or os.path.join(
                 places[parent], name[len(parent) :].lstrip("/")
             )
-        self._watched = [*places.values(), "/dev"]
-        self._when_made = self._snapshot()
         self._words = {*words, "GPU"} if accelerators() else set(words)
         self._places = {
             name: os.path.realpath(path) for name, path in places.items() if name and path[0] == "/"
@@ -77,19 +69,11 @@ class ToolCaches:
         }
         self._named = {name for name in self._protected if env.get(_CACHES[name].variable)}
 
-    def outdated(self) -> bool:
-        """Whether a cache or a device has come, gone or moved since this was made."""
-        return self._snapshot() != self._when_made
-
-    def _snapshot(self) -> object:
-        return list(map(_identity, self._watched)), _mount_table()
-
     def to_overlay(self, layer: Path) -> list[str]:
         """An overlay can hold neither its own `layer` nor a mount, so then each cache inside gets its own."""
         for name in self._named | ({".cache"} & self._protected.keys()):
             with suppress(OSError):  # there must be something to mount on
                 os.makedirs(self._protected[name], mode=0o700)
-                self._when_made = None
         obstacles = [str(layer), *_mount_points()]
         present = {
             path
@@ -119,21 +103,8 @@ class ToolCaches:
         return dict(cache.offline for cache in present if cache.offline)
 
 
-def _identity(path: str) -> object:
-    try:
-        status = os.stat(path)
-    except OSError:
-        return None
-    return status.st_dev, status.st_ino, status.st_ctime_ns
-
-
-def _mount_table() -> bytes:
-    with open("/proc/self/mountinfo", "rb", buffering=0) as table:
-        return table.readall()
-
-
 def _mount_points() -> list[str]:
-    lines = _mount_table().splitlines()
+    lines = Path("/proc/self/mountinfo").read_bytes().splitlines()
     return [
         os.fsdecode(re.sub(rb"\\([0-7]{3})", lambda code: bytes([int(code[1], 8)]), line.split(b" ")[4]))
         for line in lines

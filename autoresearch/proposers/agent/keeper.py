@@ -18,8 +18,8 @@ from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-from autoresearch.process.family import GRACE
-from autoresearch.process.supervisor import python_calling
+from autoresearch.process.descendants import GRACE
+from autoresearch.process.supervisor import python_command
 from autoresearch.proposers.agent import login_file
 from autoresearch.proposers.agent.login_file import Json, Place
 from autoresearch.util import files
@@ -250,7 +250,7 @@ def running(logins: Sequence[LoginSpec], poll: Callable[[], object]) -> Iterator
     if not logins:
         yield result
         return
-    argv = python_calling(__name__, json.dumps([vars(each) for each in logins]))
+    argv = python_command(__name__, json.dumps([vars(each) for each in logins]))
     pipe = subprocess.PIPE
     keeper = subprocess.Popen(
         argv, cwd="/", bufsize=0, stdin=pipe, stdout=pipe, stderr=pipe, start_new_session=True

@@ -19,7 +19,7 @@ from autoresearch.git.bare import create_bare
 from autoresearch.git.command import GitError
 from autoresearch.home import RunFolder, home, private_folder
 from autoresearch.process.supervisor import settle
-from autoresearch.record.lock import queueing
+from autoresearch.record.lock import wait_for_lock
 from autoresearch.util import files, limits
 
 
@@ -106,7 +106,7 @@ def create_run_folder() -> tuple[RunFolder, IO[bytes]]:
 def remove_run_folder(folder: RunFolder) -> None:
     settle(folder.supervisors)
     for path in folder.work.glob("*"):
-        temp.forget_link(path)
+        temp.remove_short_link(path)
     files.remove(folder.path)
 
 
@@ -180,7 +180,7 @@ def _object_cache() -> Iterator[Path]:
 @contextmanager
 def _locked(name: str) -> Iterator[Path]:
     root = private_folder("cluster")
-    with queueing(root / f"{name}.lock"):
+    with wait_for_lock(root / f"{name}.lock"):
         yield root / name
 
 
