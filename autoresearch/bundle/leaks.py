@@ -5,12 +5,12 @@ from collections.abc import Collection, Iterable, Iterator
 from fnmatch import fnmatchcase
 from functools import lru_cache
 
-from autoresearch.config import secrets
 from autoresearch.errors import Declined
 from autoresearch.evidence import privacy, run_secrets
 from autoresearch.record.events import Entry
 from autoresearch.record.state import State
 from autoresearch.util.limits import KIB, MIB
+from autoresearch.util.redaction import Redactor
 from autoresearch.util.text import one_line
 
 _OVERLAP = 64 * KIB  # so that a secret across two reads is still seen
@@ -22,7 +22,7 @@ class LeakScan:
     def __init__(self, state: State, allowed: Collection[str]) -> None:
         """`allowed` has globs of the places where a suspected credential is known to be harmless."""
         self._held_out = run_secrets.HeldOutFiles(state)
-        self._redactor, self._allowed = secrets.Redactor(run_secrets.secret_values(state)), allowed
+        self._redactor, self._allowed = Redactor(run_secrets.secret_values(state)), allowed
         self._certain: dict[str, str] = {}  # what was found, by place
         self._suspected: dict[str, str] = {}
         self._found_variable = False

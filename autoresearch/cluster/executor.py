@@ -13,7 +13,6 @@ from autoresearch.cluster import transfer
 from autoresearch.cluster.messages import RunPlan, WorkerDied, WorkerError, WorkerInfo, WorkerJob
 from autoresearch.cluster.pool import RemoteWorker, WorkerPool
 from autoresearch.cluster.transfer import Payload
-from autoresearch.config.secrets import Redactor
 from autoresearch.errors import Warn
 from autoresearch.evaluation.artifacts import Manifest
 from autoresearch.evaluation.executor import EvaluationJob, SlotLost, WorkspaceKey
@@ -22,6 +21,7 @@ from autoresearch.evaluation.results import Result, without_secrets
 from autoresearch.evaluation.workspace import Evaluation
 from autoresearch.process.capture import append_to_live_log
 from autoresearch.util import files
+from autoresearch.util.redaction import Redactor
 from autoresearch.util.values import SUBMODULE
 
 _DEATHS = 4  # of workers under one tree, in a row, before the tree is blamed

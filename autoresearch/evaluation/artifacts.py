@@ -7,12 +7,12 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from autoresearch.config.secrets import Redactor
 from autoresearch.git.objects import StoreDamaged
 from autoresearch.git.worktree import Worktree
 from autoresearch.record.state import State
 from autoresearch.util import files, limits
 from autoresearch.util.globs import Globs
+from autoresearch.util.redaction import Redactor
 from autoresearch.util.units import show_bytes
 from autoresearch.util.values import Failure
 

@@ -174,14 +174,15 @@ def opened(readable: Iterable[str], hidden: Collection[str], settings: str) -> l
 
 def _replacements(found: list[Credential], folder: Path) -> dict[str, str]:
     """Write the copies without secrets, where a job can only read them. Returns the copy for each file."""
-    files.remove(folder)
-    copies = {}
-    for number, each in enumerate(found):
-        if each.replacement is not None:
-            folder.mkdir(exist_ok=True)
-            copies[each.path] = str(folder / f"{number}-{os.path.basename(each.path)}")
-            files.create(copies[each.path], [each.replacement], 0o600)
-    return copies
+    replaced = {each.path: each.replacement for each in found if each.replacement is not None}
+    copies = {path: folder / f"{number}-{os.path.basename(path)}" for number, path in enumerate(replaced)}
+    # They are written only if they differ, since a new file would have the sandbox's mounts made again.
+    if not all(copy.is_file() and copy.read_bytes() == replaced[path] for path, copy in copies.items()):
+        files.remove(folder)
+        folder.mkdir()
+        for path, copy in copies.items():
+            files.create(copy, [replaced[path]], 0o600)
+    return {path: str(copy) for path, copy in copies.items()}
 
 
 def _redirections(found: list[Credential], copies: dict[str, str], env: dict[str, str]) -> dict[str, str]:

@@ -5,6 +5,7 @@ import glob
 import os
 import pwd
 import re
+import time
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
@@ -18,6 +19,8 @@ from autoresearch.util import files, limits
 
 _IN_CHECKOUT = re.compile("|".join(fnmatch.translate(store.path) for store in IN_CHECKOUT))
 _NOT_ENTERED = (".git", "node_modules", "site-packages", "__pycache__")
+# A search costs a fifth of a trivial attempt. A job could also read a store that is made just after it starts.
+_FRESH_SECONDS = 0.5
 _LARGEST_KEY = 64 * limits.KIB
 _PUBLIC = ("/usr", "/etc/ssl/certs", "/etc/pki", "/nix/store", "/dev", "/proc")
 
@@ -90,16 +93,20 @@ class Credentials:
         self._checkouts = list(map(_Checkout, dict.fromkeys(roots)))
         self._homes = {env["HOME"] for env in envs if env.get("HOME")} or {os.path.expanduser("~")}
         self._places = list(dict.fromkeys(self._usual_places()))
+        self._found: list[Credential] = []
+        self._fresh_until = 0.0
 
     def find(self, opened: Collection[str] = ()) -> list[Credential]:
-        """Search again each time, since the user may log in during a run. Those within `opened` are left out."""
+        """Those within `opened` are left out. The search is repeated, since the user may log in during a run."""
+        if time.monotonic() > self._fresh_until:
+            self._found = [each for name, store in self._present() for each in self._examine(name, store)]
+            self._fresh_until = time.monotonic() + _FRESH_SECONDS
         found: dict[str, Credential] = {}
         left_out = set()
-        for name, store in self._present():
-            for each in self._examine(name, store):
-                found.setdefault(each.path, each)
-                if any(files.within_any(path, opened) for path in (each.path, *each.names)):
-                    left_out.add(each.path)
+        for each in self._found:
+            found.setdefault(each.path, each)
+            if any(files.within_any(path, opened) for path in (each.path, *each.names)):
+                left_out.add(each.path)
         return [each for path, each in found.items() if path not in left_out]
 
     def _usual_places(self) -> Iterator[tuple[str, CredentialStore]]:

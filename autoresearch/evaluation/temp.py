@@ -1,6 +1,8 @@
 """The temporary folders of the jobs that run in a worktree."""
 
+import fcntl
 import os
+import stat
 import tempfile
 from contextlib import suppress
 from pathlib import Path
@@ -8,6 +10,7 @@ from pathlib import Path
 from autoresearch.git.worktree import Worktree
 from autoresearch.util import files
 
+_GET_FLAGS = 0x80086601  # FS_IOC_GETFLAGS: what chattr sets
 # A socket's path has about 104 bytes, of which Python's multiprocessing takes 32 below TMPDIR.
 _LONGEST_TMPDIR = 70
 
@@ -27,9 +30,35 @@ def renew(worktree: Worktree) -> None:
 
 
 def renew_folder(folder: Path) -> None:
-    """Replace whatever is at `folder` by a new, empty and private one."""
+    """Make `folder` new and empty. It stays the same folder if it can, so that the mounts of a sandbox stay valid."""
+    with suppress(OSError):
+        if _is_plain(folder):
+            for name in os.listdir(folder):
+                files.remove(f"{folder}/{name}")
+            os.utime(folder)
+            return
     files.remove(folder)
     folder.mkdir(mode=0o700)
+
+
+def _is_plain(folder: Path) -> bool:
+    """Whether a new one would differ from it only in what it holds, and its dates."""
+    status = os.lstat(folder)
+    new = (stat.S_IFDIR | 0o700, os.geteuid(), os.getegid())
+    if not hasattr(os, "listxattr") or (status.st_mode, status.st_uid, status.st_gid) != new:
+        return False
+    attributes = [name for name in os.listxattr(folder) if name != "security.selinux"]
+    return status.st_size <= status.st_blksize and not attributes and _flags(folder) == _flags(folder.parent)
+
+
+def _flags(folder: Path) -> bytes | None:
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        return fcntl.ioctl(descriptor, _GET_FLAGS, bytes(8))
+    except OSError:  # not every file system has any
+        return None
+    finally:
+        os.close(descriptor)
 
 
 def short(worktree: Worktree) -> Path:

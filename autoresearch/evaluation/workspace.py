@@ -13,7 +13,6 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from autoresearch.config.evaluator import HOST_METRICS, Evaluator
-from autoresearch.config.secrets import Redactor
 from autoresearch.datasets import cases
 from autoresearch.evaluation import confinement, python, results, sources, temp
 from autoresearch.evaluation.artifacts import Artifacts, Manifest
@@ -26,6 +25,7 @@ from autoresearch.git.worktree import Worktree
 from autoresearch.process.job import Disk, Job, Outcome
 from autoresearch.process.supervisor import Supervisor
 from autoresearch.util import files
+from autoresearch.util.redaction import Redactor
 from autoresearch.util.text import listing
 from autoresearch.util.values import Failure
 

@@ -8,7 +8,6 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-from autoresearch.config.secrets import Redactor
 from autoresearch.decision import budget
 from autoresearch.errors import Halt, InputError
 from autoresearch.evaluation.executor import EvaluationJob, WorkspaceKey
@@ -29,6 +28,7 @@ from autoresearch.search.monitor import Monitor
 from autoresearch.search.sandboxes import Sandboxes
 from autoresearch.search.threads import Cancelled, OutOfBudget
 from autoresearch.util import files
+from autoresearch.util.redaction import Redactor
 from autoresearch.util.values import Failure
 
 

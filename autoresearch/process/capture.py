@@ -4,9 +4,9 @@ import os
 from contextlib import suppress
 from pathlib import Path
 
-from autoresearch.config.secrets import Redactor
 from autoresearch.process.job import Job
 from autoresearch.util import limits
+from autoresearch.util.redaction import Redactor
 
 
 class HeadAndTail:

@@ -3,11 +3,11 @@
 from functools import lru_cache
 from typing import Any
 
-from autoresearch.config import secrets
 from autoresearch.evidence import privacy, run_secrets
 from autoresearch.proposers.brief import quoting
 from autoresearch.record.state import State
 from autoresearch.util import text
+from autoresearch.util.redaction import Redactor
 
 _MARGIN = 1000  # characters that are scanned beyond a cut, so that a credential across it is still found
 
@@ -15,7 +15,7 @@ _MARGIN = 1000  # characters that are scanned beyond a cut, so that a credential
 class Censor:
     def __init__(self, state: State) -> None:
         values = run_secrets.credential_settings(state) | run_secrets.secret_values(state)
-        self._redactor = secrets.Redactor(values)
+        self._redactor = Redactor(values)
         self.text = lru_cache(1024)(self._text)  # the scan is slow, and logs often repeat
 
     def _text(self, content: str | None, limit: int, code: bool = False) -> str:

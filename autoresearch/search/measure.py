@@ -7,7 +7,6 @@ from contextlib import closing, contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import TypeVar
 
-from autoresearch.config.secrets import Redactor
 from autoresearch.decision import samples, schedule, selection
 from autoresearch.decision.samples import MeasurementRequest
 from autoresearch.decision.selection import StageRequest, broken_constraint
@@ -27,6 +26,7 @@ from autoresearch.search.sandboxes import Sandboxes
 from autoresearch.search.slots import SlotQueue
 from autoresearch.search.threads import OutOfBudget
 from autoresearch.util import files
+from autoresearch.util.redaction import Redactor
 from autoresearch.util.text import listing
 from autoresearch.util.values import Decision
 

@@ -29,6 +29,7 @@ from autoresearch.record.writer import Tracker
 from autoresearch.search.monitor import Monitor
 from autoresearch.search.sandboxes import Sandboxes
 from autoresearch.search.threads import LoopLock
+from autoresearch.util.redaction import Redactor
 
 # These lose only their login. Without them, a tool would fetch a private package's name from a public index.
 _ROUTE = re.compile(r"PROXY|INDEX|REGISTRY|MIRROR", re.I)
@@ -38,12 +39,12 @@ class Secrets:
     """The values to keep out of the record. All workers share it, since a job can renew a login."""
 
     def __init__(self, values: dict[str, str]) -> None:
-        self.values, self.redactor = values, secrets.Redactor(values)
+        self.values, self.redactor = values, Redactor(values)
 
     def add_logins(self, tokens: Iterable[str]) -> None:
         if found := list(tokens):
             self.values = secrets.with_logins(self.values, found)
-            self.redactor = secrets.Redactor(self.values)
+            self.redactor = Redactor(self.values)
 
 
 class ProgramRunner:

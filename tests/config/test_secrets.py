@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from autoresearch.config import secrets
-from autoresearch.config.secrets import Redactor
+from autoresearch.util.redaction import Redactor
 
 
 @given(st.lists(st.sampled_from([b"abab", b"ababc", b"a", b"b", b"c", b"-"]), max_size=12), st.data())

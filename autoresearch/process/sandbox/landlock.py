@@ -18,6 +18,8 @@ _SCOPES = 0b11  # abstract sockets and signals, from ABI 6
 _PATH_BENEATH = 1
 _USER_DATABASES = ("/run/nscd", "/run/systemd/userdb", "/var/lib/sss/pipes")
 _RESOLVERS = ("/run/systemd/resolve", "/run/avahi-daemon")
+SERVICES = (*_USER_DATABASES, *_RESOLVERS)
+LISTED = ("/", "/dev")  # a ruleset names what these folders hold
 
 
 def abi() -> int:
@@ -27,8 +29,13 @@ def abi() -> int:
         return 0
 
 
-def restrict(sandbox: Sandbox, access: Access, rules: dict[str, Level]) -> None:
-    """Restrict this process, after it has made its mounts and set no_new_privs."""
+def restrict(ruleset: int) -> None:
+    """Restrict this process, after it has entered its namespaces and set no_new_privs."""
+    call("landlock_restrict_self", ruleset, 0)
+
+
+def make_ruleset(sandbox: Sandbox, access: Access, rules: dict[str, Level]) -> int:
+    """Call it in the job's mount namespace, if that has one."""
     if sandbox.namespaces:  # the mounts already hide paths and make them read-only
         rules = {path: level for path, level in rules.items() if level > Level.READ}
     # CUDA fails unless it can name its threads in /proc/self/task, and no rule can follow `self`.
@@ -48,7 +55,7 @@ def restrict(sandbox: Sandbox, access: Access, rules: dict[str, Level]) -> None:
     ruleset = call("landlock_create_ruleset", attributes, len(attributes), 0)
     for path, rights in grants.items():
         _grant(ruleset, path, rights & handled)
-    call("landlock_restrict_self", ruleset, 0)
+    return ruleset
 
 
 def _all_except(path: str, exceptions: list[str]) -> Iterator[str]:

@@ -5,6 +5,7 @@ import os
 import socket
 import struct
 from contextlib import suppress
+from typing import NamedTuple
 
 from autoresearch.process.sandbox.access import SHARED_MEMORY, Access, Level, Overlay
 from autoresearch.process.sandbox.kernel import call
@@ -14,7 +15,8 @@ _NEW_MOUNTS, _NEW_IPC, _NEW_USER, _NEW_NETWORK = 0x20000, 0x8000000, 0x10000000,
 _MS_REC, _MS_SLAVE, _DETACH = 0x4000, 0x80000, 2
 _CWD, _EMPTY_PATH, _RECURSIVE = -100, 0x1000, 0x8000
 _CLONE, _FROM_DESCRIPTOR = 1, 4
-_SET_STRING, _CREATE = 1, 6
+_SET_STRING, _CREATE, _RECONFIGURE = 1, 6, 7
+_PICK_DESCRIPTOR = 8
 _READ_ONLY, _NO_DEVICES = 1, 4
 _SET_INTERFACE_FLAGS, _UP = 0x8914, 1
 
@@ -22,39 +24,74 @@ _SET_INTERFACE_FLAGS, _UP = 0x8914, 1
 _KERNEL_SETTINGS = ("/proc/sys", "/proc/sysrq-trigger", "/proc/irq", "/proc/bus")
 
 
-def enter(access: Access, rules: dict[str, Level]) -> int:
-    """Move this process into new namespaces, and make its mounts. Returns a descriptor of the mount namespace.
+class Handles(NamedTuple):
+    """Descriptors that keep a mount namespace alive, and lead back into it."""
 
-    Many other descriptors are left open, so the process must close them before it becomes the job.
-    """
-    access.clear_top_layer()
-    overlays = {path: access.overlay(path) for path in access.private}
-    rules = _mount_rules(access, rules)
-    privileged = _unshare(_NEW_MOUNTS | _NEW_IPC | (0 if access.network else _NEW_NETWORK))
-    if not access.network:
+    users: int  # the user namespace that owns it
+    namespace: int
+    root: int
+    table: int  # its mountinfo
+    shared_memory: int  # the folder that takes the writes to /dev/shm
+    overlays: list[int]
+
+
+def enter(handles: Handles, network: bool) -> None:
+    """Move this process into a mount namespace that `build` made, and into new namespaces of the other kinds."""
+    privileged = os.path.samestat(os.fstat(handles.users), os.stat("/proc/self/ns/user"))
+    if not privileged:
+        call("setns", handles.users, _NEW_USER)
+    call("setns", handles.namespace, _NEW_MOUNTS)
+    os.fchdir(handles.root)
+    os.chroot(".")  # setns leads out of a chroot
+    for overlay in handles.overlays:
+        # An overlay remembers what it found below. Reconfiguring a file system makes the kernel forget that.
+        call("fsconfig", call("fspick", overlay, "", _PICK_DESCRIPTOR), _RECONFIGURE, None, None, 0)
+    kinds = _NEW_IPC | (0 if network else _NEW_NETWORK)
+    if privileged:
+        call("unshare", kinds)
+    else:  # a user namespace has keyrings, so each job gets its own
+        _unshare_as_user(kinds)
+    if not network:
         with socket.socket(socket.AF_INET, socket.SOCK_DGRAM) as handle:
             fcntl.ioctl(handle, _SET_INTERFACE_FLAGS, struct.pack("16sH22x", b"lo", _UP))
+
+
+def build(rules: dict[str, Level], layers: dict[str, Overlay], copies: dict[str, str]) -> Handles:
+    """Move this process into a new mount namespace, and make a mount for each of the `mount_rules`."""
+    try:
+        call("unshare", _NEW_MOUNTS)
+        privileged = True
+    except PermissionError:
+        _unshare_as_user(_NEW_MOUNTS)
+        privileged = False
     call("mount", None, "/", None, _MS_REC | _MS_SLAVE, None)
 
     # Each mount is copied from the machine's own tree, before any is put in place.
     mounts: dict[str, int] = {}
+    overlays: list[int] = []
     if os.path.isdir(SHARED_MEMORY) and SHARED_MEMORY not in rules:
-        mounts[SHARED_MEMORY] = _shared_memory(privileged)
+        mounts[SHARED_MEMORY], shared_memory = _shared_memory(privileged, overlays)
+    else:
+        shared_memory = _opened(_tmpfs("0700"))  # which stays empty
     for path, level in rules.items():
         if level == Level.HIDDEN:
             mounts[path] = _mask(path)
         elif level == Level.PRIVATE:
             try:
-                mounts[path] = _overlay(path, overlays[path], privileged)
+                mounts[path] = _overlay(path, layers[path], privileged)
+                overlays.append(mounts[path])
             except OSError:  # not every file system can be an overlay's lower layer
                 mounts[path] = _copy(path, _READ_ONLY)
         elif path != "/":
-            mounts[path] = _copy(access.copies.get(path, path), 0 if level == Level.WRITE else _READ_ONLY)
+            mounts[path] = _copy(copies.get(path, path), 0 if level == Level.WRITE else _READ_ONLY)
     _attach(mounts, rules)
-    return os.open("/proc/self/ns/mnt", os.O_RDONLY)
+    users, namespace, table = (
+        os.open(f"/proc/self/{name}", os.O_RDONLY) for name in ("ns/user", "ns/mnt", "mountinfo")
+    )
+    return Handles(users, namespace, os.open("/", os.O_PATH), table, shared_memory, overlays)
 
 
-def _mount_rules(access: Access, rules: dict[str, Level]) -> dict[str, Level]:
+def mount_rules(access: Access, rules: dict[str, Level]) -> dict[str, Level]:
     """The paths that get a mount of their own."""
     settings = filter(os.path.exists, _KERNEL_SETTINGS if os.geteuid() == 0 else ())
     writable = [path for path, level in rules.items() if level > Level.READ]
@@ -66,11 +103,7 @@ def _mount_rules(access: Access, rules: dict[str, Level]) -> dict[str, Level]:
     return {"/proc": Level.WRITE} | dict.fromkeys(settings, Level.READ) | rules
 
 
-def _unshare(kinds: int) -> bool:
-    """Returns True if the process had the privilege for that, and False if it needed a user namespace."""
-    with suppress(PermissionError):
-        call("unshare", kinds)
-        return True
+def _unshare_as_user(kinds: int) -> None:
     user, group = os.geteuid(), os.getegid()
     call("unshare", kinds | _NEW_USER)
     for name, line in (
@@ -80,7 +113,6 @@ def _unshare(kinds: int) -> bool:
     ):
         with open(f"/proc/self/{name}", "wb", buffering=0) as file:
             file.write(line.encode())
-    return False
 
 
 def _attach(mounts: dict[str, int], rules: dict[str, Level]) -> None:
@@ -146,17 +178,33 @@ def _overlay(path: str, overlay: Overlay, privileged: bool) -> int:
     return mount
 
 
-def _shared_memory(privileged: bool) -> int:
-    """A /dev/shm of the job's own. What the machine's holds, such as a data set, shows through an overlay."""
+def _opened(mount: int) -> int:
+    return os.open(".", os.O_RDONLY, dir_fd=mount)
+
+
+def memory_is_shared() -> bool:
+    """Whether the machine's /dev/shm holds anything."""
     with suppress(OSError):
-        if os.listdir(SHARED_MEMORY):
-            overlay = Overlay(f"{SHARED_MEMORY}/upper", f"{SHARED_MEMORY}/work", [_alias(SHARED_MEMORY)])
-            call("mount", "tmpfs", SHARED_MEMORY, "tmpfs", 0, None)
-            try:
-                os.mkdir(overlay.upper)
-                os.mkdir(overlay.work)
-                os.chmod(overlay.upper, 0o1777)
-                return _overlay(SHARED_MEMORY, overlay, privileged)
-            finally:
-                call("umount2", SHARED_MEMORY, _DETACH)
-    return _tmpfs("1777")
+        return bool(os.listdir(SHARED_MEMORY))
+    return False
+
+
+def _shared_memory(privileged: bool, overlays: list[int]) -> tuple[int, int]:
+    """A /dev/shm of the job's own, and the folder that takes its writes.
+
+    What the machine's holds, such as a data set, shows through an overlay, which is added to `overlays`.
+    """
+    if memory_is_shared():
+        overlay = Overlay(f"{SHARED_MEMORY}/upper", f"{SHARED_MEMORY}/work", [_alias(SHARED_MEMORY)])
+        call("mount", "tmpfs", SHARED_MEMORY, "tmpfs", 0, None)
+        try:
+            os.mkdir(overlay.upper)
+            os.mkdir(overlay.work)
+            os.chmod(overlay.upper, 0o1777)
+            with suppress(OSError):
+                overlays.append(_overlay(SHARED_MEMORY, overlay, privileged))
+                return overlays[-1], os.open(overlay.upper, os.O_RDONLY)
+        finally:
+            call("umount2", SHARED_MEMORY, _DETACH)
+    mount = _tmpfs("1777")
+    return mount, _opened(mount)
