@@ -9,7 +9,7 @@ from typing import Any
 from autoresearch.git.command import line
 from autoresearch.git.repository import Repository
 from autoresearch.home import TrackerFolder, home, private_folder
-from autoresearch.record import lock
+from autoresearch.record import anchor, lock
 from autoresearch.record.journal import Journal, JournalDamaged
 from autoresearch.util import files
 
@@ -26,6 +26,12 @@ def open_journal(repository: Repository, *, write: bool = False) -> Journal:
         if known["git"] != str(repository.common) or not known["commit"]:
             files.write_json(folder.origin, _describe(repository))
     return Journal(folder, write=True)
+
+
+def version(repository: Repository) -> object:
+    """Changes whenever something is added to the repository's journal."""
+    folder = _find(repository)
+    return folder and (folder.id, anchor.read(folder.anchor))
 
 
 @dataclass(frozen=True)

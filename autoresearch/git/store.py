@@ -3,6 +3,7 @@
 import os
 import stat
 import threading
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from functools import lru_cache
@@ -11,13 +12,13 @@ from pathlib import Path
 import pygit2
 from pygit2.enums import FileMode
 
-from autoresearch.git.bare import as_os_error
 from autoresearch.git.command import ISOLATED, git
 from autoresearch.git.objects import Objects, reading
 from autoresearch.util import files
 from autoresearch.util.values import EXECUTABLE, FILE, FOLDER, SUBMODULE, SYMLINK, Change, Failure, Node
 
 _SELECTIONS_KEPT = 8
+_EMPTY_TREE = "4b825dc642cb6eb9a060e54bf8d69288fbee4904"
 
 
 class Store(Objects):
@@ -100,19 +101,42 @@ class Store(Objects):
 
     def edit(self, tree: str | None, edits: Mapping[str, Node | None]) -> str:
         """Set these files, or delete them with None. The new tree and its files are on disk on return."""
-        index = pygit2.Index()  # pygit2's TreeBuilder refuses names that are not UTF-8
-        if tree:
-            with reading(tree):
-                index.read_tree(self._repository[tree].peel(pygit2.Tree))
-        edit_index(index, edits)
-        with as_os_error():
-            edited = str(index.write_tree(self._repository))
+        edit_index(pygit2.Index(), edits)  # raises for a name that git refuses
+        edited = self._edit(tree, edits)
         # libgit2 syncs an object's folder only if it wrote the object itself, and never syncs objects/.
         ids = [edited, *(node.id for _, _, node in self.differences(tree, edited) if node)]
         for folder in {"", *(id[:2] for id in ids)}:
             with suppress(FileNotFoundError):  # the object is in a pack
                 files.sync(self.path / "objects" / folder)
         return edited
+
+    def _edit(self, tree: str | None, edits: Mapping[str, Node | None]) -> str:
+        """pygit2's TreeBuilder refuses names that are not UTF-8, and its Index reads the whole tree."""
+        entries = dict(self.entries(tree))
+        below: dict[str, dict[str, Node | None]] = defaultdict(dict)
+        for path, node in edits.items():
+            name, _, rest = path.partition("/")
+            if rest:
+                below[name][rest] = node
+        for name, inner in below.items():
+            if (folder := self._edit(_folder_id(entries.get(name)), inner)) != _EMPTY_TREE:
+                entries[name] = Node(FOLDER, folder)
+            elif _folder_id(entries.get(name)):
+                del entries[name]
+        for name, node in edits.items():
+            if "/" not in name and node:
+                entries[name] = node
+            elif _file(entries.get(name)):
+                del entries[name]
+        # git sorts a folder as if its name ended in a slash.
+        order = {
+            os.fsencode(f"{name}/" if _folder_id(node) else name): node for name, node in entries.items()
+        }
+        rows = (
+            b"%o %s\0%s" % (node.mode, name.rstrip(b"/"), bytes.fromhex(node.id))
+            for name, node in sorted(order.items())
+        )
+        return self.write(b"".join(rows), "tree")
 
     def commit_text(self, tree: str) -> str:
         """A commit of `tree` without history, which is not stored."""

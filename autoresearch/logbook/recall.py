@@ -6,7 +6,7 @@ from functools import cached_property
 
 from autoresearch.errors import Error, Warn
 from autoresearch.evaluation.held_out import RegisteredHeldOut
-from autoresearch.evidence.journals import open_journal
+from autoresearch.evidence.journals import open_journal, version
 from autoresearch.git.repository import Repository
 from autoresearch.home import RunFolder
 from autoresearch.logbook.entries import LogbookEntries, PastAttempt
@@ -38,24 +38,27 @@ def logbook(journal: Journal, attempts: list[PastAttempt]) -> Logbook:
 
 
 class Recall:
-    """Call it for each brief. It reads the journal each time, so a resumed run gets the same briefs."""
+    """Call it for each brief. It follows the journal, so a resumed run gets the same briefs."""
 
     def __init__(self, record: Record, warn: Warn) -> None:
         self._folder, self._state, self._warn = record.folder, record.state, warn
-        self._warned = False
+        self._version: object = "not read yet"
+        self._memory = Memory()
 
     def __call__(self) -> Memory:
-        config = self._state.config
+        repository = None if self._state.config.independent else self._repository
+        if repository and (now := version(repository)) != self._version:
+            self._version, self._memory = now, self._read(repository)
+        return self._memory
+
+    def _read(self, repository: Repository) -> Memory:
         try:
-            if not config.independent and self._repository:
-                with open_journal(self._repository) as journal:
-                    book = logbook(journal, self._earlier_attempts)
-                return _select(book, self._state.start.run, config.evaluator_digest)
+            with open_journal(repository) as journal:
+                book = logbook(journal, self._earlier_attempts)
         except Error as error:
-            if not self._warned:
-                self._warn(f"The logbook cannot be read, so briefs leave it out. {error}")
-            self._warned = True
-        return Memory()
+            self._warn(f"The logbook cannot be read, so briefs leave it out. {error}")
+            return Memory()
+        return _select(book, self._state.start.run, self._state.config.evaluator_digest)
 
     @cached_property
     def _repository(self) -> Repository | None:

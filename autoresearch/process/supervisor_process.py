@@ -16,23 +16,24 @@ from autoresearch.process.descendants import Descendants
 from autoresearch.process.disk import DiskWatch
 from autoresearch.process.job import Job, Outcome
 from autoresearch.process.monitor import JobMonitor
-from autoresearch.process.sandbox.mounts import MountCache, NotConfined
-from autoresearch.process.sandbox.spawn import spawn
+from autoresearch.process.sandbox.mounts import NotConfined
+from autoresearch.process.sandbox.spawn import Spawner
 
 
 def main() -> None:
     pid_file = Path(sys.argv[1])
     adopter = os.getpid() if system.adopt_orphans() else None
-    wakeups, cache = _catch_signals(), MountCache()
+    wakeups, spawner = _catch_signals(), Spawner()
     with suppress(EOFError, BrokenPipeError, pickle.UnpicklingError):
         while True:
             job = pickle.load(sys.stdin.buffer)
             with ExitStack() as cleanup:
-                outcome = _run(job, Descendants(pid_file, adopter), wakeups, cache, cleanup)
+                outcome = _run(job, Descendants(pid_file, adopter), wakeups, spawner, cleanup)
                 with suppress(OSError):
                     pid_file.unlink()
                 pickle.dump(outcome, sys.stdout.buffer)
                 sys.stdout.buffer.flush()
+            spawner.prepare()
     os._exit(0)  # flushing to a dead controller would only print an error
 
 
@@ -47,10 +48,10 @@ def _catch_signals() -> int:
     return reader
 
 
-def _run(job: Job, processes: Descendants, wakeups: int, cache: MountCache, cleanup: ExitStack) -> Outcome:
+def _run(job: Job, processes: Descendants, wakeups: int, spawner: Spawner, cleanup: ExitStack) -> Outcome:
     disk = DiskWatch(job) if job.disk else None
     try:
-        child = spawn(job, cache, cleanup)
+        child = spawner.spawn(job, cleanup)
     except NotConfined as error:
         return Outcome("disk_fault" if error.on_disk else "not_confined", cause=str(error))
     except (OSError, ValueError) as error:

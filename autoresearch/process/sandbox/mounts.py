@@ -88,6 +88,9 @@ class MountCache:
     def __init__(self) -> None:
         self._kept: dict[object, Mounts] = {}  # one for each `area`, the longest unused first
 
+    def has(self, mounts: Mounts) -> bool:
+        return mounts in self._kept.values()
+
     @contextmanager
     def use(self, sandbox: Sandbox, access: Access) -> Iterator[Mounts]:
         """Leave it once the job and all its descendants have ended."""
