@@ -15,6 +15,7 @@ from autoresearch.git.bare import create_bare
 from autoresearch.git.checkout import Checkout
 from autoresearch.git.repository import Repository
 from autoresearch.git.store import Store, mode_of
+from autoresearch.git.worktree import ready_made
 from autoresearch.util import files
 from autoresearch.util.text import listing
 from autoresearch.util.values import SYMLINK
@@ -38,10 +39,12 @@ class Intake:
     warnings: list[str]
 
 
-def take_in(checkout: Checkout, store: Path, withhold: Withhold) -> Intake:
-    """Create a store that holds the checkout."""
+def take_in(checkout: Checkout, store: Path, withhold: Withhold, worktrees: Path) -> Intake:
+    """Create a store that holds the checkout. Its files are left for the first worktree in `worktrees`."""
     create_bare(store)
-    return _import(checkout, store, withhold, with_changes=False)
+    intake = _import(checkout, store, withhold, with_changes=False)
+    checkout.path.rename(ready_made(worktrees, intake.tree))
+    return intake
 
 
 def add(

@@ -48,6 +48,8 @@ class Worktree:
             self._git_folder = GitFolder(self.store, self.git, self.path, self.packs, self.links)
         current, self.tree = self.tree, None  # so that after a failure half-way, the next call starts over
         missing = [*self._manifest.clean(), *self._switch(current, tree)]
+        if current is None and (ready := ready_made(self.packs.parent, tree)).is_dir():
+            missing = self._adopt(ready)
         for path in sorted(self.nodes.keys() & missing):
             self.store.write_out(self.nodes[path], f"{self.path}/{path}")
             self._manifest.remember(path)
@@ -150,6 +152,16 @@ class Worktree:
         self._manifest.remove(replaced)
         return replaced
 
+    def _adopt(self, ready: Path) -> list[str]:
+        """Move the tree's files here from `ready`. Returns the paths that are still to be written."""
+        for name in os.listdir(ready):
+            os.rename(ready / name, self.path / name)
+        ready.rmdir()
+        present = {path for path in self.nodes if os.path.lexists(f"{self.path}/{path}")}
+        for path in sorted(present):
+            self._manifest.remember(path)
+        return [*self._manifest.clean(), *(self.nodes.keys() - present)]
+
     def _add_links(self) -> None:
         """The .git file, and the symlinks into the user's checkout."""
         if ".git" not in self._manifest:
@@ -176,6 +188,11 @@ class Worktree:
                 os.utime(descriptor)
         finally:
             os.close(descriptor)
+
+
+def ready_made(common: Path, tree: str) -> Path:
+    """Where the files that `tree` was made from wait for the first worktree, which then need not write them."""
+    return common / f"ready-{tree}"
 
 
 def is_file(status: os.stat_result) -> bool:

@@ -83,7 +83,7 @@ def freeze(
         raise InputError(str(halt).replace("autoresearch resume", "autoresearch run")) from None
     held_out = HeldOut(registration, repository.root)
     held_out.refuse_links(evaluator.link)
-    intake = take_in(checkout, folder.store, held_out.in_commit)
+    intake = take_in(checkout, folder.store, held_out.in_commit, folder.work)
     links = refusals.links(repository, evaluator, intake.paths)
     refusals.check_tree(evaluator, links, intake.paths)
 
