@@ -5,19 +5,22 @@ reach a recorded attempt. The packs are as large as the repository, so all workt
 A sandboxed job can only read that copy, and it is made again if any other job alters it.
 """
 
+import hashlib
+import io
 import os
 import shutil
 import threading
+import zlib
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
+from typing import BinaryIO
 
 import pygit2
-from pygit2.enums import ObjectType
 
 from autoresearch.git.bare import as_os_error, create_bare
 from autoresearch.git.command import ISOLATED, STREAMING, git
-from autoresearch.git.objects import loose_name, loose_writer
+from autoresearch.git.objects import loose_name
 from autoresearch.git.store import Store, edit_index
 from autoresearch.util import files
 
@@ -61,9 +64,10 @@ class GitFolder:
         for name in packs:
             with suppress(FileExistsError):
                 (self._path / "objects/pack" / name).symlink_to(self._packs / name)
-        self._copy_loose_objects(tree)
+        self._write_objects_and_head(tree)
         with as_os_error():
-            self._write_head_and_index(tree)
+            files.remove(self._path / "index")  # ext4 would flush a file that replaces another
+            self._index.write()
             if old is None:
                 # With each file's stat in the index, `git status` need only read the files changed since.
                 refresh = (*STREAMING, "-c", "pack.compression=0", "update-index", "-q", "--refresh")
@@ -84,32 +88,46 @@ class GitFolder:
         self._objects = set()
         (self._path / "info/exclude").write_bytes(b"".join(b"/%s\n" % os.fsencode(p) for p in self._ignored))
 
-    def _copy_loose_objects(self, tree: str) -> None:
-        """Those of earlier trees are deleted."""
-        wanted = {*self._loose.values(), tree} if self._is_loose(tree) else {*self._loose.values()}
-        for id in self._objects - wanted:
-            path = f"{self._path}/{loose_name(id)}"
-            os.unlink(path)
-            with suppress(OSError):  # it holds other objects
-                os.rmdir(os.path.dirname(path))
+    def _write_objects_and_head(self, tree: str) -> None:
+        """The objects of earlier trees go. Their files are used again, which is much quicker than making new ones."""
+        text = self._store.commit_text(tree).encode()
+        loose_commit = b"commit %d\0%s" % (len(text), text)
+        commit = hashlib.sha1(loose_commit, usedforsecurity=False).hexdigest()
+        wanted = {*self._loose.values(), *filter(self._is_loose, [tree]), commit}
+        unused = [self._path / loose_name(id) for id in self._objects - wanted]
         for id in wanted - self._objects:
-            path = f"{self._path}/{loose_name(id)}"
-            os.makedirs(os.path.dirname(path), exist_ok=True)
-            shutil.copyfile(f"{self._store.path}/{loose_name(id)}", path)
+            path = self._path / loose_name(id)
+            if unused:
+                _move(unused.pop(), path)
+            path.parent.mkdir(exist_ok=True)
+            if id == commit:
+                _overwrite(path, io.BytesIO(zlib.compress(loose_commit)))
+            else:
+                with open(self._store.path / loose_name(id), "rb") as source:
+                    _overwrite(path, source)
+        for path in unused:
+            path.unlink()
+            with suppress(OSError):  # it holds other objects
+                path.parent.rmdir()
         self._objects = wanted
+        _overwrite(self._path / "HEAD", io.BytesIO(f"{commit}\n".encode()))
 
     def _is_loose(self, id: str) -> bool:
         return os.path.exists(f"{self._store.path}/{loose_name(id)}")
 
-    def _write_head_and_index(self, tree: str) -> None:
-        database = pygit2.Odb()
-        database.add_backend(loose_writer(self._path, fsync=False), 1)
-        commit = database.write(ObjectType.COMMIT, self._store.commit_text(tree))
-        self._objects.add(str(commit))
-        for name in ("HEAD", "index"):  # ext4 would flush a file that replaces another
-            files.remove(self._path / name)
-        (self._path / "HEAD").write_text(f"{commit}\n")
-        self._index.write()
+
+def _move(old: Path, new: Path) -> None:
+    """Move a loose object's file, along with its folder if that holds nothing else."""
+    if not new.parent.exists() and os.listdir(old.parent) == [old.name]:
+        old = old.parent.rename(new.parent) / old.name
+    os.renames(old, new)
+
+
+def _overwrite(path: Path, source: BinaryIO) -> None:
+    """Without emptying it first, since ext4 would then flush it."""
+    with open(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_NOFOLLOW, 0o644), "wb") as file:
+        shutil.copyfileobj(source, file)
+        file.truncate()
 
 
 def _share_packs(store: Store, folder: Path) -> set[str]:

@@ -58,19 +58,24 @@ class Tries:
         self.command = runner.scratch.parent / "host/try"
         self._allowed, self._patience = 0, 0.0
         self._answered: set[str] = set()
+        self._written: object = None
 
     def open(self) -> dict[str, str]:
         """Write the command for one proposal. Returns the variable that names it."""
         self._allowed, self._answered = budget.tries(self._state), set()
         self._patience = self._state.config.proposer.timeout * _QUEUEING
         answers = self.command.parent
-        files.remove(answers)
-        if not self._allowed:
-            return {}
-        answers.mkdir()
-        script = _SCRIPT.format(scratch=shlex.quote(str(self._scratch)), answers=shlex.quote(str(answers)))
-        self.command.write_bytes(os.fsencode(script))
-        self.command.chmod(0o755)
+        if not (self._allowed and self._written and self._written == _fingerprints(self.command)):
+            files.remove(answers)
+            if not self._allowed:
+                return {}
+            answers.mkdir()
+            script = _SCRIPT.format(
+                scratch=shlex.quote(str(self._scratch)), answers=shlex.quote(str(answers))
+            )
+            self.command.write_bytes(os.fsencode(script))
+            self.command.chmod(0o755)
+            self._written = _fingerprints(self.command)
         return {"AUTORESEARCH_TRY": str(self.command)}
 
     def serve(self, attempt: Attempt) -> None:
@@ -143,3 +148,10 @@ class Tries:
             shown = ", ".join(f"{id[:100]} = {show_score(value)}" for id, value in worst[:10])
             lines.append(f"The worst of {counted(len(worst), 'case')}: {shown}")
         return "\n".join(filter(None, [*lines, result.feedback and f"Feedback: {result.feedback}"]))
+
+
+def _fingerprints(command: Path) -> object:
+    """Changes if the command does, or if an answer is left beside it."""
+    with suppress(OSError):
+        return files.fingerprint(command.lstat()), os.listdir(command.parent)
+    return None
