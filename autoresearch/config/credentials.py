@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 
 _ENDING = (
     r"[a-z0-9]*(?:PASS(?:WORD|WD|PHRASE)|TOKEN|SECRET|(?:API|ACCESS|SECRET|PRIVATE|ACCOUNT)KEY|AUTHIDENT)"
@@ -44,6 +45,7 @@ def is_name(name: str) -> bool:
     return bool(_NAME.search(name))
 
 
+@lru_cache(4096)  # each job asks about the whole environment
 def in_variable(name: str, value: str) -> bool:
     """Whether it holds a credential, or leads to one."""
     if _SWITCH.fullmatch(value) or (_NUMBER.fullmatch(value) and not _PASSWORD.search(name)):

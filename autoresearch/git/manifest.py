@@ -20,8 +20,7 @@ class Manifest:
         self._stats: dict[str, tuple[int, ...]] = {}
         self._files_in: dict[str, set[str]] = {}  # every folder is a key
         self._watch: watch.Watch | None = None
-        # The inode and ctime of each folder that was intact when its files were last watched.
-        self._intact: dict[str, tuple[int, int]] = {}
+        self._intact: set[str] = set()  # the folders that were in order, and that nobody has touched since
 
     def __contains__(self, path: str) -> bool:
         return path in self._stats
@@ -36,7 +35,7 @@ class Manifest:
         """Accept `path` as it is now. Its folder must be remembered first."""
         status = os.lstat(self._absolute(path))
         self._stats[path] = _fingerprint(status)
-        self._intact.pop(os.path.dirname(path), None)
+        self._intact.discard(os.path.dirname(path))
         if stat.S_ISDIR(status.st_mode):
             self._files_in[path] = set()
         else:
@@ -50,11 +49,11 @@ class Manifest:
             if path != _ROOT and parent not in self._files_in:
                 continue
             files.remove(self._absolute(path))
-            self._intact.pop(parent, None)
+            self._intact.discard(parent)
             if path in self._files_in:
                 for folder in [each for each in self._files_in if not path or files.within(each, path)]:
                     gone += [folder, *self._files_in.pop(folder)]
-                    self._intact.pop(folder, None)
+                    self._intact.discard(folder)
             elif path in self._stats:
                 gone.append(path)
                 self._files_in[parent].remove(path)
@@ -76,20 +75,27 @@ class Manifest:
     def differing(self, *, deep: bool = True, rewatch: bool = False) -> Iterator[Found]:
         """Each path that is new, changed or gone. The root is "". Without `deep`, a new folder is not entered."""
         touched = self._watch.touched() if self._watch else None
-        for folder in list(self._intact) if touched is None else touched:
-            self._intact.pop(folder, None)
+        self._intact = set() if touched is None else self._intact - touched
         root = self._lstat(_ROOT)
         if root and stat.S_ISDIR(root.st_mode) and root.st_mode != _ROOT_MODE:
             os.chmod(self._root, _ROOT_MODE)
         lost: set[str] = set()  # no longer folders; nothing below one is looked at, since it may be a link
+        replaced: set[str] = set()  # the watches below one of these are on other files
         for folder, paths in sorted(self._files_in.items()):
+            if replaced and os.path.dirname(folder) in replaced:
+                self._intact.discard(folder)
+                replaced.add(folder)
+            if folder and folder in self._intact:
+                continue
             status = None if lost and os.path.dirname(folder) in lost else self._lstat(folder)
             if not status or _fingerprint(status) != self._stats[folder]:
+                self._intact.discard(folder)
+                replaced.add(folder)
                 yield folder, status
             if not status or not stat.S_ISDIR(status.st_mode):
                 lost.add(folder)
                 yield from ((path, None) for path in sorted(paths))
-            elif self._intact.get(folder) != (status.st_ino, status.st_ctime_ns):
+            elif folder not in self._intact:
                 for path, found in self._scan(folder, status, rewatch):
                     if deep and found and stat.S_ISDIR(found.st_mode):
                         yield from self._with_content(path, found)
@@ -109,7 +115,7 @@ class Manifest:
             (path, now) for path, now in stats if (now and _fingerprint(now)) != self._stats.get(path)
         ]
         if watched and not differing:
-            self._intact[folder] = status.st_ino, status.st_ctime_ns
+            self._intact.add(folder)
         return differing
 
     def _with_content(self, folder: str, status: os.stat_result) -> Iterator[Found]:

@@ -20,6 +20,9 @@ _MAX_INSTANCES = 32  # of the 128 that a user may have
 # Each file has its own watch, since one on its folder misses a write through a hard link elsewhere.
 # Opening a file counts, since nothing reports a write through mmap.
 _EVENTS = flags.OPEN | flags.MODIFY | flags.ATTRIB | flags.DELETE_SELF | flags.MOVE_SELF
+_FOLDER_EVENTS = (
+    flags.CREATE | flags.DELETE | flags.MOVED_FROM | flags.MOVED_TO | flags.ATTRIB | flags.MOVE_SELF
+)
 # ext4, XFS, Btrfs, F2FS, ZFS, tmpfs and overlayfs. inotify misses what another machine does on a share.
 _LOCAL = {b"ef53", b"58465342", b"9123683e", b"f2f52010", b"2fc12fc1", b"1021994", b"794c7630"}
 
@@ -29,7 +32,7 @@ _instances: "weakref.WeakSet[INotify]" = weakref.WeakSet()
 class Watch:
     def __init__(self, root: str) -> None:
         self._root, self._pid = root, os.getpid()
-        self._folders: dict[int, str] = {}  # of each watched file
+        self._folders: dict[int, str] = {}  # by watch
         self._inotify: INotify | None = None
         if sys.platform == "linux" and len(_instances) < _MAX_INSTANCES:
             with suppress(OSError):
@@ -40,15 +43,15 @@ class Watch:
                     weakref.finalize(self, self._inotify.close)
 
     def add(self, folder: str, paths: Iterable[str]) -> bool:
-        """Whether `touched` will report `folder` when one of these files in it is next touched."""
+        """Whether `touched` will report `folder` when it, or one of these files in it, is next touched."""
         if not self._inotify:
             return False
         try:
-            for path in paths:
-                watch = self._inotify.add_watch(
-                    f"{self._root}/{path}", _EVENTS | flags.DONT_FOLLOW | flags.ONESHOT
+            for path, events in ((folder, _FOLDER_EVENTS), *((each, _EVENTS) for each in paths)):
+                mask = events | flags.DONT_FOLLOW | flags.ONESHOT
+                self._folders[self._inotify.add_watch(os.path.normpath(f"{self._root}/{path}"), mask)] = (
+                    folder
                 )
-                self._folders[watch] = folder
         except OSError as error:
             if error.errno == errno.ENOSPC:  # the user has no watches left, so give ours back
                 self._close()
