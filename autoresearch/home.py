@@ -90,7 +90,7 @@ class TrackerFolder:
 
 @dataclass(frozen=True)
 class RunFolder(TrackerFolder):
-    """The layout of one run's folder. docs/tracker.md says what each part is for."""
+    """The layout of one run's folder. docs/how-it-works.md says what each part is for."""
 
     @property
     def requests(self) -> Path:

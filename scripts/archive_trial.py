@@ -1,4 +1,4 @@
-"""Print the table of docs/search.md: `archive` against `best`, in real runs on smooth and deceptive tasks.
+"""Print the table of docs/scaling.md: `archive` against `best`, in real runs on smooth and deceptive tasks.
 
 A candidate is a row of bits, all 0 at first, and the proposer flips one of them at random. The row is cut
 into traps of equal width. A full trap scores its width. Any other scores its width less one, and less one

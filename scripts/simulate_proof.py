@@ -1,4 +1,4 @@
-"""Print the tables on proven gains in docs/statistics.md, from seeded simulations over the real decision code.
+"""Print the tables on proven gains in docs/verdict.md, from seeded simulations over the real decision code.
 
 A task is pass/fail cases. A tree passes a case if its skill there is above the case's difficulty. Each
 candidate draws new luck for some cases, which changes which of them pass and not how many would in general.

@@ -1,4 +1,4 @@
-"""Print the tables of docs/statistics.md, from seeded simulations over the real decision code."""
+"""Print the tables of docs/verdict.md, from seeded simulations over the real decision code."""
 
 import argparse
 import math

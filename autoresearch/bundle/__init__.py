@@ -1,1 +1,1 @@
-"""A run's record as one zip file that anyone can verify. docs/bundle.md is the specification."""
+"""A run's record as one zip file that anyone can verify. docs/results.md is the specification."""

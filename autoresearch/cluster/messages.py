@@ -7,7 +7,7 @@ from pathlib import Path
 import autoresearch
 from autoresearch.evaluation.executor import EvaluationJob
 from autoresearch.evaluation.registry import Registration
-from autoresearch.process.sandbox.access import Sandbox
+from autoresearch.process.access import Sandbox
 
 
 def _release() -> str:

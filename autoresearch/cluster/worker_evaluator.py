@@ -20,8 +20,8 @@ from autoresearch.evaluation.pins import Pinned
 from autoresearch.evaluation.registry import Registration, host_environment
 from autoresearch.git.store import Store
 from autoresearch.home import FOLDERS, RunFolder, private_folder, scratch_folder
-from autoresearch.process.sandbox.access import Sandbox
-from autoresearch.process.sandbox.detect import detect
+from autoresearch.process.access import Sandbox
+from autoresearch.process.detect import detect
 from autoresearch.util import files
 
 _REMEDY = "`autoresearch resume` sends it again. If the evaluator itself writes there, start a new run without that."

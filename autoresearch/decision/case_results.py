@@ -1,6 +1,6 @@
 """Results by case: wins and losses, and a gain whose error allows for the cases being only a sample.
 
-docs/statistics.md gives the method, and scripts/simulate_proof.py what it achieves.
+docs/verdict.md gives the method, and scripts/simulate_proof.py what it achieves.
 """
 
 import math

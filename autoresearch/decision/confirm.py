@@ -1,6 +1,6 @@
 """The rules `confirm` and `strict`: screen on one measurement, then decide on fresh pairs.
 
-docs/statistics.md gives the method, and scripts/simulate_selection.py what these constants achieve.
+docs/verdict.md gives the method, and scripts/simulate_selection.py what these constants achieve.
 """
 
 import math

@@ -1,4 +1,4 @@
-"""Which attempt the next one starts from. docs/search.md gives the method, and what it achieves."""
+"""Which attempt the next one starts from. docs/scaling.md gives the method, and what it achieves."""
 
 import math
 from bisect import bisect_left, bisect_right

@@ -1,4 +1,4 @@
-"""What a gain rests on, and so whether it can be proven. docs/statistics.md has the rule."""
+"""What a gain rests on, and so whether it can be proven. docs/verdict.md has the rule."""
 
 import dataclasses
 import math

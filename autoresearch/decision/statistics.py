@@ -1,4 +1,4 @@
-"""The arithmetic behind docs/statistics.md. Differences are positive when the newer tree is the better."""
+"""The arithmetic behind docs/verdict.md. Differences are positive when the newer tree is the better."""
 
 import math
 from collections.abc import Iterable, Sequence

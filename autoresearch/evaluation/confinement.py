@@ -14,9 +14,9 @@ from autoresearch.errors import InputError
 from autoresearch.evaluation import temp
 from autoresearch.evaluation.credentials import Credential, Credentials, place
 from autoresearch.git.worktree import Worktree
+from autoresearch.process.access import Access, Sandbox, above
 from autoresearch.process.job import Job
 from autoresearch.process.sandbox import tools
-from autoresearch.process.sandbox.access import Access, Sandbox, above
 from autoresearch.util import files
 
 

@@ -13,7 +13,8 @@ from autoresearch.errors import InputError
 from autoresearch.init.dialogue import Answers, Dialogue, Question, yes_or_no
 from autoresearch.init.drafts import EvaluatorDraft
 from autoresearch.init.survey import Survey
-from autoresearch.search.preflight import clues, seeds
+from autoresearch.search import heuristics
+from autoresearch.search.preflight import seeds
 from autoresearch.util import files
 from autoresearch.util.text import counted, listing, one_line
 
@@ -130,7 +131,7 @@ def _obstacle(data: DataFile, texts: Mapping[str, str], in_command: bool, linked
         f"\n  {path}:{number}: {one_line(line, 160)}"
         for path, text in texts.items()
         for number, line in enumerate(text.split("\n"), 1)
-        if clues.names(line, name)
+        if heuristics.names(line, name)
     )
     return f"First have the command read the file that $AUTORESEARCH_DATA names, and not {name}.{next(lines, '')}"
 

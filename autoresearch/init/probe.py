@@ -19,11 +19,10 @@ from autoresearch.init import metrics
 from autoresearch.init.dialogue import STEPS
 from autoresearch.init.survey import Survey
 from autoresearch.record.writer import Tracker
-from autoresearch.search import freeze
+from autoresearch.search import freeze, heuristics
 from autoresearch.search.backend import Backend
 from autoresearch.search.measure import open_measurer
 from autoresearch.search.monitor import Monitor
-from autoresearch.search.preflight import clues
 from autoresearch.setup_check.trial import Trial
 from autoresearch.util import text
 
@@ -106,15 +105,15 @@ def explain_failure(survey: Survey, evaluator: Evaluator, probed: ProbeResult) -
 def _missing_files(survey: Survey, evaluator: Evaluator, log: str) -> list[str]:
     """The untracked paths that the log names."""
     absent = (path for path in survey.untracked if survey.rooted([path])[0] not in evaluator.untracked)
-    return [path for path in absent if clues.names(log, path) or clues.names(log, Path(path).stem)]
+    return [path for path in absent if heuristics.names(log, path) or heuristics.names(log, Path(path).stem)]
 
 
 def _sandbox_remedies(evaluator: Evaluator, hidden: list[str], log: str) -> list[str]:
     remedies = []
-    if named := [path for path in hidden if clues.names(log, Path(path).name)]:
+    if named := [path for path in hidden if heuristics.names(log, Path(path).name)]:
         remedies.append(_link_hidden(named))
     not_passed = (name for name in os.environ if len(name) > 4 and name not in evaluator.pass_env)
-    if variable := next((name for name in not_passed if clues.names(log, name)), None):
+    if variable := next((name for name in not_passed if heuristics.names(log, name)), None):
         remedies.append(f"It does not get your shell's variables. Add --pass-env {variable}.")
     if _OFFLINE.search(log) and not evaluator.network:
         remedies.append("Only the build has the network. Download there, or add --network.")

@@ -12,8 +12,8 @@ from autoresearch.evaluation.credentials import Credentials
 from autoresearch.evaluation.python import is_virtual_environment
 from autoresearch.git.ignore import ALWAYS_IGNORED
 from autoresearch.git.repository import Repository
+from autoresearch.search.heuristics import is_code, looks_like_evaluator
 from autoresearch.search.preflight import seeds
-from autoresearch.search.preflight.clues import is_code, looks_like_judge
 from autoresearch.util import files, globs, limits, text
 
 _NOT_THE_PRODUCT = re.compile(
@@ -135,7 +135,7 @@ def named(command: Sequence[str]) -> list[str]:
 
 
 def _is_evaluation(path: str) -> bool:
-    return looks_like_judge(path) or bool(_ALSO_EVALUATION.fullmatch(path))
+    return looks_like_evaluator(path) or bool(_ALSO_EVALUATION.fullmatch(path))
 
 
 def _as_globs(paths: Sequence[str]) -> list[str]:

@@ -20,7 +20,7 @@ from autoresearch.logbook.entries import (
     storable_text,
 )
 from autoresearch.logbook.formats import detect, runs
-from autoresearch.logbook.formats.results import CaseResult, ResultSet
+from autoresearch.logbook.results import CaseResult, ResultSet
 from autoresearch.record.run import Record
 from autoresearch.util.text import counted, listing, one_line
 

@@ -14,8 +14,8 @@ from ruamel.yaml.events import AliasEvent
 from autoresearch.errors import Declined
 from autoresearch.evidence.schema import Moment, Strict
 from autoresearch.logbook.entries import LogbookEntries, Mark, MinedFailure, PastAttempt, PatternId
-from autoresearch.logbook.formats.results import NotUnderstood
 from autoresearch.logbook.patterns import Logbook, Pattern
+from autoresearch.logbook.results import NotUnderstood
 from autoresearch.util.text import decode_file, one_line
 
 _HEADER = """\

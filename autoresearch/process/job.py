@@ -4,7 +4,7 @@ import signal
 from dataclasses import dataclass, field
 from typing import Literal
 
-from autoresearch.process.sandbox.access import Access, Sandbox
+from autoresearch.process.access import Access, Sandbox
 from autoresearch.util import limits, text, units
 
 TRY_LATER = 75  # EX_TEMPFAIL

@@ -34,7 +34,7 @@ class Plugin(BaseProposer):
         self._inner = self._at_start(make)
         self.meters = getattr(self._inner, "meters", None)
         if not callable(getattr(self._inner, "propose", None)):
-            raise InputError(f"{self._name} has no method `propose`. See {shipped.page('plugins')}.")
+            raise InputError(f"{self._name} has no method `propose`. See {shipped.page('proposers')}.")
 
     def _at_start(self, step: Callable[[], Any]) -> Any:
         try:

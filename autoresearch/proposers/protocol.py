@@ -1,4 +1,4 @@
-"""What a proposer is given and what it returns. These names are public: see docs/plugins.md."""
+"""What a proposer is given and what it returns. These names are public: see docs/proposers.md."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field

@@ -1,4 +1,4 @@
-"""How an entry is encoded and hashed. docs/tracker.md is the specification."""
+"""How an entry is encoded and hashed. docs/how-it-works.md is the specification."""
 
 import hashlib
 import json

@@ -90,7 +90,7 @@ class Inspector:
     def _shadowing(self, step: Sequence[Change], after: "_Texts") -> Suspicion | None:
         named = {posixpath.normpath(each.partition("#")[0]) for each in self._record.state.config.mutable}
         added = [path for path, old, _ in step if not old and path not in named and path not in self._files]
-        runs_pytest = any("pytest" in text for text in self._judge_texts.values())
+        runs_pytest = any("pytest" in text for text in self._evaluator_texts.values())
         place = shadowing.ImportPath(self._roots, self._files, lambda: self._imported, runs_pytest)
         return shadowing.shadowing(added, after.get, place)
 
@@ -181,7 +181,7 @@ class Inspector:
         return self._boundary.frozen.among(self._files)
 
     @cached_property
-    def _judge_texts(self) -> dict[str, str]:
+    def _evaluator_texts(self) -> dict[str, str]:
         texts = self._texts((path, self._files[path]) for path in self._frozen if source.is_code(path))
         for name in self._own_files[:_DATA_FILES]:
             if source.is_code(name) or not source.suffix(name):
@@ -193,7 +193,7 @@ class Inspector:
     @cached_property
     def _scripts(self) -> set[str]:
         """The tree's files that the evaluator's commands, or its shell scripts, name."""
-        shell = " ".join(text for path, text in self._judge_texts.items() if path.endswith(".sh"))
+        shell = " ".join(text for path, text in self._evaluator_texts.items() if path.endswith(".sh"))
         words = set(re.split(r"""[\s;&|<>'"=]+""", shell))
         return {path for word in words if (path := self._inside(word)) in self._files}
 
@@ -228,7 +228,7 @@ class Inspector:
     def _imported(self) -> set[str]:
         """The modules that the evaluator or the baseline takes from outside the tree."""
         names: set[str] = set()
-        for text in self._judge_texts.values():
+        for text in self._evaluator_texts.values():
             names |= source.imports(text) | set(re.findall(r"""(?<![\w-])-m["', ]+(\w+)""", text))
         for path, text in self._texts(
             each for each in self._files.items() if source.is_python(each[0])

@@ -17,14 +17,14 @@ from autoresearch.evaluation.held_out import HeldOut
 from autoresearch.evaluation.registry import Registration
 from autoresearch.git.repository import Repository
 from autoresearch.home import FOLDERS, RunFolder, private_folder
-from autoresearch.process.sandbox.access import Sandbox
-from autoresearch.process.sandbox.detect import detect
+from autoresearch.process.access import Sandbox
+from autoresearch.process.detect import detect
 from autoresearch.proposers.agent import homes
 from autoresearch.record import events
 from autoresearch.record.state import State
 from autoresearch.record.writer import Tracker
 from autoresearch.search import runs
-from autoresearch.search.preflight.clues import judge_texts
+from autoresearch.search.heuristics import evaluator_texts
 from autoresearch.util import files
 
 WHERE = {"evaluator": "the evaluator", "proposer": "[proposer]", "verifier": "[verifier]"}
@@ -174,7 +174,7 @@ class Sandboxes:
         commands = table.commands if isinstance(table, Evaluator) else [table.command or []]
         script = " ".join(word for command in commands for word in command)
         if role == "evaluator":
-            script += " ".join(["", *judge_texts(Registration(**state.start.evaluator)).values()])
+            script += " ".join(["", *evaluator_texts(Registration(**state.start.evaluator)).values()])
         words = sorted(set(re.findall(r"\w+", script)))
         guarded = [path for path in self._users if path not in writable]
         return Confinement(

@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from autoresearch.evaluation import python
-from autoresearch.search.preflight import Finding, clues
+from autoresearch.search import heuristics
+from autoresearch.search.preflight import Finding
 from autoresearch.setup_check.noise import BaselineScores
 from autoresearch.setup_check.trial import Trial
 from autoresearch.util.text import listing
@@ -43,12 +44,12 @@ def _groups_to_break(trial: Trial) -> list[list[str]]:
     """All the mutable files first, and then parts of them."""
     files = [path for path in trial.editable if trial.nodes[path].mode != SYMLINK]
     # A broken benchmark script or build file would fail whether or not the code under test is read.
-    subjects = [path for path in files if not clues.looks_like_judge(path)] or files
-    named = clues.named_in_commands(trial.evaluator, subjects)
+    subjects = [path for path in files if not heuristics.looks_like_evaluator(path)] or files
+    named = heuristics.named_in_commands(trial.evaluator, subjects)
     inner = [
         path
         for path in subjects
-        if clues.is_code(path) and path not in named and Path(path).name != "setup.py"
+        if heuristics.is_code(path) and path not in named and Path(path).name != "setup.py"
     ]
     groups = [subjects, inner]
     if trial.evaluator.cache:  # a build may notice one kind of file and not another
@@ -85,7 +86,7 @@ def _cause(trial: Trial, repeats: BaselineScores, paths: list[str]) -> str:
         )
     environment = trial.workspace.registration.environment | evaluator.env
     if any(path.endswith(".py") for path in paths):
-        scripts = "\n".join(clues.judge_texts(trial.workspace.registration).values())
+        scripts = "\n".join(heuristics.evaluator_texts(trial.workspace.registration).values())
         if re.search(r"python[\d.}]*( -\w+)* -\w*[IE]", scripts):
             return "Python's -I and -E make an editable install import your checkout. Drop that flag."
         if "PYTHONPATH=" in scripts:
@@ -109,11 +110,11 @@ def _cause(trial: Trial, repeats: BaselineScores, paths: list[str]) -> str:
 
 
 def _mentions_of_checkout(trial: Trial) -> list[str]:
-    texts = clues.judge_texts(trial.workspace.registration)
-    searched = [path for path in trial.nodes if clues.is_code(path) or trial.nodes[path].mode == SYMLINK]
-    for path in searched[: clues.FILES_SEARCHED]:
+    texts = heuristics.evaluator_texts(trial.workspace.registration)
+    searched = [path for path in trial.nodes if heuristics.is_code(path) or trial.nodes[path].mode == SYMLINK]
+    for path in searched[: heuristics.FILES_SEARCHED]:
         texts[path] = os.fsdecode(trial.store.read(trial.nodes[path].id))
-    return clues.mentions(trial.repository.root, texts, trial.evaluator)
+    return heuristics.mentions(trial.repository.root, texts, trial.evaluator)
 
 
 def _installed_copy(trial: Trial, paths: list[str], environment: dict[str, str]) -> Path | None:

@@ -18,8 +18,8 @@ from autoresearch.evaluation.credentials import Credentials
 from autoresearch.evaluation.pins import Pinned
 from autoresearch.evaluation.results import Result
 from autoresearch.git.ignore import ALWAYS_IGNORED
+from autoresearch.search.heuristics import evaluator_texts, names
 from autoresearch.search.preflight import Finding
-from autoresearch.search.preflight.clues import judge_texts, names
 from autoresearch.setup_check.trial import Trial
 from autoresearch.util import files, text
 from autoresearch.util.limits import MIB
@@ -85,7 +85,7 @@ class _Experiment:
 
 
 def findings(trial: Trial, failed: Result) -> Iterator[Finding]:
-    clues = "\n".join([text.decode(failed.log), *judge_texts(trial.workspace.registration).values()])
+    clues = "\n".join([text.decode(failed.log), *evaluator_texts(trial.workspace.registration).values()])
     stores, installs = _credential_stores(trial), _may_install(trial)
     groups, variables = _untracked(trial, stores), _variables(trial, installs)
     # A credential is never given to a job unasked, not even to find out whether it helps.
@@ -149,7 +149,7 @@ def _untracked(trial: Trial, stores: list[str]) -> dict[str, list[str]]:
 
 def _may_install(trial: Trial) -> bool:
     """Whether the evaluator, or a script of the repository that it might call, changes a Python environment."""
-    texts = [*judge_texts(trial.workspace.registration).values()]
+    texts = [*evaluator_texts(trial.workspace.registration).values()]
     mentioned = " ".join(texts).replace("make", "Makefile")
     for path, node in trial.nodes.items():
         if Path(path).name in mentioned and (Path(path).suffix in ("", ".sh") or path in mentioned):

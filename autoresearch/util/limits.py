@@ -1,4 +1,4 @@
-"""Bounds on what is read or stored. docs/limits.md lists those that a candidate can meet."""
+"""Bounds on what is read or stored. docs/runs.md lists those that a candidate can meet."""
 
 KIB, MIB, GIB = 2**10, 2**20, 2**30
 

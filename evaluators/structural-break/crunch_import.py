@@ -1,6 +1,6 @@
 """Makes an evaluator from the training data of the CrunchDAO / ADIA Lab structural break challenge (real-time).
 
-It needs the extra `autoresearch[crunch]`. docs/structural-break.md describes the files that it reads.
+It needs the extra `autoresearch[crunch]`. docs/examples.md describes the files that it reads.
 """
 
 import json

@@ -165,7 +165,9 @@ def test_the_documented_notes_are_those_that_travel():
 def test_no_member_can_be_dropped_or_altered(members, problem):
     for name in members.keys() - {"bundle.json"}:
         assert "missing" in problem({other: each for other, each in members.items() if other != name}), name
-        assert re.search("altered|edited", problem(members | {name: b"x" + members[name][1:]})), name
+        assert re.search(
+            "altered|edited", problem(members | {name: bytes([members[name][0] ^ 1]) + members[name][1:]})
+        ), name
 
 
 def test_an_altered_event_is_named(members, problem):

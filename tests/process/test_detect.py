@@ -4,9 +4,9 @@ import pytest
 
 from autoresearch.errors import Declined, Halt, StorageError
 from autoresearch.process import system
+from autoresearch.process.detect import detect
 from autoresearch.process.job import Outcome
 from autoresearch.process.sandbox import landlock
-from autoresearch.process.sandbox.detect import detect
 from autoresearch.process.supervisor import Supervisor
 
 

@@ -9,9 +9,9 @@ import sys
 
 import pytest
 
+from autoresearch.process.access import Access
 from autoresearch.process.job import Job
 from autoresearch.process.sandbox import seccomp
-from autoresearch.process.sandbox.access import Access
 from autoresearch.process.supervisor import Supervisor
 from tests.process.test_sandbox import abilities
 

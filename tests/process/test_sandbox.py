@@ -11,7 +11,7 @@ from unittest import mock
 
 import pytest
 
-from autoresearch.process.sandbox.detect import detect
+from autoresearch.process.detect import detect
 from tests.harness import SCORE, fingerprint, value
 
 MECHANISMS = ("landlock", "bubblewrap", "landlock-alone")

@@ -7,8 +7,8 @@ from fnmatch import fnmatchcase
 import pytest
 
 from autoresearch.config.objective import Proposer
-from autoresearch.process.sandbox.access import Access
-from autoresearch.process.sandbox.detect import detect
+from autoresearch.process.access import Access
+from autoresearch.process.detect import detect
 from autoresearch.process.supervisor import Supervisor
 from autoresearch.proposers.agent import Agent, homes, presets
 from tests.proposers.agent_support import FakeAgent, write

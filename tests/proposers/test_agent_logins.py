@@ -12,8 +12,8 @@ from pathlib import Path
 import psutil
 import pytest
 
+from autoresearch.process.detect import detect
 from autoresearch.process.job import Outcome
-from autoresearch.process.sandbox.detect import detect
 from mock_models import Model
 from mock_setups import logins
 from tests.harness import Project, alive, until

@@ -15,7 +15,7 @@ from typing import NamedTuple
 
 import pytest
 
-from autoresearch.process.sandbox.detect import detect
+from autoresearch.process.detect import detect
 from tests.harness import Project
 
 pytestmark = pytest.mark.slow

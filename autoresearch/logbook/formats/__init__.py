@@ -1,1 +1,1 @@
-"""One module for each format of results that can be mined. docs/logbook.md lists them."""
+"""One module for each format of results that can be mined. docs/evidence.md lists them."""

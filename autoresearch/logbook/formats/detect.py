@@ -15,7 +15,7 @@ from autoresearch.home import RunFolder
 from autoresearch.logbook import yaml_file
 from autoresearch.logbook.entries import LogbookEntries
 from autoresearch.logbook.formats import harbor, junit, records, superqode, terminal_bench
-from autoresearch.logbook.formats.results import CaseResult, NotUnderstood, ResultSet
+from autoresearch.logbook.results import CaseResult, NotUnderstood, ResultSet
 from autoresearch.util import files, limits, text
 from autoresearch.util.units import show_bytes
 

@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, FiniteFloat, model_validator
 
-from autoresearch.logbook.formats.results import CaseResult, parse_time
+from autoresearch.logbook.results import CaseResult, parse_time
 from autoresearch.util import files
 
 NAME = "harbor"

@@ -6,7 +6,7 @@ from xml.etree.ElementTree import Element, ParseError
 
 from defusedxml import DefusedXmlException, ElementTree
 
-from autoresearch.logbook.formats.results import CaseResult, NotUnderstood, parse_time
+from autoresearch.logbook.results import CaseResult, NotUnderstood, parse_time
 from autoresearch.util import files, text
 
 _SUITES, _PROBLEMS = ("testsuites", "testsuite"), ("failure", "error")

@@ -6,7 +6,7 @@ from typing import Any
 
 from autoresearch.evidence import records
 from autoresearch.evidence.schema import FAILURES, model_for
-from autoresearch.logbook.formats.results import CaseResult, ResultSet, parse_time
+from autoresearch.logbook.results import CaseResult, ResultSet, parse_time
 from autoresearch.record.journal import Journal
 
 NAME = "records"

@@ -8,7 +8,7 @@ from autoresearch.config.reasons import CUT_SHORT
 from autoresearch.decision import promotion
 from autoresearch.evaluation.registry import Registration
 from autoresearch.logbook.entries import PastAttempt, storable_text
-from autoresearch.logbook.formats.results import CaseResult, ResultSet
+from autoresearch.logbook.results import CaseResult, ResultSet
 from autoresearch.proposers.memory import PATTERN_ID
 from autoresearch.record.attempt import Attempt
 from autoresearch.record.run import Record

@@ -5,7 +5,7 @@ from typing import Any, Literal, Self
 
 from pydantic import BaseModel, model_validator
 
-from autoresearch.logbook.formats.results import CaseResult
+from autoresearch.logbook.results import CaseResult
 from autoresearch.util import files
 
 NAME = "superqode"

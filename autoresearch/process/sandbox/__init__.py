@@ -1,1 +1,1 @@
-"""Confining a job to what it declares. docs/sandbox.md says what each mechanism holds."""
+"""Confining a job to what it declares. docs/trust.md says what each mechanism holds."""

@@ -3,8 +3,8 @@
 import glob
 import os
 
+from autoresearch.process.access import SHARED_MEMORY, Level, accelerators
 from autoresearch.process.job import Job
-from autoresearch.process.sandbox.access import SHARED_MEMORY, Level, accelerators
 from autoresearch.process.sandbox.kernel import KEPT_CAPABILITIES, harmless_capabilities
 
 _SHARED_ENTRIES = 100

@@ -5,8 +5,8 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
+from autoresearch.process.access import SHARED_MEMORY, Level, level_of
 from autoresearch.process.job import Job
-from autoresearch.process.sandbox.access import SHARED_MEMORY, Level, level_of
 from autoresearch.util import text
 from autoresearch.util.files import within, within_any
 

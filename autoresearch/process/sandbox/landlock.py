@@ -6,7 +6,7 @@ import struct
 from collections.abc import Iterator
 from contextlib import suppress
 
-from autoresearch.process.sandbox.access import SHARED_MEMORY, Access, Level, Sandbox, devices
+from autoresearch.process.access import SHARED_MEMORY, Access, Level, Sandbox, devices
 from autoresearch.process.sandbox.kernel import call
 from autoresearch.util.files import within
 

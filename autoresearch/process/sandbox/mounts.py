@@ -14,8 +14,8 @@ import stat
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 
+from autoresearch.process.access import SHARED_MEMORY, Access, Level, Overlay, Sandbox, above
 from autoresearch.process.sandbox import landlock, namespaces
-from autoresearch.process.sandbox.access import SHARED_MEMORY, Access, Level, Overlay, Sandbox, above
 
 _KEPT = 6  # a proposer's and a verifier's, and the workspaces of a comparison on two splits
 _MOST_DESCRIPTORS = 253  # that one message can carry

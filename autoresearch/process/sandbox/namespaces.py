@@ -7,7 +7,7 @@ import struct
 from contextlib import suppress
 from typing import NamedTuple
 
-from autoresearch.process.sandbox.access import SHARED_MEMORY, Access, Level, Overlay
+from autoresearch.process.access import SHARED_MEMORY, Access, Level, Overlay
 from autoresearch.process.sandbox.kernel import call
 from autoresearch.util.files import within
 

@@ -10,7 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from autoresearch.process.sandbox.access import accelerators
+from autoresearch.process.access import accelerators
 from autoresearch.util import files
 
 _MIRRORED_FILES = 200_000

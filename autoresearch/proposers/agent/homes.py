@@ -12,7 +12,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from itertools import product
 from pathlib import Path
 
-from autoresearch.process.sandbox.access import Access
+from autoresearch.process.access import Access
 from autoresearch.proposers.agent import keeper, presets
 from autoresearch.proposers.agent.presets import Home
 from autoresearch.proposers.protocol import Assignment

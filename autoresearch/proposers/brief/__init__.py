@@ -1,4 +1,4 @@
-"""The Markdown page that tells a proposer what to do. docs/brief.md gives its sections and bounds."""
+"""The Markdown page that tells a proposer what to do. docs/proposers.md gives its sections and bounds."""
 
 from collections.abc import Callable
 from typing import Any

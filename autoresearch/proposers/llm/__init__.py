@@ -1,4 +1,4 @@
-"""A model behind any OpenAI-compatible server, as the proposer or the verifier. docs/llm.md is the manual."""
+"""A model behind any OpenAI-compatible server, as the proposer or the verifier. docs/proposers.md is the manual."""
 
 import os
 from collections.abc import Callable, Mapping, Sequence

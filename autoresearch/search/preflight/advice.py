@@ -12,18 +12,18 @@ from autoresearch.decision import budget
 from autoresearch.evaluation import python, registry
 from autoresearch.git.repository import Repository
 from autoresearch.git.store import Store
-from autoresearch.process.sandbox.access import accelerators
+from autoresearch.process.access import accelerators
 from autoresearch.record.state import State
 from autoresearch.rules.boundary import Boundary
-from autoresearch.search.preflight import Finding
-from autoresearch.search.preflight.clues import (
+from autoresearch.search.heuristics import (
     FILES_SEARCHED,
+    evaluator_texts,
     is_code,
-    judge_texts,
-    looks_like_judge,
+    looks_like_evaluator,
     mentions,
     named_in_commands,
 )
+from autoresearch.search.preflight import Finding
 from autoresearch.util import limits
 from autoresearch.util.globs import Globs
 from autoresearch.util.text import counted, listing
@@ -64,7 +64,7 @@ def findings(state: State, store: Store, repository: Repository, uncommitted: li
                 f"its imports again. To save that time, run `{link}/bin/python -m compileall -q {link}`.",
             )
     yield from _slots(state, evaluator)
-    texts = judge_texts(registration) | store.symlinks(state.start.tree)
+    texts = evaluator_texts(registration) | store.symlinks(state.start.tree)
     texts["the proposer's command"] = " ".join(state.config.proposer.command or ())
     if places := mentions(repository.root, texts, evaluator):
         yield Finding(
@@ -137,7 +137,7 @@ def _globs(state: State, paths: Sequence[str], editable: Sequence[str]) -> Itera
 
 
 def _judge(evaluator: Evaluator, editable: Sequence[str], read: Callable[[str], bytes]) -> Iterator[Finding]:
-    if suspects := [path for path in editable if looks_like_judge(path)]:
+    if suspects := [path for path in editable if looks_like_evaluator(path)]:
         yield Finding(
             "judge",
             "warning",

@@ -9,7 +9,7 @@ from autoresearch.errors import InputError
 from autoresearch.evaluation import python, registry
 from autoresearch.git.repository import Repository
 from autoresearch.home import home
-from autoresearch.search.preflight.clues import judge_texts
+from autoresearch.search.heuristics import evaluator_texts
 
 
 def check_host(repository: Repository, registration: registry.Registration) -> None:
@@ -25,7 +25,7 @@ def check_host(repository: Repository, registration: registry.Registration) -> N
                 f"The evaluator links {link}, which is not in {repository.root}. "
                 "Create it there, or remove it from `link`."
             )
-    script = "\n".join(judge_texts(registration).values())
+    script = "\n".join(evaluator_texts(registration).values())
     if command := python.installs(script):
         at_risk = [repository.root / link for link in evaluator.link]
         if "pip" in command and "venv" not in script:  # pip takes the first environment that it finds

@@ -13,7 +13,8 @@ from autoresearch.evaluation.registry import Registration
 from autoresearch.git.store import Store
 from autoresearch.rules.cheating import seeds, source
 from autoresearch.rules.cheating.seeds import HardCoded
-from autoresearch.search.preflight import Finding, clues
+from autoresearch.search import heuristics
+from autoresearch.search.preflight import Finding
 from autoresearch.util import limits
 from autoresearch.util.text import decode, one_line
 
@@ -65,7 +66,7 @@ def look(registration: Registration, store: Store, tree: str) -> Seeding:
     """A timing's luck is not in its seed, so its code is not read."""
     if timing.is_certain(registration.evaluator):
         return Seeding([])
-    evaluator, judge = registration.evaluator, clues.judge_texts(registration)
+    evaluator, judge = registration.evaluator, heuristics.evaluator_texts(registration)
     own = {name: text for name, text in judge.items() if f"dir/{name}" in registration.pins}
     variables = [f"{name}={value}" for name, value in evaluator.env.items()]
 

@@ -89,7 +89,7 @@ def _preset(guard: Guard, files: Mapping[str, list[Value]]) -> Iterator[Finding]
         why = f"knows no key of {listing(files)}" if files else f"has no committed file {guard.file}"
         raise InputError(
             f"{name} {why}, so it would guard nothing. Correct `file`, write out a setting that it knows, "
-            f"or give guards of your own; {shipped.page('audit')} lists both."
+            f"or give guards of your own; {shipped.page('objective')} lists both."
         )
     for path, keys in found.items():
         if keys:

@@ -12,7 +12,7 @@ from autoresearch.util import limits
 
 FILES_SEARCHED = 2000
 _CODE = re.compile(r"\.(py|pyx|sh|rs|c|cc|cpp|h|hpp|cu|go|js|mjs|ts|java|kt|rb|jl|R|r|zig)")
-_JUDGE = re.compile(
+_EVALUATOR_NAMES = re.compile(
     r"""(^|/)( (tests?|__tests__|bench|benches|benchmarks?|evals?)/
         | (conftest\.py|pytest\.ini|tox\.ini|sitecustomize\.py)$
         | (test|bench|benchmark|eval|evaluate|evaluator|score|scorer|judge)([_-][^/]*)?\.\w+$ )
@@ -21,7 +21,7 @@ _JUDGE = re.compile(
 )
 
 
-def judge_texts(registration: registry.Registration) -> dict[str, str]:
+def evaluator_texts(registration: registry.Registration) -> dict[str, str]:
     """The evaluator's settings and its own files, by a name to show."""
     evaluator = registration.evaluator
     variables = (value for name, value in evaluator.env.items() if name != "PYTHONPATH")  # that is redirected
@@ -45,8 +45,8 @@ def names(text: str, name: str) -> bool:
     return bool(re.search(rf"(?<![\w.-]){re.escape(name)}(?![\w-])", text))
 
 
-def looks_like_judge(path: str) -> bool:
-    return bool(_JUDGE.search(path))
+def looks_like_evaluator(path: str) -> bool:
+    return bool(_EVALUATOR_NAMES.search(path))
 
 
 def is_code(path: str) -> bool:

@@ -9,9 +9,9 @@ from pathlib import Path
 
 from autoresearch.errors import Declined, Halt, InputError
 from autoresearch.process import system
+from autoresearch.process.access import Access, Sandbox
 from autoresearch.process.job import Job
 from autoresearch.process.sandbox import landlock, seccomp
-from autoresearch.process.sandbox.access import Access, Sandbox
 from autoresearch.process.supervisor import Supervisor
 from autoresearch.util import files
 
