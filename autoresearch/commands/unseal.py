@@ -23,10 +23,10 @@ from autoresearch.views.documents import Document
 from autoresearch.views.layout import fields
 
 
-@command("unseal", example="--baseline")
+@command("unseal", example="--run 3f")
 @options.run
 @click.option(
-    "--baseline", is_flag=True, expose_value=False, help="No effect: the baseline is always scored."
+    "--baseline", is_flag=True, expose_value=False, help="Score the baseline too, which is the default."
 )
 @click.option("--again", is_flag=True, help="Even if another run has opened the same data.")
 @options.scheduler

@@ -53,6 +53,7 @@ def in_variable(name: str, value: str) -> bool:
     return is_name(name) or bool(_KEY_SERVICES.fullmatch(name)) or without_any(value) != value
 
 
+@lru_cache(64)  # and about the same files of settings
 def without_any(text: str) -> str:
     """The same settings, with each login taken out of its URL and each secret left empty."""
 

@@ -76,3 +76,15 @@ def _numbered(name: str, values: Iterable[str]) -> dict[str, str]:
 
 def redactor(config: RunConfig) -> Redactor:
     return Redactor(of_run(config))
+
+
+class Secrets:
+    """The values to keep out of the record. All workers share it, since a job can renew a login."""
+
+    def __init__(self, values: dict[str, str]) -> None:
+        self.values, self.redactor = values, Redactor(values)
+
+    def add_logins(self, tokens: Iterable[str]) -> None:
+        if found := list(tokens):
+            self.values = with_logins(self.values, found)
+            self.redactor = Redactor(self.values)

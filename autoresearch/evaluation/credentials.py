@@ -5,8 +5,7 @@ import glob
 import os
 import pwd
 import re
-import time
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
@@ -19,8 +18,6 @@ from autoresearch.util import files, limits
 
 _IN_CHECKOUT = re.compile("|".join(fnmatch.translate(store.path) for store in IN_CHECKOUT))
 _NOT_ENTERED = (".git", "node_modules", "site-packages", "__pycache__")
-# A search costs a fifth of a trivial attempt. A job could also read a store that is made just after it starts.
-_FRESH_SECONDS = 0.5
 _LARGEST_KEY = 64 * limits.KIB
 _PUBLIC = ("/usr", "/etc/ssl/certs", "/etc/pki", "/nix/store", "/dev", "/proc")
 
@@ -85,28 +82,25 @@ class Credentials:
         self,
         envs: Sequence[Mapping[str, str]],
         checkouts: Iterable[Path],
-        more: Callable[[], Iterable[str]] = tuple,
+        more: Iterable[str] = (),
     ) -> None:
-        """`envs` are those in which a tool may run: the host's, and the evaluator's. `more` names other stores."""
-        self._envs, self._more = envs, more
+        """A tool may run in any of `envs`: the host's, and the evaluator's. `more` are globs of other stores."""
+        self._envs = envs
         roots = (each for checkout in checkouts for each in (checkout, *_worktrees(checkout)))
         self._checkouts = list(map(_Checkout, dict.fromkeys(roots)))
         self._homes = {env["HOME"] for env in envs if env.get("HOME")} or {os.path.expanduser("~")}
         self._places = list(dict.fromkeys(self._usual_places()))
-        self._found: list[Credential] = []
-        self._fresh_until = 0.0
+        self._places += [(pattern, CredentialStore(pattern)) for pattern in more]
 
     def find(self, opened: Collection[str] = ()) -> list[Credential]:
-        """Those within `opened` are left out. The search is repeated, since the user may log in during a run."""
-        if time.monotonic() > self._fresh_until:
-            self._found = [each for name, store in self._present() for each in self._examine(name, store)]
-            self._fresh_until = time.monotonic() + _FRESH_SECONDS
+        """Search again each time, since the user may log in during a run. Those within `opened` are left out."""
         found: dict[str, Credential] = {}
         left_out = set()
-        for each in self._found:
-            found.setdefault(each.path, each)
-            if any(files.within_any(path, opened) for path in (each.path, *each.names)):
-                left_out.add(each.path)
+        for name, store in self._present():
+            for each in self._examine(name, store):
+                found.setdefault(each.path, each)
+                if any(files.within_any(path, opened) for path in (each.path, *each.names)):
+                    left_out.add(each.path)
         return [each for path, each in found.items() if path not in left_out]
 
     def _usual_places(self) -> Iterator[tuple[str, CredentialStore]]:
@@ -136,8 +130,10 @@ class Credentials:
 
     def _present(self) -> Iterator[tuple[str, CredentialStore]]:
         for pattern, store in self._places:
-            yield from ((path, store) for path in glob.glob(pattern) if os.path.isabs(path))
-        yield from ((path, CredentialStore(path)) for path in self._more() if not path.endswith(".lock"))
+            # Most are plain paths that do not exist, and `access` says so ten times as fast as `glob`.
+            if glob.has_magic(pattern) or os.access(pattern, os.F_OK):
+                paths = (path for path in glob.glob(pattern, include_hidden=True) if os.path.isabs(path))
+                yield from ((path, store) for path in paths if not path.endswith(".lock"))
         for checkout in self._checkouts:
             yield from checkout.present()
 

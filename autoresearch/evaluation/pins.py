@@ -96,6 +96,6 @@ class Pinned:
         if moved := self.moved():
             raise Halt(
                 "provenance",
-                f"{self._subject} moved, so new scores could not be compared with earlier ones: "
+                f"{self._subject} has changed, so new scores could not be compared with earlier ones: "
                 f"{listing(moved)}. {self._remedy}",
             )

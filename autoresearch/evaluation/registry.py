@@ -112,7 +112,8 @@ class Registration:
             {name: self.folder / name for name in ("dir", "splits")},
             self.pins,
             f"A pinned file of the evaluator {self.name}",
-            f"Put it back, which {again} does if the originals are unchanged, then `autoresearch resume`.",
+            f"Put it back, which {again} does if the originals are unchanged. Then try again, or "
+            "`autoresearch resume` if a run has halted.",
             optional=[sources.HELPER],
         )
 

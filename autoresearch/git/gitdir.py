@@ -11,17 +11,15 @@ import os
 import shutil
 import threading
 import zlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import BinaryIO
 
-import pygit2
-
-from autoresearch.git.bare import as_os_error, create_bare
-from autoresearch.git.command import ISOLATED, STREAMING, git
+from autoresearch.git.bare import create_bare
+from autoresearch.git.index import Index
 from autoresearch.git.objects import loose_name
-from autoresearch.git.store import Store, edit_index
+from autoresearch.git.store import Store
 from autoresearch.util import files
 
 _SETTINGS = {
@@ -36,24 +34,23 @@ _pack_fingerprints: dict[Path, tuple[int, ...]] = {}  # of each shared copy, whe
 
 
 class GitFolder:
-    def __init__(self, store: Store, path: Path, worktree: Path, packs: Path, ignored: Iterable[str]) -> None:
-        self._store, self._path, self._worktree, self._packs = store, path, worktree, packs
+    def __init__(self, store: Store, path: Path, packs: Path, ignored: Iterable[str]) -> None:
+        self._store, self._path, self._packs = store, path, packs
         self._ignored = ignored
         self._tree: str | None = None
         self._linked_packs: set[str] = set()
-        self._index = pygit2.Index(str(path / "index"))
+        self.index = Index()  # the worktree keeps it current
         self._loose: dict[str, str] = {}  # by path, the objects of the tree that are in no pack
         self._objects: set[str] = set()  # the loose objects that are in this folder
         self._written: dict[str, tuple[int, ...]] | None = None  # the fingerprints after the last update
 
     def update(self, tree: str) -> None:
-        """Make HEAD and the index hold `tree`, and undo whatever a job did. The worktree must hold it already."""
+        """Make HEAD hold `tree`, write the index, and undo whatever a job did."""
         packs = _share_packs(self._store, self._packs)
-        intact = self._fingerprints() == self._written
-        if intact and (tree, packs) == (self._tree, self._linked_packs):
+        intact = self._is_intact()
+        if intact and not self.index.changed and (tree, packs) == (self._tree, self._linked_packs):
             return
         old, self._tree, self._linked_packs = self._tree, tree, packs
-        edit_index(self._index, {path: node for path, _, node in self._store.changes(old, tree)})
         for path, _, node in self._store.differences(old, tree):
             if node and self._is_loose(node.id):
                 self._loose[path] = node.id
@@ -65,21 +62,20 @@ class GitFolder:
             with suppress(FileExistsError):
                 (self._path / "objects/pack" / name).symlink_to(self._packs / name)
         self._write_objects_and_head(tree)
-        with as_os_error():
-            files.remove(self._path / "index")  # ext4 would flush a file that replaces another
-            self._index.write()
-            if old is None:
-                # With each file's stat in the index, `git status` need only read the files changed since.
-                refresh = (*STREAMING, "-c", "pack.compression=0", "update-index", "-q", "--refresh")
-                git(self._worktree, *refresh, env=ISOLATED)
-                self._index.read()
-        self._written = self._fingerprints()
+        _overwrite(self._path / "index", io.BytesIO(self.index.content()))
+        self._written = dict(self._fingerprints())
 
-    def _fingerprints(self) -> dict[str, tuple[int, ...]]:
-        if self._path.is_symlink() or not self._path.is_dir():
-            return {}
-        found = [("", self._path.stat()), *files.walk(self._path)]
-        return {name: files.fingerprint(status) for name, status in found}
+    def _is_intact(self) -> bool:
+        """It stops at the first difference, and so never enters a folder that a job has made."""
+        with suppress(OSError):
+            if self._written and not self._path.is_symlink():
+                return all(self._written.get(name) == found for name, found in self._fingerprints())
+        return False
+
+    def _fingerprints(self) -> Iterator[tuple[str, tuple[int, ...]]]:
+        """A folder's fingerprint changes when something is deleted from it."""
+        yield "", files.fingerprint(self._path.stat())
+        yield from ((name, files.fingerprint(status)) for name, status in files.walk(self._path))
 
     def _create(self) -> None:
         files.remove(self._path)

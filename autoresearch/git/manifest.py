@@ -31,7 +31,7 @@ class Manifest:
     def mtime(self, path: str) -> int:
         return self._stats[path][2]
 
-    def remember(self, path: str) -> None:
+    def remember(self, path: str) -> os.stat_result:
         """Accept `path` as it is now. Its folder must be remembered first."""
         status = os.lstat(self._absolute(path))
         self._stats[path] = _fingerprint(status)
@@ -40,6 +40,7 @@ class Manifest:
             self._files_in[path] = set()
         else:
             self._files_in[os.path.dirname(path)].add(path)
+        return status
 
     def remove(self, paths: Iterable[str]) -> list[str]:
         """Delete these paths with their content, and return the remembered paths that are now gone."""

@@ -95,6 +95,13 @@ class Objects:
             raise StoreDamaged(f"object {id} was altered")
 
     def write(self, data: bytes, kind: str = "blob") -> str:
+        hashed = hasher(kind, len(data))
+        hashed.update(data)
+        if (path := self.path / loose_name(id := hashed.hexdigest())).exists():
+            try:  # libgit2 would keep a copy that a power cut or the disk has damaged
+                self._database.read(id)
+            except (pygit2.GitError, KeyError, ValueError, OSError):
+                path.unlink(missing_ok=True)
         with as_os_error():
             return str(self._database.write(ObjectType[kind.upper()], data))
 

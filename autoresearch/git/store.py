@@ -101,7 +101,9 @@ class Store(Objects):
 
     def edit(self, tree: str | None, edits: Mapping[str, Node | None]) -> str:
         """Set these files, or delete them with None. The new tree and its files are on disk on return."""
-        edit_index(pygit2.Index(), edits)  # raises for a name that git refuses
+        for path, node in edits.items():
+            if node:
+                _check_name(path, node)
         edited = self._edit(tree, edits)
         # libgit2 syncs an object's folder only if it wrote the object itself, and never syncs objects/.
         ids = [edited, *(node.id for _, _, node in self.differences(tree, edited) if node)]
@@ -207,20 +209,11 @@ class Store(Objects):
         return git(self.path, "--git-dir=.", "diff", *options, old, new, env=ISOLATED)
 
 
-def edit_index(index: pygit2.Index, edits: Mapping[str, Node | None]) -> None:
-    """A new file replaces a folder at its path, and a file where it needs a folder."""
-    for path, node in edits.items():
-        if node:
-            index.remove_directory(path)
-            for parent in map(str, Path(path).parents[:-1]):
-                if parent in index:
-                    index.remove(parent)
-            try:
-                index.add(pygit2.IndexEntry(path, pygit2.Oid(hex=node.id), FileMode(node.mode)))
-            except pygit2.GitError:
-                raise bad_name(path) from None
-        elif path in index:
-            index.remove(path)
+def _check_name(path: str, node: Node) -> None:
+    try:
+        pygit2.Index().add(pygit2.IndexEntry(path, pygit2.Oid(hex=node.id), FileMode(node.mode)))
+    except pygit2.GitError:
+        raise bad_name(path) from None
 
 
 def bad_name(path: str) -> Failure:

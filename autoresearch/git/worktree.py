@@ -45,14 +45,14 @@ class Worktree:
         self.reclaim()
         if self.tree is None or self.folder.is_symlink() or not self.folder.is_dir():
             self.discard()
-            self._git_folder = GitFolder(self.store, self.git, self.path, self.packs, self.links)
+            self._git_folder = GitFolder(self.store, self.git, self.packs, self.links)
         current, self.tree = self.tree, None  # so that after a failure half-way, the next call starts over
         missing = [*self._manifest.clean(), *self._switch(current, tree)]
         if current is None and (ready := ready_made(self.packs.parent, tree)).is_dir():
             missing = self._adopt(ready)
         for path in sorted(self.nodes.keys() & missing):
             self.store.write_out(self.nodes[path], f"{self.path}/{path}")
-            self._manifest.remember(path)
+            self._remember(path)
         self._add_links()
         self._git_folder.update(tree)
         self._wait_for_clock_tick()
@@ -131,7 +131,9 @@ class Worktree:
                 os.utime(f"{self.path}/{path}", ns=(dates[path], dates[path]))
             else:
                 continue
-            self._manifest.remember(path)
+            self._remember(path)
+        assert self.tree
+        self._git_folder.update(self.tree)
         self._wait_for_clock_tick()
 
     def blocked(self, path: str) -> bool:
@@ -145,12 +147,18 @@ class Worktree:
         for path, before, after in self.store.differences(old, new):
             if not (before and after and before.mode == after.mode == FOLDER):
                 replaced.append(path)
+                self._git_folder.index.drop(path)
             if after:
                 self.nodes[path] = after
             else:
                 del self.nodes[path]
         self._manifest.remove(replaced)
         return replaced
+
+    def _remember(self, path: str) -> None:
+        status = self._manifest.remember(path)
+        if self.nodes[path].mode != FOLDER:
+            self._git_folder.index.put(path, self.nodes[path], status)
 
     def _adopt(self, ready: Path) -> list[str]:
         """Move the tree's files here from `ready`. Returns the paths that are still to be written."""
@@ -159,7 +167,7 @@ class Worktree:
         ready.rmdir()
         present = {path for path in self.nodes if os.path.lexists(f"{self.path}/{path}")}
         for path in sorted(present):
-            self._manifest.remember(path)
+            self._remember(path)
         return [*self._manifest.clean(), *(self.nodes.keys() - present)]
 
     def _add_links(self) -> None:

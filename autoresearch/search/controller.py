@@ -35,7 +35,7 @@ from autoresearch.search.inspector import Inspector
 from autoresearch.search.measure import Measurer, open_measurer
 from autoresearch.search.monitor import Monitor
 from autoresearch.search.preflight.advice import missing_variables
-from autoresearch.search.program import ProgramRunner, Secrets
+from autoresearch.search.program import ProgramRunner
 from autoresearch.search.propose import ProposalStep
 from autoresearch.search.verify import VerificationStep
 from autoresearch.util import files
@@ -116,7 +116,7 @@ class Controller:
     ) -> list[loop.Worker]:
         config, setup, count = tracker.state.config, measurer.setup, budget.workers(tracker.state)
         raise_open_file_limit(2 * count)
-        hidden, remembered = Secrets(setup.secrets), self.memory(tracker, self.warn)
+        hidden, remembered = measurer.secrets, self.memory(tracker, self.warn)
         inspector = Inspector(tracker, setup.store, setup.registration)
 
         def worker(number: int) -> loop.Worker:

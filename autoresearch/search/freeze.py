@@ -80,7 +80,7 @@ def freeze(
     try:
         registration.pinned().check()
     except Halt as halt:  # there is no run to halt yet
-        raise InputError(str(halt).replace("autoresearch resume", "autoresearch run")) from None
+        raise InputError(str(halt)) from None
     held_out = HeldOut(registration, repository.root)
     held_out.refuse_links(evaluator.link)
     intake = take_in(checkout, folder.store, held_out.in_commit, folder.work)

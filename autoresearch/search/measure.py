@@ -7,6 +7,7 @@ from contextlib import closing, contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import TypeVar
 
+from autoresearch.config.secrets import Secrets
 from autoresearch.decision import samples, schedule, selection
 from autoresearch.decision.samples import MeasurementRequest
 from autoresearch.decision.selection import StageRequest, broken_constraint
@@ -26,7 +27,6 @@ from autoresearch.search.sandboxes import Sandboxes
 from autoresearch.search.slots import SlotQueue
 from autoresearch.search.threads import OutOfBudget
 from autoresearch.util import files
-from autoresearch.util.redaction import Redactor
 from autoresearch.util.text import listing
 from autoresearch.util.values import Decision
 
@@ -60,6 +60,7 @@ class Measurer:
     ) -> None:
         self._tracker, self._state, self._evaluator = tracker, tracker.state, tracker.state.config.evaluator
         self.executor, self.setup, self.sandboxes, self._monitor = executor, setup, sandboxes, monitor
+        self.secrets = Secrets(setup.secrets)
         self._slots = SlotQueue(executor, monitor)
         self._artifacts = Artifacts(tracker.folder.artifacts)
 
@@ -111,7 +112,7 @@ class Measurer:
     def decide(self, attempt: Attempt, decision: Decision) -> None:
         """Record the verdict, and keep or discard what was built for the attempt."""
         event = schedule.decided(self._state, attempt, decision)
-        self._tracker.append(event, detail=Redactor(self.setup.secrets).hide_text(decision.detail))
+        self._tracker.append(event, detail=self.secrets.redactor.hide_text(decision.detail))
         if attempt is not self._state.best:
             self._artifacts.keep_only(self._state)
         elif self._evaluator.cache and attempt.sample:
@@ -365,7 +366,7 @@ def _unset(variables: Sequence[str], result: Result) -> str | None:
 def _cause_to_repeat(result: Result, about: Attempt) -> events.Cause | None:
     if result.score is None and result.reason is None:
         return "try_later"
-    if result.reason and (mishap := machine_faults.retry_cause(about, result.reason, result.worktree_lost)):
-        return mishap
+    if result.reason and (cause := machine_faults.retry_cause(about, result.reason, result.worktree_lost)):
+        return cause
     # A benchmark that reads the wall clock would count the sleep, and so flatter its rival.
     return "sleep" if result.paused > _NOTICEABLE_SLEEP and about.deferrals < 3 else None

@@ -3,14 +3,15 @@
 import dataclasses
 import os
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from contextlib import nullcontext
 from fnmatch import fnmatchcase
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from autoresearch.config import credentials, secrets
+from autoresearch.config import credentials
+from autoresearch.config.secrets import Secrets
 from autoresearch.decision import samples
 from autoresearch.errors import Halt
 from autoresearch.evaluation import machine_faults, python, temp
@@ -29,22 +30,9 @@ from autoresearch.record.writer import Tracker
 from autoresearch.search.monitor import Monitor
 from autoresearch.search.sandboxes import Sandboxes
 from autoresearch.search.threads import LoopLock
-from autoresearch.util.redaction import Redactor
 
 # These lose only their login. Without them, a tool would fetch a private package's name from a public index.
 _ROUTE = re.compile(r"PROXY|INDEX|REGISTRY|MIRROR", re.I)
-
-
-class Secrets:
-    """The values to keep out of the record. All workers share it, since a job can renew a login."""
-
-    def __init__(self, values: dict[str, str]) -> None:
-        self.values, self.redactor = values, Redactor(values)
-
-    def add_logins(self, tokens: Iterable[str]) -> None:
-        if found := list(tokens):
-            self.values = secrets.with_logins(self.values, found)
-            self.redactor = Redactor(self.values)
 
 
 class ProgramRunner:

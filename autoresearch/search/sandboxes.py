@@ -145,7 +145,7 @@ class Sandboxes:
             for path in filter(os.path.isabs, self._state.config.other_checkouts)
         }
         return Credentials(
-            [os.environ, evaluators], sorted({self._checkout, *checkouts}), lambda: homes.stores(os.environ)
+            [os.environ, evaluators], sorted({self._checkout, *checkouts}), homes.store_globs(os.environ)
         )
 
     def confinement(self, role: str, own: Iterable[str] = ()) -> Confinement:

@@ -72,3 +72,11 @@ def test_a_tree_and_its_blobs_are_synced_before_it_is_named(store, monkeypatch):
     store.check(tree_of(store, {"a/b": b"1", "c": b"2"}), written := set())
     assert [fsync for _, _, fsync in backends] == [True] and len(written) == 4
     assert synced == {*(loose_path(store, id).parent for id in written), store.path / "objects"}
+
+
+def test_a_torn_object_is_repaired_when_it_is_written_again(store):
+    path = loose_path(store, id := store.write(b"content"))
+    path.unlink()
+    path.touch()
+    again = Store(store.path)
+    assert again.write(b"content") == id and again.read(id) == b"content"

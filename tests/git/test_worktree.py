@@ -148,6 +148,9 @@ def test_random_damage_is_found_as_by_a_scan_and_undone(store, tmp_path, monkeyp
         assert found == model and scan(worktree.path).keys() == {*worktree.nodes, "data", "data/set"}
         assert all(worktree.holds(path, os.lstat(worktree.path / path)) for path in model)
         if turn % 6 == 0:
+            assert (
+                git(worktree.path, "diff-index", "HEAD", env=ISOLATED) == b""
+            )  # which trusts the index's stat
             assert git(worktree.path, "status", "--porcelain", env=ISOLATED) == b""
             git(worktree.path, "fsck", "--strict", env=ISOLATED)
         worktree.restore(tree)  # which watches the files that the last one wrote
@@ -303,3 +306,20 @@ def test_threads_share_a_store(store, settled, tmp_path):
 
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(work, "wxyz"))
+
+
+def test_folders_nested_past_the_longest_path_in_the_git_folder_are_cleared(store, tmp_path):
+    tree, worktree = tree_of(store, {"a": b"1"}), Worktree(store, tmp_path / "work/one")
+    worktree.restore(tree)
+    nest = "for _ in range(25): os.mkdir('x' * 200); os.chdir('x' * 200)"
+    subprocess.run([sys.executable, "-c", f"import os\n{nest}"], cwd=worktree.git, check=True)
+    worktree.restore(tree)
+    assert not (worktree.git / ("x" * 200)).exists()
+    assert git(worktree.path, "status", "--porcelain", env=ISOLATED) == b""
+
+
+def test_git_takes_a_worktree_for_clean_after_its_dates_were_set(store, tmp_path):
+    worktree = Worktree(store, tmp_path / "work/one")
+    worktree.restore(tree_of(store, {"a": b"1", "b": b"2"}))
+    worktree.set_dates({"a": 10**18})
+    assert git(worktree.path, "diff-index", "HEAD", env=ISOLATED) == b""

@@ -277,11 +277,11 @@ def test_unseal_scores_the_model_that_ships_once(held):
 
 
 def test_unseal_says_when_the_model_was_made_again_and_a_failure_does_not_use_it_up(held):
-    script = f"test $AUTORESEARCH_SPLIT = dev -o -e {held.outside}/mended || exit 1; echo $AUTORESEARCH_SPLIT > m.log; {SCORE}"
+    script = f"test $AUTORESEARCH_SPLIT = dev -o -e {held.outside}/fixed || exit 1; echo $AUTORESEARCH_SPLIT > m.log; {SCORE}"
     held.judge(script.replace("= dev", "!= sealed"), splits=held.splits, artifacts=["m.log"])
     held.search(value(9), value(8), budget={"attempts": 1})
     assert "--held-out" in held.error("unseal", status=1)
-    held.open("mended")
+    held.open("fixed")
     held.call("resume", "--attempts", 2)
     said = held.call("unseal").stdout
     assert "NOT the score of what ships" in said and "score is 8 on the sealed split" in said

@@ -125,12 +125,12 @@ def test_a_baseline_outside_its_constraints_is_pointed_out_and_does_not_meet_the
 
 def test_an_unmeasurable_baseline_ends_the_run_with_the_evaluators_last_lines(project):
     project.judge(
-        f"test -e {project.outside}/mended || {{ echo 'No module named torch' >&2; exit 1; }}; {SCORE}"
+        f"test -e {project.outside}/fixed || {{ echo 'No module named torch' >&2; exit 1; }}; {SCORE}"
     )
     project.plan(value(1))
     assert "No module named torch" in project.error("run", status=1)
     assert (project.json("status")["reason"], project.count("proposals")) == ("baseline", 0)
-    project.open("mended")
+    project.open("fixed")
     assert project.json("resume")["best"] == {"attempt": 1, "score": 1}
     assert project.json("verify")["ok"]
 

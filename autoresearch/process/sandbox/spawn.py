@@ -154,5 +154,5 @@ def _keep_only(channel: socket.socket) -> socket.socket:
     for number in range(_CHANNEL + 1):
         os.dup2(descriptor, number)
     os.set_inheritable(_CHANNEL, False)
-    os.closerange(_CHANNEL + 1, 2**31 - 1)
+    kernel.call("close_range", _CHANNEL + 1, 2**31 - 1, 0)  # on some builds os.closerange tries each number
     return socket.socket(socket.AF_UNIX, socket.SOCK_STREAM, 0, _CHANNEL)

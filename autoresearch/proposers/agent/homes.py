@@ -5,6 +5,7 @@ own sessions, and no list of such places stays complete. So a job gets a new fol
 it, and only a renewed login is copied back.
 """
 
+import glob
 import os
 import shutil
 from collections.abc import Iterator, Mapping, Sequence
@@ -49,18 +50,26 @@ def locate(path: str, homes: Sequence[Home], env: Mapping[str, str]) -> Path:
     return expand(path, env)
 
 
-def stores(env: Mapping[str, str]) -> list[str]:
+def store_globs(env: Mapping[str, str]) -> list[str]:
     """Every agent's files that hold a login or can hold a key: where `env` moves them, and in the usual place."""
-    found: set[Path] = set()
+    found: set[str] = set()
     for preset in presets.every().values():
-        found |= {expand(path, env) for path in preset.billing.readable}
+        found |= {_literal(expand(path, env)) for path in preset.billing.readable}
         for home, each in product(preset.home, (env, {"HOME": env.get("HOME", "")})):
-            found |= {_login_folder(home, each) / name for name in home.login}
-            for pattern in home.secrets:
-                found |= set((_root(home, each) / home.inner).glob(pattern))
-            for path in (expand(beside, each) for beside in home.beside):
-                found |= {path, *path.parent.glob(f"{path.name}.backup*")}
-    return sorted({os.path.realpath(path) for path in found if os.path.exists(path)})
+            found |= {_literal(_login_folder(home, each) / name) for name in home.login}
+            found |= {f"{_literal(_root(home, each) / home.inner)}/{pattern}" for pattern in home.secrets}
+            found |= {_literal(expand(path, each)) + end for path in home.beside for end in ("", ".backup*")}
+    return sorted(found)
+
+
+def stores(env: Mapping[str, str]) -> list[str]:
+    """The real paths of those that exist."""
+    paths = (path for pattern in store_globs(env) for path in glob.glob(pattern, include_hidden=True))
+    return sorted({os.path.realpath(path) for path in paths if os.path.exists(path)})
+
+
+def _literal(path: Path) -> str:
+    return glob.escape(str(path))
 
 
 @contextmanager
