@@ -42,7 +42,7 @@ class GitFolder:
         self.index = Index()  # the worktree keeps it current
         self._loose: dict[str, str] = {}  # by path, the objects of the tree that are in no pack
         self._objects: set[str] = set()  # the loose objects that are in this folder
-        self._written: dict[str, tuple[int, ...]] | None = None  # the fingerprints after the last update
+        self._written: dict[str, tuple[int, ...]] = {}  # the fingerprints after the last update
 
     def update(self, tree: str) -> None:
         """Make HEAD hold `tree`, write the index, and undo whatever a job did."""
@@ -67,14 +67,14 @@ class GitFolder:
 
     def _is_intact(self) -> bool:
         """It stops at the first difference, and so never enters a folder that a job has made."""
+        missing = dict(self._written)
         with suppress(OSError):
-            if self._written and not self._path.is_symlink():
-                return all(self._written.get(name) == found for name, found in self._fingerprints())
+            same = all(missing.pop(name, None) == found for name, found in self._fingerprints())
+            return same and not missing
         return False
 
     def _fingerprints(self) -> Iterator[tuple[str, tuple[int, ...]]]:
-        """A folder's fingerprint changes when something is deleted from it."""
-        yield "", files.fingerprint(self._path.stat())
+        yield "", files.fingerprint(self._path.lstat())
         yield from ((name, files.fingerprint(status)) for name, status in files.walk(self._path))
 
     def _create(self) -> None:
