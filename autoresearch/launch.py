@@ -35,6 +35,7 @@ def start(
     """Make a new run, without starting any job. Its folder appears whole or not at all."""
     objective = load_objective(objective_path, _name(function))
     repository, commit = runs.start_for(objective_path)
+    folder = RunFolder(private_folder("runs") / os.urandom(6).hex())
     objective, adjusted = adjust(objective, adjustments)
     consent.require(
         repository, permissions.of_objective(objective, objective_path, repository, commit), trust
@@ -42,7 +43,6 @@ def start(
     backend = choose_backend(
         scheduler, objective.search.scheduler, registry.find(objective.evaluator), repository
     )
-    folder = RunFolder(private_folder("runs") / os.urandom(6).hex())
     with files.staged(folder.path, unsynced=frozenset({folder.work.name})) as path:
         draft = RunFolder(path)
         with Checkout(repository, commit, draft.intake) as checkout:

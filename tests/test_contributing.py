@@ -29,10 +29,11 @@ def test_a_command_a_proposer_and_a_format_each_take_one_file_and_one_line(proje
         assert count == 1
         (site / registry).write_text(text)
     project.env["PYTHONPATH"] = str(site)
+    project.launcher, project.trusting = ["env"], False  # a new Python, and not a fork of this package
 
     project.judge('echo "parse took $(cat src/value) ms"', format="my-tool")
     project.plan(proposer={"kind": "halve", "options": {"file": "src/value"}}, budget={"attempts": 2})
-    assert project.json("run")["best"]["score"] == pytest.approx(0.0025)
+    assert project.json("run", "--trust")["best"]["score"] == pytest.approx(0.0025)
     assert project.json("hello") == {"goal": "Lower the score."}
 
 

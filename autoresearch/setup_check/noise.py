@@ -51,7 +51,7 @@ class BaselineScores:
 def repeat(trial: Trial, baseline: Result) -> BaselineScores:
     """Evaluate the baseline again, on the same seed and on others, for as long as there is time."""
     assert baseline.score is not None
-    build_seconds = trial.workspace.build_seconds
+    build_seconds = trial.build_seconds
     command_seconds = baseline.seconds - build_seconds
     repeats = BaselineScores([baseline.score], [baseline.seconds], command_seconds)
     trial.add_time(build_seconds)
@@ -67,7 +67,7 @@ def repeat(trial: Trial, baseline: Result) -> BaselineScores:
         result = trial.evaluate(index=index, rebuild=rebuild)
         if rebuild:
             repeats.seconds.append(result.seconds)
-            build_seconds = trial.workspace.build_seconds
+            build_seconds = trial.build_seconds
         if result.score is None:
             repeats.failures.append(result)
         elif index:

@@ -39,6 +39,11 @@ class Trial:
         assert isinstance(self._executor, LocalExecutor)
         return self._executor[self._executor.places()[0]].workspaces.active
 
+    @property
+    def build_seconds(self) -> float:
+        """Of the last evaluation. A cluster does not say."""
+        return self.workspace.build_seconds if self.is_local else 0.0
+
     def has_time(self, seconds: float) -> bool:
         return time.monotonic() + seconds <= self._deadline
 

@@ -87,7 +87,7 @@ def test_the_board_fits_any_size_and_estimates_the_time_to_go(live):
         assert text(Board(record, ascii_only=True)).isascii()
         assert "proposal, 2m" in text(board, 120)
         pace = state.attempts[2].own_entries[-1].elapsed / 2
-        state.changed_limits |= {"attempts": 36_000 / pace, "cost": None}
+        state.changed_limits |= {"attempts": round(36_000 / pace), "cost": None}
         assert "To go     about 9h, at the pace" in text(board, 3590 - state.last.elapsed)
         state.changed_limits["time"] = 7200
         assert "To go     at most about 1h\n" in text(board, 3590 - state.last.elapsed)

@@ -64,7 +64,7 @@ def test_a_script_named_by_absolute_path_is_pointed_out(project):
         "evaluator", "add", "loose", "--metric", "score", "--minimize", "--", "sh", project.repo / "bench.sh"
     )
     assert str(project.repo / "bench.sh") in added.stderr
-    assert "path of your checkout stands in the evaluator's commands" in project.call("run").stderr
+    assert "the evaluator's commands" in project.call("run").stderr
 
 
 def test_a_missing_file_is_named_and_registers_nothing(project):

@@ -153,7 +153,7 @@ def offered(output, folder, report=None, made=()):
             {"metric": "val_loss", "pattern": r"\bval loss:? +([^\s,;|]+)", "pick": "last"},
             "2.2",
         ),
-        ("BenchmarkA-2 \t 100\t 2000 ns/op\nPASS\n", {"metric": "seconds", "format": "go-bench"}, "2e-06"),
+        ("BenchmarkA-2 \t 100\t 2000 ns/op\nPASS\n", {"metric": "seconds", "format": "go-bench"}, "0.000002"),
     ],
 )
 def test_the_likeliest_metric_comes_first(tmp_path, output, keys, value):

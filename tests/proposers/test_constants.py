@@ -94,14 +94,20 @@ def test_only_the_value_changes(kind, template, key, old, before, after, new, ne
     [
         (codecs.BOM_UTF8, "utf-8"),
         (codecs.BOM_UTF16_LE, "utf-16-le"),
-        (codecs.BOM_UTF32_BE, "utf-32-be"),
-        (b"", "utf-16-be"),
+        (codecs.BOM_UTF16_BE, "utf-16-be"),
     ],
 )
 def test_the_encoding_is_kept(kind, mark, encoding):
     data, expected = (mark + SAMPLES[kind].replace("@", text).encode(encoding) for text in ("0.5", "12"))
     assert read(f"c.{kind}", data, "opt.é") == "€"
     assert write(f"c.{kind}", data, "opt.lr", 12) == expected
+
+
+@pytest.mark.parametrize("kind", SAMPLES)
+@pytest.mark.parametrize(("mark", "encoding"), [(codecs.BOM_UTF32_BE, "utf-32-be"), (b"", "utf-16-be")])
+def test_an_encoding_that_would_have_to_be_guessed_is_refused(kind, mark, encoding):
+    with pytest.raises(ConstantError, match="UTF-8"):
+        read(f"c.{kind}", mark + SAMPLES[kind].replace("@", "0.5").encode(encoding), "opt.lr")
 
 
 @pytest.mark.parametrize("kind", SAMPLES)

@@ -202,7 +202,6 @@ def test_new_files_and_a_block_that_only_one_file_fits(llm):
     [
         (b"", "utf-8", "é\r\n{}\r\nend"),
         (b"", "utf-8", "é\r\n{}\nend\n"),
-        (b"", "cp1252", "é\n{}\nend\n"),
         (codecs.BOM_UTF8, "utf-8", "é\n{}\nend\n"),
         (codecs.BOM_UTF16_BE, "utf-16-be", "é\r\n{}\r\nend\r\n"),
     ],
@@ -214,6 +213,12 @@ def test_bytes_and_modes_are_kept(llm, reply, mark, encoding, text):
     assert "src/t\n```\né\nold\nend\n```" in llm.server.requests[0].prompt
     assert llm.read("src/t") == mark + text.format("new").encode(encoding)
     assert (llm.tree / "src/t").stat().st_mode & 0o777 == 0o755
+
+
+def test_a_file_that_is_not_unicode_is_neither_shown_nor_changed(llm):
+    llm.write({"src/t": b"\xe9\nold\n"})
+    assert llm.propose(whole("src/t", "new")).outcome == "failed"
+    assert "\nold\n" not in llm.server.requests[0].prompt and llm.read("src/t") == b"\xe9\nold\n"
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,6 @@
 """The settings that a run's first event stores become a typed `RunConfig`."""
 
+import pkgutil
 from dataclasses import replace
 
 import pytest
@@ -8,6 +9,7 @@ from pydantic import ValidationError
 from autoresearch.config.capabilities import Capabilities
 from autoresearch.config.objective import Budget
 from autoresearch.home import RunFolder
+from autoresearch.proposers import kinds
 from autoresearch.record.config import config_of
 from autoresearch.record.run import Record
 from autoresearch.record.writer import Tracker
@@ -38,7 +40,7 @@ def test_every_stored_setting_of_the_first_release_is_kept(runs):
             assert getattr(config, name).model_dump().items() >= objective[name].items()
         assert (config.goal, config.mutable) == (objective["goal"], objective["mutable"])
         assert config.evaluator_digest == state.start.evaluator["digest"]
-        assert config.proposer_can == Capabilities(reviews=True)
+        assert config.proposer_can == Capabilities(reviews=True, reports_in="file")
         assert config.verifier_can == Capabilities(proposes=False, starts_programs=False)
 
 
@@ -63,15 +65,9 @@ def test_an_outer_and_an_inner_run_of_the_first_release(runs):
 @pytest.mark.parametrize(
     ("kind", "expected"),
     [
-        ("manual", Capabilities(proposes=False, starts_programs=False, sandbox_gap="manual")),
-        ("agent", Capabilities(reviews=True, always_spends=True)),
-        (
-            "llm",
-            Capabilities(starts_programs=False, sees_editable_files=True, reviews=True, always_spends=True),
-        ),
-        ("tune", Capabilities(starts_programs=False, reads_brief=False, draws_points=True)),
-        ("function", Capabilities(runs_outside_code=True, sandbox_gap="function")),
-        ("a-plug-in", Capabilities(runs_outside_code=True)),
+        *((kind, pkgutil.resolve_name(name).capabilities) for kind, name in kinds.BUILT_IN.items()),
+        ("function", Capabilities(runs_outside_code=True, sandbox_gap="function", reports_in="file")),
+        ("a-plug-in", Capabilities(runs_outside_code=True, reports_in="file")),
     ],
 )
 def test_capabilities_follow_from_the_kind_unless_they_are_stored(start, kind, expected):

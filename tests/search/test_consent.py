@@ -183,7 +183,7 @@ def test_python_is_refused_alike_and_its_own_function_needs_none(clone):
     clone.write({"plain.toml": 'goal = "g"\nevaluator = "judge"\nmutable = "src"\nbudget.attempts = 0\n'})
     script = """if True:
         import autoresearch
-        for call in (autoresearch.run, autoresearch.start, autoresearch.setup_check):
+        for call in (autoresearch.run, autoresearch.start, autoresearch.check):
             try:
                 call()
             except autoresearch.InputError as error:

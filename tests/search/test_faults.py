@@ -90,7 +90,7 @@ def test_a_crash_before_within_and_after_each_kind_of_event(project, kinds, mome
 )  # a crash at a stop leaves none to withdraw
 @pytest.mark.parametrize("moment", MOMENTS)
 def test_a_crash_around_each_event_of_steering_loses_and_doubles_nothing(project, kinds, moment):
-    ask = "from autoresearch.record import events, inbox; from autoresearch.search import runs; inbox.leave_request(runs.find(None), events.StopRequested())"
+    ask = "from autoresearch.record import events, inbox; from autoresearch.search import runs; inbox.add_request(runs.find(None), events.StopRequested())"
     once = f"test -e {project.outside}/asked || {{ touch {project.outside}/asked; cd {project.repo}; python -c '{ask}'; exit 75; }}"
     stops = kinds[0] in ("stop_requested", "withdrawn")
     project.plan(

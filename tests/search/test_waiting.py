@@ -28,7 +28,7 @@ def test_the_run_halts_after_the_stated_wait_and_resumes(project, role):
     verifier = {"command": ["sh", "-c", line("verifier", "true")], "remeasure": False}
     project.plan(f"{line('proposer', 'true')}; {value(5)}", verifier=verifier, policy=BRIEF)
     said = project.call("run", status=1)
-    assert all(each in said.stderr for each in (role, "0.2s", "`max_wait`"))
+    assert all(each in said.stderr for each in (role, "200 ms", "`max_wait`"))
     run = project.json("status")
     assert (run["state"], run["reason"], run["attempts"]) == ("halted", "unavailable", 0)
     assert role in run["detail"] and "autoresearch resume" in run["detail"]

@@ -78,6 +78,8 @@ def _decode(name: str, data: bytes) -> tuple[bytes, str, str]:
     """Return the byte order mark, the encoding, and text in which stray bytes keep their place."""
     mark, encoding = sniff(data)
     body = data[len(mark) :]
+    if encoding == "utf-8" and b"\0" in body:
+        raise Obstacle("the file has zero bytes, as UTF-32 or unmarked UTF-16 does. Save it as UTF-8.")
     if not mark and name.lower().endswith(".py") and (cookie := _CODING_COOKIE.match(body)):
         # Python ignores a suffix on these names, as in utf-8-unix or utf-8-sig.
         encoding = re.sub(r"(?i)^(utf.8|latin.1|iso.8859.1)[-_].*", r"\1", cookie[1].decode())
