@@ -89,8 +89,8 @@ class Credentials:
         roots = (each for checkout in checkouts for each in (checkout, *_worktrees(checkout)))
         self._checkouts = list(map(_Checkout, dict.fromkeys(roots)))
         self._homes = {env["HOME"] for env in envs if env.get("HOME")} or {os.path.expanduser("~")}
-        self._places = list(dict.fromkeys(self._usual_places()))
-        self._places += [(pattern, CredentialStore(pattern)) for pattern in more]
+        places = dict.fromkeys([*self._usual_places(), *((each, CredentialStore(each)) for each in more)])
+        self._places = [(_fixed_part(pattern), pattern, store) for pattern, store in places]
 
     def find(self, opened: Collection[str] = ()) -> list[Credential]:
         """Search again each time, since the user may log in during a run. Those within `opened` are left out."""
@@ -129,9 +129,8 @@ class Credentials:
                     yield glob.escape(value), CredentialStore(value)
 
     def _present(self) -> Iterator[tuple[str, CredentialStore]]:
-        for pattern, store in self._places:
-            # Most are plain paths that do not exist, and `access` says so ten times as fast as `glob`.
-            if glob.has_magic(pattern) or os.access(pattern, os.F_OK):
+        for fixed_part, pattern, store in self._places:
+            if os.access(fixed_part, os.F_OK):  # most do not exist, and this says so far sooner than `glob`
                 paths = (path for path in glob.glob(pattern, include_hidden=True) if os.path.isabs(path))
                 yield from ((path, store) for path in paths if not path.endswith(".lock"))
         for checkout in self._checkouts:
@@ -166,6 +165,11 @@ class Credentials:
             or any(files.within(each, folder) for each in around)
             or os.path.exists(f"{folder}/bin/python")
         )
+
+
+def _fixed_part(pattern: str) -> str:
+    """The path up to the first folder or file whose name has a wildcard."""
+    return re.sub(r"/[^/]*[*?[].*", "", pattern, flags=re.S) or "/"
 
 
 def place(path: str) -> str:

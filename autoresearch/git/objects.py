@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -11,6 +12,7 @@ from pygit2.enums import ObjectType, RepositoryOpenFlag
 from autoresearch.errors import Halt
 from autoresearch.git import command
 from autoresearch.git.bare import as_os_error
+from autoresearch.util import files
 from autoresearch.util.limits import MIB
 
 _STREAMED_ABOVE = 8 * MIB
@@ -40,12 +42,6 @@ def loose_name(id: str) -> str:
     return f"objects/{id[:2]}/{id[2:]}"
 
 
-def loose_writer(repository: Path, *, fsync: bool) -> pygit2.OdbBackend:
-    """With `fsync`, an object is synced before it gets its name, so a power cut cannot leave a torn one."""
-    compression = 1
-    return pygit2.OdbBackendLoose(str(repository / "objects"), compression, fsync)
-
-
 class Objects:
     """Safe to share between threads."""
 
@@ -56,7 +52,7 @@ class Objects:
             self._database = self._repository.odb
         except (pygit2.GitError, KeyError, ValueError):
             raise StoreDamaged(f"{path} cannot be opened") from None
-        self._database.add_backend(loose_writer(path, fsync=True), 10)  # it takes priority for writes
+        self._database.add_backend(pygit2.OdbBackendLoose(str(path / "objects"), 1, False), 10)
 
     def read(self, id: str) -> bytes:
         """libgit2 checks the content against its id."""
@@ -95,6 +91,7 @@ class Objects:
             raise StoreDamaged(f"object {id} was altered")
 
     def write(self, data: bytes, kind: str = "blob") -> str:
+        """The object may not outlive a power cut until `sync` has been called for it."""
         hashed = hasher(kind, len(data))
         hashed.update(data)
         if (path := self.path / loose_name(id := hashed.hexdigest())).exists():
@@ -104,6 +101,12 @@ class Objects:
                 path.unlink(missing_ok=True)
         with as_os_error():
             return str(self._database.write(ObjectType[kind.upper()], data))
+
+    def sync(self, ids: Iterable[str]) -> None:
+        """All at once, which takes about as long as for one. Those in a pack were synced when that was made."""
+        loose = [path for id in set(ids) if (path := self.path / loose_name(id)).exists()]
+        with ThreadPoolExecutor(8) as pool:
+            list(pool.map(files.sync, [*loose, *{path.parent for path in loose}, self.path / "objects"]))
 
 
 @contextmanager

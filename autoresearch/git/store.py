@@ -5,7 +5,6 @@ import stat
 import threading
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 
@@ -105,11 +104,7 @@ class Store(Objects):
             if node:
                 _check_name(path, node)
         edited = self._edit(tree, edits)
-        # libgit2 syncs an object's folder only if it wrote the object itself, and never syncs objects/.
-        ids = [edited, *(node.id for _, _, node in self.differences(tree, edited) if node)]
-        for folder in {"", *(id[:2] for id in ids)}:
-            with suppress(FileNotFoundError):  # the object is in a pack
-                files.sync(self.path / "objects" / folder)
+        self.sync([edited, *(node.id for _, _, node in self.differences(tree, edited) if node)])
         return edited
 
     def _edit(self, tree: str | None, edits: Mapping[str, Node | None]) -> str:

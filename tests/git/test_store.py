@@ -1,7 +1,6 @@
 import random
 from pathlib import Path
 
-import pygit2
 import pytest
 
 from autoresearch.git.bare import create_bare
@@ -64,14 +63,11 @@ def test_an_altered_tree_is_found(store):
 
 
 def test_a_tree_and_its_blobs_are_synced_before_it_is_named(store, monkeypatch):
-    """libgit2 syncs each object, and we sync the folders."""
-    synced, sync, backends, backend = set(), files.sync, [], pygit2.OdbBackendLoose
+    synced, sync = set(), files.sync
     monkeypatch.setattr(files, "sync", lambda path: synced.add(Path(path)) or sync(path))
-    monkeypatch.setattr(pygit2, "OdbBackendLoose", lambda *given: backends.append(given) or backend(*given))
-    store = Store(store.path)
     store.check(tree_of(store, {"a/b": b"1", "c": b"2"}), written := set())
-    assert [fsync for _, _, fsync in backends] == [True] and len(written) == 4
-    assert synced == {*(loose_path(store, id).parent for id in written), store.path / "objects"}
+    paths = {loose_path(store, id) for id in written}
+    assert len(paths) == 4 and synced == {*paths, *(path.parent for path in paths), store.path / "objects"}
 
 
 def test_a_torn_object_is_repaired_when_it_is_written_again(store):

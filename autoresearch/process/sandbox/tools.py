@@ -54,16 +54,16 @@ _ONLY_READ = (".cargo", "go/pkg/mod", ".local/share/uv/python")  # by a job that
 class ToolCaches:
     def __init__(self, env: Mapping[str, str], words: Collection[str], writable: Collection[str]) -> None:
         """`words` are those of the job's commands and scripts, and `writable` what it may write to in any case."""
-        places = {"": env.get("HOME") or os.path.expanduser("~")}
+        places = {"": os.path.realpath(env.get("HOME") or os.path.expanduser("~"))}
         for name, cache in _CACHES.items():
             parent = max((each for each in places if not each or files.within(name, each)), key=len)
-            places[name] = env.get(cache.variable) or os.path.join(
-                places[parent], name[len(parent) :].lstrip("/")
+            moved = env.get(cache.variable)
+            path = moved or os.path.join(places[parent], name[len(parent) :].lstrip("/"))
+            places[name] = (
+                os.path.realpath(path) if path[0] == "/" and (moved or os.access(path, os.F_OK)) else path
             )
         self._words = {*words, "GPU"} if accelerators() else set(words)
-        self._places = {
-            name: os.path.realpath(path) for name, path in places.items() if name and path[0] == "/"
-        }
+        self._places = {name: path for name, path in places.items() if name and path[0] == "/"}
         self._protected = {
             name: path for name, path in self._places.items() if not files.within_any(path, writable)
         }
