@@ -105,7 +105,7 @@ def _render(found: Document) -> str:
         )
         for each in found["changes"]
     )
-    text = table(("ATTEMPT", "FINDING", "LOST WITHOUT IT (95%)", "SMALLEST", "WHAT"), rows)
+    text = table(("ATTEMPT", "FINDING", "LOST WITHOUT IT (95%)", "IN THE SMALLEST TREE", "WHAT"), rows)
     if found["scope"] == "searched":
         text += "\nThese effects are on the searched inputs, and so none is proven."
     text += f"\n\n{_conclusion(found)}"
@@ -117,8 +117,12 @@ def _render(found: Document) -> str:
 
 def _effect(effect: Document | None) -> str | None:
     if effect and effect["low"] == effect["high"]:
-        return f"{effect['estimate']:.4g}"
-    return "{estimate:.4g} ({low:.4g} to {high:.4g})".format(**effect) if effect else None
+        return f"{show_score(effect['estimate'], 4)}"
+    return (
+        "{} ({} to {})".format(*(show_score(effect[key], 4) for key in ("estimate", "low", "high")))
+        if effect
+        else None
+    )
 
 
 def _conclusion(found: Document) -> str:

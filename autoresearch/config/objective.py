@@ -113,7 +113,7 @@ class Program(Table):
             raise ValueError("give both `input_price` and `output_price`, in US dollars for a million tokens")
         if self.kind is None or self.kind in _KEYS_OF:  # a plug-in may use any key
             own = _KEYS_OF.get(self.kind or "", ())
-            if own and not getattr(self, own[0], None):
+            if own and own[0] in type(self).model_fields and not getattr(self, own[0]):
                 raise ValueError(f'kind = "{self.kind}" needs `{own[0]}`')
             for key in (key for keys in _KEYS_OF.values() for key in keys):
                 if getattr(self, key, None) and key not in own:

@@ -123,7 +123,7 @@ def decide(
     evidence = (
         f"Gained {show_score(statistics.mean(differences))} on attempt {best.number}, in "
         f"{counted(len(pairs.scored), 'fresh pair')}{also}; "
-        f"the noise of one pair is {noise.sd:.2g}"
+        f"the noise of one pair is {show_score(noise.sd, 2)}"
     )
     return _conclusion(shown, differences, noise, needed, last, evidence) or pairs.next()
 

@@ -65,7 +65,7 @@ def plausible(state: State, attempt: Attempt, best: Attempt) -> CheckResult:
     if bound is not None and samples.gain(state, score, bound) > 0:
         why = f"{scored}, past the evaluator's `bound` of {show_score(bound)}."
     elif usual and gained > _TOO_GOOD * usual:
-        why = f"{scored}, where a change usually moves the score by {usual:.2g}."
+        why = f"{scored}, where a change usually moves the score by {show_score(usual, 2)}."
     elif not usual and incumbent and low >= 0 and high > _TOO_GOOD * low:
         why = f"{scored}, which is over {_TOO_GOOD} times better."
     else:

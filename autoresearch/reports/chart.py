@@ -113,7 +113,7 @@ class Chart:
 
 def short(score: float, digits: int = 4) -> str:
     """Rounded to `digits` digits, but without an exponent for mere thousands."""
-    return f"{score:.{digits}g}" if abs(score) < 10**digits else show_score(round(score))
+    return show_score(score, digits) if abs(score) < 10**digits else show_score(round(score))
 
 
 def of(report: Document) -> Chart | None:

@@ -45,7 +45,10 @@ def freeze_objective(
 ) -> list[Finding]:
     """Freeze a run that searches. `function` is its proposer, if that is a Python function."""
     registration = registration or registry.find(objective.evaluator)
-    programs = kinds.for_objective(objective, function)
+    try:
+        programs = kinds.for_objective(objective, function)
+    except InputError as error:
+        raise InputError(f"{objective_path}: {error}") from None
     return freeze(
         registration, objective.model_dump(), objective_path, checkout, folder, run, backend, programs, **more
     )

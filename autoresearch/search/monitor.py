@@ -37,7 +37,7 @@ class Monitor:
         self._thread = threading.local()
         self._waiting_since: dict[int, float] = {}  # by the event with which each wait began
         self._began, self._evaluations_before = time.monotonic(), tracker.state.evaluations
-        self._next_progress = _LONGEST_SILENCE / 2 if searching else _FIRST_PROGRESS
+        self._next_progress = 2 * _FIRST_PROGRESS if searching else _FIRST_PROGRESS
         self._command: list[str] = []
 
     def work_on(self, attempt: Attempt | None) -> None:

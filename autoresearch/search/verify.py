@@ -41,7 +41,8 @@ class VerificationStep:
         pinned = counted(len(registration.pins), "pinned file")
         linked = counted(len(self._state.start.links), "link")
         return CheckResult(
-            "judge", evidence=f"{pinned} and {linked} are as they were for {registration.digest}."
+            "judge",
+            evidence=f"{pinned} and {linked} are unchanged since the evaluator {registration.digest} was registered.",
         )
 
     def _diff(self, attempt: Attempt) -> CheckResult:

@@ -36,7 +36,7 @@ def findings(trial: Trial, repeats: BaselineScores) -> Iterator[Finding]:
             yield Finding("candidate", "problem" if paths == groups[0] else "warning", f"{message} {cause}")
         return
     if groups:
-        message = "The evaluator runs the candidate: the score does not survive breaking the mutable files."
+        message = "The evaluator runs the candidate: breaking the mutable files changes the result."
         yield Finding("candidate", "ok", message)
 
 

@@ -9,7 +9,7 @@ from autoresearch.evaluation.results import Result
 from autoresearch.search.preflight import Finding
 from autoresearch.setup_check.trial import Trial
 from autoresearch.util.text import counted
-from autoresearch.util.units import Margin, show_seconds
+from autoresearch.util.units import Margin, show_score, show_seconds
 
 _SEED_INDEXES = (0, 1, 0, 2, 0, 3, 0)  # 0 is the search's own seed
 
@@ -102,15 +102,17 @@ def _noise(trial: Trial, repeats: BaselineScores, noise: float) -> Finding:
         return Finding("noise", "ok", f"With one seed, {times} gave the same score.")
     centre = statistics.median(repeats.same_seed)
     share = f" ({noise / abs(centre):.1%} of the score)" if centre else ""
-    measured = f"With one seed, {times} had a standard deviation of {noise:.2g}{share}."
+    measured = f"With one seed, {times} had a standard deviation of {show_score(noise, 2)}{share}."
     selection = trial.state.config.selection
     if selection.rule != "greedy":
         return Finding(
-            "noise", "ok", f"{measured} Gains of about {2 * noise:.2g} and more will mostly be kept."
+            "noise",
+            "ok",
+            f"{measured} Gains of about {show_score(2 * noise, 2)} and more will mostly be kept.",
         )
     if Margin.parse(selection.min_gain).of(centre) >= 3 * noise:
         return Finding("noise", "ok", f"{measured} `min_gain` is well above that.")
-    advice = f"use `confirm`, or set `min_gain` to {3 * noise:.2g}"
+    advice = f"use `confirm`, or set `min_gain` to {show_score(3 * noise, 2)}"
     return Finding("noise", "warning", f"{measured} Greedy selection will keep luck of that size: {advice}.")
 
 
@@ -125,14 +127,14 @@ def _seed(repeats: BaselineScores, noise: float) -> Finding:
         )
     if not repeats.follows_seed:
         return Finding("seed", "note", "The seed makes no difference that shows above the noise.")
-    message = f"The seed makes a difference: the standard deviation over seeds is {spread:.2g}."
+    message = f"The seed makes a difference: the standard deviation over seeds is {show_score(spread, 2)}."
     return Finding("seed", "ok", message)
 
 
 def budget_finding(budget: Budget, seconds: float) -> Finding:
     """`seconds` is the time of one evaluation."""
     attempts, fitting = budget.attempts, None
-    estimate = "The budget limits only what the run spends, so its time is not known"
+    each, estimate = f"An evaluation takes {show_seconds(seconds)}.", ""
     if attempts is not None:
         total = show_seconds(seconds * (attempts + 1))
         estimate = f"The budget's {counted(attempts, 'attempt')} will take about {total}"
@@ -142,5 +144,9 @@ def budget_finding(budget: Budget, seconds: float) -> Finding:
             estimate = (
                 f"The budget's {show_seconds(budget.time)} allows at most {counted(fitting, 'attempt')}"
             )
-    message = f"An evaluation takes {show_seconds(seconds)}. {estimate}, before repeats and the proposer's own time."
+    if not estimate:
+        return Finding(
+            "budget", "ok", f"{each} The budget limits only spending, so the run's time is not known."
+        )
+    message = f"{each} {estimate}, before repeats and the proposer's own time."
     return Finding("budget", "problem" if fitting == 0 else "ok", message)

@@ -13,6 +13,7 @@ from autoresearch.search.preflight import Finding
 from autoresearch.setup_check.noise import BaselineScores
 from autoresearch.setup_check.trial import Trial
 from autoresearch.util.text import counted
+from autoresearch.util.units import show_score
 
 _POWER = 0.85  # standard errors beyond the interval's edge, at which a gain is proven four times in five
 
@@ -127,7 +128,11 @@ def _smallest(spread: float, count: int) -> float:
 def _provable(name: str, basis: str, smallest: float | None) -> ProofFinding:
     size = "There were too few scores to say how small a gain it can show."
     if smallest is not None:
-        size = f"It can show a gain of about {smallest:.2g} or more." if smallest else "It can show any gain."
+        size = (
+            f"It can show a gain of about {show_score(smallest, 2)} or more."
+            if smallest
+            else "It can show any gain."
+        )
     message = f"The gain will have the scope `{name}`: it rests on {basis}. {size}"
     return ProofFinding("proof", "ok", message, name, smallest)
 

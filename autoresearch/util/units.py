@@ -116,9 +116,10 @@ def show_bytes(value: float) -> str:
     return f"{value / 1024**power:.4g} {('B', 'KiB', 'MiB', 'GiB', 'TiB')[power]}"
 
 
-def show_score(value: float | None) -> str:
+def show_score(value: float | None, digits: int = 6) -> str:
+    """Also for a gain or a noise, so that they can be compared with the scores at a glance."""
     if value is None:
         return "-"
     if 1e-10 <= abs(value) < 1e-4:  # with any more zeros, an exponent is easier to read
-        return f"{Decimal(f'{value:.6g}'):f}"
-    return f"{value:.0f}" if 1e5 <= abs(value) < 1e15 else f"{value:.6g}"
+        return f"{Decimal(f'{value:.{digits}g}'):f}"
+    return f"{value:.0f}" if 1e5 <= abs(value) < 1e15 else f"{value:.{digits}g}"

@@ -80,7 +80,7 @@ def _rests_on(claim: Claim) -> str:
         seen = ", which the gate looked at too" if gain.split == "holdout" else ""
         return f"{pairs} on {place}{seen}"
     return {
-        "repeats": f"{pairs} that took no part in selection, each with new luck",
+        "repeats": f"{pairs} that took no part in selection, each on a new seed",
         "exact": f"{pairs} on inputs that are the job itself, as `exact` says",
     }.get(claim.scope.name, f"{pairs} on the inputs that were searched")
 

@@ -58,9 +58,9 @@ def figures(found: Document) -> str:
     share = f" ({found['estimate'] / abs(found['baseline']):.1%})" if found["baseline"] else ""
     where = _WHERE.get(found["split"]) or _SCOPES.get(found["scope"], "")
     if found["low"] == found["high"]:
-        return f"{found['estimate']:.4g}{share}{where}"
-    interval = f"with a 95% interval of {found['low']:.4g} to {found['high']:.4g}"
-    return f"{found['estimate']:.4g}{share}{where}, {interval}"
+        return f"{show_score(found['estimate'], 4)}{share}{where}"
+    interval = f"with a 95% interval of {show_score(found['low'], 4)} to {show_score(found['high'], 4)}"
+    return f"{show_score(found['estimate'], 4)}{share}{where}, {interval}"
 
 
 def result(record: Record) -> str:
@@ -82,7 +82,9 @@ def about_gain(found: Document | None) -> list[tuple[str, object]]:
     if not found or not found["pairs"]:
         return []
     dev = found["dev"]
-    fixed = "The seed made no difference that could be seen, so luck with a fixed seed is not covered."
+    fixed = (
+        "The seed had no visible effect. If the code sets its own seed, the interval leaves that luck out."
+    )
     return [
         ("Scope", f"{found['scope']}: {found['rests_on']}"),
         ("Measured", None if found["best"] is None else _scores(found)),

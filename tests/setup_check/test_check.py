@@ -224,3 +224,9 @@ def test_a_slow_build_leaves_time_to_measure_the_noise(project):
     project.judge(setup=[["sh", "-c", f"test -e {builds} || sleep 8; cat src/value >> {builds}"]])
     assert "evaluations gave the same score" in check(project, "--time", "8")["noise"]
     assert builds.read_text().splitlines().count("10") == 1
+
+
+def test_a_verifier_that_cannot_review_is_refused_with_the_file_and_the_kinds_that_can(project):
+    project.plan(value(1), verifier={"kind": "tune"})
+    error = project.error("check")
+    assert all(word in error for word in ("autoresearch.toml", "command, agent, llm", "[verifier]"))
