@@ -39,6 +39,18 @@ def settings(config: RunConfig) -> dict[str, str]:
     return {role: setting or "auto" for role, setting in given.items()}
 
 
+_detected: dict[tuple[str, str | None], Sandbox] = {}
+
+
+def _detect(run: str, folder: RunFolder) -> Sandbox:
+    """The trial starts a Python, so what it found as a run was frozen serves the controller that follows."""
+    key = run, os.environ.get("AUTORESEARCH_SANDBOX")
+    if key in _detected:
+        return _detected.pop(key)
+    _detected.clear()
+    return _detected.setdefault(key, detect(folder.path))
+
+
 class Sandboxes:
     def __init__(
         self,
@@ -53,7 +65,7 @@ class Sandboxes:
         self._also_hidden, self._also_gaps = also_hidden, also_gaps
         self._settings = state.start.sandbox or {"evaluator": "off"}
         wanted = set(self._settings.values()) != {"off"}
-        self._sandbox = detect(folder.path) if wanted else Sandbox()
+        self._sandbox = _detect(state.start.run, folder) if wanted else Sandbox()
         self.held_out = HeldOut(Registration(**state.start.evaluator), checkout)
         self.places = self.held_out.places(state.start.withheld)
         self._present = list(filter(os.path.exists, self.places.hidden))

@@ -82,9 +82,7 @@ def about_gain(found: Document | None) -> list[tuple[str, object]]:
     if not found or not found["pairs"]:
         return []
     dev = found["dev"]
-    fixed = (
-        "The seed had no visible effect. If the code sets its own seed, the interval leaves that luck out."
-    )
+    fixed = "The seed had no visible effect. If the code has a fixed seed, the interval leaves that luck out."
     return [
         ("Scope", f"{found['scope']}: {found['rests_on']}"),
         ("Measured", None if found["best"] is None else _scores(found)),
