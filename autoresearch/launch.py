@@ -1,8 +1,8 @@
 """Puts a run together: the search, with the features that it uses. The search itself knows none of them."""
 
 import os
+from functools import partial
 from pathlib import Path
-from typing import Any
 
 from autoresearch.cluster import address
 from autoresearch.errors import InputError, Warn
@@ -61,14 +61,11 @@ def start(
     return folder
 
 
-def controller(folder: RunFolder, *arguments: Any, **keys: Any) -> Controller:
-    made = Controller(folder, *arguments, **keys)
-    made.backend, made.memory = backend_of, Recall
-    return made
-
-
 def backend_of(state: State) -> Backend:
     return OuterBackend() if state.start.battery else _backend_at(state.scheduler)
+
+
+controller = partial(Controller, backend=backend_of, memory=Recall)
 
 
 def choose_backend(

@@ -94,10 +94,11 @@ class Objects:
         """The object may not outlive a power cut until `sync` has been called for it."""
         hashed = hasher(kind, len(data))
         hashed.update(data)
-        if (path := self.path / loose_name(id := hashed.hexdigest())).exists():
+        id = hashed.hexdigest()
+        if (path := self.path / loose_name(id)).exists():
             try:  # libgit2 would keep a copy that a power cut or the disk has damaged
-                self._database.read(id)
-            except (pygit2.GitError, KeyError, ValueError, OSError):
+                self.read(id)
+            except StoreDamaged:
                 path.unlink(missing_ok=True)
         with as_os_error():
             return str(self._database.write(ObjectType[kind.upper()], data))

@@ -66,7 +66,8 @@ class Sandboxes:
         self._settings = state.start.sandbox or {"evaluator": "off"}
         wanted = set(self._settings.values()) != {"off"}
         self._sandbox = _detect(state.start.run, folder) if wanted else Sandbox()
-        self.held_out = HeldOut(Registration(**state.start.evaluator), checkout)
+        self._registration = Registration(**state.start.evaluator)
+        self.held_out = HeldOut(self._registration, checkout)
         self.places = self.held_out.places(state.start.withheld)
         self._present = list(filter(os.path.exists, self.places.hidden))
         ours = [str(private_folder(name)) for name in FOLDERS] if self._sandbox or state.scheduler else []
@@ -186,7 +187,7 @@ class Sandboxes:
         commands = table.commands if isinstance(table, Evaluator) else [table.command or []]
         script = " ".join(word for command in commands for word in command)
         if role == "evaluator":
-            script += " ".join(["", *evaluator_texts(Registration(**state.start.evaluator)).values()])
+            script += " ".join(["", *evaluator_texts(self._registration).values()])
         words = sorted(set(re.findall(r"\w+", script)))
         guarded = [path for path in self._users if path not in writable]
         return Confinement(

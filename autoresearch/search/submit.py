@@ -68,7 +68,7 @@ def submit(
             worktree.store,
             state.start.tree,
             scratch / "ignore",
-            Registration(**state.start.evaluator).evaluator.untracked,
+            state.config.evaluator.untracked,
         )
         try:
             tree = snapshot(worktree, ignore, redactor.find).tree
