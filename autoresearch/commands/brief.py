@@ -28,7 +28,11 @@ def cli(attempt: int | None, run: str | None, as_json: bool) -> None:
             attempt = next(iter(waiting), len(state.attempts))
         if attempt in (waiting or [len(state.attempts)]):
             started = state.in_flight.get(attempt)
-            parent = state.attempts[started.parent or 0] if started else parents.choose(state) or state.best
+            parent = (
+                state.attempts[started.parent or 0]
+                if started
+                else parents.choose(state, record.cases) or state.best
+            )
             store, recall = Store(record.folder.store), Recall(record, output.warn)
             text = build(project(record, store, attempt, parent.number, recall))
             text = secrets.redactor(state.config).hide_text(text)

@@ -258,7 +258,9 @@ class Selection(Table):
 class Search(Table):
     """Under [search] in the objective file."""
 
-    strategy: Annotated[Literal["best", "archive"], fields.OneOf("best", "archive")] = "best"
+    strategy: Annotated[
+        Literal["adaptive", "best", "archive"], fields.OneOf("adaptive", "best", "archive")
+    ] = "adaptive"
     repairs: Annotated[fields.Integer, Field(ge=0)] | None = None  # in a row; None is 1 for the archive
     workers: Annotated[fields.Count, Field(le=limits.WORKERS)] = 1
     proposals: fields.Count | None = None  # at one time; None follows `workers`

@@ -5,30 +5,56 @@ from bisect import bisect_left, bisect_right
 from itertools import accumulate
 
 from autoresearch.config.reasons import MERELY_NOT_BETTER, VIOLATIONS
-from autoresearch.decision import samples
+from autoresearch.decision import plateau, samples
+from autoresearch.decision.case_results import Cases
 from autoresearch.record.attempt import Attempt
 from autoresearch.record.state import State
 
 _WINDOW = 200  # the latest attempts; the archive is the valid ones among them, and the best
-_STEEPNESS = 10
+_STEEPNESS, _ON_A_PLATEAU = 10, 5  # how much a better rank counts; a valley is crossed through low ones
 _CLIMBING = 0.25  # the share of attempts that start from the best, however large the archive grows
+_FOR_CASES, _CASES_READ = 1 / 3, 50  # the share of a plateau's parents that are chosen so, from how many
 _VALID = (None, *MERELY_NOT_BETTER, "conflict")
 
 
-def choose(state: State) -> Attempt | None:
+def choose(state: State, cases: Cases = lambda sample: {}) -> Attempt | None:
     """The parent of the next attempt. None if that is the baseline."""
     if state.best is None or state.submissions or not state.config.proposer_can.proposes:
         return state.best
     if broken := _to_repair(state):
         return broken
-    if state.config.search.strategy == "best":
+    strategy = state.config.search.strategy
+    if strategy == "archive":
+        pool = archive(state)
+        return state.best if _chance(state, "climb") < _CLIMBING else _draw(state, pool, weights(state, pool))
+    # A point of the tuner's does not depend on its parent.
+    if strategy == "best" or state.config.proposer_can.draws_points:
         return state.best
-    coin, draw = (samples.seed(state, name, len(state.attempts)) / 2**31 for name in ("climb", "parent"))
-    if coin < _CLIMBING:
-        return state.best
-    pool = archive(state)
-    edges = list(accumulate(weights(state, pool)))
-    return pool[bisect_right(edges, draw * edges[-1])]
+    return _off_a_plateau(state, state.best, cases) or state.best
+
+
+def _off_a_plateau(state: State, best: Attempt, cases: Cases) -> Attempt | None:
+    """Another parent than the best, if it is time for one."""
+    since = state.attempts[max(best.number + 1, len(state.attempts) - _WINDOW) :]
+    if _chance(state, "explore") >= plateau.share_to_explore(state, since):
+        return None
+    # A child would cost a close call its second look.
+    pool = [each for each in archive(state) if each is not best and each.number not in state.close_calls]
+    if _chance(state, "cases") < _FOR_CASES and (leads := plateau.leads(state, pool[-_CASES_READ:], cases)):
+        pool = [state.attempts[number] for number in leads]
+        return _draw(state, pool, [len(leads[each.number]) / (1 + each.children) for each in pool])
+    pool = [each for each in pool if each.number > best.number]  # older ones lack what was kept since
+    return _draw(state, pool, weights(state, pool, _ON_A_PLATEAU)) if pool else None
+
+
+def _chance(state: State, name: str) -> float:
+    """From 0 to 1. It follows from the run's seed, so a resumed run chooses alike."""
+    return samples.seed(state, name, len(state.attempts)) / 2**31
+
+
+def _draw(state: State, pool: list[Attempt], by: list[float]) -> Attempt:
+    edges = list(accumulate(by))
+    return pool[bisect_right(edges, _chance(state, "parent") * edges[-1])]
 
 
 def archive(state: State) -> list[Attempt]:
@@ -41,13 +67,13 @@ def archive(state: State) -> list[Attempt]:
     return list(found.values())
 
 
-def weights(state: State, pool: list[Attempt]) -> list[float]:
+def weights(state: State, pool: list[Attempt], steepness: float = _STEEPNESS) -> list[float]:
     """High for a good score and few children. Scores count by rank, since a metric has no set scale."""
     scores = [samples.gain(state, each.score or 0, 0) for each in pool]
     ranked = sorted(scores)
     ranks = [(bisect_left(ranked, score) + bisect_right(ranked, score)) / (2 * len(pool)) for score in scores]
     return [
-        1 / (1 + math.exp(-_STEEPNESS * (rank - 0.5))) / (1 + each.children)
+        1 / (1 + math.exp(-steepness * (rank - 0.5))) / (1 + each.children)
         for each, rank in zip(pool, ranks, strict=True)
     ]
 

@@ -23,6 +23,7 @@ from autoresearch.decision import (
     statistics,
     stopping,
 )
+from autoresearch.decision.case_results import Cases
 from autoresearch.decision.checks import ChecksRequest
 from autoresearch.decision.close_calls import SecondLook
 from autoresearch.decision.held_out import Notes
@@ -51,6 +52,7 @@ def onward(
     closing: events.RunEnded | None = None,
     left: int = 0,
     exhausted_at: Attempt | None = None,
+    cases: Cases = lambda sample: {},
 ) -> events.AttemptStarted | events.Reopened | events.RunEnded | MeasurementRequest | SecondLook | None:
     """What a free worker does next. None means to wait for the attempts in flight.
 
@@ -73,7 +75,7 @@ def onward(
             return None if busy else ending
         if len(state.unproposed) >= budget.concurrent_proposals(state):
             return None
-    parent = parents.choose(state)
+    parent = parents.choose(state, cases)
     return events.AttemptStarted(len(state.attempts), parent.number if parent else None)
 
 

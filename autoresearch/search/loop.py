@@ -72,7 +72,12 @@ class Loop:
                     self._complete(state.attempts[number], worker)
             elif (
                 step := schedule.onward(
-                    state, tracker.elapsed, self._ending, len(self._postponed), self._exhausted_at
+                    state,
+                    tracker.elapsed,
+                    self._ending,
+                    len(self._postponed),
+                    self._exhausted_at,
+                    tracker.cases,
                 )
             ) is None:
                 self._monitor.lock.wait()
