@@ -111,7 +111,7 @@ def report(
     metrics: Mapping[str, float] | None = None,
     /,
     *,
-    cases: Mapping[Any, float] | None = None,
+    cases: Mapping[Any, float | dict[str, Any]] | None = None,
     feedback: str | None = None,
     **named: float,
 ) -> None:
@@ -124,7 +124,7 @@ def report(
     if not result:
         raise ValueError("There is no metric to report. Name one, as in report(accuracy=0.9).")
     if cases is not None:
-        result["cases"] = {str(id): _finite(value, f"The case {id!r}") for id, value in cases.items()}
+        result["cases"] = {str(id): _case(value, f"The case {id!r}") for id, value in cases.items()}
         if len(result["cases"]) != len(cases):
             raise ValueError("Two cases have the same id once their ids are written as text.")
     if feedback is not None:
@@ -145,6 +145,13 @@ def _close_all() -> None:
     for candidate in _running[:]:
         if candidate._owner == os.getpid():  # not in a fork of the evaluator
             candidate.close()
+
+
+def _case(value: Any, what: str) -> float | dict[str, Any]:
+    if not isinstance(value, dict):
+        return _finite(value, what)
+    texts = {name: str(text) for name, text in value.items() if text}
+    return {**texts, "score": _finite(value.get("score"), f"{what}'s score")}
 
 
 def _finite(value: Any, what: str) -> float:

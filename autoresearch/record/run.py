@@ -68,6 +68,10 @@ class Record(Reader):
     def cases(self, sample: Measured) -> dict[str, float]:
         return dict(json.loads(self.text(self._entry(sample), "cases") or "{}"))
 
+    def case_feedback(self, sample: Measured) -> dict[str, str]:
+        """Only an attempt's first sample has it."""
+        return dict(json.loads(self.text(self._entry(sample), "case_feedback") or "{}"))
+
     def held_out(self, sample: MeasuredHeldOut) -> dict[str, Any]:
         """Its `score` or `reason`, with `detail`, `metrics`, `cases`, `feedback` and `remade`."""
         entry = self._entry(sample)

@@ -16,7 +16,7 @@ from autoresearch.evaluation.executor import EvaluationJob, Executor, SlotLost, 
 from autoresearch.evaluation.local import EvaluatorSetup
 from autoresearch.evaluation.results import Result, comparable, total_usage
 from autoresearch.record import events, ledger
-from autoresearch.record.attempt import Attempt
+from autoresearch.record.attempt import SEARCH, Attempt
 from autoresearch.record.writer import Tracker
 from autoresearch.search import duet_trial, reference
 from autoresearch.search.backend import Backend, evaluator_setup
@@ -275,7 +275,7 @@ class Measurer:
 
     def _record(self, request: MeasurementRequest, tree: str, result: Result, slot: str, duet: bool) -> None:
         self.jobs.complete(result, tree)
-        about = self._state.attempts[request.about]
+        about, first = self._state.attempts[request.about], request.purpose == SEARCH
         self._tracker.append(
             events.Measured(
                 **request.position,
@@ -295,6 +295,7 @@ class Measurer:
             log=result.log,
             feedback=result.feedback,
             cases=files.canonical(result.cases) if result.cases else None,
+            case_feedback=files.canonical(result.case_feedback) if first and result.case_feedback else None,
             units=reference.units_note(self._tracker, about, result),
             rewritten=reference.rewritten_note(about, result),
             detail=result.detail,

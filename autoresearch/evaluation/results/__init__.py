@@ -17,6 +17,7 @@ from typing import Any, NamedTuple
 from autoresearch.config.evaluator import HOST_METRICS, Evaluator
 from autoresearch.datasets import passes, rows
 from autoresearch.evaluation.results import (
+    case_feedback,
     columns,
     documents,
     formats,
@@ -50,7 +51,8 @@ class Result:
     metrics: dict[str, float] = field(default_factory=dict)
     units: dict[str, str] = field(default_factory=dict)  # of `metrics`
     cases: dict[str, float] = field(default_factory=dict)
-    is_test_report: bool = False  # the cases are a JUnit report's
+    case_feedback: dict[str, str] = field(default_factory=dict)
+    is_test_report: bool = False  # the cases are those of a JUnit report, or of a table of passes
     feedback: str = ""
     usage: dict[str, float] = field(default_factory=dict)
     artifacts: dict[str, dict[str, Any]] = field(default_factory=dict)
@@ -83,7 +85,7 @@ class _Source(NamedTuple):
     report: Report | None = None
     folder: Path | None = None  # for a tool that writes one
     is_table: bool = False  # by the file's suffix
-    tests: dict[str, float] | None = None  # if it is a JUnit report
+    tests: case_feedback.Cases | None = None  # if it is a JUnit report, or a table of passes
 
 
 def read_report(path: Path, evaluator: Evaluator, result: Result) -> Report | None:
@@ -138,9 +140,9 @@ def read_score(
     result.metrics = {name: each.value for name, each in others.items()}
     result.units = {name: each.unit for name, each in others.items()}
     if source.tests:
-        result.cases, result.is_test_report = source.tests, True
+        (result.cases, result.case_feedback), result.is_test_report = source.tests, True
     elif report is not None or isinstance(cases, dict):  # in printed output, `cases: 12` is only a count
-        result.cases = _case_scores(cases)
+        result.cases, result.case_feedback = case_feedback.of_report(cases)
     result.score, result.unit = score
 
 
@@ -170,11 +172,12 @@ def total_usage(*usages: dict[str, float]) -> dict[str, float]:
 def without_secrets(result: Result, hide: Callable[[str], str], declared: Container[str]) -> Result:
     """Hide secrets in every text of `result`, except in the names that the evaluator has `declared`."""
 
-    def hide_names(scores: Mapping[str, float]) -> dict[str, float]:
+    def hide_names(scores: Mapping[str, Any]) -> dict[str, Any]:
         return {name if name in declared else hide(name): value for name, value in scores.items()}
 
     result.detail, result.unit = hide(result.detail), hide(result.unit)
     result.feedback = hide(result.feedback)[: limits.PROSE_CHARACTERS]
+    result.case_feedback = hide_names(case_feedback.bounded(result.case_feedback, hide))
     result.failed_tests = list(map(hide, result.failed_tests))
     result.outputs = [each._replace(start=hide(each.start)) for each in result.outputs]
     result.units = {
@@ -202,6 +205,9 @@ def _source(evaluator: Evaluator, output: str, report: Report | None, worktree: 
         )
     if may_be_tests and pass_rate.is_report(content):
         return _Source(name, tests=pass_rate.cases([(name, content)], name))
+    wants_passes = may_be_tests and evaluator.metric in passes.NAMES and evaluator.pick != "last"
+    if wants_passes and (table := case_feedback.of_table(content, name)):
+        return _Source(name, tests=table)
     return _Source(name, text.plain(content), is_table=name.lower().endswith(rows.TABLES))
 
 
@@ -216,7 +222,7 @@ def _named_values(evaluator: Evaluator, source: _Source, output: str, report: Re
         values.pop(evaluator.metric, None)
         values |= printed.named_values(source.text, wanted)
     if source.tests:
-        values |= {name: [total] for name, total in passes.totals(source.tests).items()}
+        values |= {name: [total] for name, total in passes.totals(source.tests[0]).items()}
     elif source.report is None:
         values |= _columns(evaluator, source, values)
     return values
@@ -263,17 +269,6 @@ def _one_value(candidates: list[Any], name: str) -> numbers.Quantity:
                 'if the baseline prints several too, set pick = "last".',
             )
     return first
-
-
-def _case_scores(cases: object) -> dict[str, float]:
-    if cases is None:
-        return {}
-    if not isinstance(cases, dict) or len(cases) > limits.CASES:
-        raise Failure("bad_result", f"`cases` must be an object of at most {limits.CASES:,} ids and numbers.")
-    return {
-        id: float(value) if isinstance(value, bool) else numbers.read(value, f"The case {id[:80]!r}").value
-        for id, value in cases.items()
-    }
 
 
 def _explain_missing(evaluator: Evaluator, name: str, values: Values, source: _Source) -> str:

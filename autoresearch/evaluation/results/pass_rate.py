@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from autoresearch.datasets import junit, passes
-from autoresearch.evaluation.results import documents
+from autoresearch.evaluation.results import case_feedback, documents
 from autoresearch.util import limits, text
 from autoresearch.util.values import Failure
 
@@ -25,9 +25,10 @@ def in_folder(folder: Path, label: str) -> Iterator[tuple[str, str]]:
         yield name, source
 
 
-def cases(reports: Iterable[tuple[str, str]], label: str) -> dict[str, float]:
+def cases(reports: Iterable[tuple[str, str]], label: str) -> case_feedback.Cases:
     """1 for a test that passed, and 0 for any other, so that nothing is gained by skipping one."""
     found: dict[str, float] = {}
+    messages: dict[str, str] = {}
     ids: dict[tuple[object, ...], str] = {}
     seen: Counter[str] = Counter()
     for file, source in reports:
@@ -39,13 +40,15 @@ def cases(reports: Iterable[tuple[str, str]], label: str) -> dict[str, float]:
                 ids[key] = passes.case_id(name, seen[name])
             passed = test.outcome == "passed" and bool(test.name)  # pytest leaves an interrupted test no name
             found[ids[key]] = min(found.get(ids[key], 1.0), float(passed))
+            if not passed:
+                messages.setdefault(ids[key], test.message.strip() or test.outcome)
     if not found:
         raise Failure(
             "no_metric", f"{label} holds no JUnit test case. Check the command's filter, and `result`."
         )
     if len(found) > limits.CASES:
         raise Failure("bad_result", f"{label} holds over {limits.CASES:,} tests; run fewer.")
-    return found
+    return found, messages
 
 
 def _tests(file: str, source: str) -> list[junit.Case]:
