@@ -30,6 +30,15 @@ def test_a_stepping_stone_leads_where_best_cannot_go(project):
     assert (project.repo / "src/value").read_text() == "2\n" and project.json("verify")["ok"]
 
 
+def test_by_default_a_stuck_run_changes_course(project):
+    stuck = VALLEY.rpartition(";")[0]  # the same edit again and again
+    run = project.search(*[stuck] * 20, target=2, budget={"attempts": 20})
+    best = project.json("history")[run["best"]["attempt"]]
+    assert (run["reason"], run["strategy"], best["parent"]) == ("target", "adaptive", 1)
+    assert set(project.verdicts()[1:-1]) == {"repeat"} and best["attempt"] > 5
+    assert "different kind of idea" in project.json("brief", best["attempt"])["brief"]
+
+
 @pytest.mark.slow
 def test_an_edit_that_failed_on_the_best_is_no_repeat_on_a_stepping_stone(project):
     project.judge("case $(echo src/?) in 'src/a src/b') echo 1;; 'src/?') echo 10;; *) echo 11;; esac")
