@@ -22,6 +22,7 @@ _AUTHORS_NOTES = {
 }
 _EVALUATORS_NOTES = {  # left out if the run's scores are held out
     "checks_run": ("feedback", "detail"),
+    "profiled": ("output", "detail"),
     "staged": ("feedback", "detail"),
     "measured": ("cases", "feedback", "detail"),
     "checked": ("detail", "evidence"),

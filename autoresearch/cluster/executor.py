@@ -74,6 +74,9 @@ class Cluster:
         self._places |= found
         return sorted(found, key=lambda place: found[place][1])
 
+    def machine(self, place: str) -> str:
+        return self.worker_info(place).host
+
     def worker_info(self, place: str) -> WorkerInfo:
         return self._places[place][0].info
 

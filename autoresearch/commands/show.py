@@ -60,6 +60,10 @@ def describe(attempt: Document) -> str:
             ("Against", by_case and f"attempt {attempt['incumbent']}, by case: {by_case}"),
             ("Losses", _numbers(dict(sorted(losses.items(), key=lambda item: -item[1])))),
             ("Feedback", attempt["feedback"]),
+            (
+                "Profile",
+                attempt["profile"] and (attempt["profile"]["output"] or attempt["profile"]["detail"]),
+            ),
             ("Reported", _numbers(usage) + cost_note),
             ("Artifacts", listing(attempt["artifacts"], 20)),
             ("Samples", _samples(attempt["samples"])),

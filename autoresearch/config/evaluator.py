@@ -18,6 +18,7 @@ from autoresearch.util.values import HELD_OUT
 
 HOST_METRICS = ("@wall", "@cpu", "@rss")
 LINES = "@lines"  # of code in the mutable files; only `tie_break` can name it
+PROFILER = "{profiler}"  # ours for Python, as the first word of `profile`
 # Each result format, with the other spellings that are accepted for it. `evaluation.results.formats` has a
 # module for each.
 FORMATS: dict[str, list[str]] = {
@@ -138,6 +139,7 @@ class Evaluator(Table):
     setup: fields.Commands = []
     checks: fields.Commands = []
     same_output: fields.Commands = []
+    profile: fields.Command | None = None
     frozen: fields.GlobList = []
     link: fields.InnerPaths = []
     cache: fields.InnerPaths = []
@@ -159,6 +161,7 @@ class Evaluator(Table):
 
     @property
     def commands(self) -> list[list[str]]:
+        """Those that bear on a verdict, which `profile` does not."""
         return [
             *self.setup,
             *self.checks,
@@ -259,7 +262,11 @@ class Evaluator(Table):
             raise ValueError(f"`{readers[0]}` and `{readers[1]}` both say where the metric is; keep one")
         if self.format and self.direction == "maximize":
             raise ValueError('with `format` the metric is a time in seconds, so set direction = "minimize"')
-        if not self.files and any(re.search(r"\{dir\}/(?!autoresearch_eval)", word) for word in self.words):
+        profile = self.profile or []
+        if any(PROFILER in word for word in profile[profile[:1] == [PROFILER] :]):
+            raise ValueError(f"{PROFILER} can only be the first word of `profile`; put the command after it")
+        words = [*self.words, *profile]
+        if not self.files and any(re.search(r"\{dir\}/(?!autoresearch_eval)", word) for word in words):
             raise ValueError("a command uses {dir}, which holds only what `files` lists; add `files`")
         for one, other in itertools.permutations([*self.link, *self.cache], 2):
             if within(one, other):

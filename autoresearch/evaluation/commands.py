@@ -14,6 +14,7 @@ from autoresearch.config.evaluator import HOST_METRICS, Bounds, Evaluator
 from autoresearch.config.fields import SIGNALLED
 from autoresearch.evaluation import (
     failing_tests,
+    profiling,
     python,
     results,
     sources,
@@ -32,6 +33,8 @@ from autoresearch.process.job import Disk, Job, Outcome
 from autoresearch.process.supervisor import Supervisor
 from autoresearch.util.text import listing, one_line
 from autoresearch.util.values import Failure, Output
+
+_OWN_FAULT = {"measure": "crash", "profile": "crash", "output": "output_changed"}
 
 
 @dataclass(frozen=True)
@@ -56,12 +59,13 @@ class Evaluation:
     core: int | None = None  # the command shares this core with another tree's
     trace: tuple[str, ...] = ()  # record the calls into these files
     rewrites: tuple[str, ...] = ()  # tracked files and paths in /tmp that the baseline wrote to
+    profile: float = 0.0  # run `profile` in place of the command, for at most so many seconds
 
 
 class Step(NamedTuple):
     """One command of an evaluation."""
 
-    kind: Literal["setup", "check", "output", "measure"]
+    kind: Literal["setup", "check", "output", "measure", "profile"]
     command: list[str]
     evaluation: Evaluation
 
@@ -147,7 +151,7 @@ class CommandRunner:
             raise TryLater
         exited = outcome.ending == "exited"
         if not (exited and outcome.status in job.exit_codes):
-            own_fault = {"measure": "crash", "output": "output_changed"}.get(step.kind, step.kind)
+            own_fault = _OWN_FAULT.get(step.kind, step.kind)
             reason = own_fault if outcome.ending in ("exited", "not_started") else outcome.ending
             if reason == "check":
                 result.failed_tests = failing_tests.named_in(outcome.log) or [one_line(line)]
@@ -184,11 +188,16 @@ class CommandRunner:
         if measuring and evaluation.trace:
             worktree = self.worktree
             env = tracing.install(env, worktree.folder, worktree.path, evaluation.trace, self._report.parent)
+        command, timeout = step.command, evaluator.timeout * (1 if core is None else 2)
+        exit_codes = evaluator.exit_codes if measuring else [0]
+        if step.kind == "profile":
+            command, timeout = profiling.expand(command, evaluator, self.worktree), evaluation.profile
+            exit_codes = [0, *evaluator.exit_codes]
         job = Job(
-            argv=[self._expand(word, env) for word in step.command],
+            argv=[self._expand(word, env) for word in command],
             cwd=env["PWD"],
             env=env,
-            timeout=evaluator.timeout * (1 if core is None else 2),
+            timeout=timeout,
             memory=evaluator.memory,
             disk=Disk(evaluator.disk, str(self.worktree.folder), evaluator.writable, "the evaluator"),
             live_log=str(live_log) if live_log else None,
@@ -196,7 +205,7 @@ class CommandRunner:
             measured=measuring and host_measures,
             core=core,
             grace=evaluator.grace,
-            exit_codes=evaluator.exit_codes if measuring else [0],
+            exit_codes=exit_codes,
         )
         data = self._part if evaluation.part else registered / f"splits/{evaluation.split}"
         return self.confinement.confine(

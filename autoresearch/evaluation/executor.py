@@ -42,6 +42,9 @@ class Executor(Protocol):
     def places(self) -> list[str]:
         """The slots that exist now, the preferred one first. It must not block."""
 
+    def machine(self, place: str) -> str:
+        """The same for all the slots whose jobs can disturb each other."""
+
     def evaluate(self, place: str, order: EvaluationJob, live_log: Path | None) -> Result:
         """The result's artifacts are left in the slot's `outbox`."""
 

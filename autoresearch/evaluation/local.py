@@ -64,6 +64,9 @@ class LocalExecutor:
     def places(self) -> list[str]:
         return list(self._settings)
 
+    def machine(self, slot: str) -> str:
+        return ""
+
     def evaluate(self, slot: str, job: EvaluationJob, live_log: Path | None) -> Result:
         return self[slot].evaluate(job, live_log)
 

@@ -26,7 +26,7 @@ from autoresearch.process.job import Outcome
 from autoresearch.util import files, limits
 from autoresearch.util.globs import Globs
 from autoresearch.util.redaction import Redactor
-from autoresearch.util.text import decode, listing
+from autoresearch.util.text import decode, listing, plain
 from autoresearch.util.values import Failure, Output
 
 
@@ -50,7 +50,9 @@ class Workspace(CommandRunner):
             self._prepare(evaluation, result, live_log)
             if evaluation.checks and not (self._checked and evaluation.measure):
                 self._check(evaluation, result, live_log)
-            if evaluation.measure:
+            if evaluation.profile:
+                self._profile(evaluation, result, live_log)
+            elif evaluation.measure:
                 (self._time if evaluation.timing else self._measure)(evaluation, result, live_log)
             if evaluation.trusted and evaluation.split == "dev":
                 result.rewritten = sorted(self.rewritten | self.written_in_temp)
@@ -154,6 +156,16 @@ class Workspace(CommandRunner):
             "output_changed",
             f"{subject} prints something else each time. {where} Leave times and random values out of it.",
         )
+
+    def _profile(self, evaluation: Evaluation, result: Result, live_log: Path | None) -> None:
+        assert self.evaluator.profile
+        self._clear_result_file()  # it probably runs the benchmark
+        outcome = self._run(Step("profile", self.evaluator.profile, _on_dev(evaluation)), result, live_log)
+        printed = plain(decode(outcome.stdout)).replace(f"{self.worktree.path}/", "")
+        result.profile = printed.strip("\n").rstrip()
+        if not result.profile:
+            detail = "The `profile` command printed nothing on standard output."
+            raise Failure("bad_result", outcome.with_last_lines(detail))
 
     def _time(self, evaluation: Evaluation, result: Result, live_log: Path | None) -> None:
         """Measure, and note whether the command has left something for the next, such as a JIT's cache."""

@@ -66,6 +66,9 @@ class InnerRuns:
     def places(self) -> list[str]:
         return [f"slot {number}" for number in range(budget.workers(self._state))]
 
+    def machine(self, place: str) -> str:
+        return ""
+
     def outbox(self, place: str) -> Path:
         return self._folder.work / "outbox"
 

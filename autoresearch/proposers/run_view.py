@@ -103,6 +103,7 @@ class RunView:
     cases: Callable[[], dict[str, float]] = dict  # the parent's, on dev
     higher_cases_are_better: Callable[[], bool] = lambda: True
     noise: Callable[[], float | None] = lambda: None  # the standard deviation of a pair's difference
+    profile: Callable[[], str] = str  # of the best tree
     guidance_count: int = 0
     guidance: Callable[[], Iterable[str]] = tuple  # from `steer`, newest first
     best: int | None = None  # the best attempt, if that is not the parent
@@ -180,6 +181,7 @@ def project(
             state, [sample] if sample else [], record.cases
         ),
         noise=lambda: None if private else samples.known_noise(state),
+        profile=lambda: record.text(state.best and state.best.profile, "output") or "",
         guidance_count=len(steering),
         guidance=lambda: (record.text(entry, "text") or "" for entry in reversed(steering)),
         best=state.best.number if state.best and state.best.number != parent else None,

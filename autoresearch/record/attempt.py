@@ -54,6 +54,7 @@ class Attempt:
     depth: int = 0  # steps from the baseline
     repeats: dict[str, Any] = field(default_factory=dict)
     tries: list[events.Tried] = field(default_factory=list)
+    profile: Entry | None = None
     deferrals: int = 0  # how often in a row its job was postponed
     wait: float | None = None  # the seconds that the last deferral asked for
     entries: list[Entry] = field(default_factory=list)  # including the incumbent's samples in its pairs

@@ -126,6 +126,16 @@ class Tried(Event, kind="tried"):
 
 
 @dataclass(frozen=True)
+class Profiled(Event, kind="profiled"):
+    """The evaluator's `profile` has run on an accepted tree. No decision reads it. Notes: `output`, `detail`, `log`."""
+
+    attempt: int
+    reason: str | None = None  # why there is no output
+    usage: dict[str, float] = field(default_factory=dict)
+    seconds: float = 0.0
+
+
+@dataclass(frozen=True)
 class AttemptStarted(Event, kind="attempt_started"):
     attempt: int
     parent: int | None

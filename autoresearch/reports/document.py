@@ -136,6 +136,8 @@ def _kind_of_work(event: events.Event) -> str | None:
     match event:
         case events.Proposed():
             return "Proposing changes"
+        case events.Profiled():
+            return "Profiling"
         case events.Tried():
             return "Trial runs while proposing"
         case events.Measured() if event.purpose in (FINAL, ECHO):

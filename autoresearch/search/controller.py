@@ -107,6 +107,7 @@ class Controller:
             tracker.start_clock()
             self.on_start()
             monitor.poll()
+            measurer.profiles.ensure(state.best)  # a crash or a stop may have come between a keep and that
             used = state.used
             monitor.lock.run_threads(
                 [*(partial(search.work, worker) for worker in workers), search.use_spare_time]

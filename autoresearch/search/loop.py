@@ -84,7 +84,7 @@ class Loop:
             elif isinstance(step, events.AttemptStarted):
                 tracker.append(step)
                 continue  # no submission may arrive between the choice of its parent and its proposal
-            elif _LOOK in self._claimed:
+            elif self._claimed - state.in_flight.keys():  # a second look, or the work that follows a verdict
                 self._monitor.lock.wait()
             elif isinstance(step, events.Reopened):
                 self._second_looks.reopen(step)

@@ -22,6 +22,7 @@ from autoresearch.search import duet_trial, reference
 from autoresearch.search.backend import Backend, evaluator_setup
 from autoresearch.search.jobs import Jobs
 from autoresearch.search.monitor import Monitor
+from autoresearch.search.profiles import Profiles
 from autoresearch.search.sandboxes import Sandboxes
 from autoresearch.search.slots import SlotQueue
 from autoresearch.search.threads import OutOfBudget
@@ -61,6 +62,7 @@ class Measurer:
         self.slots = SlotQueue(executor, monitor)
         self.lock = monitor.lock
         self.jobs = Jobs(tracker, setup.store, executor, sandboxes, monitor)
+        self.profiles = Profiles(tracker, self.jobs, self.slots, executor, monitor)
         self._artifacts = Artifacts(tracker.folder.artifacts)
 
     def release_slot(self) -> None:
@@ -130,6 +132,7 @@ class Measurer:
                 slot = self.slots.take(attempt.sample.place)
                 with self._monitor.lock.released():
                     self.executor.save_cache(slot, WorkspaceKey(attempt.number))
+        self.profiles.ensure(attempt)
         self.release_slot()
 
     def run_checks(self, request: ChecksRequest) -> None:

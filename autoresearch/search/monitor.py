@@ -34,7 +34,7 @@ class Monitor:
     ) -> None:
         """`on_poll` may raise to end the work. The budget binds only while `searching`."""
         self._tracker, self._state = tracker, tracker.state
-        self.warn, self._on_poll, self._searching = warn, on_poll, searching
+        self.warn, self._on_poll, self.searching = warn, on_poll, searching
         self.lock = LoopLock()
         self._waiting_since: dict[int, float] = {}  # by the event with which each wait began
         self._began, self._evaluations_before = time.monotonic(), tracker.state.evaluations
@@ -50,7 +50,7 @@ class Monitor:
 
     def poll(self) -> None:
         self._on_poll()
-        if not (self._searching and self._state.best):  # from then on a search prints its verdicts
+        if not (self.searching and self._state.best):  # from then on a search prints its verdicts
             self._report_progress()
 
     def poll_in_job(self) -> None:
@@ -64,7 +64,7 @@ class Monitor:
     def check_budget(self, *, time_only: bool = False) -> None:
         """A submission is judged in full, whatever is left of the budget."""
         attempt = _ATTEMPT.get()
-        if self._searching and not (attempt and attempt.submitted):
+        if self.searching and not (attempt and attempt.submitted):
             limit = stopping.spent(self._state, self._tracker.elapsed)
             if limit == "time" or (limit and not time_only):
                 raise OutOfBudget(limit)
@@ -96,7 +96,7 @@ class Monitor:
 
     def _patience_left(self, attempt: Attempt) -> float:
         """Seconds until a job that says "try later" is started for the last time. Raises Halt after that."""
-        longest = budget.longest_wait(self._state, attempt, searching=self._searching)
+        longest = budget.longest_wait(self._state, attempt, searching=self.searching)
         if longest is None or not (refusals := budget.try_later_streak(attempt)):
             return math.inf
         (first, _), (last, event) = refusals[0], refusals[-1]
@@ -107,7 +107,7 @@ class Monitor:
         left = longest + budget.announced_wait(attempt) - waited
         if left <= 0:
             why = self._tracker.text(last, "why")
-            raise Halt("unavailable", halts.waited(event, waited, why, resumable=self._searching))
+            raise Halt("unavailable", halts.waited(event, waited, why, resumable=self.searching))
         return left
 
     def _report_progress(self) -> None:

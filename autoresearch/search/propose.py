@@ -44,6 +44,7 @@ class ProposalStep:
             setup.links,
         )
         self._runner, self._remembered = runner, remembered
+        self._profiles = measurer.profiles
         scratch = tracker.folder.work / f"ignore-{runner.worktree.folder.name}"
         evaluator = self._state.config.evaluator
         self._ignore = IgnoreRules(
@@ -52,6 +53,7 @@ class ProposalStep:
         self._tries = Tries(tracker, setup.store, measurer, monitor.lock, runner, self._snapshot)
 
     def propose(self, attempt: Attempt) -> None:
+        self._profiles.ensure(self._state.best)
         if self._state.submissions:
             self._take_submission(attempt, self._state.submissions[0])
             return

@@ -3,6 +3,8 @@
 import math
 import threading
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from autoresearch.evaluation.executor import Executor
 from autoresearch.search.monitor import Monitor
@@ -17,6 +19,7 @@ class SlotQueue:
         self._executor, self._monitor = executor, monitor
         self._held: dict[int, str] = {}  # by thread
         self._waiting: dict[int, str | None] = {}  # the slot that each thread prefers
+        self._closed: str | None = None  # the machine whose slots are not handed out
 
     def take(self, preferred: str | None = None, until: float = math.inf) -> str:
         """The `preferred` slot, unless that is gone. The calling thread keeps it until `release`."""
@@ -38,13 +41,33 @@ class SlotQueue:
         self._held[thread] = slot
         return slot
 
+    @contextmanager
+    def whole_machine(self) -> Iterator[str]:
+        """A slot, once all others on its machine are free. For one thread at a time.
+
+        No comparison is interrupted, and none begins there meanwhile, so the wait is for one attempt at most.
+        """
+        slot = self.take()
+        self._closed = self._executor.machine(slot)
+        try:
+            while any(self._is_closed(each) for each in self._held.values() if each != slot):
+                self._monitor.lock.wait()
+                self._monitor.poll_in_job()
+            yield slot
+        finally:
+            self._closed = None
+            self.release()
+
     def release(self) -> None:
         if self._held.pop(threading.get_ident(), None):
             self._monitor.lock.notify()
 
+    def _is_closed(self, slot: str) -> bool:
+        return self._closed is not None and self._executor.machine(slot) == self._closed
+
     def _assign(self) -> dict[int, str]:
         slots, held = self._executor.places(), set(self._held.values())
-        free, assigned = [slot for slot in slots if slot not in held], {}
+        free, assigned = [slot for slot in slots if not (slot in held or self._is_closed(slot))], {}
         for thread, preferred in self._waiting.items():
             if free and (preferred in free or preferred not in slots):
                 assigned[thread] = free.pop(free.index(preferred) if preferred in free else 0)

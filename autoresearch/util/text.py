@@ -56,6 +56,14 @@ def one_line(text: str, limit: int = 200) -> str:
     return line if len(line) <= limit else line[: limit - 3] + "..."
 
 
+def first_lines(text: str, limit: int) -> str:
+    """As many whole lines as fit in `limit` characters, and a mark if there were more."""
+    if len(text) <= limit:
+        return text
+    start = text[: limit - len("\n[...]")]
+    return f"{start.rpartition(chr(10))[0] or start}\n[...]"
+
+
 def last_lines(log: bytes, count: int = 15) -> str:
     lines = [line for line in plain(decode(log)).split("\n") if line.strip()]
     return "\n".join(printable(line[:300]) for line in lines[-count:])

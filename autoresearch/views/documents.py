@@ -303,6 +303,8 @@ def attempt(record: Record, attempt: Attempt, with_held_out: bool = False) -> Do
             for entry in attempt.entries
             if isinstance(entry.event, events.Checked)
         ],
+        "profile": attempt.profile
+        and {name: record.text(attempt.profile, name) for name in ("output", "detail")},
         "tries": [{"score": each.score, "reason": each.reason} for each in attempt.tries],
         "stages": [
             {key: getattr(each, key) for key in ("stage", "score", "reason", "seconds")}

@@ -23,6 +23,8 @@ def log_source(event: events.Event, held_out: bool = False) -> tuple[int, str] |
             return event.attempt, "evaluation"
         case events.MeasuredHeldOut() if held_out:
             return event.about, event.split
+        case events.Profiled():
+            return event.attempt, "profile"
         case events.Tried():
             return event.attempt, "try"
         case events.Checked(check="review"):

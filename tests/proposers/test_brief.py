@@ -146,6 +146,7 @@ def test_size_and_reads_are_bounded_in_a_long_run_of_huge_texts(filler):
         guidance=lambda: (note(each) for each in range(5000)),
         guidance_count=5000,
         try_command=huge,
+        profile=lambda: huge,
         skills=lambda: [huge.encode(errors="replace")] * 50,
         remembered=lambda: Memory(
             [Known("f-00000000", 10**9, True, huge, f"{huge}.", names, [idea] * 2)] * 10, 10**9, [idea] * 15

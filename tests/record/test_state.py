@@ -61,6 +61,7 @@ def random_event(state, pick):
             events.Confined({"evaluator": pick(["none", "landlock"])}),
             events.Unsealed(pick([number, best or 0])),
             events.Tried(number, 1.0),
+            events.Profiled(pick([number, best or 0])),
             *[events.Withdrawn(pick([number, count - 1]))] * 2,
             events.Compared(pick([number, best or 0]), "q", [tree, tree], 0, [1.0, 1.0], [None, None]),
             events.Ablated(pick([number, best or 0]), tree, [], 0.0),

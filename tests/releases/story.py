@@ -132,6 +132,7 @@ def close_calls(project):
         metric="seconds",
         checks=[["true"]],
         same_output=[["echo", "hello"]],
+        profile=["echo", "90% in src/c"],
     )
     project.git("rm", "-q", "src/a", "src/b")
     plan(project, CLOSE.format("c"), CLOSE.format("d"), evaluator="judge", selection=PATIENT)

@@ -42,6 +42,7 @@ STEERING = ("steered", "submitted", "tried", "stop_requested", "withdrawn")
 # These take workers, stages, an ablation, a battery or a cluster. The tests of those crash at the first five.
 ELSEWHERE = ("merged", "staged", "compared", "inner_ended", "budget_set", "unpaired", "ablated", "relocated")
 ELSEWHERE += ("checks_run", "duet_tried", "remeasured", "reopened")  # the tests of these crash at them too
+ELSEWHERE += ("profiled",)  # as in test_profiles.py
 PROMOTING = ("approval", "overridden", "applied", "applied_measured", "rolled_back")  # see test_promotion.py
 
 OF_A_RUN = tuple(kind for kind in KINDS if kind not in STEERING + ELSEWHERE + PROMOTING)

@@ -69,6 +69,7 @@ class Result:
     failed_tests: list[str] = field(default_factory=list)  # or else the check that failed
     outputs: list[Output] = field(default_factory=list)  # of the `same_output` commands
     trace: bytes = b""
+    profile: str = ""  # what that command printed
     rewritten: list[str] = field(default_factory=list)  # tracked files and paths in /tmp that it wrote to
 
     def followed_by(self, later: "Result") -> "Result":
@@ -178,6 +179,7 @@ def without_secrets(result: Result, hide: Callable[[str], str], declared: Contai
     result.detail, result.unit = hide(result.detail), hide(result.unit)
     result.feedback = hide(result.feedback)[: limits.PROSE_CHARACTERS]
     result.case_feedback = hide_names(case_feedback.bounded(result.case_feedback, hide))
+    result.profile = text.first_lines(hide(result.profile), limits.PROFILE_CHARACTERS)
     result.failed_tests = list(map(hide, result.failed_tests))
     result.outputs = [each._replace(start=hide(each.start)) for each in result.outputs]
     result.units = {

@@ -58,6 +58,7 @@ def runs(kind: str) -> list[RunView]:
         metrics={"memory": 1.0},
         cases=lambda: {"case": 1.0},
         noise=lambda: 0.1,
+        profile=lambda: "profile",
         others=1,
         conflicts=[PastConflict(2, 1, ["a"], "rejected")],
         guidance_count=1,

@@ -87,6 +87,7 @@ def of(run: RunView) -> dict[str, Any]:
         "noise": noise,
         "metrics": [_figure(*each) for each in islice(run.metrics.items(), 10)],
         "feedback": quoting.block(run.text(run.parent, "feedback"), _FEEDBACK),
+        "profile": quoting.block(run.profile(), limits.PROFILE_CHARACTERS),
         "case_count": len(cases),
         "worst_cases": [_figure(*each) for each in worst(10, cases.items(), key=lambda case: case[1])],
         **history.of_earlier_runs(run.remembered()),

@@ -14,6 +14,10 @@ def apply(state: StateFields, entry: Entry) -> bool:
             require(attempt.tree is None and not attempt.proposal, "a try comes before the proposal")
             attempt.tries.append(event)
             state.evaluations += 1
+        case events.Profiled():
+            attempt = started(state, event.attempt)
+            require(attempt.accepted and not attempt.profile, "an accepted tree is profiled once")
+            attempt.profile = entry
         case events.Staged():
             attempt = in_flight(state, event.attempt)
             require(event.tree == attempt.tree, "a stage is of the attempt's tree")
