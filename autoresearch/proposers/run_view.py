@@ -17,7 +17,7 @@ from autoresearch.config.capabilities import Capabilities
 from autoresearch.config.evaluator import Bounds
 from autoresearch.config.guards import Guard
 from autoresearch.config.objective import TieBreak
-from autoresearch.decision import budget, case_results, confirm, samples
+from autoresearch.decision import budget, case_results, confirm, plateau, samples
 from autoresearch.git.store import Store
 from autoresearch.proposers.memory import Memory
 from autoresearch.record.attempt import Attempt
@@ -111,6 +111,7 @@ class RunView:
     pending: list[dict[str, Any]] = field(default_factory=list)  # their parameters
     conflicts: list[PastConflict] = field(default_factory=list)  # recent ones
     remembered: Callable[[], Memory] = Memory  # the logbook, and earlier runs' negative results
+    leads: Callable[[], list[str]] = list  # the dev cases on which the parent beats the best
 
     def read_template(self, path: str) -> bytes:
         return read_researcher(self.researcher, path) if self.researcher else self.read_baseline(path)
@@ -188,6 +189,9 @@ def project(
         others=len(state.in_flight.keys() - {attempt}),
         pending=[each.proposal.parameters for each in state.in_flight.values() if each.proposal],
         remembered=remembered,
+        leads=lambda: (
+            plateau.leads(state, [state.attempts[parent]], record.cases).get(parent, []) if sample else []
+        ),
         conflicts=[
             PastConflict(number, found.onto, found.conflicts, state.attempts[number].verdict)
             for number, started in state.conflicts.items()

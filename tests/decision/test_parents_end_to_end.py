@@ -31,12 +31,16 @@ def test_a_stepping_stone_leads_where_best_cannot_go(project):
 
 
 def test_by_default_a_stuck_run_changes_course(project):
+    project.judge(
+        """v=$(cat src/value); echo '{"score": '$v', "cases": {"easy": '$v', "hard": '$((v != 11))'}}'"""
+    )
     stuck = VALLEY.rpartition(";")[0]  # the same edit again and again
     run = project.search(*[stuck] * 20, target=2, budget={"attempts": 20})
     best = project.json("history")[run["best"]["attempt"]]
     assert (run["reason"], run["strategy"], best["parent"]) == ("target", "adaptive", 1)
     assert set(project.verdicts()[1:-1]) == {"repeat"} and best["attempt"] > 5
-    assert "different kind of idea" in project.json("brief", best["attempt"])["brief"]
+    brief = project.json("brief", best["attempt"])["brief"]
+    assert "different kind of idea" in brief and re.search("beats the best.*: `hard`\\.", brief)
 
 
 @pytest.mark.slow

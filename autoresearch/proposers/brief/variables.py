@@ -80,6 +80,7 @@ def of(run: RunView) -> dict[str, Any]:
         "best": scores[best],
         "best_attempt": best,
         "parent_score": scores[run.parent],
+        "leads": quoting.names(run.leads(), 500) if cases and run.parent != best else "",
         "repair": repair,
         "others": run.others,
         "conflicts": [_conflict(run, each) for each in run.conflicts],
