@@ -80,7 +80,8 @@ class _Recorder:
             pass
 
     def _save_and_exit(self, status: int) -> NoReturn:
-        self._profiles[0].disable()  # which counts the calls that have not returned
+        for profile in self._profiles:
+            profile.disable()  # which counts the calls that have not returned
         self._save()
         self._exit(status)
 

@@ -32,6 +32,7 @@ _COMMENTS = {
     "setup": "first, once for each candidate, and not timed",
     "checks": "must pass, or the attempt fails",
     "same_output": "must print what they print for the baseline",
+    "profile": "shows the proposer where the best tree spends its time",
     "frozen": "the evaluator's own files, which no candidate may change",
     "link": "untracked paths of your checkout, shared read-only",
     "readable": "credential files that the commands may read",
@@ -67,6 +68,7 @@ class EvaluatorDraft:
     setup: list[list[str]] = field(default_factory=list)
     checks: list[list[str]] = field(default_factory=list)
     same_output: list[list[str]] = field(default_factory=list)
+    profile: list[str] = field(default_factory=list)
     frozen: list[str] = field(default_factory=list)
     link: list[str] = field(default_factory=list)
     readable: list[str] = field(default_factory=list)
@@ -87,7 +89,7 @@ class EvaluatorDraft:
         return {key: value for key, value in vars(self).items() if key not in apart}
 
     def without_splits(self) -> Evaluator:
-        return validate(Evaluator, self._keys(), "The evaluator")
+        return validate(Evaluator, self._keys() | {"profile": self.profile or None}, "The evaluator")
 
     def text(self) -> str:
         lines = [

@@ -81,6 +81,8 @@ def choose(
         )
     if offer.name in ("@wall", "@cpu") and not answers.setup:
         draft.setup = [*draft.setup, *map(words, toolchains.bytecode(survey, draft.command))]
+    if draft.format or timing.is_likely(offer.name, offer.value):
+        draft.profile = toolchains.profile(draft.command)
     certain = "minimize" if is_host_metric or draft.format else None
     question = direction_question(offer.name, offer.direction)
     draft.direction = dialogue.ask(question, _read_direction, answers.direction or certain)

@@ -8,9 +8,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import PurePosixPath
 
+from autoresearch.config.evaluator import PROFILER
 from autoresearch.init.survey import Survey, named
 
 _BENCHMARK = r"((benchmarks?|bench|perf|scripts)/)?(run_?)?(bench|eval|score)\w*"
+_PYTHON = re.compile(r"(\b(python[\d.]*|pytest|(uv|poetry|pdm|hatch|pipenv) run|venv/bin/\S+)|\.py)(?!\S)")
+_ISOLATED = re.compile(r"\bpython[\d.]*( -[a-zA-Z]+)* -[a-zA-Z]*[IES]")
 _CARGO_OPTION = re.compile(  # those that decide what is compiled
     r"""(?<!\S)(?: (?:--(?:example|bin|bench|test|package|features|profile|target|manifest-path)|-[pF])
                    [=\ ](?:'[^']*'|[^\s';]+)
@@ -188,6 +191,12 @@ def bytecode(survey: Survey, command: Sequence[str]) -> list[str]:
     tops = sorted({path.split("/")[0] for path in modules})
     # A file that does not compile is left for the command to trip over, if it imports it at all.
     return [f"{shlex.join([command[0], '-m', 'compileall', '-qqf', *tops])} || true"]
+
+
+def profile(command: Sequence[str]) -> list[str]:
+    """Ours, if the command starts Python, and in a way that heeds PYTHONPATH."""
+    line = " ".join(command)
+    return [PROFILER] if _PYTHON.search(line) and not _ISOLATED.search(line) else []
 
 
 def _system_python() -> str:

@@ -22,7 +22,7 @@ from autoresearch.proposers import kinds
 from autoresearch.record.state import State
 from autoresearch.record.writer import Tracker
 from autoresearch.rules import rewrites
-from autoresearch.search import consent, freeze, runs
+from autoresearch.search import consent, freeze, profiles, runs
 from autoresearch.search.consent import Trust, permissions
 from autoresearch.search.measure import Measurer, open_measurer
 from autoresearch.search.monitor import Monitor
@@ -32,7 +32,7 @@ from autoresearch.search.preflight.advice import left_out
 from autoresearch.setup_check import candidate, first_candidate, missing, noise, proof, smallest_gain
 from autoresearch.setup_check.trial import Trial
 from autoresearch.util.globs import Globs
-from autoresearch.util.text import listing
+from autoresearch.util.text import counted, listing
 from autoresearch.util.units import show_score, show_seconds
 
 # A baseline that fails for one of these reasons is not missing a file or a variable.
@@ -136,6 +136,15 @@ def _measure(trial: Trial, show_held_out: bool) -> Iterator[Finding]:
     yield from _spending(trial.state, baseline)
     yield from smallest_gain.findings(trial, scores)
     yield from proof.findings(trial, baseline, scores, show_held_out)
+    if trial.evaluator.profile and trial.state.config.proposer_can.reads_brief:
+        yield _profile(trial.evaluate(profile=True))
+
+
+def _profile(result: Result) -> Finding:
+    if why := profiles.failure(result):
+        return Finding("profile", "warning", f"The brief would have no profile. {why}")
+    lines = counted(len(result.profile.splitlines()), "line")
+    return Finding("profile", "ok", f"The profile has {lines}, and takes {show_seconds(result.seconds)}.")
 
 
 def _outputs(trial: Trial, baseline: Result) -> Iterator[Finding]:

@@ -78,13 +78,14 @@ class Trial:
         stage: int | None = None,
         rebuild: bool = True,
         part: str = "",
+        profile: bool = False,
     ) -> Result:
         """Evaluate as a run would. `index` picks the seed, and `warm` starts from the baseline's cache."""
         start = self.state.start.tree
         evaluation = self._jobs.evaluation(
             tree or start,
             samples.seed(self.state, "dev", SEARCH, index),
-            checks=True,
+            checks=not profile,
             split=split,
             ancestors=(start,) if warm else (),
             keep_artifacts=keep_artifacts,
@@ -92,6 +93,7 @@ class Trial:
             artifacts=artifacts or {},
             stage=stage,
             part=part,
+            profile=self.evaluator.timeout if profile else 0,
         )
         evaluation = dataclasses.replace(
             evaluation, timing=self.is_timing, rewrites=self._rewrites, expected=self._outputs
