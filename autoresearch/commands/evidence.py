@@ -19,7 +19,7 @@ from autoresearch.evidence.summary import summarize
 from autoresearch.git.repository import Repository
 from autoresearch.logbook.formats.records import of_journal
 from autoresearch.logbook.miner import Miner
-from autoresearch.logbook.patterns import cluster, require_intact
+from autoresearch.logbook.patterns import Logbook, cluster, require_intact
 from autoresearch.process.supervisor import in_a_job
 from autoresearch.search import runs
 from autoresearch.terminal import options, output
@@ -83,6 +83,7 @@ def mine(paths: tuple[str, ...], held_out: bool, as_json: bool) -> None:
     Harbor or Terminal-Bench. Default: this repository's runs and records.
     """
     miner = read_failures(paths, held_out)
+    miner.group(_stored_logbook(miner))
     clusters = [
         logbook_text.cluster(each) | {"held_out": sum(map(miner.hides, each.failures))}
         for each in cluster(miner.failures.values())
@@ -158,6 +159,14 @@ def logbook_repository() -> Repository:
     raise InputError(
         "A logbook belongs to a git repository, and this folder is in none. Go to the repository."
     )
+
+
+def _stored_logbook(miner: Miner) -> Logbook | None:
+    """So that `mine` gives the ids that `logbook update` would."""
+    if not (repository := Repository.find(runs.current_folder())):
+        return None
+    with open_journal(repository) as journal:
+        return None if journal.damage else Logbook(journal, miner.registered.digests)
 
 
 def read_failures(paths: Sequence[str], held_out: bool) -> Miner:

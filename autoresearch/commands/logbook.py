@@ -73,6 +73,7 @@ def update(paths: tuple[str, ...], held_out: bool, as_json: bool) -> None:
         miner.attempts += recall.attempts_of(runs.here())
     with open_journal(repository, write=True) as journal:
         book = recall.logbook(journal, [])
+        miner.group(book)
         before, new_entries = {each.id for each in book.patterns()}, book.new_entries(miner.contents())
         book.store(journal, new_entries, owner)
     patterns, touched = book.patterns(), {each.pattern for each in new_entries.failures}

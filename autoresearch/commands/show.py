@@ -4,11 +4,12 @@ import click
 
 from autoresearch.commands.common import log, open_record, result_heading
 from autoresearch.errors import Warn
+from autoresearch.record.run import Record
 from autoresearch.terminal import options, output
 from autoresearch.terminal.help import command
 from autoresearch.util.text import listing
 from autoresearch.util.units import show_score, show_seconds
-from autoresearch.views import documents, phrases
+from autoresearch.views import causes, documents, phrases
 from autoresearch.views.documents import Document
 from autoresearch.views.layout import fields
 from autoresearch.views.results import Attempt
@@ -19,7 +20,7 @@ _SAMPLES = 12  # shown as text
 def show(attempt: int, run: str | None = None, *, held_out: bool = False, warn: Warn = log) -> Attempt:
     """One attempt, with its samples, cases, feedback and checks."""
     with open_record(run, warn) as record:
-        return Attempt(documents.attempt(record, documents.find_attempt(record.state, attempt), held_out))
+        return Attempt(document(record, attempt, held_out))
 
 
 @command("show", example="7")
@@ -30,8 +31,13 @@ def show(attempt: int, run: str | None = None, *, held_out: bool = False, warn: 
 def cli(attempt: int, run: str | None, held_out: bool, as_json: bool) -> None:
     """Show all that is recorded about attempt N."""
     with open_record(run, output.warn) as record:
-        found = documents.attempt(record, documents.find_attempt(record.state, attempt), held_out)
+        found = document(record, attempt, held_out)
         output.show(found, as_json, lambda _: f"{result_heading(record)}\n\n{describe(found)}")
+
+
+def document(record: Record, number: int, held_out: bool = False) -> Document:
+    attempt = documents.find_attempt(record.state, number)
+    return documents.attempt(record, attempt, held_out) | causes.document(record, attempt)
 
 
 def describe(attempt: Document) -> str:
@@ -59,6 +65,7 @@ def describe(attempt: Document) -> str:
             ("Cases", _numbers(attempt["cases"])),
             ("Against", by_case and f"attempt {attempt['incumbent']}, by case: {by_case}"),
             ("Losses", _numbers(dict(sorted(losses.items(), key=lambda item: -item[1])))),
+            *causes.rows(attempt),
             ("Feedback", attempt["feedback"]),
             (
                 "Profile",

@@ -7,7 +7,7 @@ import click
 
 from autoresearch import launch
 from autoresearch.commands.common import OnProgress, ignore, log, open_record
-from autoresearch.commands.show import describe
+from autoresearch.commands.show import describe, document
 from autoresearch.errors import Notice, Warn
 from autoresearch.record import events
 from autoresearch.search import runs
@@ -15,7 +15,6 @@ from autoresearch.search import submit as submission
 from autoresearch.terminal import options, output
 from autoresearch.terminal.help import command
 from autoresearch.terminal.progress import Progress
-from autoresearch.views import documents
 from autoresearch.views.results import Attempt
 
 
@@ -47,7 +46,7 @@ def submit(
         # A change to an older tree had to be merged, and its log says whether that lost anything.
         text = (record.text(proposed, "log") or "").rstrip()
         warn(Notice(text) if submitted.base in (None, attempt.parent) else text)
-        return Attempt(documents.attempt(record, attempt))
+        return Attempt(document(record, number))
 
 
 @command("submit", example='my-branch -m "Cache the tokens."')

@@ -1,10 +1,11 @@
 """Which cases of a tree fail on dev, and which ones an attempt fixed or broke."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 from autoresearch.decision import case_results, samples
 from autoresearch.record.attempt import Attempt
+from autoresearch.record.events import Measured
 from autoresearch.record.state import State
 
 _SAMPLES = 8  # of each tree
@@ -28,6 +29,17 @@ def failing(
         for id, score in scores.items()
         if not (has_full_marks and score == full_marks) and (feedback.get(id) or not graded)
     }
+
+
+def failing_in(
+    state: State,
+    sample: Measured | None,
+    cases: case_results.Cases,
+    feedback: Callable[[Measured], dict[str, str]],
+) -> dict[str, str]:
+    if not (sample and (scores := cases(sample))):
+        return {}
+    return failing(scores, feedback(sample), case_results.higher_is_better(state, [sample], lambda _: scores))
 
 
 def against_parent(state: State, attempt: Attempt, cases: case_results.Cases) -> Changes:

@@ -10,7 +10,7 @@ from autoresearch.errors import InputError, Warn
 from autoresearch.evaluation.held_out import RegisteredHeldOut
 from autoresearch.evidence.schema import short_digest
 from autoresearch.home import RunFolder
-from autoresearch.logbook import signature
+from autoresearch.logbook import grouping, signature
 from autoresearch.logbook.entries import (
     LogbookEntries,
     Mark,
@@ -20,6 +20,7 @@ from autoresearch.logbook.entries import (
     storable_text,
 )
 from autoresearch.logbook.formats import detect, runs
+from autoresearch.logbook.patterns import Logbook
 from autoresearch.logbook.results import CaseResult, ResultSet
 from autoresearch.record.run import Record
 from autoresearch.util.text import counted, listing, one_line
@@ -36,6 +37,8 @@ class Miner:
     passed_over: list[str] = field(default_factory=list)
     outcomes: dict[str, str] = field(default_factory=dict)  # by id, so that each result counts once
     failures: dict[str, MinedFailure] = field(default_factory=dict)
+    signatures: dict[str, str] = field(default_factory=dict)  # in full, of the failures that may be grouped
+    imported: set[str] = field(default_factory=set)  # from a logbook, so they have their pattern
     private: set[str] = field(default_factory=set)  # results that their own format calls held-out
     # All the results of held-out sources: a list of the failed ones alone would give their score away.
     withheld: set[str] = field(default_factory=set)
@@ -52,6 +55,16 @@ class Miner:
 
     def hides(self, failure: MinedFailure) -> bool:
         return failure.id in self.private or failure.id in self.withheld
+
+    def group(self, book: Logbook | None) -> None:
+        """Call it once all is read. Held-out failures go last, so that they shape no pattern of the others."""
+        settled = [*(self.failures[id] for id in self.imported), *(book.failures() if book else ())]
+        hidden = {id for id, each in self.failures.items() if self.hides(each) or (book and book.hides(each))}
+        settled = [each for each in settled if each.id not in hidden]
+        for ids in (self.failures.keys() - hidden, hidden):
+            if new := [self.failures[id] for id in ids - self.imported]:
+                self.failures |= (grouped := grouping.by_cause(new, self.signatures, settled))
+                settled += grouped.values()
 
     def add_path(self, path: Path) -> None:
         if run := detect.as_run(path):
@@ -98,8 +111,8 @@ class Miner:
         held_out = held_out or self.held_out or source.digest in self.registered.digests
         for result in source.results:
             id = short_digest(result.key)
-            if result.outcome == "failed":
-                self.failures.setdefault(id, _failure(id, result, source))
+            if result.outcome == "failed" and id not in self.failures:
+                self._add_failure(id, result, source)
             if held_out or result.held_out:
                 (self.withheld if held_out else self.private).add(id)
             self.outcomes.setdefault(id, result.outcome)
@@ -108,10 +121,29 @@ class Miner:
             source.name, source.format, len(source.results), outcomes["failed"], outcomes["skipped"]
         )
 
+    def _add_failure(self, id: str, result: CaseResult, source: ResultSet) -> None:
+        message, case = redacted(signature.gist(result.message)), redacted(result.case[:2000])
+        general = signature.signature(result.category, message, case)
+        if not signature.says_nothing(result.category, message):
+            self.signatures[id] = general
+        self.failures[id] = MinedFailure(
+            id=id,
+            pattern=signature.pattern_id(general),
+            signature=one_line(general, 300),
+            case=one_line(case),
+            message=one_line(message, 500),
+            time=result.time or source.time,
+            source=storable_text(source.name),
+            format=source.format,
+            data=source.digest,
+        )
+
     def _add_logbook(self, name: str, contents: LogbookEntries, held_out: bool) -> None:
         """The file may have been edited, so its texts are redacted again."""
         for each in contents.failures:
-            self.failures.setdefault(each.id, _redact_fields(each, "signature", "case", "message", "source"))
+            if each.id not in self.imported:
+                self.failures[each.id] = _redact_fields(each, "signature", "case", "message", "source")
+                self.imported.add(each.id)
             if held_out or each.data in self.registered.digests:
                 self.withheld.add(each.id)
             self.outcomes.setdefault(each.id, "failed")
@@ -124,22 +156,6 @@ class Miner:
     def _list_source(self, name: str, format: str, cases: int, failures: int, skipped: int) -> None:
         counts = {"cases": cases, "failures": failures, "skipped": skipped}
         self.sources.append({"source": name, "format": format, **counts})
-
-
-def _failure(id: str, result: CaseResult, source: ResultSet) -> MinedFailure:
-    message, case = redacted(signature.gist(result.message)), redacted(result.case[:2000])
-    general = signature.signature(result.category, message, case)
-    return MinedFailure(
-        id=id,
-        pattern=signature.pattern_id(general),
-        signature=one_line(general, 300),
-        case=one_line(case),
-        message=one_line(message, 500),
-        time=result.time or source.time,
-        source=storable_text(source.name),
-        format=source.format,
-        data=source.digest,
-    )
 
 
 def _redact_fields(item: _Item, *names: str) -> _Item:

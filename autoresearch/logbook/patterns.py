@@ -122,6 +122,9 @@ class Logbook:
     def hides(self, item: MinedFailure | PastAttempt) -> bool:
         return item.id in self.withheld or item.data in self._held_out
 
+    def failures(self) -> list[MinedFailure]:
+        return [each for each in self._failures.values() if not self.hides(each)]
+
     def attempts(self) -> list[PastAttempt]:
         """Oldest first."""
         public = (each for each in self._attempts.values() if not self.hides(each))
@@ -132,7 +135,7 @@ class Logbook:
         for attempt in self.attempts():
             for addressed in attempt.addresses:
                 attempts[addressed].append(attempt)
-        found = cluster(each for each in self._failures.values() if not self.hides(each))
+        found = cluster(self.failures())
         patterns = (Pattern(each.failures, attempts[each.id], self._marks.get(each.id)) for each in found)
         return [each for each in patterns if each.id not in self._pruned or _is_protected(each)]
 

@@ -17,10 +17,11 @@ from autoresearch.config.capabilities import Capabilities
 from autoresearch.config.evaluator import Bounds
 from autoresearch.config.guards import Guard
 from autoresearch.config.objective import TieBreak
-from autoresearch.decision import budget, case_results, confirm, plateau, samples
+from autoresearch.decision import budget, case_changes, case_results, confirm, plateau, samples
 from autoresearch.git.store import Store
 from autoresearch.proposers.memory import Memory
 from autoresearch.record.attempt import Attempt
+from autoresearch.record.events import Measured
 from autoresearch.record.run import Record
 from autoresearch.record.state import State
 from autoresearch.rules.boundary import Boundary
@@ -101,6 +102,8 @@ class RunView:
     try_command: str = ""  # quoted for a shell; empty without tries
     metrics: dict[str, float] = field(default_factory=dict)  # the parent's other metrics
     cases: Callable[[], dict[str, float]] = dict  # the parent's, on dev
+    failing: Callable[[], dict[str, str]] = dict  # the feedback on those that fail
+    changes: Callable[[int], case_changes.Changes] = lambda number: case_changes.Changes()
     higher_cases_are_better: Callable[[], bool] = lambda: True
     noise: Callable[[], float | None] = lambda: None  # the standard deviation of a pair's difference
     profile: Callable[[], str] = str  # of the best tree
@@ -132,6 +135,16 @@ def project(
     boundary = Boundary.of(state)
     private, tries, steering = _has_private_scores(state), budget.tries(state), list(state.steering)
     sample = None if private else state.attempts[parent].sample
+
+    read: dict[int, dict[str, float]] = {}  # attempts share their parent's samples
+
+    def cases(of: Measured) -> dict[str, float]:
+        return read.get(id(of)) or read.setdefault(id(of), record.cases(of))
+
+    def changes(number: int) -> case_changes.Changes:
+        if private:
+            return case_changes.Changes()
+        return case_changes.against_parent(state, state.attempts[number], cases)
 
     def text(number: int, name: str) -> str:
         if name not in _PUBLIC_NOTES:
@@ -177,7 +190,9 @@ def project(
         tries=tries,
         try_command=shlex.quote(str(record.folder.try_command)) if tries else "",
         metrics=dict(sample.metrics) if sample else {},
-        cases=lambda: record.cases(sample) if sample else {},
+        cases=lambda: cases(sample) if sample else {},
+        failing=lambda: case_changes.failing_in(state, sample, cases, record.case_feedback),
+        changes=changes,
         higher_cases_are_better=lambda: case_results.higher_is_better(
             state, [sample] if sample else [], record.cases
         ),

@@ -1,14 +1,16 @@
-"""The attempts of autoresearch's own runs. Only what the run's proposer could read is used."""
+"""The attempts and cases of autoresearch's own runs. Only what the run's proposer could read is used."""
 
 import re
 from collections.abc import Iterator
 from datetime import UTC, datetime
 
 from autoresearch.config.reasons import CUT_SHORT
-from autoresearch.decision import promotion
+from autoresearch.decision import case_changes, promotion
+from autoresearch.decision.case_results import is_pass_fail
 from autoresearch.evaluation.registry import Registration
 from autoresearch.logbook.entries import PastAttempt, storable_text
 from autoresearch.logbook.results import CaseResult, ResultSet
+from autoresearch.logbook.signature import CASE
 from autoresearch.proposers.memory import PATTERN_ID
 from autoresearch.record.attempt import Attempt
 from autoresearch.record.run import Record
@@ -27,8 +29,27 @@ _ERROR_LINE = re.compile(r"(?i:error|exception|panic|fatal)\b.*:|^FAILED ")
 def read(record: Record) -> ResultSet:
     state = record.state
     results = [_result(record, attempt) for attempt in state.attempts if attempt.verdict]
+    results += _cases(record)
     started = datetime.fromtimestamp(state.first.time, UTC)
     return ResultSet(f"run {state.start.run}", "run", _dev_digest(state), started, results)
+
+
+def _cases(record: Record) -> Iterator[CaseResult]:
+    """Those of the best tree on dev. What an attempt fixed is no failure any more, and what it broke is gone."""
+    state, best = record.state, record.state.best
+    if not (best and best.sample) or state.config.scores_are_held_out:
+        return
+    failing, time = (
+        case_changes.failing_in(state, best.sample, record.cases, record.case_feedback),
+        _ended(best),
+    )
+    scores = record.cases(best.sample)
+    for id in scores if failing or is_pass_fail(scores) else ():
+        key = [state.start.run, id, failing.get(id)]
+        if id in failing:
+            yield CaseResult(key, id, "failed", CASE, failing[id] or "no feedback", time)
+        else:
+            yield CaseResult(key, id, "passed")
 
 
 def _result(record: Record, attempt: Attempt) -> CaseResult:

@@ -5,6 +5,7 @@ from dataclasses import replace
 from autoresearch.config.evaluator import Bounds
 from autoresearch.config.guards import Guard
 from autoresearch.config.objective import TieBreak
+from autoresearch.decision.case_changes import Changes
 from autoresearch.proposers.memory import Known, Memory, Negative
 from autoresearch.proposers.run_view import Past, PastConflict, RunView
 
@@ -57,6 +58,8 @@ def runs(kind: str) -> list[RunView]:
         try_command="try",
         metrics={"memory": 1.0},
         cases=lambda: {"case": 1.0},
+        failing=lambda: {"case": "feedback", "other": ""},
+        changes=lambda number: Changes(["fixed"], ["broken"], number % 2 == 0),
         noise=lambda: 0.1,
         profile=lambda: "profile",
         others=1,

@@ -3,7 +3,7 @@
 from itertools import islice, zip_longest
 from typing import Any
 
-from autoresearch.proposers.brief import quoting
+from autoresearch.proposers.brief import causes, quoting
 from autoresearch.proposers.memory import Memory, Negative
 from autoresearch.proposers.run_view import Past, RunView
 
@@ -53,6 +53,7 @@ def _in_full(run: RunView, past: Past) -> dict[str, Any]:
         "prediction": quoting.inline(run.text(past.number, "prediction"), 200),
         "detail": quoting.block(run.text(past.number, "detail"), 1200) if explained else "",
         "feedback": quoting.block(feedback, 300),
+        **causes.of_attempt(run, past.number),
     }
 
 

@@ -8,7 +8,7 @@ from itertools import islice
 from typing import Any
 
 from autoresearch.config import keypaths
-from autoresearch.proposers.brief import history, quoting
+from autoresearch.proposers.brief import causes, history, quoting
 from autoresearch.proposers.memory import Memory
 from autoresearch.proposers.run_view import PastConflict, RunView
 from autoresearch.rules.keys import guards
@@ -54,7 +54,14 @@ def of(run: RunView) -> dict[str, Any]:
     if not run.capabilities.reads_brief:
         # Such a proposer makes thousands of attempts, so its brief is built without reading from disk.
         run = replace(
-            run, context=[], skills=tuple, past=[], text=lambda *_: "", cases=dict, remembered=Memory
+            run,
+            context=[],
+            skills=tuple,
+            past=[],
+            text=lambda *_: "",
+            cases=dict,
+            failing=dict,
+            remembered=Memory,
         )
     cases = run.cases()
     worst = heapq.nsmallest if cases and run.higher_cases_are_better() else heapq.nlargest
@@ -89,6 +96,7 @@ def of(run: RunView) -> dict[str, Any]:
         "metrics": [_figure(*each) for each in islice(run.metrics.items(), 10)],
         "feedback": quoting.block(run.text(run.parent, "feedback"), _FEEDBACK),
         "profile": quoting.block(run.profile(), limits.PROFILE_CHARACTERS),
+        **causes.of_parent(run),
         "case_count": len(cases),
         "worst_cases": [_figure(*each) for each in worst(10, cases.items(), key=lambda case: case[1])],
         **history.of_earlier_runs(run.remembered()),
