@@ -98,6 +98,7 @@ def cli() -> None:
 @click.option("--readable", multiple=True, type=options.PATH_TEXT, help="Let it read the credentials there.")
 @click.option("--bound", metavar="SCORE", help="A better score than this is too good to be true.")
 @click.option("--exact", is_flag=True, help="Its inputs are the job itself, and not a sample of it.")
+@click.option("--stop-early", is_flag=True, help="Stop a candidate whose training curve is clearly behind.")
 @click.option("--refresh", is_flag=True, help="Record the current PATH, HOME and LANG in any case.")
 @options.as_json
 def add(

@@ -149,6 +149,7 @@ class Evaluator(Table):
     pass_env: fields.Variables = []
     slots: Annotated[list[fields.Environment], Also(_SLOT_COUNT)] | None = None  # None follows `workers`
     stages: Annotated[list[Stage], OrOne()] = []
+    stop_early: bool = False
     sandbox: fields.SandboxSetting | None = None
     network: bool = False
     writable: fields.AbsolutePaths = []
@@ -253,8 +254,15 @@ class Evaluator(Table):
             raise ValueError("two stages have the same `name`; rename one")
         return named
 
+    @model_validator(mode="before")
+    @classmethod
+    def _curve_ends_in_the_score(cls, keys: Any) -> Any:
+        return {"pick": "last"} | keys if isinstance(keys, dict) and keys.get("stop_early") else keys
+
     @model_validator(mode="after")
     def _consistent(self) -> Self:
+        if self.stop_early and (self.format or self.metric in HOST_METRICS):
+            raise ValueError("`stop_early` needs a metric that the command prints as it goes; remove it")
         readers = [key for key in ("pattern", "key", "format") if getattr(self, key) is not None]
         if readers and self.metric in HOST_METRICS:
             raise ValueError(f"the host measures {self.metric}, so `{readers[0]}` has no use; remove it")

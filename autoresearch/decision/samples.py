@@ -32,11 +32,12 @@ class MeasurementRequest:
     seed: int
     split: str = "dev"
     part: str = ""  # of a held-out split's file; by default all of it
+    may_stop: bool = False  # under `stop_early`
 
     @property
     def position(self) -> dict[str, Any]:
         """The fields that the `Measured` event for it must have."""
-        return {name: value for name, value in vars(self).items() if name != "part"}
+        return {name: value for name, value in vars(self).items() if name not in ("part", "may_stop")}
 
 
 def seed(state: State, *position: object) -> int:

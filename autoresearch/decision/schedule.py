@@ -197,7 +197,7 @@ def _another_is_merged(state: State) -> bool:
 def _with_conflict(attempt: Attempt, decision: Decision) -> Decision:
     """Blames the merge conflict, if there was one, for a rejection on the score alone."""
     conflict = attempt.conflict
-    if not conflict or decision.reason not in (*MERELY_NOT_BETTER, "stage"):
+    if not conflict or decision.reason not in (*MERELY_NOT_BETTER, "stage", "behind"):
         return decision
     return Decision(
         "rejected",

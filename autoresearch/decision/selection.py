@@ -1,6 +1,7 @@
 """Is a candidate better on dev? The evaluator's stages, its constraints, the rule, and the limits on cases."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from fnmatch import fnmatchcase
 from typing import NamedTuple
 
@@ -73,10 +74,12 @@ def select(
     if attempt.sample is None:
         if best is None or greedy:
             seed = samples.seed(state, "dev", SEARCH, 0)
-            return MeasurementRequest(attempt.number, SEARCH, attempt.number, 0, seed)
-        return confirm.screen(state, attempt, best, plan, room)
+            request = MeasurementRequest(attempt.number, SEARCH, attempt.number, 0, seed)
+        else:
+            request = confirm.screen(state, attempt, best, plan, room)
+        return replace(request, may_stop=screened and request.purpose == SEARCH and _may_stop(state, attempt))
     if failure := next((sample for sample in attempt.samples if sample.reason), None):
-        return Decision("failed", failure.reason)
+        return Decision("rejected" if failure.reason == "behind" else "failed", failure.reason)
     means = {
         name: statistics.mean([s.metrics[name] for s in attempt.samples])
         for name in state.config.evaluator.constraints
@@ -105,6 +108,15 @@ def select(
     if isinstance(step, Decision) and step.verdict == "kept":
         return _case_losses(state, attempt, plan, room, cases) or step
     return step
+
+
+def _may_stop(state: State, attempt: Attempt) -> bool:
+    """Not while the baseline may be outside the constraints, since a worse score can then be kept."""
+    best = state.rival(attempt)
+    if not (best and state.config.evaluator.stop_early) or attempt.submitted:
+        return False
+    scored = (each for each in best.samples if each.score is not None)
+    return bool(best.number) or not any(broken_constraint(state, each.metrics) for each in scored)
 
 
 def broken_constraint(state: State, metrics: Mapping[str, float]) -> str | None:

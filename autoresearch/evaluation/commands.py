@@ -6,7 +6,7 @@ import shlex
 import sys
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -25,6 +25,7 @@ from autoresearch.evaluation import (
 from autoresearch.evaluation.artifacts import Artifacts, Manifest
 from autoresearch.evaluation.caches import Caches
 from autoresearch.evaluation.confinement import Confinement
+from autoresearch.evaluation.curves import Rival, Watcher
 from autoresearch.evaluation.pins import Pinned
 from autoresearch.evaluation.registry import Registration
 from autoresearch.evaluation.results import Report, Result
@@ -59,6 +60,7 @@ class Evaluation:
     core: int | None = None  # the command shares this core with another tree's
     trace: tuple[str, ...] = ()  # record the calls into these files
     rewrites: tuple[str, ...] = ()  # tracked files and paths in /tmp that the baseline wrote to
+    rival: Rival | None = None  # the command is stopped once it is clearly behind that
     profile: float = 0.0  # run `profile` in place of the command, for at most so many seconds
 
 
@@ -131,6 +133,10 @@ class CommandRunner:
             report = results.read_report(self._report, self.evaluator, result)
         if measuring := step.kind == "measure":
             self.latest = outcome, report
+        if isinstance(outcome.watcher, Watcher) and (curve := outcome.watcher.curve):
+            result.curve = asdict(curve)
+        if outcome.ending == "behind":
+            raise Failure("behind", outcome.cause)
 
         subject = {"measure": "The evaluator", "output": f"`{line}` in `same_output`"}.get(
             step.kind, f"The {step.kind} `{line}`"
@@ -193,6 +199,9 @@ class CommandRunner:
         if step.kind == "profile":
             command, timeout = profiling.expand(command, evaluator, self.worktree), evaluation.profile
             exit_codes = [0, *evaluator.exit_codes]
+        watched = measuring and evaluator.stop_early and evaluation.stage is None
+        if watched:  # Python holds back what it prints into a pipe
+            env = {"PYTHONUNBUFFERED": "1"} | env
         job = Job(
             argv=[self._expand(word, env) for word in command],
             cwd=env["PWD"],
@@ -206,6 +215,7 @@ class CommandRunner:
             core=core,
             grace=evaluator.grace,
             exit_codes=exit_codes,
+            watcher=Watcher(evaluator, evaluation.rival) if watched else None,
         )
         data = self._part if evaluation.part else registered / f"splits/{evaluation.split}"
         return self.confinement.confine(

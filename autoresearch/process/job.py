@@ -3,7 +3,7 @@
 import errno
 import signal
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, Protocol
 
 from autoresearch.process.access import Access, Sandbox
 from autoresearch.util import limits, text, units
@@ -17,6 +17,7 @@ Ending = Literal[
     "disk",
     "unfinished",
     "output_limit",
+    "behind",
     "cancelled",
     "not_started",
     "not_confined",
@@ -36,6 +37,14 @@ class Disk:
     settings: str  # where the user can raise the limit, such as "the evaluator"
 
 
+class Watcher(Protocol):
+    """Reads a job's output in the supervisor. Once it has an `objection`, the job ends as `behind`."""
+
+    objection: str
+
+    def feed(self, chunk: bytes, is_stdout: bool) -> None: ...
+
+
 @dataclass(frozen=True)
 class Job:
     argv: list[str]
@@ -53,6 +62,7 @@ class Job:
     core: int | None = None  # the only one that it may run on
     grace: float = 2.0  # seconds between TERM and KILL
     exit_codes: list[int] = field(default_factory=lambda: [0])  # with which it still has a result
+    watcher: Watcher | None = None
 
 
 @dataclass(frozen=True)
@@ -66,11 +76,12 @@ class Outcome:
     log: bytes = b""
     paused: float = 0.0  # seconds for which the machine slept, or by which its clock was set
     denied: str = ""  # what the sandbox seems to have denied it, and the setting that allows that
-    cause: str = ""  # of the endings `disk`, `unfinished`, `disk_fault` and `not_confined`
+    cause: str = ""  # of the endings `disk`, `unfinished`, `behind`, `disk_fault` and `not_confined`
     errno: int | None = None  # of the ending `not_started`
     queued: float | None = None  # seconds for which its threads waited for a core, where the system says
     shared: Shared | None = None  # what it was seen to use that another job could be using too
     stdout_digest: str = ""  # of all of it, where `stdout` may lack the middle
+    watcher: Watcher | None = None  # the job's, with what it has read
 
     @property
     def succeeded(self) -> bool:

@@ -81,6 +81,7 @@ class JobMonitor:
             paused=self.frozen + abs(time.time() - time.monotonic() - self.clock_offset),
             denied=denials.explain(log, self.job),
             cause=self.cause,
+            watcher=self.job.watcher,
         )
 
     def wait_for_command(self) -> Ending:
@@ -101,6 +102,9 @@ class JobMonitor:
                 return "timeout"
             if self.capture.total > limits.OUTPUT_BYTES:
                 return "output_limit"
+            if self.job.watcher and self.job.watcher.objection:
+                self.cause = self.job.watcher.objection
+                return "behind"
             if now >= next_scan:
                 self.contention.sample(self.processes.refresh())
                 if self.exceeds_memory():
@@ -204,6 +208,8 @@ class JobMonitor:
             else:
                 chunk = os.read(descriptor, 65536)
                 self.capture.add(chunk, self.streams[descriptor])
+                if self.job.watcher:
+                    self.job.watcher.feed(chunk, self.streams[descriptor])
                 if not chunk:
                     del self.streams[descriptor]
 

@@ -66,20 +66,20 @@ class Record(Reader):
         return super().text(source, name)
 
     def cases(self, sample: Measured) -> dict[str, float]:
-        return dict(json.loads(self.text(self._entry(sample), "cases") or "{}"))
+        return dict(json.loads(self.text(self.entry_of(sample), "cases") or "{}"))
 
     def case_feedback(self, sample: Measured) -> dict[str, str]:
         """Only an attempt's first sample has it."""
-        return dict(json.loads(self.text(self._entry(sample), "case_feedback") or "{}"))
+        return dict(json.loads(self.text(self.entry_of(sample), "case_feedback") or "{}"))
 
     def held_out(self, sample: MeasuredHeldOut) -> dict[str, Any]:
         """Its `score` or `reason`, with `detail`, `metrics`, `cases`, `feedback` and `remade`."""
-        entry = self._entry(sample)
+        entry = self.entry_of(sample)
         if not (result := self.text(entry, "result")):
             raise Damaged(f"the note `result` of event {entry.seq} is missing or altered")
         return dict(json.loads(result))
 
-    def _entry(self, sample: Measured | MeasuredHeldOut) -> Entry:
+    def entry_of(self, sample: Measured | MeasuredHeldOut) -> Entry:
         return next(each for each in self.state.attempts[sample.about].entries if each.event is sample)
 
     def was_pruned(self, entry: Entry, name: str) -> bool:

@@ -21,7 +21,7 @@ from autoresearch.git.store import Store
 from autoresearch.record import events
 from autoresearch.record.attempt import ECHO, FINAL, GAIN_ON, SEARCH, VERIFY, Attempt
 from autoresearch.record.writer import Tracker
-from autoresearch.search import reference
+from autoresearch.search import curves, reference
 from autoresearch.search.lines import LineCounter
 from autoresearch.search.monitor import Monitor
 from autoresearch.search.sandboxes import Sandboxes
@@ -86,6 +86,7 @@ class Jobs:
             trusted=attempt.number == 0,
             artifacts=shipped.artifacts if shipped else {},
             part=request.part,
+            rival=curves.rival(self._tracker, attempt) if request.may_stop else None,
         )
         return EvaluationJob(
             evaluation,
@@ -202,7 +203,7 @@ class Jobs:
 
 def _unset(variables: Sequence[str], result: Result) -> str | None:
     """A variable that a failed evaluation mentions, and that is not set."""
-    if not result.reason:
+    if result.reason in (None, "behind"):
         return None
     printed = os.fsdecode(re.sub(rb"(?m)^\$ .*", b"", result.log))  # the log has the commands as headings
     return next(

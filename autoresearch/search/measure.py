@@ -18,7 +18,7 @@ from autoresearch.evaluation.results import Result, comparable, total_usage
 from autoresearch.record import events, ledger
 from autoresearch.record.attempt import SEARCH, Attempt
 from autoresearch.record.writer import Tracker
-from autoresearch.search import duet_trial, reference
+from autoresearch.search import curves, duet_trial, reference
 from autoresearch.search.backend import Backend, evaluator_setup
 from autoresearch.search.jobs import Jobs
 from autoresearch.search.monitor import Monitor
@@ -299,6 +299,7 @@ class Measurer:
             feedback=result.feedback,
             cases=files.canonical(result.cases) if result.cases else None,
             case_feedback=files.canonical(result.case_feedback) if first and result.case_feedback else None,
+            curve=curves.note(result),
             units=reference.units_note(self._tracker, about, result),
             rewritten=reference.rewritten_note(about, result),
             detail=result.detail,

@@ -39,7 +39,9 @@ class Repeats:
         state = self._state
         if state.config.policy.allow_repeats or not attempt.proposal:
             return None
-        return self.of(state.identities(attempt), state.attempts[attempt.parent or 0].tree)
+        found = self.of(state.identities(attempt), state.attempts[attempt.parent or 0].tree)
+        # A person can ask for the rest of a run that was stopped early.
+        return None if found and attempt.submitted and found.repeats["reason"] == "behind" else found
 
     def of(self, identities: Sequence[str], parent: str | None) -> Decision | None:
         """For a candidate with this tree and fingerprint, which is a change to the tree `parent`."""

@@ -13,6 +13,7 @@ from autoresearch.decision.samples import gain
 from autoresearch.decision.selection import broken_constraint
 from autoresearch.errors import Halt, Warn
 from autoresearch.evaluation import registry
+from autoresearch.evaluation.curves import FEWEST_POINTS
 from autoresearch.evaluation.executor import SlotLost
 from autoresearch.evaluation.results import Result
 from autoresearch.git.checkout import Checkout
@@ -127,6 +128,8 @@ def _measure(trial: Trial, show_held_out: bool) -> Iterator[Finding]:
     trial.save_cache()
     trial.is_timing |= timing.is_likely(trial.evaluator.metric, baseline.unit)
     yield from _stages(trial, baseline)
+    if trial.evaluator.stop_early:
+        yield _curve(trial.evaluator.metric, baseline)
     scores = noise.repeat(trial, baseline)
     if not scores.failures:
         yield from first_candidate.findings(trial)
@@ -180,6 +183,19 @@ def _spending(state: State, baseline: Result) -> Iterator[Finding]:
         return
     message = f"{opening} Unless the proposer does, which is not tried here, the run halts after one attempt."
     yield Finding("budget", "warning", f"{message} If it does not, limit `attempts` or `time` instead.")
+
+
+def _curve(metric: str, baseline: Result) -> Finding:
+    if not (curve := baseline.curve):
+        return Finding(
+            "curve",
+            "warning",
+            f"The baseline printed no curve, so `stop_early` would stop nothing. Have it print a line such as "
+            f"`step 100 {metric} 3.21` at {FEWEST_POINTS} or more rising steps or epochs.",
+        )
+    (first, _), *_, (last, _) = curve["points"]
+    seen = f"{metric} from {curve['counter']} {first:.12g} to {last:.12g}"
+    return Finding("curve", "ok", f"`stop_early` follows the baseline's {seen}.")
 
 
 def _stages(trial: Trial, full: Result) -> Iterator[Finding]:

@@ -204,6 +204,8 @@ def gist(attempt: Document) -> str:
     if attempt["verdict"] in ("failed", "refused"):
         return one_line(cause(attempt["detail"]), 100)
     idea = attempt["hypothesis"] or listing(attempt["paths"])
+    if attempt["reason"] == "behind" and attempt["detail"]:
+        idea = f"{attempt['detail'].partition('. ')[0]}: {idea}"
     return one_line(f"submitted: {idea}" if attempt["submitted"] else idea, 100)
 
 

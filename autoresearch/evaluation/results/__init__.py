@@ -71,6 +71,7 @@ class Result:
     trace: bytes = b""
     profile: str = ""  # what that command printed
     rewritten: list[str] = field(default_factory=list)  # tracked files and paths in /tmp that it wrote to
+    curve: dict[str, Any] = field(default_factory=dict)  # the fields of a `Curve`, with `stop_early`
 
     def followed_by(self, later: "Result") -> "Result":
         """`later`, with this job's log, time and usage added."""
@@ -217,6 +218,7 @@ def _named_values(evaluator: Evaluator, source: _Source, output: str, report: Re
     """The report replaces the output, and a value in the `result` file overrides both."""
     wanted = {evaluator.metric, *evaluator.constraints}
     if report is None:
+        output = printed.with_colon(output, evaluator.metric) if evaluator.stop_early else output
         values = printed.named_values(output, wanted)
     else:
         values = {name: [value] for name, value in report.items()}

@@ -42,6 +42,15 @@ def named_values(output: str, wanted: Collection[str]) -> dict[str, list[Any]]:
     return dict(values)
 
 
+def with_colon(output: str, name: str) -> str:
+    """Turns a trainer's `val_loss 3.2` or `val loss 3.2` into a named value. A comma parts it from `lr 0.1`."""
+    words = "[ _]".join(map(re.escape, re.split("[ _]", name)))
+    spaced = (
+        rf"(?i)(?<![\w./@-]){words}(?: *[:=] *| +)([-+]?(?:\.?\d|nan|inf)[\w.+-]*+)(?=( +[a-z][\w/]* +\d)?)"
+    )
+    return re.sub(spaced, lambda found: f"{name}: {found[1]}{',' if found[2] else ''}", output)
+
+
 def _fields(output: str, wanted: Collection[str]) -> Iterator[tuple[str, Any, bool]]:
     """Each name and value, and whether it looks like a trainer's progress: a Python dict, or between dashes."""
     names = "|".join([*(re.escape(name) for name in sorted(wanted, key=len, reverse=True)), _ANY_NAME])

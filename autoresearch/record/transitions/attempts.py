@@ -155,8 +155,9 @@ def _decide(state: StateFields, event: events.Decided) -> None:
     require(event.incumbent == attempt.incumbent, "a verdict names the incumbent")
     require(not accepted or event.incumbent == (state.best and state.best.number), "a keep beats the best")
     measured = accepted or event.verdict == "rejected"
+    screened = attempt.stages or (attempt.sample and attempt.sample.reason == "behind")
     require(
-        not measured or attempt.score is not None or (attempt.stages and not accepted),
+        not measured or attempt.score is not None or (screened and not accepted),
         "the verdict rests on a score",
     )
     vetoed = any(each.result == "vetoed" for each in attempt.findings.values())
