@@ -132,7 +132,7 @@ def _table(processes: list[Figures]) -> str:
     ]
     for heading, functions in (
         ("In the repository", busiest),
-        ("Their callers", top(True, 1, _BY_TOTAL, busiest)),
+        ("Others there, by total", top(True, 1, _BY_TOTAL, busiest)),
         ("Elsewhere", top(False, 0, _ELSEWHERE, [])),
     ):
         lines += [f"{heading}:"] if functions else []

@@ -15,6 +15,7 @@ from autoresearch.cluster.messages import RELEASE
 from tests.dask_cluster import Dask, preloaded, without
 from tests.harness import SCORE, alive, until, value
 from tests.process.test_sandbox import abilities
+from tests.search.test_profiles import marking, most_at_once
 
 WHO = "$(basename $HOME)"
 PATIENCE = "DASK_DISTRIBUTED__COMM__TIMEOUTS__CONNECT"
@@ -225,6 +226,13 @@ def test_a_machine_makes_one_timing_at_a_time(project, shared):
     samples = recorded(project, "measured")
     assert len(samples) >= 4 and len({each["place"] for each in samples}) == 1
     assert not any(each["reason"] for each in samples)
+
+
+@pytest.mark.slow
+def test_a_profile_has_its_machine_to_itself(project, shared):
+    marking(project, f"[ $(cat src/value) -gt 10 ] && sleep 0.5; {SCORE}")
+    project.search(*map(value, (8, 11, 12)), search={"scheduler": shared.address, "workers": 3})
+    assert most_at_once(project) and "src/value holds 8 " in project.json("show", 1)["profile"]["output"]
 
 
 @pytest.mark.slow

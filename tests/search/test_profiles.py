@@ -9,6 +9,7 @@ from autoresearch.evaluation import sources
 from autoresearch.util import files
 from tests.crashes import KILLED, crash
 from tests.harness import SCORE, until, value
+from tests.search.test_second_look_end_to_end import CLOSE, PATIENT, PATTERNED
 
 PROFILE = 'echo "$PWD/src/value holds $(cat src/value) on $AUTORESEARCH_SPLIT"'
 KEYS = {"name": "a", "command": ["true"], "metric": "@wall", "direction": "minimize"}
@@ -16,6 +17,30 @@ KEYS = {"name": "a", "command": ["true"], "metric": "@wall", "direction": "minim
 
 def profiled(project):
     return [event["data"]["attempt"] for event in project.events() if event["kind"] == "profiled"]
+
+
+def marking(project, script, **keys):
+    """An evaluator whose command and profile note when they start and end."""
+
+    def marked(name, work):
+        return f"echo +{name} >> {project.outside}/marks\n{work}\necho -{name} >> {project.outside}/marks"
+
+    profile = marked("profile", f"sleep 0.2; {PROFILE}")
+    project.judge(marked("timing", script), profile=["sh", "-c", profile], **keys)
+
+
+def most_at_once(project):
+    """Fails if anything ran beside a profile."""
+    running, most = [], 0
+    for mark in (project.outside / "marks").read_text().split():
+        (running.append if mark[0] == "+" else running.remove)(mark[1:])
+        assert "profile" not in running or running == ["profile"]
+        most = max(most, len(running))
+    return most
+
+
+def until_kept(project):
+    until(lambda: "kept" in [each["data"].get("verdict") for each in project.events()], "the keep")
 
 
 def test_an_evaluator_without_it_keeps_its_digest():
@@ -50,17 +75,14 @@ def test_each_brief_has_the_best_trees_profile_bounded_redacted_and_quoted(proje
 @pytest.mark.slow
 def test_it_has_the_machine_to_itself(project):
     """Attempt 1 is kept while 2 is being measured, 3 waits to try its work, and two more are to start."""
-    marks = project.outside / "marks"
-
-    def marked(name, work):
-        return f"echo +{name} >> {marks}; {work}; echo -{name} >> {marks}"
 
     def after(name):
         return f"while [ ! -e {project.outside}/{name} ]; do sleep 0.02; done"
 
-    held = f"if [ $(cat src/value) = 12 ]; then touch {project.outside}/second; {project.gate()}; fi"
-    profile = marked("profile", f"sleep 0.2; {PROFILE}")
-    project.judge(marked("timing", f"{held}; {SCORE}"), slots=3, profile=["sh", "-c", profile])
+    held = (
+        f"if [ $(cat src/value) = 12 ]; then touch {project.outside}/second; {project.gate()}; sleep 0.3; fi"
+    )
+    marking(project, f"{held}; {SCORE}", slots=3)
     steps = (
         f"{after('second')}; {value(8)}",
         value(12),
@@ -69,21 +91,30 @@ def test_it_has_the_machine_to_itself(project):
     project.plan(*steps, value(7), value(13), search={"workers": 3}, proposer={"tries": 1})
     run = project.start("run")
     project.at_gate()
-    until(lambda: "kept" in [each["data"].get("verdict") for each in project.events()], "the keep")
+    until_kept(project)
     project.open("kept")
     until(lambda: list(project.folder.glob("work/**/try.????????")), "the try")
     assert profiled(project) == [0]
     project.open()
     assert run.wait(60) == 0
-
-    running, most = [], 0
-    for mark in marks.read_text().split():
-        (running.append if mark[0] == "+" else running.remove)(mark[1:])
-        assert "profile" not in running or running == ["profile"]
-        most = max(most, len(running))
-    assert most > 1 and profiled(project) == [0, 1, 4]
+    assert most_at_once(project) > 1 and profiled(project) == [0, 1, 4]
     assert project.json("show", 3)["tries"] == [{"score": 11, "reason": None}]
     assert "src/value holds 8 " in project.json("brief", 4)["brief"]
+
+
+@pytest.mark.slow
+def test_it_waits_for_a_second_look(project):
+    held = f"if [ -e src/a ] && rm {project.outside}/thinking; then {project.gate()}; sleep 0.3; fi\n"
+    marking(project, held + PATTERNED.format(outside=project.outside), slots=2)
+    think = f"touch {project.outside}/thinking; {project.gate('proposer')}; echo -50 > src/b"
+    project.plan(CLOSE.format("a"), think, selection=PATIENT)
+    project.start("run")
+    project.at_gate()
+    project.open("proposer")
+    until_kept(project)
+    project.open()
+    until(lambda: 2 in profiled(project), "the profile")
+    assert most_at_once(project) == 2
 
 
 @pytest.mark.slow
