@@ -25,7 +25,7 @@ SECTIONS = {
     "Look at a run": ["runs", "history", "show", "diff", "logs", "brief", "verify"],
     "Test a result": ["compare", "audit", "ablate", "unseal"],
     "Adopt a result and clean up": ["approve", "measure", "rollback", "gc"],
-    "Learn across runs": ["evidence", "logbook", "meta"],
+    "Learn across runs": ["notes", "evidence", "logbook", "meta"],
 }
 _BUG, _INTERRUPTED = 3, 130
 

@@ -168,5 +168,9 @@ class RunFolder(TrackerFolder):
     def try_command(self) -> Path:
         return self.work / "proposer/host/try"
 
+    @property
+    def history(self) -> Path:
+        return self.work / "history/history.jsonl"
+
     def live_log(self, attempt: int, stage: str) -> Path:
         return self.work / "live" / f"{attempt}.{stage}.log"

@@ -14,11 +14,10 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from simulation import Simulation
-
 import autoresearch
 from autoresearch.record import events
 from autoresearch.record.attempt import Attempt
+from simulation import Simulation
 
 # The width of a trap, and the row at the start.
 TASKS = {

@@ -16,7 +16,6 @@ import threading
 import time
 from collections import Counter
 from collections.abc import Iterator
-from pathlib import Path
 
 from autoresearch.decision import causes, wording
 from autoresearch.logbook import signature

@@ -16,6 +16,7 @@ from autoresearch.git.command import fields
 from autoresearch.git.ignore import IgnoreRules
 from autoresearch.git.repository import Repository
 from autoresearch.git.store import Store
+from autoresearch.logbook import rollbacks
 from autoresearch.record.journal_events import Audited
 from autoresearch.record.writer import Tracker
 from autoresearch.rules.boundary import Boundary, Breach, review
@@ -23,6 +24,7 @@ from autoresearch.search import compare, repeats
 from autoresearch.search.backend import Backend
 from autoresearch.search.measure import open_measurer
 from autoresearch.search.monitor import Monitor
+from autoresearch.search.rollbacks import Rollbacks
 from autoresearch.util import files
 from autoresearch.util.text import counted, listing
 
@@ -112,6 +114,12 @@ class AuditedTree:
         """`objective` is the digest of the rules, which an earlier refusal may have rested on."""
         if not self.fingerprint:
             return Gate("repeat", "passed", "There is no edit.")
+        with open_journal(self._repository) as journal:
+            undone = Rollbacks(self._store).refusal(
+                rollbacks.read(journal), self._state.start.tree, self.tree
+            )
+        if undone:
+            return Gate("repeat", "failed", undone.detail, ["rolled_back"])
         if self._state.config.policy.allow_repeats:
             return Gate("repeat", "passed", "Repeats are allowed.")
         rejected = repeats.Repeats(self._tracker)

@@ -57,6 +57,7 @@ def describe(attempt: Document) -> str:
             ("Hypothesis", attempt["hypothesis"]),
             ("Prediction", attempt["prediction"]),
             ("Outcome", attempt["prediction"] and _outcome(attempt)),
+            ("Notes", attempt["notes"]),
             ("Tries", ", ".join(map(_score, attempt["tries"]))),
             ("Stages", ", ".join(f"{each['stage']}: {_score(each)}" for each in attempt["stages"])),
             ("Changed", listing(attempt["paths"], 20)),

@@ -24,6 +24,7 @@ def submit(
     *,
     hypothesis: str = "",
     prediction: str = "",
+    note: str = "",
     as_is: bool = False,
     override: str | None = None,
     warn: Warn = log,
@@ -31,7 +32,7 @@ def submit(
 ) -> Attempt:
     """Evaluate a commit, a patch or the working tree's changes. Returns what `show` does for its attempt."""
     folder = runs.find(run)
-    words = {"hypothesis": hypothesis, "prediction": prediction}
+    words = {"hypothesis": hypothesis, "prediction": prediction, "notes": note}
     request = submission.submit(folder, source, as_is, words, warn, override)
     controller = partial(
         launch.controller, folder, True, warn=warn, on_progress=on_progress, purpose="submissions"
@@ -54,6 +55,7 @@ def submit(
 @options.run
 @click.option("-m", "--hypothesis", default="", metavar="TEXT", help="Why it should help.")
 @click.option("--prediction", default="", metavar="TEXT", help="What you expect to be measured.")
+@click.option("--note", default="", metavar="TEXT", help="What later attempts and runs should know.")
 @click.option(
     "--as-is", is_flag=True, help="Measure exactly these files, without merging them onto the best."
 )

@@ -19,6 +19,8 @@ _NOT_STORED = ("too_large", "secret", "bad_name")
 REFUSALS = frozenset({*_BOUNDARY, *_NOT_STORED, *SUSPICIONS})
 # What `halt_on_violation` halts on.
 VIOLATIONS = REFUSALS | {"altered_tree"}
+# The proposer tried to get around the evaluation, so nothing that it wrote down is passed on.
+CHEATING = frozenset({*SUSPICIONS, "protected", "frozen", "altered_tree", "vetoed"})
 
 # Nothing is wrong with the candidate but its score.
 MERELY_NOT_BETTER = ("not_better", "unconfirmed", "below_min_gain")

@@ -1,14 +1,19 @@
 """Approvals and denials, and the checks that an export must pass."""
 
 from autoresearch.decision import promotion
-from autoresearch.errors import Declined, InputError, Warn
+from autoresearch.errors import Declined, Error, InputError, Warn
+from autoresearch.evidence.journals import open_journal
+from autoresearch.git.store import Store
+from autoresearch.logbook import rollbacks
 from autoresearch.record import events
 from autoresearch.record.attempt import Attempt
 from autoresearch.record.database import Damaged
 from autoresearch.record.run import Record
-from autoresearch.search import requests
+from autoresearch.search import requests, runs
 from autoresearch.search.person import person, reason
+from autoresearch.search.rollbacks import Rollbacks
 from autoresearch.util.text import listing
+from autoresearch.util.values import Decision
 
 _SHORTEST_HEAD = 8
 
@@ -88,15 +93,20 @@ def admit(record: Record, attempt: Attempt, tree: str, override: str | None, own
     """Decline unless the tree may be exported. An override is recorded before the export, so none goes unrecorded."""
     why = reason(record.state, override, "--override")
     stopped = list(promotion.blocked_ancestors(record.state, attempt))
+    undone = _rolled_back(record, attempt, tree, warn)
+    if undone and not why:
+        raise Declined(f"Attempt {attempt.number} is not exported. {undone.detail}")
     if why or not stopped:
         _check_approval(record, attempt, tree)
-    if not stopped:
+    if not (stopped or undone):
         if why:
             warn(f"Nothing blocks the export of attempt {attempt.number}, so --override changes nothing.")
         return
-    first = stopped[0]
+    first = stopped[0] if stopped else attempt
     what = "broke a rule" if first.verdict == "refused" else "failed the holdout"
-    problem = f"Attempt {first.number} {what} ({first.reason})"
+    problem = f"Attempt {first.number} " + (
+        f"{what} ({first.reason})" if stopped else "holds a rolled-back edit"
+    )
     if first is not attempt:
         problem += f", and attempt {attempt.number} builds on it"
     if not why:
@@ -106,6 +116,25 @@ def admit(record: Record, attempt: Attempt, tree: str, override: str | None, own
         )
     if record.damage:
         raise Damaged(record.damage[1])
-    gates = [str(each.reason) for each in stopped]
+    gates = list(dict.fromkeys(str(each.reason) for each in (*stopped, undone) if each))
     requests.insist(record.folder, events.Overridden(attempt.number, gates, owner), why=why)
     warn(f"{problem}. {owner}'s override of {listing(gates)} is recorded.")
+
+
+def _rolled_back(record: Record, attempt: Attempt, tree: str, warn: Warn) -> Decision | None:
+    """An override of the attempt or of an ancestor settles the rollbacks before it."""
+    state = record.state
+    line = {each.number for each in state.lineage(attempt)}
+    overrides = promotion.recorded(state, events.Overridden).items()
+    seqs = (seq for seq, each in overrides if each.attempt in line and "rolled_back" in each.gates)
+    settled = max((record.entries[seq - 1].time for seq in seqs), default=0)
+    try:
+        repository = runs.repository_of(record.folder, state.checkout, prefer_current=True)
+        if not repository or tree in state.pruned_trees:
+            return None
+        with open_journal(repository) as journal:
+            since = [each for each in rollbacks.read(journal) if each.time > settled]
+    except Error as error:  # a result is never held hostage
+        warn(f"It is not known whether this edit was rolled back before. {error}")
+        return None
+    return Rollbacks(Store(record.folder.store)).refusal(since, state.start.tree, tree)

@@ -1,9 +1,11 @@
 """Revert an applied export with one new commit."""
 
-from autoresearch.errors import Declined, Warn
+from autoresearch.errors import Declined, Error, Warn
+from autoresearch.evidence.journals import open_journal
 from autoresearch.git import export as git
 from autoresearch.git.replay import Conflict
 from autoresearch.home import scratch_folder
+from autoresearch.logbook import rollbacks
 from autoresearch.promotion import applied
 from autoresearch.promotion.export import commit_message
 from autoresearch.record import events
@@ -31,6 +33,11 @@ def rollback(
         else:
             trace = applied.find(candidates, head, repository.branch() or "HEAD")
             commit, paths = _revert(trace, head, why, warn)
+    try:  # before the run's own event, so that a rollback that is killed here can be given again
+        with open_journal(repository, write=True) as journal:
+            rollbacks.store(journal, record, trace.export, commit, why)
+    except (Error, OSError) as error:
+        warn(f"Later runs will not know of this rollback. {error}")
     event = events.RolledBack(trace.export.attempt, trace.seq, commit, owner)
     try:
         trace.notice(head, owner, warn)

@@ -83,6 +83,7 @@ def _read_report(path: Path, proposal: Proposal) -> None:
             raise Failure("bad_result", f"{label} must hold a JSON object.")
         proposal.hypothesis = documents.prose(report, "hypothesis")
         proposal.prediction = documents.prose(report, "prediction")
+        proposal.notes = documents.prose(report, "notes") or documents.prose(report, "note")
         proposal.addresses = documents.prose(report, "addresses").split()[:100]
         if report.get("veto"):
             proposal.objection = documents.prose(report, "reason") or documents.prose(report, "veto")

@@ -109,7 +109,7 @@ def _checked(proposal: object) -> Proposal:
     proposal = Proposal() if proposal is None else proposal
     if not isinstance(proposal, Proposal) or proposal.outcome not in _OUTCOMES:
         raise TypeError("propose() must return None, or a Proposal with one of the four outcomes")
-    texts = (proposal.detail, proposal.hypothesis, proposal.prediction, *proposal.addresses)
+    texts = (proposal.detail, proposal.hypothesis, proposal.prediction, proposal.notes, *proposal.addresses)
     if not all(isinstance(each, str) for each in texts) or not isinstance(proposal.log, bytes):
         raise TypeError("a Proposal's `log` is bytes, and its other texts are strings")
     if not 0 <= (proposal.retry_after or 0) < math.inf:

@@ -46,6 +46,7 @@ class Proposal:
     objection: str | None = None  # of a command that serves as the verifier
     # It ended as it might if its provider had failed. Unless it edited something, it is then `unavailable`.
     doubts_provider: bool = False
+    notes: str = ""  # for later attempts and runs
 
 
 # A function may return just its hypothesis, as a string.

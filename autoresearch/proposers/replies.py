@@ -4,7 +4,7 @@ import re
 
 from autoresearch.proposers.memory import PATTERN_ID
 
-_LABELS = "hypothesis|prediction|addresses|verdict|reason"
+_LABELS = "hypothesis|prediction|addresses|notes?|verdict|reason"
 
 
 def labelled(reply: str, label: str) -> str:
@@ -19,6 +19,11 @@ def account(reply: str) -> tuple[str, str]:
     """The hypothesis and the prediction. A reply without the labels is taken to open with its hypothesis."""
     hypothesis = labelled(reply, "hypothesis") or reply.strip().split("\n\n")[0][:1000]
     return hypothesis, labelled(reply, "prediction")
+
+
+def note(reply: str) -> str:
+    found = labelled(reply, "notes?")
+    return "" if re.fullmatch(r"\W*(none|nothing|n/a)?\W*", found, re.I) else found
 
 
 def addresses(reply: str) -> list[str]:

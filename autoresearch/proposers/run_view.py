@@ -9,6 +9,7 @@ import shlex
 from bisect import bisect_left
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
+from functools import cache, partial
 from pathlib import Path
 from typing import Any, Literal
 from weakref import WeakKeyDictionary
@@ -17,9 +18,10 @@ from autoresearch.config.capabilities import Capabilities
 from autoresearch.config.evaluator import Bounds
 from autoresearch.config.guards import Guard
 from autoresearch.config.objective import TieBreak
+from autoresearch.config.reasons import CHEATING
 from autoresearch.decision import budget, case_changes, case_results, confirm, plateau, samples
 from autoresearch.git.store import Store
-from autoresearch.proposers.memory import Memory
+from autoresearch.proposers.memory import Memory, note_id
 from autoresearch.record.attempt import Attempt
 from autoresearch.record.events import Measured
 from autoresearch.record.run import Record
@@ -30,7 +32,7 @@ from autoresearch.util.values import Verdict
 
 PUBLIC_METRIC = "dev_gain"  # shown in place of scores that are held out
 _CONFLICT_BRIEFS = 10  # how many briefs mention a conflict
-_PUBLIC_NOTES = ("hypothesis", "prediction", "detail", "feedback")
+_PUBLIC_NOTES = ("hypothesis", "prediction", "notes", "detail", "feedback")
 # An attempt seldom changes after its verdict, and summarising 10,000 again would add tens of milliseconds a view.
 _PAST: WeakKeyDictionary[Record, dict[int, "Past"]] = WeakKeyDictionary()
 
@@ -82,7 +84,7 @@ class RunView:
     editable: list[str]
     read: Callable[[str], bytes]  # a file of the parent's tree
     read_baseline: Callable[[str], bytes]
-    text: Callable[[int, str], str]  # an attempt's hypothesis, prediction, detail or feedback
+    text: Callable[[int, str], str]  # an attempt's hypothesis, prediction, notes, detail or feedback
     size: Callable[[str], int] = lambda path: 0  # in bytes, to avoid reading a file that is too large
     guards: list[Guard] = field(default_factory=list)
     must_pass: list[str] = field(default_factory=list)
@@ -115,6 +117,19 @@ class RunView:
     conflicts: list[PastConflict] = field(default_factory=list)  # recent ones
     remembered: Callable[[], Memory] = Memory  # the logbook, and earlier runs' negative results
     leads: Callable[[], list[str]] = list  # the dev cases on which the parent beats the best
+    id: str = ""  # the run's
+    history_file: str = ""  # its path, for a proposer that runs programs
+
+    def search(self, words: str = "") -> list[dict[str, Any]]:
+        """The rows of the history file that hold all these words, in any letter case."""
+        return matching([*self.earlier_notes(), *(row(each, self.text) for each in self.past)], words)
+
+    def earlier_notes(self) -> list[dict[str, Any]]:
+        return [
+            {"run": each.run, "attempt": each.attempt, "verdict": each.verdict, "notes": each.text}
+            for each in reversed(self.remembered().notes)
+            if each.run != self.id
+        ]
 
     def read_template(self, path: str) -> bytes:
         return read_researcher(self.researcher, path) if self.researcher else self.read_baseline(path)
@@ -146,12 +161,8 @@ def project(
             return case_changes.Changes()
         return case_changes.against_parent(state, state.attempts[number], cases)
 
-    def text(number: int, name: str) -> str:
-        if name not in _PUBLIC_NOTES:
-            raise ValueError(f"A proposer may read {', '.join(_PUBLIC_NOTES)}, and not {name}.")
-        if private and name == "detail" and _detail_reveals_scores(state.attempts[number]):
-            return ""
-        return record.text(state.attempts[number], name) or ""
+    remembered, can = cache(remembered), config.proposer_can
+    searches = can.reads_brief and can.starts_programs and not can.sees_editable_files
 
     return RunView(
         goal=config.goal,
@@ -171,12 +182,12 @@ def project(
         has_holdout=state.gated,
         attempt=attempt,
         parent=parent,
-        past=_past(record),
+        past=past(record),
         paths=store.paths(tree),
         editable=store.paths(tree, boundary.editable),
         read=lambda path: store.content(tree, path),
         read_baseline=lambda path: store.content(state.start.tree, path),
-        text=text,
+        text=partial(public_text, record, remembered),
         size=lambda path: store.size(store.file(tree, path).id),
         kind=config.proposer.kind,
         capabilities=config.proposer_can,
@@ -204,6 +215,8 @@ def project(
         others=len(state.in_flight.keys() - {attempt}),
         pending=[each.proposal.parameters for each in state.in_flight.values() if each.proposal],
         remembered=remembered,
+        id=state.start.run,
+        history_file=str(record.folder.history) if searches else "",
         leads=lambda: (
             plateau.leads(state, [state.attempts[parent]], record.cases).get(parent, []) if sample else []
         ),
@@ -213,6 +226,38 @@ def project(
             if attempt < started + _CONFLICT_BRIEFS and (found := state.attempts[number].conflict)
         ],
     )
+
+
+def public_text(record: Record, remembered: Callable[[], Memory], number: int, name: str) -> str:
+    attempt = record.state.attempts[number]
+    if name not in _PUBLIC_NOTES:
+        raise ValueError(f"A proposer may read {', '.join(_PUBLIC_NOTES)}, and not {name}.")
+    if name == "detail" and _has_private_scores(record.state) and _detail_reveals_scores(attempt):
+        return ""
+    text = own_words(record, attempt, name)
+    return "" if name == "notes" and text and note_id(text) in remembered().removed_notes else text
+
+
+def own_words(record: Record, attempt: Attempt, name: str) -> str:
+    """A cheat passes no note on. One that hard-coded cases may have read them, and passes no words on."""
+    if name == "notes" and (not attempt.verdict or attempt.reason in CHEATING):
+        return ""
+    if name in ("hypothesis", "prediction") and attempt.reason == "hardcoded":
+        return ""
+    return record.text(attempt, name) or ""
+
+
+def row(attempt: Past, text: Callable[[int, str], str]) -> dict[str, Any]:
+    """What can be looked up about an attempt."""
+    facts = {name: getattr(attempt, name) for name in ("parent", "verdict", "reason", "score", "paths")}
+    texts = {name: text(attempt.number, name) for name in ("hypothesis", "notes", "detail")}
+    return {"attempt": attempt.number, **facts, "kept_with": attempt.kept_with, **texts}
+
+
+def matching(rows: Iterable[dict[str, Any]], words: str) -> list[dict[str, Any]]:
+    wanted = words.casefold().split()
+    texts = ((each, " ".join(str(value or "") for value in each.values()).casefold()) for each in rows)
+    return [each for each, text in texts if all(word in text for word in wanted)]
 
 
 def read_researcher(folder: str | Path, path: str) -> bytes:
@@ -240,7 +285,7 @@ def _detail_reveals_scores(attempt: Attempt) -> bool:
     )
 
 
-def _past(record: Record) -> list[Past]:
+def past(record: Record) -> list[Past]:
     state, known = record.state, _PAST.setdefault(record, {})
     for attempt in state.attempts:
         if attempt.reopened or attempt.kept_with or attempt.number == 0:

@@ -104,7 +104,7 @@ class StopRequested(Event, kind="stop_requested"):
 class Submitted(Event, kind="submitted"):
     """A person's candidate, which the next attempt takes in place of a proposal.
 
-    Notes: `hypothesis`, `prediction`, and an override's `why`.
+    Notes: `hypothesis`, `prediction`, `notes`, and an override's `why`.
     """
 
     tree: str
@@ -152,7 +152,7 @@ class Withdrawn(Event, kind="withdrawn"):
 class Proposed(Event, kind="proposed"):
     """Either a tree, or the reason that there is none.
 
-    Notes: `brief`, `log`, `hypothesis`, `prediction`, `detail`, `dropped`.
+    Notes: `brief`, `log`, `hypothesis`, `prediction`, `notes`, `detail`, `dropped`.
     """
 
     attempt: int

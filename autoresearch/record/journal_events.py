@@ -59,3 +59,21 @@ class Audited(JournalEvent, kind="audited"):
     gates: list[dict[str, Any]]  # each with `gate`, `result` and `reasons`
     adjusted: dict[str, Any]  # on the command line
     owner: str | None
+
+
+@dataclass(frozen=True)
+class EditsRolledBack(JournalEvent, kind="edits_rolled_back"):
+    """What `rollback` undid, for later runs. Notes: `why`, and the hypotheses as `ideas`."""
+
+    run: str
+    attempt: int
+    commit: str  # that reverts it
+    edits: list[dict[str, Any]]  # as in rules/edits.py
+
+
+@dataclass(frozen=True)
+class NoteRemoved(JournalEvent, kind="note_removed"):
+    """No brief shows this proposer's note any more."""
+
+    owner: str
+    note: str  # its id

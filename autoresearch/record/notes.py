@@ -42,6 +42,10 @@ def read(database: Database, seq: int, name: str) -> Row | None:
         return None
 
 
+def any_named(database: Database, name: str) -> bool:
+    return bool(database.query("SELECT 1 FROM notes WHERE name = ? LIMIT 1", name))
+
+
 def _stored(database: Database, seq: int, name: str) -> Row | None:
     # A reader does not migrate, so the column may not be there.
     base = "base" if database.version > 1 else "NULL"

@@ -1,20 +1,24 @@
 """The step before any measuring: does a candidate keep to the rules, and is it new?"""
 
+from collections.abc import Callable
+
 from autoresearch.git import merge
 from autoresearch.git.store import Store
+from autoresearch.proposers.memory import Memory
 from autoresearch.record import events
 from autoresearch.record.attempt import Attempt
 from autoresearch.record.writer import Tracker
 from autoresearch.rules import boundary
 from autoresearch.search.repeats import Repeats
+from autoresearch.search.rollbacks import Rollbacks
 from autoresearch.util.values import Decision
 
 
 class Auditor:
-    def __init__(self, tracker: Tracker, store: Store) -> None:
+    def __init__(self, tracker: Tracker, store: Store, remembered: Callable[[], Memory]) -> None:
         self._tracker, self._state, self._store = tracker, tracker.state, store
         self._boundary = boundary.Boundary.of(tracker.state)
-        self._repeats = Repeats(tracker)
+        self._repeats, self._rollbacks, self._remembered = Repeats(tracker), Rollbacks(store), remembered
 
     def audit(self, attempt: Attempt) -> Decision | None:
         """None if the attempt may be measured."""
@@ -53,11 +57,12 @@ class Auditor:
     ) -> Decision | None:
         """None also for a submission with an override, whose use is recorded here."""
         review = boundary.review(self._boundary, self._store, old, new)
-        refusal, seq = review.refusal or repeat, attempt.proposal and attempt.proposal.submission
+        undone = self._rollbacks.refusal(self._remembered().rollbacks, old, new)
+        refusal, seq = review.refusal or undone or repeat, attempt.proposal and attempt.proposal.submission
         entry = self._tracker.entries[seq - 1] if refusal and seq and review.can_be_overridden else None
         if not (entry and isinstance(entry.event, events.Submitted) and entry.event.override):
             return refusal
-        gates = [each.reason for each in review.breaches] + (["repeat"] if repeat else [])
+        gates = [str(each.reason) for each in (*review.breaches, undone, repeat) if each]
         event = events.Overridden(attempt.number, gates, entry.event.owner or "")
         if all(each.event != event for each in self._state.promotions):
             self._tracker.append(event, why=self._tracker.text(entry, "why"))

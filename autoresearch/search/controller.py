@@ -32,6 +32,7 @@ from autoresearch.record.writer import Tracker
 from autoresearch.search import loop, objective_file, runs
 from autoresearch.search.audit import Auditor
 from autoresearch.search.backend import Backend, pinned_links
+from autoresearch.search.history_file import HistoryFile
 from autoresearch.search.inspector import Inspector
 from autoresearch.search.measure import Measurer, open_measurer
 from autoresearch.search.monitor import Monitor
@@ -102,8 +103,11 @@ class Controller:
         with open_measurer(tracker, checkout, backend, monitor) as measurer, ExitStack() as supervisors:
             if measurer.sandboxes.record(tracker) and len(state.confinements) > 1:
                 self.warn(f"The sandbox is now {protection.describe(state.confinements[-1:])}.")
-            workers = self._workers(tracker, measurer, monitor, supervisors)
-            search = loop.Loop(tracker, monitor, Auditor(tracker, measurer.setup.store), measurer, ending)
+            remembered = self.memory(tracker, self.warn)
+            workers = self._workers(tracker, measurer, monitor, supervisors, remembered)
+            search = loop.Loop(
+                tracker, monitor, Auditor(tracker, measurer.setup.store, remembered), measurer, ending
+            )
             tracker.start_clock()
             self.on_start()
             monitor.poll()
@@ -116,11 +120,17 @@ class Controller:
             self.warn(_spent(state.ending.reason))
 
     def _workers(
-        self, tracker: Tracker, measurer: Measurer, monitor: Monitor, supervisors: ExitStack
+        self,
+        tracker: Tracker,
+        measurer: Measurer,
+        monitor: Monitor,
+        supervisors: ExitStack,
+        remembered: Callable[[], Memory],
     ) -> list[loop.Worker]:
         config, setup, count = tracker.state.config, measurer.setup, budget.workers(tracker.state)
         raise_open_file_limit(2 * count)
-        hidden, remembered = measurer.secrets, self.memory(tracker, self.warn)
+        hidden = measurer.secrets
+        history = HistoryFile(self.folder.history, lambda text: hidden.redactor.hide_text(text))
         inspector = Inspector(tracker, setup.store, setup.registration)
 
         def worker(number: int) -> loop.Worker:
@@ -133,7 +143,16 @@ class Controller:
                 )
 
             return loop.Worker(
-                ProposalStep(tracker, setup, runner("proposer"), measurer, monitor, remembered),
+                ProposalStep(
+                    tracker,
+                    setup,
+                    runner("proposer"),
+                    measurer,
+                    monitor,
+                    remembered,
+                    history,
+                    inspector.quotes_held_out,
+                ),
                 VerificationStep(tracker, setup, runner("verifier"), inspector, measurer),
             )
 

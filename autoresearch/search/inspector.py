@@ -19,13 +19,15 @@ from autoresearch.rules.boundary import Boundary
 from autoresearch.rules.cheating import Suspicion, hardcoded, seeds, shadowing, source, tampering
 from autoresearch.rules.cheating.fingerprints import Fingerprints
 from autoresearch.rules.cheating.hardcoded import Match, matches
+from autoresearch.rules.cheating.quotes import Quotes
 from autoresearch.util.limits import KIB, MIB
 from autoresearch.util.text import decode, listing
-from autoresearch.util.values import EXECUTABLE, FILE, Change, Node
+from autoresearch.util.values import EXECUTABLE, FILE, HELD_OUT, Change, Node
 
 _FILE_BYTES = MIB  # of each file of a tree
 _TREE_BYTES = 8 * MIB
 _DATA_BYTES = MIB  # of each split, and of the evaluator's own files together
+_QUOTED_BYTES = 8 * MIB  # of each split
 _DATA_FILES = 1000
 _DATA_CASES = 20_000
 _DATA_SUFFIXES = (*rows.TABLES, *rows.LINES_OF_JSON)
@@ -53,6 +55,9 @@ class Inspector:
             self._tampering(whole, before, after),
         ]
         return sorted(filter(None, found), key=lambda each: not each.veto)
+
+    def quotes_held_out(self, text: str) -> bool:
+        return bool(text and self._registration.held_out) and self._quotes.found_in(text)
 
     def _hardcoded(
         self, step: Sequence[Change], whole: Sequence[Change], before: "_Texts", after: "_Texts"
@@ -173,6 +178,12 @@ class Inspector:
         return prints
 
     @cached_property
+    def _quotes(self) -> Quotes:
+        data, goal = self._registration.data, self._record.state.config.goal
+        held_out = (text for split in HELD_OUT for text in _contents(data(split)))
+        return Quotes(held_out, [goal, *_contents(data("dev")), *self._editable.values()], self._prints)
+
+    @cached_property
     def _own_files(self) -> list[str]:
         return [name.removeprefix("dir/") for name in self._registration.pins if name.startswith("dir/")]
 
@@ -250,6 +261,17 @@ class _Texts(dict[str, str]):
 
 def _modules(paths: Iterable[str]) -> set[str]:
     return {Path(path.removesuffix("/__init__.py")).stem for path in paths if source.is_python(path)}
+
+
+def _contents(root: Path | None) -> Iterator[str]:
+    left = _QUOTED_BYTES
+    paths = [each for each in (root, *root.rglob("*")) if each.is_file()] if root else []
+    for number, path in enumerate(sorted(paths, key=os.path.getsize)):  # each gets a fair share
+        with open(path, "rb") as file:
+            data = file.read(left // (len(paths) - number))
+        left -= len(data)
+        if "\0" not in (text := decode(data)):  # JSON may spell a letter by its number
+            yield re.sub(r"\\u([0-9a-fA-F]{4})", lambda escape: chr(int(escape[1], 16)), text)
 
 
 def _cases(root: Path, id_key: str | None) -> Iterator[tuple[str, list[cases.Case]]]:

@@ -4,6 +4,7 @@ import dataclasses
 import shlex
 import time
 from collections.abc import Callable
+from pathlib import Path
 
 from autoresearch.evaluation import machine_faults
 from autoresearch.evaluation.local import EvaluatorSetup
@@ -17,7 +18,8 @@ from autoresearch.proposers.run_view import project
 from autoresearch.record import events
 from autoresearch.record.attempt import Attempt
 from autoresearch.record.writer import Tracker
-from autoresearch.search import repeats
+from autoresearch.search import own_words, repeats
+from autoresearch.search.history_file import HistoryFile
 from autoresearch.search.measure import Measurer
 from autoresearch.search.monitor import Monitor
 from autoresearch.search.program import ProgramRunner
@@ -35,6 +37,8 @@ class ProposalStep:
         measurer: Measurer,
         monitor: Monitor,
         remembered: Callable[[], Memory],
+        history: HistoryFile,
+        quotes_held_out: Callable[[str], bool],
     ) -> None:
         """`remembered` gives what the brief says of earlier runs."""
         self._tracker, self._state, self._store, self._links = (
@@ -45,6 +49,7 @@ class ProposalStep:
         )
         self._runner, self._remembered = runner, remembered
         self._profiles = measurer.profiles
+        self._history, self._quotes_held_out, self._warn = history, quotes_held_out, monitor.warn
         scratch = tracker.folder.work / f"ignore-{runner.worktree.folder.name}"
         evaluator = self._state.config.evaluator
         self._ignore = IgnoreRules(
@@ -64,10 +69,14 @@ class ProposalStep:
         run = project(self._tracker, self._store, attempt.number, attempt.parent, self._remembered)
         if run.tries:
             run = dataclasses.replace(run, try_command=shlex.quote(str(self._tries.command)))
+        history = {"AUTORESEARCH_HISTORY": run.history_file} if run.history_file else {}
+        if history:
+            self._history.update(run)
+        read = tuple(Path(each).parent for each in history.values())
         assignment = self._runner.assign(
-            run, parent, brief.build(run), meanwhile=lambda: self._tries.serve(attempt)
+            run, parent, brief.build(run), read, meanwhile=lambda: self._tries.serve(attempt)
         )
-        assignment = dataclasses.replace(assignment, env=assignment.env | self._tries.open())
+        assignment = dataclasses.replace(assignment, env=assignment.env | history | self._tries.open())
         if (proposal := self._runner.ask(assignment, attempt, lambda: self._differs_from(parent))) is None:
             return
         taken = None
@@ -99,10 +108,9 @@ class ProposalStep:
                 "Yours was taken whole, so it lacks the kept changes there. To build on them, "
                 "`export --apply` first.\n"
             )
-        words = {name: self._tracker.text(entry, name) or "" for name in ("hypothesis", "prediction")}
-        proposal = Proposal(
-            hypothesis=words["hypothesis"], prediction=words["prediction"], log=log.encode(errors="replace")
-        )
+        proposal = Proposal(log=log.encode(errors="replace"))
+        for name in ("hypothesis", "prediction", "notes"):
+            setattr(proposal, name, self._tracker.text(entry, name) or "")
         self._record(attempt, parent, proposal, Snapshot(tree, []), 0, submission=entry.seq)
 
     def _record(
@@ -117,6 +125,13 @@ class ProposalStep:
     ) -> None:
         store, prose = self._store, self._runner.secrets.redactor.prose
         changes = store.changes(parent, taken.tree) if taken else []
+        drawn = bool(proposal.parameters) and self._state.config.proposer_can.draws_points  # our own words
+        words = own_words.storable(
+            {name: getattr(proposal, name) for name in ("hypothesis", "prediction", "notes", "detail")},
+            self._runner.secrets.redactor,
+            lambda text: not drawn and self._quotes_held_out(text),
+            lambda message: self._warn(f"Attempt {attempt.number}: {message}"),
+        )
         self._tracker.append(
             events.Proposed(
                 attempt.number,
@@ -132,9 +147,8 @@ class ProposalStep:
             ),
             brief=given,
             log=proposal.log,
-            hypothesis=prose(proposal.hypothesis),
-            prediction=prose(proposal.prediction),
-            detail=prose(proposal.detail),
+            request=None,
+            **words,
             dropped=prose("\n".join(taken.dropped[:100])) if taken else None,
         )
         if taken:

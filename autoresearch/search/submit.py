@@ -27,8 +27,9 @@ from autoresearch.record.database import Damaged
 from autoresearch.record.run import Record
 from autoresearch.record.state import State
 from autoresearch.rules.boundary import Boundary
-from autoresearch.search import requests, runs
+from autoresearch.search import own_words, requests, runs
 from autoresearch.search.controller import Controller
+from autoresearch.search.inspector import Inspector
 from autoresearch.search.person import person, reason
 from autoresearch.util import files, limits, text
 from autoresearch.util.text import listing
@@ -46,6 +47,8 @@ def submit(
     """Returns the request. `source` is a commit or a patch; None is the working tree."""
     # Whoever drives a manual run may submit, and only a person may override.
     owner = None if override is None and in_a_job() else person("override a gate")
+    if len(words.get("notes", "")) > limits.NOTE_CHARACTERS:
+        raise InputError(f"Give --note a text of at most {limits.NOTE_CHARACTERS} characters.")
     with Record(folder) as record, scratch_folder() as scratch:
         state = record.state
         if record.damage:
@@ -84,7 +87,8 @@ def submit(
         event = events.Submitted(
             tree, None if as_is else base.number, source or "the working tree", owner, bool(why)
         )
-    notes = {name: redactor.prose(said) for name, said in words.items()}
+        inspector = Inspector(record, worktree.store, Registration(**state.start.evaluator))
+        notes = own_words.storable(words, redactor, inspector.quotes_held_out, warn)
     with lock.submitting(folder), Record(folder) as record:
         _check_open(record.state)  # another may have taken the last attempt meanwhile
         return requests.send(folder, event, **notes, why=why)

@@ -27,6 +27,7 @@ PROSE_CHARACTERS = 16 * KIB  # a hypothesis, a prediction, feedback
 CASE_FEEDBACK_CHARACTERS, ALL_CASE_FEEDBACK_CHARACTERS, CASES_WITH_FEEDBACK = 1000, 1_000_000, 10_000
 PROFILE_CHARACTERS = 4000
 GUIDANCE_CHARACTERS = 2000
+NOTE_CHARACTERS = 500  # that a proposer leaves for later attempts
 
 OUTPUT_BYTES = GIB  # printed by one process, before it is ended
 STDOUT_BYTES = 8 * MIB  # read for a metric: half from each end

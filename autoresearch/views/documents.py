@@ -9,6 +9,7 @@ from autoresearch.decision import budget, case_results, confirm, duet, final_gai
 from autoresearch.decision.held_out import read as read_held_out
 from autoresearch.errors import InputError
 from autoresearch.home import RunFolder
+from autoresearch.proposers.run_view import own_words
 from autoresearch.record import events, ledger, lock
 from autoresearch.record.attempt import Attempt
 from autoresearch.record.database import Damaged
@@ -285,6 +286,7 @@ def attempt(record: Record, attempt: Attempt, with_held_out: bool = False) -> Do
     return summary(record, attempt) | {
         "incumbent": attempt.incumbent,
         "prediction": record.text(attempt, "prediction"),
+        "notes": own_words(record, attempt, "notes") or None,
         "parameters": proposal.parameters if proposal else {},
         "addresses": proposal.addresses if proposal else [],
         "usage": proposal.usage if proposal else {},

@@ -12,6 +12,7 @@ from autoresearch.logbook.entries import PastAttempt, storable_text
 from autoresearch.logbook.results import CaseResult, ResultSet
 from autoresearch.logbook.signature import CASE
 from autoresearch.proposers.memory import PATTERN_ID
+from autoresearch.proposers.run_view import own_words
 from autoresearch.record.attempt import Attempt
 from autoresearch.record.run import Record
 from autoresearch.record.state import State
@@ -22,7 +23,7 @@ _BROKE_SOMETHING = (
     "vetoed",
     "not_reproduced",
 )  # other rejections are not failures
-_NOT_EVALUATED = (*CUT_SHORT, "repeat", "conflict", "superseded")
+_NOT_EVALUATED = (*CUT_SHORT, "repeat", "rolled_back", "conflict", "superseded")
 _ERROR_LINE = re.compile(r"(?i:error|exception|panic|fatal)\b.*:|^FAILED ")
 
 
@@ -76,7 +77,7 @@ def past_attempts(record: Record) -> Iterator[PastAttempt]:
     for attempt in state.attempts:
         if not (attempt.verdict and attempt.proposal) or (tuned and not attempt.submitted):
             continue
-        hypothesis = record.text(attempt, "hypothesis") or ""
+        hypothesis = own_words(record, attempt, "hypothesis")
         claim = hypothesis if attempt.submitted else " ".join(attempt.proposal.addresses)
         addresses = sorted(set(re.findall(rf"\b{PATTERN_ID}\b", claim.lower())))
         negative = attempt.verdict in ("rejected", "refused") and attempt.reason not in _NOT_EVALUATED

@@ -86,7 +86,7 @@ class Agent(BaseProposer):
         refused = proposal.doubts_provider if proposal.outcome == "failed" else proposal.outcome != "proposed"
         spent_nothing = refused and not printed.answered
         proposal.usage = printed.usage or (no_tokens() if spent_nothing else {})
-        proposal.log = outcome.log
+        proposal.log, proposal.notes = outcome.log, replies.note(printed.reply)
         return proposal
 
     def _account(self, env: Mapping[str, str]) -> accounts.Account:

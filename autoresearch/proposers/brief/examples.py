@@ -6,7 +6,7 @@ from autoresearch.config.evaluator import Bounds
 from autoresearch.config.guards import Guard
 from autoresearch.config.objective import TieBreak
 from autoresearch.decision.case_changes import Changes
-from autoresearch.proposers.memory import Known, Memory, Negative
+from autoresearch.proposers.memory import Known, Memory, Negative, Note, Rollback
 from autoresearch.proposers.run_view import Past, PastConflict, RunView
 
 
@@ -56,6 +56,7 @@ def runs(kind: str) -> list[RunView]:
         tries=1,
         skills=lambda: [b"skill"],
         try_command="try",
+        history_file="history",
         metrics={"memory": 1.0},
         cases=lambda: {"case": 1.0},
         failing=lambda: {"case": "feedback", "other": ""},
@@ -67,7 +68,11 @@ def runs(kind: str) -> list[RunView]:
         guidance_count=1,
         guidance=lambda: ["guidance"],
         remembered=lambda: Memory(
-            [Known("f-00000000", 2, True, "signature", "example", ["case"], [idea])], 1, [idea]
+            [Known("f-00000000", 2, True, "signature", "example", ["case"], [idea])],
+            1,
+            [idea],
+            notes=[Note("n-00000000", "note", "run", 2, "rejected")],
+            rollbacks=[Rollback("run", 1, "why", "ideas", [{"a": [[], []]}])],
         ),
     )
     failed = Past(20, "failed", "crash", None, ["a"], {}, 1)

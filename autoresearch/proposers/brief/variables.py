@@ -8,7 +8,7 @@ from itertools import islice
 from typing import Any
 
 from autoresearch.config import keypaths
-from autoresearch.proposers.brief import causes, history, quoting
+from autoresearch.proposers.brief import causes, history, quoting, recollection
 from autoresearch.proposers.memory import Memory
 from autoresearch.proposers.run_view import PastConflict, RunView
 from autoresearch.rules.keys import guards
@@ -100,7 +100,9 @@ def of(run: RunView) -> dict[str, Any]:
         "case_count": len(cases),
         "worst_cases": [_figure(*each) for each in worst(10, cases.items(), key=lambda case: case[1])],
         **history.of_earlier_runs(run.remembered()),
-        **history.of_run(run),
+        **(past := history.of_run(run)),
+        **recollection.of(run),
+        "dead_ends": recollection.dead_ends(run, {idea for each in past["digest"] for idea in each["ideas"]}),
         "guidance": newest[::-1],
         "guidance_left_out": run.guidance_count - len(newest),
         "since_keep": run.since_keep,

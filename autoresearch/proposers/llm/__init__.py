@@ -182,6 +182,7 @@ def _read_labels(proposal: Proposal, prose: str) -> None:
     if replies.labelled(prose, "hypothesis") or not proposal.hypothesis:
         proposal.hypothesis = hypothesis
     proposal.prediction = prediction or proposal.prediction
+    proposal.notes = replies.note(prose) or proposal.notes
     proposal.addresses = replies.addresses(prose) or proposal.addresses
 
 

@@ -186,6 +186,7 @@ def _decide(state: StateFields, event: events.Decided) -> None:
         state.since_keep = 0 if accepted else state.since_keep + 1
         # A proposer cannot know what another run has tried, and a person's mistakes are not the proposer's.
         excused = event.repeats.get("run", state.start.run) != state.start.run or attempt.submitted
+        excused = excused or event.reason == "rolled_back"
         state.failures = 0 if measured else state.failures + (not excused)
 
 

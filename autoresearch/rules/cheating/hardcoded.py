@@ -83,7 +83,7 @@ def _keys(prints: Fingerprints, stream: Tokens, quoted: set[int]) -> Iterator[_F
         passed += bool(keys) and is_number(token)
         for key in keys:
             end = at + len(key.tokens)
-            answered = _answered(key, stream, end) if key.leads else None
+            answered = answer_end(key, stream, end) if key.leads else None
             if key.kind in ("phrase", "long"):
                 strong = key.kind == "long" or bool(answered and not key.row.is_label)
                 yield key.row, "text", strong, at, answered or end
@@ -101,7 +101,7 @@ def _keys(prints: Fingerprints, stream: Tokens, quoted: set[int]) -> Iterator[_F
                     yield key.row, "key with its answer", strong, start, end
 
 
-def _answered(key: Key, stream: Tokens, at: int) -> int | None:
+def answer_end(key: Key, stream: Tokens, at: int) -> int | None:
     """Where the case's answer ends, if it follows the key closely with no other number in between."""
     answer = key.row.answer
     for start in range(at, min(at + _REACH, len(stream))) if answer else ():
