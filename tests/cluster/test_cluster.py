@@ -112,6 +112,14 @@ def test_pairs_stay_on_one_worker_which_uses_its_own_environment(project, shared
     assert "out-of-band function 'serve'" not in shared.log("a")
 
 
+@pytest.mark.slow
+def test_a_worker_stops_a_hopeless_run_early(project, shared):
+    steps = 'v=$(cat src/value); seq -f "step %g score $v" 4; [ $v = 10 ] || sleep 600; echo step 9 score $v'
+    project.judge(steps, stop_early=True, timeout=30, grace=0.5)
+    project.search(value(99), search={"scheduler": shared.address})
+    assert project.verdicts() == ["behind"]
+
+
 @sandboxed
 @pytest.mark.slow
 def test_a_worker_hides_its_credentials_and_is_sent_none(project, shared):

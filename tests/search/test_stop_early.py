@@ -17,7 +17,7 @@ done"""
 
 
 def judge(project, **keys):
-    project.judge(TRAIN.replace("OUT", str(project.outside)), stop_early=True, timeout=30, **keys)
+    project.judge(TRAIN.replace("OUT", str(project.outside)), stop_early=True, timeout=30, grace=0.5, **keys)
 
 
 @pytest.mark.slow
