@@ -17,6 +17,7 @@ from autoresearch.evidence.journals import open_journal
 from autoresearch.evidence.records import CorrectedWork
 from autoresearch.evidence.summary import summarize
 from autoresearch.git.repository import Repository
+from autoresearch.logbook import generations
 from autoresearch.logbook.formats.records import of_journal
 from autoresearch.logbook.miner import Miner
 from autoresearch.logbook.patterns import Logbook, cluster, require_intact
@@ -79,8 +80,9 @@ def record(file: IO[bytes], as_json: bool) -> None:
 def mine(paths: tuple[str, ...], held_out: bool, as_json: bool) -> None:
     """Cluster the failures in results. Nothing is stored.
 
-    A PATH is a run's id, or a file or folder of JUnit XML, evidence records, or the results of SuperQode,
-    Harbor or Terminal-Bench. Default: this repository's runs and records.
+    A PATH is a run's id, or a file or folder of an evaluator's results, JUnit XML, evidence records, Claude Code
+    transcripts, or the results of Harbor, Inspect, promptfoo, SuperQode, SWE-bench or Terminal-Bench.
+    Default: this repository's runs and records.
     """
     miner = read_failures(paths, held_out)
     miner.group(_stored_logbook(miner))
@@ -115,20 +117,29 @@ def list_(last: int | None, as_json: bool, **filters: Any) -> None:
     output.show(found, as_json, evidence_text.records)
 
 
-@cli.command("summary", example="--no-runs")
+@cli.command("summary", example="jobs/old jobs/new")
+@paths_argument
 @_filter_options
 @click.option(
     "--compare", nargs=2, metavar="OLD NEW", help="Two generations. Default: each against the one before."
 )
 @options.as_json
-def summary(compare: tuple[str, str] | None, as_json: bool, **filters: Any) -> None:
+def summary(paths: tuple[str, ...], compare: tuple[str, str] | None, as_json: bool, **filters: Any) -> None:
     """Show the share of successes in a batch, by generation.
 
+    Each PATH is a file or folder of results, and one generation. Default: this repository's runs and records.
     A batch that mixes task sets, models, evaluators, context policies or runtimes is refused.
     """
     if compare and compare[0] == compare[1]:
         raise InputError("--compare needs two generations. `autoresearch evidence list` shows them.")
-    if not (chosen := _select(**filters)):
+    if paths and filters["run"] is not None:
+        raise InputError("--run sums up a run's attempts, and a PATH results. Choose one.")
+    if paths:
+        found = generations.of_paths(paths, output.warn)
+        chosen = batch.select(found, {field: filters[field] for field in batch.FILTERS})
+    else:
+        chosen = _select(**filters)
+    if not chosen:
         raise Declined("There is no record to sum up. Add some with `autoresearch evidence record FILE`.")
     output.show(summarize(chosen, compare), as_json, evidence_text.summary)
 

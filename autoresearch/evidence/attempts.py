@@ -3,12 +3,11 @@
 They hold no score. Of the holdout they give only the verdict, which the proposer learns too.
 """
 
-import re
 from collections.abc import Iterator
 
 from autoresearch.config.reasons import CUT_SHORT
 from autoresearch.evidence.records import ATTEMPT_PREFIX, CorrectedWork
-from autoresearch.evidence.schema import NAME_LENGTH, NAME_LETTERS, Outcome, Work, short_digest
+from autoresearch.evidence.schema import Outcome, Work, as_name, short_digest
 from autoresearch.record.attempt import Attempt
 from autoresearch.record.state import State
 from autoresearch.util import files
@@ -26,12 +25,12 @@ def of_run(state: State) -> Iterator[CorrectedWork]:
     shared = {
         "task_class": "attempt",
         "task_set": "goal-" + short_digest(state.config.goal, 12),
-        "model": _as_name(proposer.model or "none"),
-        "harness": _as_name(proposer.agent or proposer.kind),
+        "model": as_name(proposer.model or "none"),
+        "harness": as_name(proposer.agent or proposer.kind),
         "generation": start.run,
-        "evaluator": _as_name(state.config.evaluator.name),
+        "evaluator": as_name(state.config.evaluator.name),
         "evaluator_version": files.hexadecimal(state.config.evaluator_digest)[:12],
-        "context_policy": _as_name(proposer.template or "builtin"),
+        "context_policy": as_name(proposer.template or "builtin"),
         "runtime": f"autoresearch-{start.version}",
     }
     for attempt in state.attempts[1:]:
@@ -61,7 +60,3 @@ def _outcome(attempt: Attempt) -> Outcome:
     if attempt.verdict == "kept":
         return "success"
     return "harness_failure" if attempt.reason in _HARNESS_FAILURES else "task_failure"
-
-
-def _as_name(text: str) -> str:
-    return re.sub(f"[^{NAME_LETTERS}]", "_", text)[-NAME_LENGTH:]

@@ -29,6 +29,10 @@ def short_digest(value: object, digits: int = 16) -> str:
     return files.hexadecimal(files.digest(value))[:digits]
 
 
+def as_name(text: str) -> str:
+    return re.sub(f"[^{NAME_LETTERS}]", "_", text)[-NAME_LENGTH:]
+
+
 def _name(value: object) -> str:
     name = unicodedata.normalize("NFC", str(value)) if type(value) in (str, int) else ""
     if not re.fullmatch(f"[{NAME_LETTERS}]{{1,{NAME_LENGTH}}}", name):

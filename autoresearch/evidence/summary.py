@@ -1,12 +1,13 @@
 """Success rates of a batch of records, and comparisons between its generations."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import pairwise
 from statistics import median
 from typing import Any, get_args
 
-from autoresearch.decision.statistics import FEW, Interval, wilson, wilson_difference
+from autoresearch.decision.statistics import wilson
+from autoresearch.evidence import pairing
 from autoresearch.evidence.batch import CONDITIONS, conditions, select, tally
 from autoresearch.evidence.records import CorrectedWork
 from autoresearch.evidence.schema import FAILURES, UNSTATED, Outcome
@@ -77,23 +78,17 @@ def _share(group: list[CorrectedWork]) -> Document | None:
 
 
 def _comparison(generations: Groups, old: str, new: str) -> Document:
-    figures = [_figures(generations[name]) for name in (new, old)]
-
-    def change(key: str) -> Document | None:
-        if not all(shares := [each[key] for each in figures]):
-            return None
-        found = wilson_difference(*(Interval(*map(share.get, Interval._fields)) for share in shares))
-        # From a handful of records the interval is too narrow: 0 of 1 would be worse than 3 of 3.
-        clear = min(share["count"] for share in shares) >= FEW and (found.low > 0 or found.high < 0)
-        finding = "better" if found.estimate > 0 else "worse"
-        return found._asdict() | {"finding": finding if clear else "unclear"}
+    def change(counts: Callable[[CorrectedWork], bool]) -> Document | None:
+        return pairing.change(
+            *([each.work for each in generations[name] if counts(each)] for name in (old, new))
+        )
 
     task_shares = [_task_shares(_counted(generations[name])) for name in (new, old)]
     return {
         "old": old,
         "new": new,
-        "difference": change("success"),
-        "difference_with_harness_failures": change("success_with_harness_failures"),
+        "difference": change(lambda each: not _exclusion(each)),
+        "difference_with_harness_failures": change(lambda each: not each.excluded),
         "same_tasks": task_shares[0] == task_shares[1],
     }
 
@@ -110,7 +105,7 @@ def _caveats(shared: dict[str, str], generations: Groups) -> Iterator[str]:
     if repeats := sum(tries) - len(tries):
         yield (
             f"A generation repeated a task in {counted(repeats, 'record')}. "
-            "The intervals hold for these tasks, and are too narrow for new ones."
+            "A share's interval is then too narrow for new tasks. A comparison counts each task once."
         )
     if any(each.run for group in generations.values() for each in group):
         yield "A run's attempts build on each other, so their intervals are only a rough guide."

@@ -1,10 +1,14 @@
 """The types that the reader of every format returns."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Literal
+
+from autoresearch.evidence.schema import Work
+
+Outcome = Literal["passed", "failed", "skipped"]
 
 
 class NotUnderstood(Exception):
@@ -17,11 +21,15 @@ class CaseResult:
 
     key: object  # JSON that identifies this result, whichever file it is read from
     case: str
-    outcome: Literal["passed", "failed", "skipped"]
+    outcome: Outcome
     category: str = ""
     message: str = ""
     time: datetime | None = None
     held_out: bool = False
+    # The rest is for a summary.
+    setup: Mapping[str, object] = field(default_factory=dict)  # `model` and other fields of a record
+    no_fair_try: bool = False  # if it failed, the harness was at fault
+    record: Work | None = None  # if it is one already
 
 
 @dataclass(frozen=True)

@@ -93,10 +93,17 @@ def _comparison(found: Document) -> Iterator[str]:
     yield f"{found['new']} against {found['old']}: {_change(usual) if usual else 'one has no record that counts'}"
     if strict and strict != usual:
         yield f"  if harness failures count: {_change(strict)}"
-    if usual and not found["same_tasks"]:
+    if usual and usual["paired"] and (left_out := usual["paired"]["left_out"]):
+        yield f"  Left out, since only one of them counts it: {counted(left_out, 'task')}."
+    elif usual and not usual["paired"] and not found["same_tasks"]:
         yield "  They had different tasks, or a different mix of them, which may explain a difference."
 
 
 def _change(change: Document) -> str:
     estimate, low, high = (f"{100 * change[key]:+.1f}" for key in ("estimate", "low", "high"))
-    return f"{estimate} points ({low} to {high}), {_FINDINGS[change['finding']]}"
+    line = f"{estimate} points ({low} to {high}), {_FINDINGS[change['finding']]}"
+    if paired := change["paired"]:
+        line += " ({fixed:,} fixed and {broken:,} broken of {tasks:,} shared, p = {p_value:.2g})".format_map(
+            paired
+        )
+    return line

@@ -5,6 +5,8 @@ import os
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
+from types import ModuleType
+from typing import Any
 
 from pydantic import ValidationError
 
@@ -14,21 +16,45 @@ from autoresearch.evidence.parser import JsonStream
 from autoresearch.home import RunFolder
 from autoresearch.logbook import yaml_file
 from autoresearch.logbook.entries import LogbookEntries
-from autoresearch.logbook.formats import harbor, junit, records, superqode, terminal_bench
+from autoresearch.logbook.formats import (
+    claude_code,
+    harbor,
+    inspect_logs,
+    junit,
+    own,
+    promptfoo,
+    records,
+    runs,
+    superqode,
+    swe_bench,
+    terminal_bench,
+)
 from autoresearch.logbook.results import CaseResult, NotUnderstood, ResultSet
+from autoresearch.record.run import Record
+from autoresearch.search import runs as stored_runs
 from autoresearch.util import files, limits, text
 from autoresearch.util.units import show_bytes
 
 _KNOWN = (
-    "a run, evidence records, JUnit XML, SuperQode's eval JSON, Harbor's or Terminal-Bench's results, "
-    "or an exported logbook"
+    "a run, an evaluator's result, evidence records, JUnit XML, a Claude Code transcript, an exported logbook, "
+    "or the results of Harbor, Inspect, promptfoo, SuperQode, SWE-bench or Terminal-Bench"
 )
-_SUFFIXES = (".xml", ".json", ".jsonl", ".ndjson")
+# Each has a NAME, `matches(document)` and `read(documents, path)`.
+_JSON_FORMATS = (superqode, harbor, terminal_bench, swe_bench, promptfoo, inspect_logs, records, own)
+_SUFFIXES = (".xml", ".json", ".jsonl", ".ndjson", ".eval")
 _TRIAL_RESULTS = ("result.json", "results.json")  # Harbor's, Terminal-Bench's
 # What Harbor and Terminal-Bench put in a trial's folder. Its other files are the agent's, not results.
 _TRIAL_SIGNS = ({"trial.log"}, {"agent", "verifier"}, {"panes", "sessions"}, {"agent-logs"})
 # What they and Maven write beside their results.
 _COMPANIONS = ("config.json", "lock.json", "run_metadata.json", "failsafe-summary.xml")
+# Names that results could have too, each with a sign that SWE-bench, Inspect or Claude Code wrote the file.
+_COMPANIONS_BESIDE = {
+    "run.json": f"*/*/{swe_bench.LOG}",
+    "logs.json": ".eval-set-id",
+    "eval-set.json": ".eval-set-id",
+    "agent-*.meta.json": "agent-*.jsonl",
+    "sessions-index.json": "*.jsonl",
+}
 
 
 @dataclass
@@ -48,7 +74,10 @@ class FolderContents:
             if names.isdisjoint(_TRIAL_RESULTS):
                 self.unfinished.append(folder)
             return
-        for path in (folder / name for name in sorted(names - {".git"})):
+        if swe_bench.LOG in names:
+            self.results.append(folder / (swe_bench.REPORT if swe_bench.REPORT in names else swe_bench.LOG))
+            return
+        for path in (folder / name for name in sorted(names - {".git", "tool-results"})):
             if path.is_dir() and not as_run(path):
                 self.walk(path)
             elif path.is_dir() or _is_result_file(path):
@@ -58,6 +87,8 @@ class FolderContents:
 
 
 def _is_result_file(path: Path) -> bool:
+    if any(path.match(name) and any(path.parent.glob(sign)) for name, sign in _COMPANIONS_BESIDE.items()):
+        return False
     return path.suffix.lower() in _SUFFIXES and path.name not in _COMPANIONS and not path.is_fifo()
 
 
@@ -76,7 +107,7 @@ def read(path: Path, name: str) -> ResultSet | LogbookEntries:
         raise InputError(f"Cannot read {name}: {error.strerror}. Name {_KNOWN}.") from None
     except NotUnderstood as error:
         why = str(error)
-    except ValidationError as error:  # `_json` explains those of the other formats
+    except ValidationError as error:  # `_results` explains those of the other formats
         why = _mismatch("a logbook", error)
     except (RecursionError, ValueError):
         why = "nests too deeply, or holds too large a number"
@@ -88,12 +119,21 @@ def _read(path: Path, name: str) -> ResultSet | LogbookEntries:
         data = file.read(limits.MINED_BYTES + 1)
     if len(data) > limits.MINED_BYTES:
         raise NotUnderstood(f"is over the limit of {show_bytes(limits.MINED_BYTES)}")
-    if not (source := text.decode(data).strip().rstrip("\x1a")):
+    # Logs are looked for beside the file, and a link on the way to those is not followed.
+    real = path.parent.resolve() / path.name
+    if data.startswith(b"PK\x03\x04"):
+        format, results = _results([inspect_logs.unpack(data)], real)
+    elif path.name == swe_bench.LOG:
+        format, results = swe_bench.NAME, [swe_bench.in_folder(real.parent)]
+    elif not (source := text.decode(data).strip().rstrip("\x1a")):
         raise NotUnderstood("is empty")
-    if source.startswith("<"):
+    elif source.startswith("<"):
         format, results = "junit", junit.read(source)
     elif source.startswith(("{", "[", "null")):
-        format, results = _json(source)
+        documents = _parse(source)
+        if documents and isinstance(last := documents[-1], dict) and {"run", "verdicts"} <= last.keys():
+            return _run_of_status(str(last["run"]))
+        format, results = _results(documents, real)
     elif yaml_file.matches(source):
         return yaml_file.load(source)
     else:
@@ -102,25 +142,40 @@ def _read(path: Path, name: str) -> ResultSet | LogbookEntries:
     return ResultSet(name, format, files.digest_bytes(data), time, results)
 
 
-def _json(source: str) -> tuple[str, list[CaseResult]]:
+def _run_of_status(id: str) -> ResultSet:
+    """What `run --json` and `status --json` print has only totals, so the run itself is read."""
+    if not stored_runs.exists(id):
+        raise NotUnderstood("is the status of a run that is not on this machine: use its `history --json`")
+    with Record(stored_runs.find(id, to_read=True)) as record:
+        return runs.read(record)
+
+
+def _parse(source: str) -> list[Any]:
     try:
-        documents = [each for _, each in JsonStream(source, json.JSONDecoder(parse_constant=lambda _: None))]
+        return [each for _, each in JsonStream(source, json.JSONDecoder(parse_constant=lambda _: None))]
     except ValueError as error:
         raise NotUnderstood(f"is not valid JSON, or was cut short: {error}") from None
+
+
+def _results(documents: list[Any], path: Path) -> tuple[str, list[CaseResult]]:
     if harbor.are_rewards(documents):
         return harbor.NAME, list(harbor.read_rewards(documents))
-    for format in (superqode, harbor, terminal_bench, records):
+    format = claude_code if claude_code.is_transcript(documents) else _format_of(documents)
+    try:
+        return format.NAME, list(format.read(documents, path))
+    except ValidationError as error:
+        raise NotUnderstood(_mismatch(format.NAME, error)) from None
+
+
+def _format_of(documents: list[Any]) -> ModuleType:
+    for format in _JSON_FORMATS:
         claimed = [isinstance(each, dict) and format.matches(each) for each in documents]
-        if not any(claimed):
-            continue
-        if not all(claimed):
+        if any(claimed) and not all(claimed):
             raise NotUnderstood(
                 f"looks like {format.NAME}, but its entry {claimed.index(False) + 1} does not"
             )
-        try:
-            return format.NAME, list(format.read(documents))
-        except ValidationError as error:
-            raise NotUnderstood(_mismatch(format.NAME, error)) from None
+        if any(claimed):
+            return format
     raise NotUnderstood("is JSON, but of no known shape")
 
 

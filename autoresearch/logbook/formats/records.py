@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from datetime import UTC, datetime
+from pathlib import Path
 from typing import Any
 
 from autoresearch.evidence import records
@@ -16,7 +17,7 @@ def matches(document: dict[str, Any]) -> bool:
     return "task_class" in document or document.get("kind") == "feedback"
 
 
-def read(documents: list[dict[str, Any]]) -> Iterator[CaseResult]:
+def read(documents: list[dict[str, Any]], path: Path) -> Iterator[CaseResult]:
     found: dict[str, records.CorrectedWork] = {}
     for document in documents:
         records.fold_in(found, model_for(document).model_validate(document).with_id(), 0.0)
@@ -38,4 +39,5 @@ def _result(record: records.CorrectedWork, time: datetime | None) -> CaseResult:
         work.failure_category or "",
         time,
         work.held_out,
+        record=work,
     )

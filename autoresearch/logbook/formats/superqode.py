@@ -1,6 +1,7 @@
 """What `superqode harness eval --json` prints: each variant of a harness, with each task's result."""
 
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any, Literal, Self
 
 from pydantic import BaseModel, model_validator
@@ -44,14 +45,15 @@ def matches(document: dict[str, Any]) -> bool:
     return "variants" in document
 
 
-def read(documents: list[dict[str, Any]]) -> Iterator[CaseResult]:
+def read(documents: list[dict[str, Any]], path: Path) -> Iterator[CaseResult]:
     for each in documents:
         yield from _scorecard(each)
 
 
 def _scorecard(document: dict[str, Any]) -> Iterator[CaseResult]:
     card, identity = _Scorecard.model_validate(document), files.digest(document)
-    for place, task in enumerate(task for variant in card.variants for task in variant.tasks):
+    tasks = ((number, task) for number, variant in enumerate(card.variants, 1) for task in variant.tasks)
+    for place, (number, task) in enumerate(tasks):
         yield CaseResult(
             [identity, place],
             str(task.id),
@@ -59,4 +61,5 @@ def _scorecard(document: dict[str, Any]) -> Iterator[CaseResult]:
             task.status,
             ": ".join(dict.fromkeys(filter(None, (task.reason, task.evaluation.reason)))),
             held_out=card.split not in _PUBLIC or task.split not in _PUBLIC,
+            setup={"harness": f"variant-{number}"},
         )
