@@ -7,7 +7,7 @@ from pathlib import Path
 from autoresearch.errors import InputError, Warn
 from autoresearch.evidence.records import CorrectedWork
 from autoresearch.evidence.schema import NAME_LENGTH, UNSTATED, Work, as_name, short_digest
-from autoresearch.logbook.formats import claude_code, detect
+from autoresearch.logbook.formats import claude_code, detect, printed_attempts
 from autoresearch.logbook.results import CaseResult, ResultSet
 from autoresearch.util.text import counted, listing
 
@@ -41,7 +41,11 @@ def _sources(path: Path, warn: Warn) -> Iterator[ResultSet]:
         )
     for each in contents.results:
         source = None if detect.as_run(each) else detect.read(each, str(each))
-        if not isinstance(source, ResultSet) or source.format in (claude_code.NAME, "run"):
+        if not isinstance(source, ResultSet) or source.format in (
+            claude_code.NAME,
+            printed_attempts.NAME,
+            "run",
+        ):
             raise InputError(
                 f"{each} does not list tasks and their outcomes. `autoresearch evidence mine` shows its failures, "
                 "and --run sums up a run."

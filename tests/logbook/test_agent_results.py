@@ -312,6 +312,18 @@ def test_an_evaluators_result():
             mined("bad.json")
 
 
+def test_the_attempts_that_history_prints():
+    crash = {"attempt": 1, "verdict": "failed", "reason": "crash", "detail": f"It exited.\n{CAUSES[0]}\nbye"}
+    write("history.json", [{"attempt": 0, "verdict": "baseline", "reason": None}, crash])
+    write("show.json", crash | {"cases": {}, "feedback": None})
+    assert mined("history.json", "show.json") == [("attempt 1", f"It exited. {CAUSES[0]}")]
+    with pytest.raises(InputError, match="--run"):
+        api.evidence_summary("history.json")
+    write("status.json", {"run": "elsewhere", "verdicts": {}})
+    with pytest.raises(InputError, match="history --json"):
+        mined("status.json")
+
+
 def test_harbor_jobs_are_generations_in_the_order_given():
     harbor_job("z", range(4))
     harbor_job("a", range(13))

@@ -18,10 +18,11 @@ from autoresearch.logbook import yaml_file
 from autoresearch.logbook.entries import LogbookEntries
 from autoresearch.logbook.formats import (
     claude_code,
+    evaluator_result,
     harbor,
     inspect_logs,
     junit,
-    own,
+    printed_attempts,
     promptfoo,
     records,
     runs,
@@ -40,7 +41,17 @@ _KNOWN = (
     "or the results of Harbor, Inspect, promptfoo, SuperQode, SWE-bench or Terminal-Bench"
 )
 # Each has a NAME, `matches(document)` and `read(documents, path)`.
-_JSON_FORMATS = (superqode, harbor, terminal_bench, swe_bench, promptfoo, inspect_logs, records, own)
+_JSON_FORMATS = (
+    superqode,
+    harbor,
+    terminal_bench,
+    swe_bench,
+    promptfoo,
+    inspect_logs,
+    records,
+    printed_attempts,
+    evaluator_result,
+)
 _SUFFIXES = (".xml", ".json", ".jsonl", ".ndjson", ".eval")
 _TRIAL_RESULTS = ("result.json", "results.json")  # Harbor's, Terminal-Bench's
 # What Harbor and Terminal-Bench put in a trial's folder. Its other files are the agent's, not results.
