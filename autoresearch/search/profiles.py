@@ -62,6 +62,8 @@ class Profiles:
             except SlotLost:
                 return
         reason, why = "try_later" if result.try_later else result.reason, failure(result)
+        if reason == "timeout" and job.evaluation.profile < self._state.config.evaluator.timeout:
+            why = f"It got only half of what was left of the `time` budget. {why}"
         event = events.Profiled(attempt.number, reason, result.usage, result.seconds)
         self._tracker.append(event, output=result.profile, detail=why, log=result.log)
         if reason:
