@@ -28,7 +28,8 @@ def py(code: str) -> str:
 
 
 def node(code: str) -> str:
-    return f"node -e {shlex.quote(f'(async () => {{{code}}})().catch(e => console.error(`${{e}}`, e.cause?.message ?? ``))')}"
+    show = "e => console.error(`${e}`, e.cause?.message ?? '')"
+    return "node -e " + shlex.quote(f"(async () => {{{code}}})().catch({show})")
 
 
 def perl(code: str) -> str:

@@ -1,7 +1,7 @@
 """Which cases of a tree fail on dev, and which ones an attempt fixed or broke."""
 
 from collections.abc import Callable, Mapping
-from typing import NamedTuple
+from dataclasses import dataclass, field
 
 from autoresearch.decision import case_results, samples
 from autoresearch.record.attempt import Attempt
@@ -12,9 +12,10 @@ _SAMPLES = 8  # of each tree
 _BY_CHANCE = 0.05  # of calling any case fixed or broken where the two trees are alike
 
 
-class Changes(NamedTuple):
-    now_pass: list[str] = []
-    now_fail: list[str] = []
+@dataclass(frozen=True)
+class Changes:
+    now_pass: list[str] = field(default_factory=list)
+    now_fail: list[str] = field(default_factory=list)
     beyond_noise: bool = False  # so they were fixed and broken
 
 

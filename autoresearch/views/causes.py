@@ -14,7 +14,7 @@ def document(record: Record, attempt: Attempt) -> Document:
     return {
         "case_feedback": record.case_feedback(attempt.sample) if attempt.sample else {},
         "causes": [{"count": len(each.cases), **each._asdict()} for each in causes.commonest(failing)],
-        "case_changes": case_changes.against_parent(record.state, attempt, record.cases)._asdict(),
+        "case_changes": vars(case_changes.against_parent(record.state, attempt, record.cases)),
     }
 
 

@@ -143,7 +143,7 @@ def test_noise_is_seldom_called_a_fix(samples, flaky):
 
 def test_a_fix_shows_through_noise():
     new, old = ([{"a": passed, "coin": n % 2} for n in range(5)] for passed in (1.0, 0.0))
-    assert case_changes.between(new, old, steady=False) == (["a"], [], True)
+    assert case_changes.between(new, old, steady=False) == case_changes.Changes(["a"], [], True)
     assert not case_changes.between(new[:1], old, steady=True).beyond_noise
 
 
