@@ -93,7 +93,7 @@ def test_exports_are_rolled_back_one_at_a_time_and_can_be_applied_again(searched
     searched.call("export", "--apply", "--attempt", 1)
     searched.call("export")  # which shares its first commit with what was applied, and is never merged
     assert searched.json("rollback")["attempt"] == 1
-    searched.call("export", "--apply", "--attempt", 1)
+    searched.call("export", "--apply", "--attempt", 1, "--override", "It was not the cause.")
     searched.call("export", "--apply")
     searched.call("export", "--apply")  # which adds nothing
     for attempt, score in ((2, "9\n"), (1, "10\n")):

@@ -11,7 +11,7 @@ KEY = "made-up-key-0123456789"
 def test_a_search_with_an_outage_a_repair_and_a_failure(project):
     project.commit({"src/zebra": "never edited\n"})
     steps = [
-        "Hypothesis: Nine is lower.\nPrediction: 9\n\n" + edit("src/value", "10", "9"),
+        "Hypothesis: Nine is lower.\nPrediction: 9\nNote: Go low.\n\n" + edit("src/value", "10", "9"),
         error(429, retry_after=0),
         edit("README", "hello", "bye"),
         whole("src/value", "11"),
@@ -25,6 +25,7 @@ def test_a_search_with_an_outage_a_repair_and_a_failure(project):
     assert "README may not be changed" in project.call("logs", 2).stdout
     assert '"input_tokens":200' in json.dumps(project.events(), separators=(",", ":"))
     second, third = server.requests[1].prompt, server.requests[-1].prompt
+    assert "Attempt 1 (kept): `Go low.`" in second and "AUTORESEARCH_HISTORY" not in second
     files = second[: second.index("src/value\n```\n9\n```")]
     assert "never edited" in files and third.startswith(files) and second != third
 

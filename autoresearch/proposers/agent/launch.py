@@ -2,6 +2,7 @@
 
 import json
 import math
+import os
 import re
 import shlex
 from collections.abc import Iterator, Sequence
@@ -33,7 +34,10 @@ def job(name: str, preset: Preset, settings: objective.Program, assignment: Assi
     }
     parts = [part for when, part in preset.when.items() if applies[when]]
     brief = scratch / "brief.md"
+    history = os.path.dirname(assignment.env.get("AUTORESEARCH_HISTORY", brief))  # a reviewer gets none
     values = {
+        "history": history,
+        "history_files": f"{history}/*",
         "scratch": str(scratch),
         "worktree": str(assignment.worktree),
         "brief_file": str(brief),

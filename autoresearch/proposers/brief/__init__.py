@@ -19,7 +19,7 @@ def build(run: RunView) -> str:
     values = variables.of(run)
     page = _render(run, values)
     if len(page) >= CHARACTERS:  # drop what comes from earlier runs before cutting anything else
-        page = _render(run, values | history.of_earlier_runs(Memory()))
+        page = _render(run, values | history.of_earlier_runs(Memory()) | {"notes": [], "dead_ends": []})
     return page
 
 
