@@ -81,7 +81,7 @@ def test_an_id_and_its_mark_outlast_further_wordings(project):
     ("name", "content"),
     [
         ("r.xml", suite(case("a", attributes=""), case("b", '<failure message="no, no"/>', ""))),
-        ("r.csv", 'id,passed,feedback\na,1,\nb,0,"no, no"\n'),
+        ("r.csv", 'id,passed,feedback\na,1E+00,\nb,0.0,"no, no"\n'),
         ("r.csv", "Results\r\n\r\nCase;Correct;Error\r\na;TRUE;\r\n;;\r\nb;FALSE;no, no\r\n"),
         ("r.jsonl", '{"id": "a", "score": 1}\n{"id": "b", "score": false, "message": "no, no"}'),
     ],
@@ -94,11 +94,21 @@ def test_reports_and_tables_give_feedback(tmp_path, name, content):
 
 @pytest.mark.parametrize(
     ("rows", "reason"),
-    [("a,1,\nb,0.5,", "bad_result"), ("a,1,\na,0,", "bad_result"), ("a,1,\nc,1,", "cases_changed")],
+    [
+        ("a,1,\nb,0,\nTotal,1,", "bad_result"),
+        ("a,1,\nb,0.5,", "bad_result"),
+        ("a,1,\na,0,", "bad_result"),
+        ("a,1,\nc,1,", "cases_changed"),
+    ],
 )
 def test_a_table_cannot_gain_by_dropping_or_repeating_cases(tmp_path, rows, reason):
     (tmp_path / "r.csv").write_text(f"id,passed,error\n{rows}")
     assert score(tmp_path, baseline=results.Result(cases={"a": 1, "b": 0}), result="r.csv").reason == reason
+
+
+def test_a_table_in_which_all_pass_needs_no_feedback(tmp_path):
+    (tmp_path / "r.jsonl").write_text('{"id": 1, "passed": true}\n{"id": 2, "passed": true}')
+    assert score(tmp_path, result="r.jsonl", metric="passed").score == 2
 
 
 def test_the_helper_writes_what_is_read(capsys, monkeypatch):

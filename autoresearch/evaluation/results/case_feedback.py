@@ -1,10 +1,11 @@
 """Reads each case's score and the evaluator's feedback on it, from a result's JSON or from a table."""
 
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
 from itertools import islice
 from typing import Any
 
-from autoresearch.datasets import rows
+from autoresearch.datasets import rows, totals
 from autoresearch.evaluation.results import documents, numbers
 from autoresearch.util import limits, text
 from autoresearch.util.values import Failure
@@ -13,7 +14,7 @@ Cases = tuple[dict[str, float], dict[str, str]]  # the scores, and the feedback,
 
 _ID, _OUTCOME = ("id", "case", "name"), ("passed", "pass", "correct", "success", "score")
 _FEEDBACK = ("feedback", "message", "error")
-_PASSED = {"1": 1.0, "1.0": 1.0, "true": 1.0, "yes": 1.0, "0": 0.0, "0.0": 0.0, "false": 0.0, "no": 0.0}
+_PASSED = {"1": 1.0, "true": 1.0, "yes": 1.0, "0": 0.0, "false": 0.0, "no": 0.0}
 _GAP = "\n[...]\n"
 
 
@@ -35,7 +36,7 @@ def of_report(cases: object) -> Cases:
 
 
 def of_table(source: str, name: str) -> Cases | None:
-    """Cases that pass or fail. None unless there are columns for the id, the outcome and the feedback."""
+    """Cases that pass or fail. None unless there are columns for the id and the outcome."""
     if not name.lower().endswith((*rows.TABLES, *rows.LINES_OF_JSON)):
         return None
     try:
@@ -44,15 +45,21 @@ def of_table(source: str, name: str) -> Cases | None:
         return None
     columns = list(dict.fromkeys(column for row in table for column in row.fields))
     ids, outcomes = _columns(columns, _ID), _columns(columns, _OUTCOME)
-    if not (len(table) > 1 and ids and outcomes and _columns(columns, _FEEDBACK)):  # one row may be totals
-        return None
+    if len(table) < 2 or not (ids and outcomes) or _columns(columns, ("pass_rate", "failed")):
+        return None  # it may hold totals
     if len(table) > limits.CASES:
         raise Failure("bad_result", f"{name} holds over {limits.CASES:,} cases; run fewer.")
+    try:
+        totals.refuse(table)
+    except ValueError as problem:
+        raise Failure("bad_result", f"In {name}, {problem}") from None
     scores, feedback = {}, {}
     for row in table:
         id, outcome = str(row.fields.get(ids[0]) or ""), str(row.fields.get(outcomes[0], ""))
         if not id or id in scores:
             raise Failure("bad_result", f"Line {row.line} of {name} needs an {ids[0]} of its own.")
+        with suppress(ValueError):
+            outcome = f"{float(outcome):.17g}"
         if outcome.lower() not in _PASSED:
             raise Failure(
                 "bad_result",
