@@ -166,7 +166,10 @@ class RunFolder(TrackerFolder):
 
     @property
     def try_command(self) -> Path:
-        return self.work / "proposer/host/try"
+        return self.try_command_of("proposer")
+
+    def try_command_of(self, key: str) -> Path:
+        return self.work / key.replace(" ", ".") / "host/try"
 
     @property
     def history(self) -> Path:

@@ -44,7 +44,8 @@ class Simulation:
 
     def run(self) -> State:
         table = {"goal": "More.", "evaluator": "model", "mutable": "**", "seed": self.seed} | self.settings
-        objective = Objective.model_validate(table | {"proposer": {"kind": "command", "command": "none"}})
+        single = {} if "proposers" in table else {"proposer": {"kind": "command", "command": "none"}}
+        objective = Objective.model_validate(table | single)
         evaluator = {"spec": _EVALUATOR, "digest": "", "environment": {}}
         start = events.RunStarted(
             "", "", objective.model_dump(), "", "", evaluator, "", "", "", None, "0", [], False

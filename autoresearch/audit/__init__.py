@@ -106,4 +106,9 @@ def _verdict(gates: list[Gate], overriding: bool, warn: Warn) -> str:
 def _rules(objective: Objective) -> dict[str, object]:
     """The keys that an audit uses. It needs no proposer, verifier or budget, and so no API key."""
     rules = objective.model_dump(include={"mutable", "guards", "context", "seed", "selection", "policy"})
-    return rules | {"protected": [*objective.protected, *filter(None, [objective.proposer.template])]}
+    return rules | {
+        "protected": [
+            *objective.protected,
+            *filter(None, (each.template for each in objective.all_proposers)),
+        ]
+    }

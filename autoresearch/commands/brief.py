@@ -2,7 +2,7 @@
 
 from autoresearch.commands.common import open_record
 from autoresearch.config import secrets
-from autoresearch.decision import parents
+from autoresearch.decision import mix, parents
 from autoresearch.errors import Declined
 from autoresearch.git.store import Store
 from autoresearch.logbook.recall import Recall
@@ -28,13 +28,14 @@ def cli(attempt: int | None, run: str | None, as_json: bool) -> None:
             attempt = next(iter(waiting), len(state.attempts))
         if attempt in (waiting or [len(state.attempts)]):
             started = state.in_flight.get(attempt)
+            proposer = state.proposer_of(started) if started else mix.choose(state, state.last.elapsed)
             parent = (
                 state.attempts[started.parent or 0]
                 if started
-                else parents.choose(state, record.cases) or state.best
+                else parents.choose(state, record.cases, proposer.can) or state.best
             )
             store, recall = Store(record.folder.store), Recall(record, output.warn)
-            text = build(project(record, store, attempt, parent.number, recall))
+            text = build(project(record, store, attempt, parent.number, recall, proposer))
             text = secrets.redactor(state.config).hide_text(text)
         elif not (text := record.text(documents.find_attempt(state, attempt), "brief") or ""):
             raise Declined(

@@ -4,7 +4,7 @@ import csv
 import io
 import json
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 import click
@@ -38,6 +38,7 @@ _CSV_COLUMNS = (
     "submitted",
     "tree",
     "confirmed",
+    "proposer",
 )
 
 
@@ -102,12 +103,13 @@ def cli(
         )
     with open_record(run, output.warn) as record:
         attempts = _attempts(record, last, search, output.warn)
+        several = len(record.state.config.proposers) > 1
         if not form:
-            render = lineage.draw if tree else _matches if search else _table
+            render = lineage.draw if tree else _matches if search else partial(_table, several=several)
             output.show(attempts, as_json, lambda found: f"{result_heading(record)}\n\n{render(found)}")
             return
         if form == "markdown":
-            text = f"Result of the run: {phrases.result(record)}\n\n{_markdown(attempts)}"
+            text = f"Result of the run: {phrases.result(record)}\n\n{_markdown(attempts, several)}"
         else:
             text = _csv(attempts) if form == "csv" else _json_lines(attempts)
     if file:
@@ -116,12 +118,19 @@ def cli(
     output.print_out(f"Wrote {file}.\n" if file else text, end="")
 
 
-def _table(attempts: list[Document]) -> str:
+def _table(attempts: list[Document], several: bool) -> str:
     rows = (
-        (a["attempt"], a["parent"], phrases.verdict(a), show_score(a["score"]), phrases.gist(a))
+        (
+            a["attempt"],
+            a["parent"],
+            *[a["proposer"]] * several,
+            phrases.verdict(a),
+            show_score(a["score"]),
+            phrases.gist(a),
+        )
         for a in attempts
     )
-    return table(("ATTEMPT", "PARENT", "VERDICT", "SCORE", "WHAT"), rows)
+    return table(("ATTEMPT", "PARENT", *["PROPOSER"] * several, "VERDICT", "SCORE", "WHAT"), rows)
 
 
 def _matches(attempts: list[Document]) -> str:
@@ -135,15 +144,29 @@ def _matches(attempts: list[Document]) -> str:
     return "\n".join(blocks).rstrip() or "No attempt mentions all these words."
 
 
-def _markdown(attempts: Sequence[Document]) -> str:
+def _markdown(attempts: Sequence[Document], several: bool) -> str:
     def row(each: Document) -> tuple[object, ...]:
-        prose = (", ".join(each["paths"]), each["hypothesis"] or "", each["detail"] or "")
+        prose = (
+            ", ".join(each["paths"]),
+            each["hypothesis"] or "",
+            each["detail"] or "",
+            *[each["proposer"] or ""] * several,
+        )
         parent = "" if each["parent"] is None else each["parent"]
         score = "" if each["score"] is None else show_score(each["score"])
         return each["attempt"], parent, phrases.verdict(each), score, *map(escaping.markdown, prose)
 
-    header = ("attempt", "parent", "verdict", "score", "paths", "hypothesis", "detail")
-    rule = ("---:", "---:", "---", "---:", "---", "---", "---")
+    header = (
+        "attempt",
+        "parent",
+        "verdict",
+        "score",
+        "paths",
+        "hypothesis",
+        "detail",
+        *["proposer"] * several,
+    )
+    rule = ("---:", "---:", "---", "---:", "---", "---", "---", *["---"] * several)
     return "".join(f"| {' | '.join(map(str, cells))} |\n" for cells in (header, rule, *map(row, attempts)))
 
 

@@ -38,7 +38,7 @@ def resume(
     folder = control.find_to_measure(run, scheduler)
     with Record(folder) as record:
         config = record.state.config
-    if proposer and config.proposer.kind != "function":
+    if proposer and all(each.kind != "function" for each in config.programs.values()):
         raise InputError(
             "The run did not start with a function, and keeps its proposer. Leave out `proposer`."
         )

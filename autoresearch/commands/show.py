@@ -49,6 +49,7 @@ def describe(attempt: Document) -> str:
         [
             ("Attempt", attempt["attempt"]),
             ("Parent", attempt["parent"]),
+            ("Proposer", attempt["proposer"]),
             ("Merges", "\n".join(phrases.merge(**each) for each in attempt["merges"])),
             ("Judged with", listing(f"attempt {each}" for each in attempt["together"])),
             ("Verdict", phrases.verdict(attempt)),

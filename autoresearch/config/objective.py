@@ -20,6 +20,7 @@ from autoresearch.config.evaluator import HOST_METRICS, LINES, Direction, metric
 from autoresearch.config.fields import Table
 from autoresearch.config.guards import Guard
 from autoresearch.config.reasons import SUSPICIONS
+from autoresearch.errors import InputError
 from autoresearch.util import limits
 from autoresearch.util.json_schema import Also, any_case, optional, text
 
@@ -88,8 +89,17 @@ class Program(Table):
 
     @property
     def role(self) -> str:
-        """The name of its table."""
         return type(self).__name__.lower()
+
+    @property
+    def key(self) -> str:
+        """What tells it from the run's other programs, in the record and in a sentence."""
+        return f"{self.role} {getattr(self, 'name', '')}".strip()
+
+    @property
+    def table(self) -> str:
+        """Where its keys go, for a message."""
+        return f"[{self.role}]" if self.key == self.role else f"the {self.key}"
 
     @model_validator(mode="before")
     @classmethod
@@ -151,6 +161,14 @@ class Proposer(Program, Strategy):
     kind: str
     parameters: dict[str, Parameter] = {}
     tries: Annotated[fields.Integer, Field(ge=0)] | None = None  # None follows the budget
+    name: str = ""
+
+    @field_validator("name")
+    @classmethod
+    def _plain(cls, name: str) -> str:
+        if not re.fullmatch(r"(\w[\w.-]{0,39})?", name.strip(), re.ASCII):
+            raise ValueError(f"{name!r} is not a valid name; use up to 40 letters, digits, dots and hyphens")
+        return name.strip()
 
     @field_validator("parameters", mode="before")
     @classmethod
@@ -169,9 +187,18 @@ class Proposer(Program, Strategy):
 def with_function(name: str, table: dict[str, Any]) -> dict[str, Any]:
     """An objective's table, with that Python function as its proposer. Keys that all kinds share stay."""
     of_a_kind = {key for keys in _KEYS_OF.values() for key in keys}
-    given = table["proposer"] if isinstance(table.get("proposer"), dict) else {}
-    shared = {key: value for key, value in given.items() if key not in of_a_kind}
-    return table | {"proposer": {"tries": 0} | shared | {"kind": "function", "options": {"name": name}}}
+
+    def replaced(given: Any) -> dict[str, Any]:
+        keys = given if isinstance(given, dict) else {}
+        shared = {key: value for key, value in keys.items() if key not in of_a_kind}
+        return {"tries": 0} | shared | {"kind": "function", "options": {"name": name}}
+
+    if not isinstance(listed := table.get("proposers"), list):
+        return table | {"proposer": replaced(table.get("proposer"))}
+    marked = [each for each in listed if isinstance(each, dict) and each.get("kind") == "function"]
+    if not marked:
+        raise InputError('To give the function its place, add a [[proposers]] with kind = "function".')
+    return table | {"proposers": [replaced(each) if each in marked else each for each in listed]}
 
 
 class Verifier(Program):
@@ -300,13 +327,40 @@ class Objective(Table):
     context: fields.GlobList = []
     target: fields.Number | None = None
     seed: fields.Integer = 0
-    proposer: Proposer
+    proposer: Proposer | None = None
+    proposers: list[Proposer] = []
     verifier: Verifier = Verifier()
     budget: Budget = Budget()
     selection: Selection = Selection()
     search: Search = Search()
     policy: Policy = Policy()
     on_finish: Annotated[OnFinish, Also({"type": ["string", "array"]})] | None = None
+
+    @property
+    def all_proposers(self) -> list[Proposer]:
+        return [self.proposer] if self.proposer else self.proposers
+
+    @field_validator("proposers", mode="before")
+    @classmethod
+    def _a_list(cls, given: Any) -> Any:
+        if isinstance(given, dict):
+            raise ValueError("write [[proposers]], in double brackets, above each one, and give it a `name`")
+        return given
+
+    @model_validator(mode="after")
+    def _named_proposers(self) -> Self:
+        if self.proposer and self.proposers:
+            raise ValueError("give [proposer] or [[proposers]], but not both; move the first into the list")
+        if not self.all_proposers:
+            raise ValueError("`proposer` is required; add a [proposer], or several [[proposers]]")
+        names = [each.name.lower() for each in self.proposers]
+        if "" in names:
+            raise ValueError(f"number {names.index('') + 1} of the [[proposers]] needs a `name`; add it")
+        if twice := next((name for name in names if names.count(name) > 1), None):
+            raise ValueError(f"two [[proposers]] are called {twice!r}; give one another `name`")
+        if len(names) > 1 and any(each.kind == "manual" for each in self.proposers):
+            raise ValueError('remove the proposer with kind = "manual"; `submit` works in any run')
+        return self
 
     @model_validator(mode="after")
     def _searchable(self) -> Self:

@@ -16,7 +16,22 @@ from autoresearch.config.objective import (
     Verifier,
 )
 
-_NO_PROPOSER = Proposer.model_construct(kind="manual")
+
+@dataclass(frozen=True)
+class Member:
+    """One of a run's proposers."""
+
+    settings: Proposer = field(default_factory=lambda: Proposer.model_construct(kind="manual"))
+    can: Capabilities = field(default_factory=Capabilities)
+
+    @property
+    def name(self) -> str:
+        """Empty for a [proposer] without one."""
+        return self.settings.name
+
+    @property
+    def label(self) -> str:
+        return self.name or self.settings.agent or self.settings.kind
 
 
 @dataclass(frozen=True)
@@ -35,7 +50,7 @@ class RunConfig:
     context: list[str] = field(default_factory=list)
     target: float | None = None
     seed: int = 0
-    proposer: Proposer = _NO_PROPOSER
+    proposers: dict[str, Member] = field(default_factory=lambda: {"": Member()})  # by name
     verifier: Verifier = field(default_factory=Verifier.model_construct)
     budget: Budget = field(default_factory=Budget.model_construct)  # as it began; the state has today's
     selection: Selection = field(default_factory=Selection.model_construct)
@@ -43,7 +58,6 @@ class RunConfig:
     policy: Policy = field(default_factory=Policy.model_construct)
     on_finish: OnFinish | None = None
 
-    proposer_can: Capabilities = field(default_factory=Capabilities)
     verifier_can: Capabilities = field(default_factory=Capabilities)
 
     # What a feature that starts runs, as `meta` does, can ask of the loop.
@@ -54,8 +68,27 @@ class RunConfig:
     independent: bool = False  # it learns nothing from earlier runs, and its holdout only scores the winner
     scores_are_held_out: bool = False  # each score sums up other runs, on data that no proposer may see
 
-    def program(self, role: str) -> Program:
-        return self.proposer if role == "proposer" else self.verifier
+    @property
+    def programs(self) -> dict[str, Program]:
+        """The proposers and the verifier, by their `key`."""
+        return {
+            each.key: each for each in (*(one.settings for one in self.proposers.values()), self.verifier)
+        }
 
-    def capabilities(self, role: str) -> Capabilities:
-        return self.proposer_can if role == "proposer" else self.verifier_can
+    def capabilities(self, key: str) -> Capabilities:
+        return next(
+            (each.can for each in self.proposers.values() if each.settings.key == key), self.verifier_can
+        )
+
+    @property
+    def proposers_can(self) -> list[Capabilities]:
+        return [each.can for each in self.proposers.values()]
+
+    @property
+    def has_briefs(self) -> bool:
+        return any(can.reads_brief for can in self.proposers_can)
+
+    @property
+    def proposes(self) -> bool:
+        """False if every candidate comes from `submit`."""
+        return any(can.proposes for can in self.proposers_can)

@@ -32,7 +32,7 @@ def from_environment(declared: Iterable[str]) -> dict[str, str]:
 
 
 def of_run(config: RunConfig) -> dict[str, str]:
-    return of_programs(config.evaluator, [config.proposer, config.verifier])
+    return of_programs(config.evaluator, list(config.programs.values()))
 
 
 def of_programs(evaluator: Evaluator, programs: Sequence[Program]) -> dict[str, str]:

@@ -3,9 +3,11 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import islice
 from statistics import median
 
 from autoresearch.config import timing
+from autoresearch.config.run import Member
 from autoresearch.datasets.parts import MIN_GROUPS
 from autoresearch.decision.samples import reports_a_time
 from autoresearch.record.attempt import Attempt
@@ -57,10 +59,42 @@ def workers(state: State) -> int:
 def concurrent_proposals(state: State) -> int:
     """How many proposals may run at once. Under a cost or token budget the first runs alone, to learn its price."""
     metered = any(name in state.budget.limits for name in _SPENT)
-    measured = state.verdicts.get("kept") or state.verdicts.get("rejected")
-    if metered and "proposer" not in state.most_spent and not measured:
+    unknown = (each for each in state.config.proposers.values() if not is_priced(state, each))
+    if metered and any(
+        not state.rest(each.name, state.last.elapsed) or each.name in _asked(state) for each in unknown
+    ):
         return 1
     return state.config.search.proposals or workers(state)
+
+
+def _asked(state: State) -> set[str]:
+    return {each.proposer for each in state.unproposed}
+
+
+def is_priced(state: State, proposer: Member) -> bool:
+    """Whether it has shown what it spends, which may be nothing."""
+    return proposer.settings.key in state.most_spent or any(
+        each.verdict in ("kept", "rejected") and state.proposer_of(each) is proposer
+        for each in state.attempts
+    )
+
+
+def is_free(state: State, proposer: Member) -> bool:
+    """Whether its attempts are known to take nothing from the limits on cost and tokens."""
+    prices = (_proposal_price(state, proposer), _price(state.attempts[0].samples[:1]))
+    limited = [name for name in _SPENT if name in state.budget.limits]
+    return not any(price[name] for price in prices for name in limited) and is_priced(state, proposer)
+
+
+def spent_on(attempt: Attempt, *, held_out: bool = True) -> dict[str, float]:
+    """What its proposal and its evaluations took. The final measurement of the best is no part of that."""
+    verdicts = [each.seq for each in attempt.own_entries[-1:]] if attempt.verdict else [math.inf]
+    totals = dict.fromkeys(_METERED, 0.0)
+    for job in (each.event for each in attempt.entries if each.seq <= verdicts[0]):
+        if not isinstance(job, Deferred) and (held_out or not isinstance(job, MeasuredHeldOut)):
+            for name, amount in amounts(getattr(job, "usage", {}), getattr(job, "seconds", 0)).items():
+                totals[name] += amount
+    return totals
 
 
 def slots(state: State) -> list[dict[str, str]]:
@@ -149,15 +183,14 @@ def unpriced(seconds: float = _UNPRICED) -> dict[str, float]:
 def _candidate_price(state: State, has_time: bool) -> dict[str, float]:
     """What a candidate usually costs to make. `has_time` says that measuring takes no time from other ideas."""
     config = state.config
-    if config.proposer_can.draws_points:
+    if all(can.draws_points for can in config.proposers_can):
         return unpriced(0)
-    latest = [each.proposal for each in state.attempts[-9:] if each.proposal and each.proposal.tree]
+    made = (each for each in reversed(state.attempts) if not state.proposer_of(each).can.draws_points)
+    latest = [each.proposal for each in islice(made, 9) if each.proposal and each.proposal.tree]
     prices = [amounts(each.usage, _UNPRICED if each.submission else each.seconds) for each in latest]
     price = {name: median([each[name] for each in prices] or [0]) for name in _METERED}
     # A timing's gains are small, and a tie is shown only by many pairs, however quickly they were proposed.
-    if not config.proposer_can.proposes or (
-        has_time and (reports_a_time(state) or config.selection.tie_break)
-    ):
+    if not config.proposes or (has_time and (reports_a_time(state) or config.selection.tie_break)):
         price["time"] = max(price["time"], _UNPRICED)
     return price
 
@@ -210,16 +243,16 @@ def _price(jobs: Sequence[Measured | MeasuredHeldOut | Proposed]) -> dict[str, f
     return {name: total / max(len(jobs), 1) for name, total in totals.items()}
 
 
-def tries(state: State) -> int:
+def tries(state: State, proposer: Member) -> int:
     """How many dev evaluations a proposer may ask for in one attempt."""
-    settings = state.config.proposer
+    settings = proposer.settings
     if settings.tries is not None:
         return settings.tries
     plan = make_plan(state)
     expensive = (
         plan.thrifty or plan.price["time"] > QUICK_SECONDS or plan.price["cost"] or plan.price["tokens"]
     )
-    return 0 if expensive or not state.config.proposer_can.starts_programs else _TRIES
+    return 0 if expensive or not proposer.can.starts_programs else _TRIES
 
 
 def has_room(state: State, plan: BudgetPlan, elapsed: float, attempt: Attempt) -> bool:
@@ -237,12 +270,26 @@ def exhausted(state: State, plan: BudgetPlan, elapsed: float, evaluations: int) 
 
 
 def unaffordable(state: State, plan: BudgetPlan, elapsed: float) -> str | None:
-    """The name of a budget that cannot pay for another attempt with the costliest proposal so far, or None."""
-    proposal, extras = _proposal_price(state), _extras_price(state)
+    """The name of a budget that cannot pay for another attempt by any proposer that draws on it, or None."""
+    short = [(each, too_dear(state, plan, elapsed, each)) for each in state.config.proposers.values()]
+    limit = next((name for _, name in short if name), None)
+    able = (
+        each
+        for each, name in short
+        if not name and state.rest(each.name, elapsed) not in ("blocked", "exhausted")
+    )
+    return limit if limit and all(is_free(state, each) for each in able) else None
+
+
+def too_dear(
+    state: State, plan: BudgetPlan, elapsed: float, proposer: Member, begun: Attempt | None = None
+) -> str | None:
+    """A budget that cannot pay for its costliest proposal so far, in a new attempt or one that has `begun`."""
+    proposal, extras = _proposal_price(state, proposer), _extras_price(state)
     needed = {name: plan.price[name] + proposal[name] + extras[name] for name in _METERED}
     waits_for_a_slot = len(state.in_flight) // _parallel_evaluations(state)
     needed["time"] += plan.price["time"] * waits_for_a_slot
-    return _short_budget(state, plan, elapsed, needed, len(state.in_flight))
+    return _short_budget(state, plan, elapsed, needed, len(state.in_flight) - bool(begun))
 
 
 def _short_budget(
@@ -254,15 +301,15 @@ def _short_budget(
     used = amounts(state.usage, elapsed)
     for name in _SPENT if others > 0 else ():
         used[name] += others * (2 * plan.price[name] + _extras_price(state)[name])
-        used[name] += len(state.unproposed) * _proposal_price(state)[name]
+        used[name] += sum(_proposal_price(state, state.proposer_of(each))[name] for each in state.unproposed)
     for name, reserve in plan.reserve.items():
         if needed[name] and used[name] + reserve + needed[name] > state.budget.limits[name] * (1 + 1e-9):
             return name
     return None
 
 
-def _proposal_price(state: State) -> dict[str, float]:
-    return amounts(state.most_spent.get("proposer", {}), 0)
+def _proposal_price(state: State, proposer: Member) -> dict[str, float]:
+    return amounts(state.most_spent.get(proposer.settings.key, {}), 0)
 
 
 def _extras_price(state: State) -> dict[str, float]:

@@ -52,11 +52,12 @@ def next_step(state: State, elapsed: float, moment: Moment) -> SecondLook | even
 
 def _disturbs_nothing(state: State, plan: BudgetPlan, *trees: Attempt) -> bool:
     """Whether pairs of these are free while a proposer thinks, and neither can spoil the other's measurements."""
-    can = state.config.proposer_can
-    if plan.price["cost"] or plan.price["tokens"] or not can.proposes:
+    if plan.price["cost"] or plan.price["tokens"] or not state.config.proposes:
         return False
     if samples.reports_a_time(state):
-        return duet.is_used(state, *trees) or not can.starts_programs
+        return duet.is_used(state, *trees) or not any(
+            can.starts_programs for can in state.config.proposers_can
+        )
     return not any(duet.obstacle(each) in ("device", "port") for each in trees)
 
 

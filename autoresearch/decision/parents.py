@@ -4,6 +4,7 @@ import math
 from bisect import bisect_left, bisect_right
 from itertools import accumulate
 
+from autoresearch.config.capabilities import Capabilities
 from autoresearch.config.reasons import MERELY_NOT_BETTER, VIOLATIONS
 from autoresearch.decision import plateau, samples
 from autoresearch.decision.case_results import Cases
@@ -17,18 +18,19 @@ _FOR_CASES, _CASES_READ = 1 / 3, 50  # the share of a plateau's parents that are
 _VALID = (None, *MERELY_NOT_BETTER, "conflict")
 
 
-def choose(state: State, cases: Cases = lambda sample: {}) -> Attempt | None:
-    """The parent of the next attempt. None if that is the baseline."""
-    if state.best is None or state.submissions or not state.config.proposer_can.proposes:
+def choose(state: State, cases: Cases = lambda sample: {}, can: Capabilities | None = None) -> Attempt | None:
+    """The parent of the next attempt, for a proposer that `can` do that. None if it is the baseline."""
+    can = can or state.config.proposers_can[0]
+    if state.best is None or state.submissions or not can.proposes:
         return state.best
-    if broken := _to_repair(state):
+    if can.reads_brief and (broken := _to_repair(state)):
         return broken
     strategy = state.config.search.strategy
     if strategy == "archive":
         pool = archive(state)
         return state.best if _chance(state, "climb") < _CLIMBING else _draw(state, pool, weights(state, pool))
     # A point of the tuner's does not depend on its parent.
-    if strategy == "best" or state.config.proposer_can.draws_points:
+    if strategy == "best" or can.draws_points:
         return state.best
     return _off_a_plateau(state, state.best, cases) or state.best
 
@@ -82,7 +84,7 @@ def _to_repair(state: State) -> Attempt | None:
     search = state.config.search
     allowed = search.repairs
     allowed = search.strategy == "archive" if allowed is None else allowed
-    if not allowed or not state.config.proposer_can.reads_brief:
+    if not allowed:
         return None
     for each in reversed(state.attempts[-_WINDOW:]):
         untried = _is_repairable(each) and not each.children and _is_usable(state, each)

@@ -17,6 +17,7 @@ from autoresearch.decision import (
     final_gain,
     holdout_gate,
     keep_checks,
+    mix,
     parents,
     samples,
     selection,
@@ -57,15 +58,15 @@ def onward(
     """What a free worker does next. None means to wait for the attempts in flight.
 
     With `closing` only submissions start, and then the run ends that way. `left` counts the attempts in flight
-    that are set aside for a resume, and so are not waited for. While `exhausted_at` is the best, the proposer has
-    nothing left to try.
+    that are set aside for a resume, and so are not waited for. While `exhausted_at` is the best, no proposer has
+    anything left to try.
     """
     busy = len(state.in_flight) - left
     if busy and (state.best is None or busy >= budget.workers(state)):
         return None
     if not state.submissions:
         ending = closing or stopping.ending(state, elapsed)
-        if not ending and state.best and not state.config.proposer_can.proposes:
+        if not ending and state.best and not state.config.proposes:
             ending = events.RunEnded("stopped", "manual")
         if not ending and exhausted_at and exhausted_at is state.best:
             ending = events.RunEnded("finished", "exhausted")
@@ -75,8 +76,10 @@ def onward(
             return None if busy else ending
         if len(state.unproposed) >= budget.concurrent_proposals(state):
             return None
-    parent = parents.choose(state, cases)
-    return events.AttemptStarted(len(state.attempts), parent.number if parent else None)
+    proposer = mix.choose(state, elapsed)
+    if (parent := parents.choose(state, cases, proposer.can)) is None:
+        return events.AttemptStarted(0, None)
+    return events.AttemptStarted(len(state.attempts), parent.number, proposer.name)
 
 
 def _second_look(

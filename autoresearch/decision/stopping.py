@@ -43,7 +43,7 @@ def ending(state: State, elapsed: float) -> RunEnded | MeasurementRequest | None
     if halt := urgent_halt(state):
         return halt
     last = state.last_decided
-    if state.failures >= state.budget.failures:
+    if state.failures >= state.budget.failures and state.standings.keys() >= state.config.proposers.keys():
         return RunEnded("halted", "failures")
     plan = budget.make_plan(state)
     if reached := _target(state, state.best, plan, elapsed):
@@ -67,6 +67,8 @@ def unmetered(state: State) -> str | None:
     spent = last.proposal.usage if last and last.proposal else {}
     unpriced = "cost" not in spent and any(spent.values())
     reported = {"cost": "cost" in state.usage and not unpriced, "tokens": bool(state.usage.keys() - {"cost"})}
+    if not (unpriced or all(budget.is_priced(state, each) for each in state.config.proposers.values())):
+        return None  # another may yet report it
     return next((name for name, seen in reported.items() if name in state.budget.limits and not seen), None)
 
 

@@ -21,21 +21,24 @@ _HARNESS_FAILURES = (
 
 def of_run(state: State) -> Iterator[CorrectedWork]:
     """The attempts that have a verdict, without the baseline."""
-    start, proposer = state.start, state.config.proposer
+    start = state.start
     shared = {
         "task_class": "attempt",
         "task_set": "goal-" + short_digest(state.config.goal, 12),
-        "model": as_name(proposer.model or "none"),
-        "harness": as_name(proposer.agent or proposer.kind),
         "generation": start.run,
         "evaluator": as_name(state.config.evaluator.name),
         "evaluator_version": files.hexadecimal(state.config.evaluator_digest)[:12],
-        "context_policy": as_name(proposer.template or "builtin"),
         "runtime": f"autoresearch-{start.version}",
     }
     for attempt in state.attempts[1:]:
         if attempt.verdict:
-            work = Work.model_validate(shared | _attempt_fields(start.run, attempt))
+            proposer = state.proposer_of(attempt).settings
+            maker = {
+                "model": as_name(proposer.model or "none"),
+                "harness": as_name(proposer.agent or proposer.kind),
+                "context_policy": as_name(proposer.template or "builtin"),
+            }
+            work = Work.model_validate(shared | maker | _attempt_fields(start.run, attempt))
             excluded = "submitted" if attempt.submitted else None  # it is a person's work
             yield CorrectedWork(work, attempt.own_entries[-1].time, start.run, excluded)
 

@@ -63,7 +63,7 @@ class Recall:
             with open_journal(repository) as journal:
                 acts = Memory(removed_notes=notes.removed(journal), rollbacks=rollbacks.read(journal))
                 self._memory = acts  # these count even if the rest cannot be read
-                if not self._state.config.proposer_can.reads_brief:
+                if not self._state.config.has_briefs:
                     return acts
                 book = logbook(journal, self._earlier_attempts)
         except Error as error:
@@ -85,7 +85,7 @@ class Recall:
     @cached_property
     def _notebook(self) -> notes.Notebook:
         notebook, config = notes.Notebook(), self._state.config
-        if config.proposer_can.reads_brief and not config.independent:
+        if config.has_briefs and not config.independent:
             notebook.add_earlier(self._earlier_runs, config.evaluator_digest, self._state.first.time)
         return notebook
 

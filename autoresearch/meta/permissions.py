@@ -16,7 +16,7 @@ from autoresearch.search.objective_file import load_objective
 
 def of_battery(battery: Battery, path: Path, repository: Repository, commit: str) -> Iterator[Permission]:
     """Those of the battery file. The researcher's command counts too, since `sandbox = "off"` would unconfine it."""
-    yield from of_search(battery.proposer, battery.verifier, battery.on_finish, path, repository, commit)
+    yield from of_search([battery.proposer], battery.verifier, battery.on_finish, path, repository, commit)
     inner = battery.inner.proposer.model_dump() | {"command": _researcher_command(repository, commit)}
     yield from of_program(inner, path, "inner.proposer.")
     for task in battery.tasks:

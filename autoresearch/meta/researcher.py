@@ -46,7 +46,7 @@ class ResearcherTree:
         self._settings = parse(Researcher, self._read(RESEARCHER), Path(RESEARCHER))
         self._skills = sorted(Globs(self._settings.proposer.skills).among(nodes))
         objectives = [self.objective(task, 0) for task in self._battery.tasks]  # which validates each
-        proposer = objectives[-1].proposer
+        proposer = objectives[-1].all_proposers[0]
         brief.check_template(proposer, self._read)
         if proposer.command:
             program = proposer.command[0]

@@ -121,6 +121,10 @@ class Battery(Table):
     policy: objective.Policy = objective.Policy()
     on_finish: objective.OnFinish | None = None
 
+    @classmethod
+    def _suggestion(cls, key: str) -> str:
+        return "An outer run has one [proposer]" if key == "proposers" else super()._suggestion(key)
+
     @field_validator("tasks")
     @classmethod
     def _tasks(cls, tasks: list[Task]) -> list[Task]:

@@ -79,7 +79,7 @@ def check_meters(state: State, folder: RunFolder, budget: dict[str, Any]) -> Non
     """Raise InputError unless both proposers report what the outer budget limits."""
     outer = Objective.model_validate(state.start.objective | {"budget": budget})
     first = _first_researcher(state, folder).objective(FrozenBattery.load(state.start.battery).tasks[0], 0)
-    for settings in (outer.proposer, first.proposer):
+    for settings in (*outer.all_proposers, *first.all_proposers):
         kinds.create(settings).check_budget(outer.budget)
 
 
@@ -102,6 +102,10 @@ def _freeze_task(task: Task, battery: Battery, battery_path: Path, draft: RunFol
             raise InputError(
                 f"Its evaluator, {registration.name}, has no holdout to score a winner on. Add `holdout` or "
                 "`holdout_fraction` under its [splits], and register it again."
+            )
+        if objective.proposer is None:
+            raise InputError(
+                f"{path} has [[proposers]], and an inner run has one. Give the task a [proposer]."
             )
         if battery.inner.proposer.is_tuner and not objective.proposer.parameters:
             raise InputError(

@@ -88,6 +88,6 @@ class BaseProposer(ABC):
         ):
             return
         if "tokens" in meters:
-            prices = f"`input_price` and `output_price` under [{settings.role}]"
+            prices = f"`input_price` and `output_price` under {settings.table}"
             remedy = f"Set {prices}, in US dollars for a million tokens, or use another budget."
         raise InputError(f"{who} does not report its cost, so `cost` could not be enforced. {remedy}")

@@ -37,7 +37,7 @@ class Command(BaseProposer):
         elif not shutil.which(program):
             raise InputError(
                 f"The {role} {program} is not a program that can be run here. "
-                f"Install it, make it executable, or correct `command` under [{role}]."
+                f"Install it, make it executable, or correct `command` under {self.settings.table}."
             )
 
     def propose(self, assignment: Assignment) -> Proposal:

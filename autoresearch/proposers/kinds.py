@@ -38,12 +38,15 @@ def is_plugin(kind: str | None) -> bool:
 
 
 def for_objective(given: objective.Objective, function: Propose | None = None) -> dict[str, BaseProposer]:
-    """The proposer and any verifier, by role. Raises InputError if one cannot do what the objective asks."""
-    made = {each.role: create(each, function) for each in (given.proposer, given.verifier) if each.kind}
-    can, kind = made["proposer"].capabilities, f'kind = "{given.proposer.kind}"'
-    if given.proposer.tries and not can.starts_programs:
-        raise InputError(f"{kind} runs no commands, so `tries` has no use. Remove it from [proposer].")
-    if given.search.repairs and not (can.proposes and can.reads_brief):
+    """The proposers and any verifier, by key. Raises InputError if one cannot do what the objective asks."""
+    made = {each.key: create(each, function) for each in (*given.all_proposers, given.verifier) if each.kind}
+    repairs = False
+    for each in given.all_proposers:
+        can, kind = made[each.key].capabilities, f'kind = "{each.kind}"'
+        if each.tries and not can.starts_programs:
+            raise InputError(f"{kind} runs no commands, so `tries` has no use. Remove it from {each.table}.")
+        repairs |= can.proposes and can.reads_brief
+    if given.search.repairs and not repairs:
         raise InputError(f"{kind} makes no repairs, so `repairs` has no use. Remove it from [search].")
     if "verifier" in made and not made["verifier"].capabilities.reviews:
         reviewers = ", ".join(name for name in BUILT_IN if _built_in(name).capabilities.reviews)

@@ -19,6 +19,7 @@ from autoresearch.config.evaluator import Bounds
 from autoresearch.config.guards import Guard
 from autoresearch.config.objective import TieBreak
 from autoresearch.config.reasons import CHEATING
+from autoresearch.config.run import Member
 from autoresearch.decision import budget, case_changes, case_results, confirm, plateau, samples
 from autoresearch.git.store import Store
 from autoresearch.proposers.memory import Memory, note_id
@@ -53,6 +54,7 @@ class Past:
     depth: int = 0  # steps from the baseline
     unconfirmed: bool = False  # it was kept, perhaps by luck
     kept_with: int | None = None  # the attempt that was kept with this one's change in it
+    proposer: str = ""  # its name, in a run with several
 
 
 @dataclass(frozen=True)
@@ -140,15 +142,21 @@ class RunView:
 
 
 def project(
-    record: Record, store: Store, attempt: int, parent: int, remembered: Callable[[], Memory] = Memory
+    record: Record,
+    store: Store,
+    attempt: int,
+    parent: int,
+    remembered: Callable[[], Memory] = Memory,
+    proposer: Member | None = None,
 ) -> RunView:
-    """The view for the attempt of that number, which starts from `parent`."""
+    """The view for the attempt of that number, which starts from `parent`. A future one needs `proposer`."""
     state = record.state
+    proposer = proposer or state.proposer_of(state.attempts[min(attempt, len(state.attempts) - 1)])
     config, evaluator = state.config, state.config.evaluator
     tree = state.attempts[parent].tree
     assert tree
     boundary = Boundary.of(state)
-    private, tries, steering = _has_private_scores(state), budget.tries(state), list(state.steering)
+    private, tries, steering = _has_private_scores(state), budget.tries(state, proposer), list(state.steering)
     sample = None if private else state.attempts[parent].sample
 
     read: dict[int, dict[str, float]] = {}  # attempts share their parent's samples
@@ -161,7 +169,7 @@ def project(
             return case_changes.Changes()
         return case_changes.against_parent(state, state.attempts[number], cases)
 
-    remembered, can = cache(remembered), config.proposer_can
+    remembered, can = cache(remembered), proposer.can
     searches = can.reads_brief and can.starts_programs and not can.sees_editable_files
 
     return RunView(
@@ -189,17 +197,17 @@ def project(
         read_baseline=lambda path: store.content(state.start.tree, path),
         text=partial(public_text, record, remembered),
         size=lambda path: store.size(store.file(tree, path).id),
-        kind=config.proposer.kind,
-        capabilities=config.proposer_can,
+        kind=proposer.settings.kind,
+        capabilities=proposer.can,
         outer=config.scores_are_held_out,
-        template=config.proposer.template,
+        template=proposer.settings.template,
         researcher=config.proposer_folder,
         skills=lambda: (read_researcher(config.proposer_folder or "", path) for path in config.skills),
         keeps=state.verdicts.get("kept", 0),
         since_keep=state.since_keep,
         plateau=state.budget.plateau,
         tries=tries,
-        try_command=shlex.quote(str(record.folder.try_command)) if tries else "",
+        try_command=shlex.quote(str(record.folder.try_command_of(proposer.settings.key))) if tries else "",
         metrics=dict(sample.metrics) if sample else {},
         cases=lambda: cases(sample) if sample else {},
         failing=lambda: case_changes.failing_in(state, sample, cases, record.case_feedback),
@@ -276,7 +284,7 @@ def public_score(state: State, attempt: Attempt) -> float | None:
 
 def _has_private_scores(state: State) -> bool:
     """A proposer that reads no brief may see them: it is our own code, and only draws numbers from ranges."""
-    return state.config.scores_are_held_out and state.config.proposer_can.reads_brief
+    return state.config.scores_are_held_out and state.config.has_briefs
 
 
 def _detail_reveals_scores(attempt: Attempt) -> bool:
@@ -312,4 +320,5 @@ def _summarise(state: State, attempt: Attempt) -> Past:
         attempt.depth,
         confirm.was_confirmed(state, attempt) is False,
         attempt.kept_with,
+        attempt.proposer if len(state.config.proposers) > 1 and not attempt.submitted else "",
     )

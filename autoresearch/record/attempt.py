@@ -29,6 +29,7 @@ _LONGEST_BACKOFF = 300
 class Attempt:
     number: int
     parent: int | None  # the attempt that it is a change to; a merge moves it
+    proposer: str = ""  # the name of the one that has it, or made it
     trees: list[str] = field(default_factory=list)
     proposal: events.Proposed | None = None
     samples: list[events.Measured] = field(default_factory=list)

@@ -6,8 +6,8 @@ from pydantic import BaseModel
 
 from autoresearch.config.capabilities import Capabilities
 from autoresearch.config.evaluator import Evaluator
-from autoresearch.config.objective import Objective
-from autoresearch.config.run import RunConfig
+from autoresearch.config.objective import Objective, Proposer
+from autoresearch.config.run import Member, RunConfig
 from autoresearch.record.events import RunStarted
 
 Model = TypeVar("Model", bound=BaseModel)
@@ -36,14 +36,20 @@ def config_of(start: RunStarted) -> RunConfig:
         for name, value in start.objective.items()
         if name != "evaluator"
     }
+    single, listed = keys.pop("proposer", None), keys.pop("proposers", None)
+    proposers: list[Proposer] = listed or [single or Member().settings]
+    kinds = [each.kind if listed or single else None for each in proposers]
     tasks = start.battery.get("tasks", ())
     return RunConfig(
         stored(Evaluator, start.evaluator["spec"]),
         start.evaluator["digest"],
         start.evaluator["environment"],
         **keys,
-        proposer_can=_capabilities(start, "proposer"),
-        verifier_can=_capabilities(start, "verifier"),
+        proposers={
+            each.name: Member(each, _capabilities(start, each.key, kind))
+            for each, kind in zip(proposers, kinds, strict=True)
+        },
+        verifier_can=_capabilities(start, "verifier", start.objective.get("verifier", {}).get("kind")),
         hidden_paths=[*start.inner.get("hidden", ()), *start.battery.get("hidden", ())],
         other_checkouts=[*(task["checkout"] for task in tasks), *start.inner.get("checkouts", ())],
         proposer_folder=start.inner.get("researcher"),
@@ -53,10 +59,9 @@ def config_of(start: RunStarted) -> RunConfig:
     )
 
 
-def _capabilities(start: RunStarted, role: str) -> Capabilities:
-    kind = start.objective.get(role, {}).get("kind")
+def _capabilities(start: RunStarted, key: str, kind: str | None) -> Capabilities:
     return Capabilities(
-        **start.capabilities.get(role)
+        **start.capabilities.get(key)
         or _RELEASE_0_1_0.get(kind, {"runs_outside_code": True, "reports_in": "file"})
     )
 

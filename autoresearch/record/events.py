@@ -8,7 +8,9 @@ from typing import Any, ClassVar, Literal
 
 from autoresearch.util.values import Obstacle, Verdict
 
-Cause = Literal["try_later", "sleep", "worktree_lost", "supervisor_lost", "worker_lost", "blocked", "duet"]
+Cause = Literal[
+    "try_later", "sleep", "worktree_lost", "supervisor_lost", "worker_lost", "blocked", "duet", "exhausted"
+]
 
 Kinds = dict[str, type["Event"]]
 KINDS: Kinds = {}  # of a run
@@ -54,7 +56,7 @@ class RunStarted(Event, kind="run_started"):
     rows: dict[str, int] = field(default_factory=dict)  # of each held-out file that can be cut into parts
     fixed_seed: str | None = None  # "PATH:LINE" of a hard-coded seed that the evaluation's does not replace
     reads_data: bool = True  # whether the evaluator's command or code was seen to ask for the split
-    capabilities: dict[str, Any] = field(default_factory=dict)  # of the proposer and the verifier
+    capabilities: dict[str, Any] = field(default_factory=dict)  # of each proposer and the verifier
 
 
 @dataclass(frozen=True)
@@ -139,6 +141,7 @@ class Profiled(Event, kind="profiled"):
 class AttemptStarted(Event, kind="attempt_started"):
     attempt: int
     parent: int | None
+    proposer: str = ""  # its name, if it has one
 
 
 @dataclass(frozen=True)
@@ -258,6 +261,7 @@ class Deferred(Event, kind="deferred"):
     cause: Cause = "try_later"
     wait: float | None = None  # seconds, where the job said how long
     quick_failure: bool = False  # the provider is only presumed to be at fault: see search/quick_failures.py
+    successor: str = ""  # the proposer that takes the attempt over
 
 
 @dataclass(frozen=True)

@@ -4,11 +4,12 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from autoresearch.config.objective import Budget
-from autoresearch.config.run import RunConfig
+from autoresearch.config.run import Member, RunConfig
 from autoresearch.record import events
 from autoresearch.record.attempt import Attempt
 from autoresearch.record.config import config_of
 from autoresearch.record.events import Entry
+from autoresearch.record.standing import Standing
 
 
 @dataclass(eq=False)
@@ -34,6 +35,7 @@ class StateFields:
     verdicts: dict[str, int] = field(default_factory=dict)  # how many attempts have each
     since_keep: int = 0  # verdicts since the last keep
     failures: int = 0  # in a row
+    standings: dict[str, Standing] = field(default_factory=dict)  # of the proposers in trouble, by name
     flagged: set[int] = field(default_factory=set)  # the attempts that a check ever flagged
     rejected: dict[str, int] = field(default_factory=dict)  # the attempt with each of `identities`
     # The latest attempts with a merge conflict, and how many attempts had started by then.
@@ -72,7 +74,8 @@ class StateFields:
     usage: dict[str, float] = field(default_factory=dict)
     # How many jobs spent money or tokens and did not report the amount.
     unknown: dict[str, int] = field(default_factory=lambda: {"cost": 0, "tokens": 0})
-    # For each role that has reported any usage, the most that one job has spent.
+    usage_of: dict[str, dict[str, float]] = field(default_factory=dict)  # each program's, by its key
+    # For each program that has reported any usage, the most that one job has spent.
     most_spent: dict[str, dict[str, float]] = field(default_factory=dict)
 
     # What people have asked for and done.
@@ -98,6 +101,21 @@ class StateFields:
     @property
     def unproposed(self) -> list[Attempt]:
         return [each for each in self.in_flight.values() if not (each.tree or each.proposal)]
+
+    def proposer_of(self, attempt: Attempt) -> Member:
+        """For the baseline, which has none, the first."""
+        proposers = self.config.proposers
+        return proposers.get(attempt.proposer) or next(iter(proposers.values()))
+
+    def rest(self, name: str, elapsed: float) -> str | None:
+        """Why that proposer is passed over now, if it is."""
+        standing = self.standings.get(name)
+        if not (standing and self.best):
+            return None
+        if standing.cause == "exhausted":
+            return standing.cause if standing.best == self.best.number else None
+        rests = len(self.attempts) < standing.until_attempt or elapsed < standing.until_elapsed
+        return standing.cause if rests else None
 
     def identities(self, attempt: Attempt) -> list[str]:
         """Its tree and its edit's fingerprint. Another attempt with either one repeats it.

@@ -4,7 +4,7 @@ from autoresearch.record import events
 from autoresearch.record.attempt import Attempt
 from autoresearch.record.events import Entry
 from autoresearch.record.fields import StateFields
-from autoresearch.record.transitions import attempts, run, samples, spending
+from autoresearch.record.transitions import attempts, run, samples, spending, standings
 from autoresearch.record.transitions.rules import IllegalTransition, require
 
 
@@ -27,6 +27,7 @@ class State(StateFields):
         if number is not None and not isinstance(event, events.Withdrawn):
             self.attempts[number].entries.append(entry)
         spending.account(self, event, cut_short)
+        standings.apply(self, entry)
         if run.voids_approvals(event):
             self.latest_evidence = entry.seq
         if entry.request:
@@ -56,11 +57,11 @@ class State(StateFields):
 
     def is_by_hand(self, attempt: Attempt) -> bool:
         """Whether a person is waiting for its verdict, as after `submit` or in `compare`."""
-        return attempt.submitted or not self.config.proposer_can.proposes
+        return attempt.submitted or not self.config.proposes
 
     def can_merge(self, attempt: Attempt) -> bool:
         """Only a change to the incumbent can be merged. A tuner's draw or an exact submission stands as a whole."""
-        drawn = self.config.proposer_can.draws_points and not attempt.submitted
+        drawn = self.proposer_of(attempt).can.draws_points and not attempt.submitted
         return attempt.parent == attempt.incumbent and not (drawn or attempt.as_is)
 
     def nearest_accepted(self, attempt: Attempt) -> Attempt:

@@ -79,7 +79,10 @@ class AttemptRows:
         for name, content in texts.items():
             row[name] = self._censor.text(content, min(max(room * 2 // 3, 24), PROSE))
             room -= len(row[name])
-        return row | {"submitted": attempt.submitted}
+        return row | {
+            "submitted": attempt.submitted,
+            "proposer": "" if attempt.submitted else attempt.proposer,
+        }
 
     def _details(self, attempt: Attempt) -> Document:
         record, text = self._record, self._censor.text

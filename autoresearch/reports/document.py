@@ -12,7 +12,7 @@ from autoresearch.record.state import State
 from autoresearch.reports.attempts import PROSE, AttemptRows
 from autoresearch.reports.censor import Censor
 from autoresearch.util.text import counted, listing, one_line
-from autoresearch.views import documents, phrases, steps
+from autoresearch.views import documents, phrases, proposers, steps
 from autoresearch.views.documents import Document
 
 _FREE_TEXT = ("goal", "metric", "detail", "caveat", "steering", "promotion", "adjusted", "objective", "gain")
@@ -68,6 +68,11 @@ def document(record: Record, *, short: bool = False) -> Document:
         "attempts": attempts.for_markdown() if short else attempts.listed(),
         "reasons": _reasons(state, attempts),
         "work": _work(state),
+        "proposers": [
+            each | {"figures": proposers.figures(each)}
+            for each in run["proposers"]
+            if len(run["proposers"]) > 1
+        ],
         "promotion": [(each["attempt"], phrases.promotion_step(each)) for each in run["promotion"][-_STEPS:]],
         "provenance": [
             (label, censor.text(value, PROSE)) for label, value in _provenance(state, run, facts) if value

@@ -33,6 +33,7 @@ function body(row) {
   const checks = row.findings?.map((each) => `${each.check}, ${each.result}. ${each.evidence ?? ""}`);
   const facts = Object.entries({
     Outcome: verdict(row) + (row.submitted ? ", submitted by a person" : ""),
+    Proposer: row.proposer,
     "Based on": "parent" in row && link(row.parent),
     Hypothesis: row.hypothesis,
     Prediction: row.prediction,

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Literal
 
 import autoresearch
-from autoresearch.config.objective import Budget, Objective
+from autoresearch.config.objective import Budget, Objective, Program
 from autoresearch.decision import budget, protection, stopping
 from autoresearch.errors import Error, Halt, InputError, StorageError, Warn
 from autoresearch.evaluation import temp
@@ -136,24 +136,27 @@ class Controller:
         def worker(number: int) -> loop.Worker:
             supervisor = supervisors.enter_context(Supervisor(self.folder.supervisors, monitor.poll_in_job))
 
-            def runner(role: str) -> ProgramRunner:
-                program = partial(kinds.create, config.program(role), self.function)
+            def runner(settings: Program) -> ProgramRunner:
+                program = partial(kinds.create, settings, self.function)
                 return ProgramRunner(
-                    role, number, program, tracker, setup, measurer.sandboxes, supervisor, monitor, hidden
+                    settings, number, program, tracker, setup, measurer.sandboxes, supervisor, monitor, hidden
                 )
 
             return loop.Worker(
-                ProposalStep(
-                    tracker,
-                    setup,
-                    runner("proposer"),
-                    measurer,
-                    monitor,
-                    remembered,
-                    history,
-                    inspector.quotes_held_out,
-                ),
-                VerificationStep(tracker, setup, runner("verifier"), inspector, measurer),
+                {
+                    name: ProposalStep(
+                        tracker,
+                        setup,
+                        runner(each.settings),
+                        measurer,
+                        monitor,
+                        remembered,
+                        history,
+                        inspector.quotes_held_out,
+                    )
+                    for name, each in config.proposers.items()
+                },
+                VerificationStep(tracker, setup, runner(config.verifier), inspector, measurer),
             )
 
         return [worker(number) for number in range(count)]
@@ -173,7 +176,7 @@ class Controller:
                     "The run has not measured its baseline, so it cannot finish. Leave out --finish."
                 )
             return events.RunEnded("finished", "request")
-        if self.purpose == "search" or not state.config.proposer_can.proposes:
+        if self.purpose == "search" or not state.config.proposes:
             return None
         finished = state.ending and state.ending.state == "finished"
         return state.ending if finished else events.RunEnded("stopped", "submit")

@@ -121,8 +121,8 @@ def freeze(
     config = config_of(event)
     own = {os.path.relpath(path, repository.root) for path in own_files}
     protected = [*sorted(path for path in own if not path.startswith("../")), *intake.submodules]
-    if config.proposer.template and not config.proposer_folder:
-        protected.append(config.proposer.template)
+    if not config.proposer_folder:
+        protected += filter(None, (each.settings.template for each in config.proposers.values()))
     measures_gain = reserve and not config.independent and config.selection.final_pairs != 0
     event = dataclasses.replace(
         event,
@@ -158,7 +158,8 @@ def _check_programs(
 ) -> None:
     config, content = state.config, partial(store.content, state.start.tree)
     if programs and not config.proposer_folder:  # a template from there has been checked already
-        brief.check_template(config.proposer, content)
+        for proposer in config.proposers.values():
+            brief.check_template(proposer.settings, content)
     editable = sorted(store.paths(state.start.tree, Boundary.of(state).editable))
     for program in programs.values():
         program.check_budget(config.budget)

@@ -27,6 +27,13 @@ def waited(deferred: events.Deferred, seconds: float, why: str | None, *, resuma
     )
 
 
+def passed_over(who: str, why: str) -> str:
+    said = why or 'It said "try later".'
+    return (
+        f"The {who} cannot work just now. {said}\nThe others take its attempts, and it is asked again later."
+    )
+
+
 def failed_quickly(last: events.Deferred, why: str) -> str:
     then = " If this review fails once more, its candidate is dropped." if last.stage == "review" else ""
     return (

@@ -37,7 +37,7 @@ _THE_RUN, _LOOK = -1, -2
 class Worker(NamedTuple):
     """The steps that each thread has for itself, since they need a worktree of their own."""
 
-    proposer: ProposalStep
+    proposers: dict[str, ProposalStep]  # by name
     verifier: VerificationStep
 
 
@@ -57,7 +57,7 @@ class Loop:
         self._given_ending = ending
         self._claimed: set[int] = set()  # the attempts that a worker is busy with
         self._postponed: set[int] = set()  # those without a proposal that are left for `resume`
-        self._exhausted_at: Attempt | None = None  # the best when the proposer had nothing left to try
+        self._exhausted_at: Attempt | None = None  # the best when no proposer had anything left to try
 
     def work(self, worker: Worker) -> None:
         """Run one worker until the run has ended."""
@@ -119,7 +119,7 @@ class Loop:
                 elif self._is_closing:
                     self._withdraw(attempt, "The run finished before it got a proposal.")
                 elif self._measurer.back_off(attempt):
-                    worker.proposer.propose(attempt)
+                    worker.proposers[state.proposer_of(attempt).name].propose(attempt)
                 self._monitor.poll()
         except Exhausted as why:
             self._exhausted_at = state.best

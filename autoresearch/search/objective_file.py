@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from autoresearch.config.load import load, validate
 from autoresearch.config.objective import Objective, with_function
 from autoresearch.errors import InputError
+from autoresearch.record.config import stored
 from autoresearch.record.events import RunStarted
 from autoresearch.search.person import person
 
@@ -26,7 +27,7 @@ def load_objective(path: Path, function: str | None = None) -> Objective:
     if function:
         return load(Objective, path, amend=partial(with_function, function))
     objective = load(Objective, path)
-    if objective.proposer.kind == "function":
+    if any(each.kind == "function" for each in objective.all_proposers):
         raise InputError(
             f"{path}: a function cannot be named in a file. Remove `kind`, and call "
             "`autoresearch.run(proposer=...)` from Python."
@@ -52,8 +53,8 @@ def adjust(objective: Objective, given: Adjustments) -> tuple[Objective, dict[st
 
 def as_today(start: RunStarted) -> Objective:
     """The objective that the run would have, if it were started in the same way now."""
-    proposer = start.objective["proposer"]
-    function = proposer["options"]["name"] if proposer["kind"] == "function" else None
+    proposers = stored(Objective, start.objective).all_proposers
+    function = next((str(each.options["name"]) for each in proposers if each.kind == "function"), None)
     objective = load_objective(Path(start.objective_path), function)
     return _apply(objective, start.adjusted) if start.adjusted else objective
 

@@ -47,7 +47,7 @@ class Profiles:
         state, config = self._state, self._state.config
         if attempt.profile or not (attempt.accepted and config.evaluator.profile):
             return False
-        if state.stopping or not (self._monitor.searching and config.proposer_can.reads_brief):
+        if state.stopping or not (self._monitor.searching and config.has_briefs):
             return False
         return not budget.exhausted(state, budget.make_plan(state), self._tracker.elapsed, _ROOM)
 

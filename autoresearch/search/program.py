@@ -11,8 +11,9 @@ from pathlib import Path
 from typing import Any
 
 from autoresearch.config import credentials
+from autoresearch.config.objective import Program
 from autoresearch.config.secrets import Secrets
-from autoresearch.decision import samples
+from autoresearch.decision import mix, samples
 from autoresearch.errors import Halt
 from autoresearch.evaluation import machine_faults, python, temp
 from autoresearch.evaluation.confinement import Confinement
@@ -21,7 +22,7 @@ from autoresearch.git.worktree import Worktree
 from autoresearch.home import RESEARCHER_VARIABLE, numbered
 from autoresearch.process.job import Disk, Job, Outcome
 from autoresearch.process.supervisor import Supervisor
-from autoresearch.proposers.base import BaseProposer
+from autoresearch.proposers.base import BaseProposer, Exhausted
 from autoresearch.proposers.protocol import Assignment, Proposal
 from autoresearch.proposers.run_view import RunView
 from autoresearch.record import events
@@ -39,7 +40,7 @@ _ROUTE = re.compile(r"PROXY|INDEX|REGISTRY|MIRROR", re.I)
 class ProgramRunner:
     def __init__(
         self,
-        role: str,
+        settings: Program,
         worker: int,
         program: Callable[[], BaseProposer],
         tracker: Tracker,
@@ -50,11 +51,11 @@ class ProgramRunner:
         hidden: Secrets,
     ) -> None:
         """`program` is called on first use, since a run that only finishes needs none."""
-        self._role, self._stage = role, "proposal" if role == "proposer" else "review"
-        self._make_program, self._settings = program, tracker.state.config.program(role)
+        self._role, self._stage = settings.role, "proposal" if settings.role == "proposer" else "review"
+        self._make_program, self._settings = program, settings
         self._tracker, self._setup, self._sandboxes = tracker, setup, sandboxes
         self._supervisor, self._monitor, self.secrets = supervisor, monitor, hidden
-        self.worktree = new_worktree(setup, numbered(role, worker))
+        self.worktree = new_worktree(setup, numbered(settings.key.replace(" ", "."), worker))
         self.scratch = self.worktree.folder / "scratch"
         self._filled_disk = False
 
@@ -64,7 +65,7 @@ class ProgramRunner:
 
     @cached_property
     def _confinement(self) -> Confinement:
-        return self._sandboxes.confinement(self._role, self.program.readable(os.environ))
+        return self._sandboxes.confinement(self._settings.key, self.program.readable(os.environ))
 
     def _environment(self) -> dict[str, str]:
         """The host's, without the credentials that are not this role's."""
@@ -74,10 +75,19 @@ class ProgramRunner:
             *filter(None, [settings.api_key_env]),
             *self.program.credentials(os.environ),
         ]
-        config = self._tracker.state.config
-        keys = [config.proposer.api_key_env, config.verifier.api_key_env]  # of any name
+        programs = self._tracker.state.config.programs.values()
+        keys = [each.api_key_env for each in programs]  # of any name
+        # Not even an agent's pattern opens what another proposer was given.
+        peers = [each for each in programs if each.role == settings.role and each.key != settings.key]
+        theirs = {name for each in peers for name in (*each.pass_env, each.api_key_env)} - {
+            *own,
+            "PATH",
+            "HOME",
+        }
         env = {}
         for name, value in os.environ.items():
+            if name in theirs:
+                continue
             if any(fnmatchcase(name, pattern) for pattern in own):
                 env[name] = value
             elif name.startswith("GIT_") or name in keys:
@@ -111,7 +121,9 @@ class ProgramRunner:
         def supervise(job: Job) -> Outcome:
             self._setup.pins.check()
             tmpdir = {"TMPDIR": str(temp.short(worktree))}
-            disk = Disk(self._settings.disk, str(worktree.folder), self._settings.writable, f"[{self._role}]")
+            disk = Disk(
+                self._settings.disk, str(worktree.folder), self._settings.writable, self._settings.table
+            )
             job = dataclasses.replace(
                 job, env=job.env | tmpdir, live_log=str(live_log), secrets=self.secrets.values
             )
@@ -144,8 +156,15 @@ class ProgramRunner:
         program, monitor = self.program, self._monitor
         # A sampler waits for nothing. It keeps the lock, so that each draw knows of every result before it.
         unlocked = nullcontext() if program.capabilities.draws_points else monitor.lock.released()
-        with monitor.live_log(attempt.number, self._stage), unlocked:
-            proposal = program.propose(assignment)
+        try:
+            with monitor.live_log(attempt.number, self._stage), unlocked:
+                proposal = program.propose(assignment)
+        except Exhausted as spent:
+            if self._hand_over(
+                attempt, events.Deferred(attempt.number, self._stage, cause="exhausted"), str(spent)
+            ):
+                return None
+            raise
         self.secrets.add_logins(self.program.tokens(os.environ))  # which the job may have renewed
         redactor = self.secrets.redactor
         proposal.usage = program.priced(proposal.usage)
@@ -173,12 +192,28 @@ class ProgramRunner:
         last = (quick and quick_failures.is_last(state, attempt, event)) or (
             cause == "try_later" and quick_failures.has_paid_enough(state, attempt, event)
         )
+        if self._hand_over(
+            attempt, dataclasses.replace(event, cause="blocked") if last else event, why, proposal.log
+        ):
+            return None
         self._tracker.append(event, log=proposal.log, why=why)
         if last:
             raise Halt(self._role, halts.failed_quickly(event, why))
         if cause == "blocked":
             raise Halt(self._role, f"{why}\nNo attempt was used. Fix that, then `autoresearch resume`.")
         return None
+
+    def _hand_over(self, attempt: Attempt, event: events.Deferred, why: str, log: bytes = b"") -> bool:
+        """Give the attempt to another proposer, if there is one that can go on."""
+        tracker = self._tracker
+        if self._role != "proposer" or event.cause not in ("try_later", "blocked", "exhausted"):
+            return False
+        if not (successor := mix.successor(tracker.state, attempt, event.cause, event.wait, tracker.elapsed)):
+            return False
+        if not (known := tracker.state.standings.get(attempt.proposer)) or known.cause != event.cause:
+            self._monitor.warn(halts.passed_over(self._settings.key, why))
+        tracker.append(dataclasses.replace(event, successor=successor), log=log, why=why)
+        return True
 
 
 def new_worktree(setup: EvaluatorSetup, name: str) -> Worktree:

@@ -76,7 +76,9 @@ class ProposalStep:
         assignment = self._runner.assign(
             run, parent, brief.build(run), read, meanwhile=lambda: self._tries.serve(attempt)
         )
-        assignment = dataclasses.replace(assignment, env=assignment.env | history | self._tries.open())
+        assignment = dataclasses.replace(
+            assignment, env=assignment.env | history | self._tries.open(self._state.proposer_of(attempt))
+        )
         if (proposal := self._runner.ask(assignment, attempt, lambda: self._differs_from(parent))) is None:
             return
         taken = None
@@ -125,7 +127,9 @@ class ProposalStep:
     ) -> None:
         store, prose = self._store, self._runner.secrets.redactor.prose
         changes = store.changes(parent, taken.tree) if taken else []
-        drawn = bool(proposal.parameters) and self._state.config.proposer_can.draws_points  # our own words
+        drawn = (
+            bool(proposal.parameters) and self._state.proposer_of(attempt).can.draws_points
+        )  # our own words
         words = own_words.storable(
             {name: getattr(proposal, name) for name in ("hypothesis", "prediction", "notes", "detail")},
             self._runner.secrets.redactor,

@@ -15,11 +15,11 @@ _UNPROVEN = 3  # tries for a program that has not yet worked in this run, since 
 def is_last(state: State, attempt: Attempt, failure: events.Deferred) -> bool:
     """Whether the run halts on this failure, which is not yet recorded."""
     if failure.stage == "review":
-        return _failed_reviews(attempt) + 1 >= _limit(state, "review")
+        return _failed_reviews(attempt) + 1 >= _limit(state, attempt, "review")
     row = [*(event for _, event in budget.try_later_streak(attempt) if event.quick_failure), failure]
-    if _has_worked(state, "proposal"):  # then it is worth waiting for, as long as asking is free
+    if _has_worked(state, attempt, "proposal"):  # then it is worth waiting for, as long as asking is free
         row = [each for each in row if not each.usage or any(each.usage.values())]
-    return len(row) >= _limit(state, "proposal")
+    return len(row) >= _limit(state, attempt, "proposal")
 
 
 def has_paid_enough(state: State, attempt: Attempt, failure: events.Deferred) -> bool:
@@ -31,11 +31,13 @@ def has_paid_enough(state: State, attempt: Attempt, failure: events.Deferred) ->
 
 def has_halted_on_review(state: State, attempt: Attempt) -> bool:
     """The candidate itself may be what the reviewer fails on, so `resume` must be able to get past it."""
-    return _failed_reviews(attempt) >= _limit(state, "review")
+    return _failed_reviews(attempt) >= _limit(state, attempt, "review")
 
 
-def _limit(state: State, stage: str) -> int:
-    return state.budget.failures if _has_worked(state, stage) else min(state.budget.failures, _UNPROVEN)
+def _limit(state: State, attempt: Attempt, stage: str) -> int:
+    return (
+        state.budget.failures if _has_worked(state, attempt, stage) else min(state.budget.failures, _UNPROVEN)
+    )
 
 
 def _failed_reviews(attempt: Attempt) -> int:
@@ -43,8 +45,9 @@ def _failed_reviews(attempt: Attempt) -> int:
     return sum(each.quick_failure and each.stage == "review" for each in deferred)
 
 
-def _has_worked(state: State, stage: str) -> bool:
+def _has_worked(state: State, attempt: Attempt, stage: str) -> bool:
     if stage == "review":
         reviews = (each.findings["review"] for each in state.attempts if "review" in each.findings)
         return any(each.reason != "verifier_error" for each in reviews)
-    return any(each.proposal and each.proposal.tree and not each.submitted for each in state.attempts)
+    own = (each for each in state.attempts if each.proposer == attempt.proposer and not each.submitted)
+    return any(each.proposal and each.proposal.tree for each in own)

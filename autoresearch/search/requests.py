@@ -133,7 +133,7 @@ def steer(folder: RunFolder, text: str) -> bool:
     """Whether it is recorded, and not only queued."""
     with Record(folder) as run:
         config = run.state.config
-    if not config.proposer_can.reads_brief:
+    if not config.has_briefs:
         raise InputError("The tuner reads no brief, so it cannot be steered. Start a run with other ranges.")
     if not text.strip() or len(text) > limits.GUIDANCE_CHARACTERS:
         raise InputError(

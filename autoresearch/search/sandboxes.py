@@ -26,15 +26,18 @@ from autoresearch.search import runs
 from autoresearch.search.heuristics import evaluator_texts
 from autoresearch.util import files
 
-WHERE = {"evaluator": "the evaluator", "proposer": "[proposer]", "verifier": "[verifier]"}
+
+def where(config: RunConfig, role: str) -> str:
+    """Where its settings are. A role is "evaluator", or the `key` of a program."""
+    return "the evaluator" if role == "evaluator" else config.programs[role].table
 
 
 def settings(config: RunConfig) -> dict[str, str]:
     """For each role that runs a process. The tuner and the model's client are the host's own code."""
     given = {"evaluator": config.evaluator.sandbox}
-    for role in ("proposer", "verifier"):
+    for role, program in config.programs.items():
         if config.capabilities(role).starts_programs:
-            given[role] = config.program(role).sandbox
+            given[role] = program.sandbox
     return {role: setting or "auto" for role, setting in given.items()}
 
 
@@ -81,7 +84,7 @@ class Sandboxes:
             if lack := self.unmet(role, sandbox):
                 raise Halt(
                     "sandbox",
-                    f'{WHERE[role].replace("the", "The")} has sandbox = "required", and {lack}. '
+                    f'{where(state.config, role).replace("the ", "The ")} has sandbox = "required", and {lack}. '
                     f'{advice()} Or set sandbox = "auto".',
                 )
 
@@ -137,8 +140,9 @@ class Sandboxes:
         if any(sandbox.kind == "landlock" and sandbox.abi < 6 for sandbox in used):
             yield "signals"
         yield from self._also_gaps
-        if gap := self._state.config.proposer_can.sandbox_gap:
-            yield gap
+        yield from dict.fromkeys(
+            can.sandbox_gap for can in self._state.config.proposers_can if can.sandbox_gap
+        )
         if self.held_out.public:
             yield "public"
         if self.places.hard_linked:
@@ -164,12 +168,12 @@ class Sandboxes:
         state = self._state
         for_workers = role == "evaluator" and state.scheduler and self._settings[role] != "off"
         if not (self._of(role) or for_workers):
-            return Confinement(settings=WHERE[role])
-        table = state.config.evaluator if role == "evaluator" else state.config.program(role)
+            return Confinement(settings=where(state.config, role))
+        table = state.config.evaluator if role == "evaluator" else state.config.programs[role]
         home = state.config.environment.get("HOME") if role == "evaluator" else None
         writable = [os.path.realpath(expand(path, home)) for path in table.writable]
         asked = [expand(path, home) for path in table.readable]
-        readable = opened([*asked, *own], self._hidden, WHERE[role])
+        readable = opened([*asked, *own], self._hidden, where(state.config, role))
         # The evaluator's file is the host's own word. An objective is not, since a repository can bring one.
         for path in writable:
             for closed in (*self._hidden, *(self._users if role != "evaluator" else ())):
@@ -180,7 +184,7 @@ class Sandboxes:
                         else "autoresearch's records or held-out data"
                     )
                     raise InputError(
-                        f"`writable` in {WHERE[role]} names {path}, which is part of {what}. Remove it."
+                        f"`writable` in {where(state.config, role)} names {path}, which is part of {what}. Remove it."
                     )
         commands = table.commands if isinstance(table, Evaluator) else [table.command or []]
         script = " ".join(word for command in commands for word in command)
@@ -194,7 +198,7 @@ class Sandboxes:
             guarded,
             writable,
             words,
-            WHERE[role],
+            where(state.config, role),
             credentials=self._credentials,
             readable=readable,
         )

@@ -124,7 +124,7 @@ def _check_open(state: State) -> None:
     ):
         limit = "attempts"
     # Here the submitter is the proposer, who has no say over the budget.
-    if limit and not state.config.proposer_can.proposes:
+    if limit and not state.config.proposes:
         raise Declined(
             f"The run has reached its limit on {limit}. To submit more, raise it: `autoresearch resume --{limit} N`."
         )

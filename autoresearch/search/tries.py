@@ -11,6 +11,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
+from autoresearch.config.run import Member
 from autoresearch.decision import budget
 from autoresearch.evaluation.results import Result
 from autoresearch.git.snapshot import Snapshot
@@ -60,10 +61,10 @@ class Tries:
         self._answered: set[str] = set()
         self._written: object = None
 
-    def open(self) -> dict[str, str]:
+    def open(self, proposer: Member) -> dict[str, str]:
         """Write the command for one proposal. Returns the variable that names it."""
-        self._allowed, self._answered = budget.tries(self._state), set()
-        self._patience = self._state.config.proposer.timeout * _QUEUEING
+        self._allowed, self._answered = budget.tries(self._state, proposer), set()
+        self._patience = proposer.settings.timeout * _QUEUEING
         answers = self.command.parent
         if not (self._allowed and self._written and self._written == _fingerprints(self.command)):
             files.remove(answers)

@@ -85,7 +85,7 @@ def check(
 
 def _servers(objective: Objective) -> Iterator[Finding]:
     """Whether a server listens at each `base_url`. It is sent no key and no prompt, so this costs nothing."""
-    for settings in (objective.proposer, objective.verifier):
+    for settings in (*objective.all_proposers, objective.verifier):
         if settings.kind in kinds.BUILT_IN and (answer := kinds.create(settings).probe(os.environ)):
             yield Finding(settings.role, "problem" if answer[1] else "ok", answer[0])
 
@@ -139,7 +139,7 @@ def _measure(trial: Trial, show_held_out: bool) -> Iterator[Finding]:
     yield from _spending(trial.state, baseline)
     yield from smallest_gain.findings(trial, scores)
     yield from proof.findings(trial, baseline, scores, show_held_out)
-    if trial.evaluator.profile and trial.state.config.proposer_can.reads_brief:
+    if trial.evaluator.profile and trial.state.config.has_briefs:
         yield _profile(trial.evaluate(profile=True))
 
 
@@ -171,12 +171,12 @@ def _spending(state: State, baseline: Result) -> Iterator[Finding]:
     """A run halts after its first attempt if nothing reports against a limit on cost or tokens."""
     config, limits = state.config, state.budget.limits
     unseen = [name for name in ("cost", "tokens") if name in limits and not amounts(baseline.usage, 0)[name]]
-    settings = [each for each in (config.proposer, config.verifier) if each.kind]
+    settings = [each for each in config.programs.values() if each.kind]
     # One that has `meters` has been held to the budget already.
     if not unseen or any(kinds.create(each).meters is not None for each in settings):
         return
     opening = f"The budget limits `{unseen[0]}`, which the evaluator does not report."
-    if config.proposer_can.draws_points and not config.verifier.kind:
+    if all(can.draws_points for can in config.proposers_can) and not config.verifier.kind:
         yield Finding(
             "budget", "problem", f"{opening} Nor does the tuner, so limit `attempts` or `time` instead."
         )

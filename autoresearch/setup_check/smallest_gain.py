@@ -31,7 +31,7 @@ def findings(trial: Trial, repeats: BaselineScores) -> Iterator[Finding]:
     config = trial.state.config
     if not repeats.noise or config.selection.rule == "greedy":
         return
-    proposal = _MODELS_PROPOSAL if config.proposer_can.always_spends else 0
+    proposal = _MODELS_PROPOSAL if any(can.always_spends for can in config.proposers_can) else 0
     plan = _plan(trial, repeats, proposal)
     noise, score = repeats.noise * math.sqrt(2), statistics.median(repeats.same_seed)
     if tried := _duet(trial, repeats, plan):
@@ -43,7 +43,7 @@ def findings(trial: Trial, repeats: BaselineScores) -> Iterator[Finding]:
     size = show_score(smallest, 2) + (f" ({share:.1%} of the score)" if share else "")
     assumed = f", if a proposal takes {show_seconds(proposal)}" if proposal and plan.patient else ""
     slow = _plan(trial, repeats, _MODELS_PROPOSAL)
-    if slow.max_pairs > plan.max_pairs and config.proposer_can.proposes:
+    if slow.max_pairs > plan.max_pairs and config.proposes:
         finer = show_score(sequential.smallest_gain(slow.max_pairs, noise), 2)
         assumed = f", if proposals are quick; or {finer} if each takes {show_seconds(_MODELS_PROPOSAL)}"
     repeats.smallest_kept = None if plan.thrifty else smallest

@@ -112,7 +112,7 @@ def _lines(record: Record, entry: events.Entry) -> Iterator[_ProgressLine]:
         )
         # The baseline shows how long an evaluation takes, and the first attempt how long a proposal does.
         made = documents.expectation(state) if state.best and event.attempt <= 1 else None
-        priced = event.attempt == 1 and state.config.proposer_can.proposes and make_plan(state).patient
+        priced = event.attempt == 1 and state.config.proposes and make_plan(state).patient
         if made and (made["basis"] != "attempts" or priced):
             yield _ProgressLine("", _plan(state))
     elif message := _message(record, entry):
@@ -149,7 +149,7 @@ def _message(record: Record, entry: events.Entry) -> str | None:
 
 
 def _plan(state: State) -> str:
-    if not state.config.proposer_can.proposes:
+    if not state.config.proposes:
         return "Its candidates come from `autoresearch submit`."
     expected = phrases.plan(documents.expectation(state), state.config.selection.rule)
     if battery := state.start.battery:

@@ -15,7 +15,7 @@ from autoresearch.record.attempt import Attempt
 from autoresearch.record.database import Damaged
 from autoresearch.record.run import Record
 from autoresearch.record.state import State
-from autoresearch.views import gain
+from autoresearch.views import gain, proposers
 from autoresearch.views import steps as promotion_steps
 
 Document = dict[str, Any]
@@ -96,6 +96,7 @@ def standing(record: Record, pid: int | None) -> Document:
         "elapsed": state.last.elapsed,
         "usage": state.usage,
         **spending(state),
+        "proposers": proposers.accounts(state),
         "steering": [record.text(entry, "text") for entry in state.steering],
         "submissions": len(state.submissions),
         "stopping": state.stopping and bool(pid),
@@ -215,7 +216,8 @@ def expectation(state: State) -> Document:
     """How many attempts and evaluations the budget is expected to allow."""
     made = budget.make_plan(state)
     basis = "attempts" if not made.reserve else "evaluations" if state.used == 0 else "both"
-    settled = bool(state.used or state.config.selection.max_pairs or state.config.proposer_can.draws_points)
+    tuned = all(can.draws_points for can in state.config.proposers_can)
+    settled = bool(state.used or state.config.selection.max_pairs or tuned)
     return {"basis": basis, "settled": settled} | {
         key: getattr(made, key) for key in ("attempts", "evaluations", "max_pairs", "final_pairs", "thrifty")
     }
@@ -267,6 +269,7 @@ def summary(record: Record, attempt: Attempt) -> Document:
         "together": attempt.reopened.together if attempt.reopened else [],
         "kept_with": attempt.kept_with,
         "submitted": attempt.submitted,
+        "proposer": proposers.maker(record.state, attempt),
         "repeats": attempt.repeats or None,
         "merges": [
             {"onto": each.onto, "merged": bool(each.tree), "conflicts": each.conflicts}

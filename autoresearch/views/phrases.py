@@ -6,6 +6,7 @@ from autoresearch.record import lock
 from autoresearch.record.run import Record
 from autoresearch.util.text import counted, listing, one_line
 from autoresearch.util.units import show_score, show_seconds
+from autoresearch.views import proposers
 from autoresearch.views.documents import Document
 from autoresearch.views.gain import of_run
 from autoresearch.views.layout import fields
@@ -283,6 +284,7 @@ def facts(run: Document, more: Iterable[tuple[str, object]] = ()) -> list[tuple[
         ("Attempts", _used(str(run["attempts"]), budget["attempts"]) + (f": {counts}" if counts else "")),
         ("Time", _used(show_seconds(run["elapsed"]), budget["time"] and show_seconds(budget["time"]))),
         *spending(run),
+        ("Proposers", proposers.lines(run["proposers"])),
         ("Steering", "\n".join(one_line(each or "") for each in run["steering"])),
         ("Queued", (run["submissions"] and counted(run["submissions"], "submission")) or None),
         ("Plan", plan(run["plan"], run["rule"]) if state == "running" else None),

@@ -88,6 +88,7 @@ class Attempt(TypedDocument):
     score: float | None
     paths: list[str]
     hypothesis: str | None
+    proposer: str | None  # None for the baseline and a submission
     tree: str | None
     flags: list[str]
     confirmed: bool | None  # of a keep

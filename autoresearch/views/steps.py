@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from autoresearch.config.objective import Proposer
 from autoresearch.decision import promotion, scope
 from autoresearch.record import events
 from autoresearch.record.attempt import Attempt
@@ -68,12 +69,16 @@ def step(record: Record, entry: Entry) -> Step:
 def _author(record: Record, event: events.Proposed) -> str | None:
     if event.submission:
         return getattr(record.entries.event(event.submission), "owner", None)
-    return proposer(record.state)
+    return _described(record.state.proposer_of(record.state.attempts[event.attempt]).settings)
 
 
 def proposer(state: State) -> str:
-    settings = state.config.proposer
-    return " ".join(filter(None, (settings.kind, settings.agent, settings.model)))
+    return ", ".join(_described(each.settings) for each in state.config.proposers.values())
+
+
+def _described(settings: Proposer) -> str:
+    what = " ".join(filter(None, (settings.kind, settings.agent, settings.model)))
+    return f"{settings.name} ({what})" if settings.name else what
 
 
 def approval(record: Record) -> Step:

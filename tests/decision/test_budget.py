@@ -1,5 +1,6 @@
 import pytest
 
+from autoresearch.config.run import Member
 from autoresearch.decision import budget
 from autoresearch.record import events
 from autoresearch.util import limits
@@ -69,9 +70,9 @@ def test_a_timing_runs_alone(metric, slots):
 
 
 def test_a_proposer_gets_tries_only_where_evaluations_are_cheap():
-    assert budget.tries(Run().baseline(1).state) == 3
-    assert budget.tries(Run().baseline(1, usage={"cost": 1}).state) == 0
-    assert budget.tries(Run(budget={"time": 90}).baseline(1).state) == 0
+    assert budget.tries(Run().baseline(1).state, Member()) == 3
+    assert budget.tries(Run().baseline(1, usage={"cost": 1}).state, Member()) == 0
+    assert budget.tries(Run(budget={"time": 90}).baseline(1).state, Member()) == 0
 
 
 @pytest.mark.parametrize(

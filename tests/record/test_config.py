@@ -40,13 +40,17 @@ def test_every_stored_setting_of_the_first_release_is_kept(runs):
             assert getattr(config, name).model_dump().items() >= objective[name].items()
         assert (config.goal, config.mutable) == (objective["goal"], objective["mutable"])
         assert config.evaluator_digest == state.start.evaluator["digest"]
-        assert config.proposer_can == Capabilities(reviews=True, reports_in="file")
+        assert config.proposers[""].can == Capabilities(reviews=True, reports_in="file")
         assert config.verifier_can == Capabilities(proposes=False, starts_programs=False)
 
 
 def test_an_ordinary_run_of_the_first_release(start):
     config = config_of(start)
-    assert (config.budget.attempts, config.budget.time, config.proposer.kind) == (4, None, "command")
+    assert (config.budget.attempts, config.budget.time, config.proposers[""].settings.kind) == (
+        4,
+        None,
+        "command",
+    )
     assert (config.evaluator.metric, config.mutable, config.hidden_paths) == ("score", ["src/**"], [])
     assert not config.independent and not config.scores_are_held_out and config.proposer_folder is None
 
@@ -72,9 +76,9 @@ def test_an_outer_and_an_inner_run_of_the_first_release(runs):
 )
 def test_capabilities_follow_from_the_kind_unless_they_are_stored(start, kind, expected):
     start = replace(start, objective=start.objective | {"proposer": {"kind": kind}})
-    assert config_of(start).proposer_can == expected
+    assert config_of(start).proposers[""].can == expected
     stored = replace(start, capabilities={"proposer": {"draws_points": True}})
-    assert config_of(stored).proposer_can == Capabilities(draws_points=True)
+    assert config_of(stored).proposers[""].can == Capabilities(draws_points=True)
 
 
 def test_an_objective_that_todays_validators_refuse_still_opens(start, tmp_path):

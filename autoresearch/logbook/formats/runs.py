@@ -73,8 +73,8 @@ def past_attempts(record: Record) -> Iterator[PastAttempt]:
     """The attempts that claimed to address a pattern, or whose hypothesis was rejected or refused."""
     state, data = record.state, _dev_digest(record.state)
     revised = datetime.fromtimestamp(state.promotions[-1].time, UTC) if state.promotions else None
-    tuned = state.config.proposer_can.draws_points  # a tuner's points are not hypotheses
     for attempt in state.attempts:
+        tuned = state.proposer_of(attempt).can.draws_points  # a tuner's points are not hypotheses
         if not (attempt.verdict and attempt.proposal) or (tuned and not attempt.submitted):
             continue
         hypothesis = own_words(record, attempt, "hypothesis")

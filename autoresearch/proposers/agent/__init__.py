@@ -108,7 +108,7 @@ class Agent(BaseProposer):
     def _explain_failure(
         self, job: Job, outcome: Outcome, printed: output.AgentOutput, contended: bool, assignment: Assignment
     ) -> Proposal:
-        who, table, log_in = self._who, f"[{self.settings.role}]", self._preset.login
+        who, table, log_in = self._who, self.settings.table, self._preset.login
         gave_up = outcome.ending == "not_started" or (outcome.ending == "exited" and outcome.status >= 0)
         # Until a model has answered, whatever was printed comes from the program and not from the model.
         never_began = gave_up and not printed.answered and not printed.error

@@ -39,6 +39,7 @@ def _outline(run: RunView, past: Past, limit: int) -> dict[str, Any]:
         "reason": quoting.reason(past.reason),
         "score": past.score,
         "submitted": past.submitted,
+        "proposer": past.proposer,
         "unconfirmed": past.unconfirmed,
         "kept_with": past.kept_with,
         "paths": quoting.names(past.paths, 230),

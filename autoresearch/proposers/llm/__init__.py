@@ -53,7 +53,7 @@ class Llm(BaseProposer):
         size = f"is fixed at {fixed}" if fixed else "is raised to fit each prompt, which takes more memory"
         return (
             f"Ollama runs the {self.settings.role} {self.settings.model}. Its context {size}; the model's "
-            f"limit is {largest:,} tokens. `options.num_ctx` under [{self.settings.role}] sets a fixed size."
+            f"limit is {largest:,} tokens. `options.num_ctx` under {self.settings.table} sets a fixed size."
         ), False
 
     def probe(self, env: Mapping[str, str]) -> tuple[str, bool] | None:
@@ -63,7 +63,10 @@ class Llm(BaseProposer):
         if not (problem := server.probe(endpoint)):
             return f"A server listens at {endpoint.url}. The {role}'s model and key were not tried.", False
         if problem.kind == "unavailable":
-            return f"{problem.detail} Start the server, or correct `base_url` under [{role}].", True
+            return (
+                f"{problem.detail} Start the server, or correct `base_url` under {self.settings.table}.",
+                True,
+            )
         return problem.detail, True
 
     def check(self, paths: Sequence[str], editable: Sequence[str], read: Callable[[str], bytes]) -> None:
@@ -72,7 +75,7 @@ class Llm(BaseProposer):
         for name in ("model", "messages"):
             if name in self.settings.options:
                 raise InputError(
-                    f"autoresearch sets `{name}` itself. Remove it from `options` under [{role}]."
+                    f"autoresearch sets `{name}` itself. Remove it from `options` under {self.settings.table}."
                 )
         if role == "proposer":
             files.check(editable, read)

@@ -23,7 +23,7 @@ def explain(settings: objective.Program, endpoint: Endpoint, response: HttpRespo
         message = message.replace(endpoint.key, f"[hidden {endpoint.key_name}]")
     detail = f"{endpoint.url} answered {status}: {one_line(message, 300) or 'no reason given'}"
     # A run keeps the objective that it started with, so `resume` would not see an edit.
-    then = f"under [{settings.role}], and start a new run."
+    then = f"under {settings.table}, and start a new run."
     options = [
         name
         for name in settings.options

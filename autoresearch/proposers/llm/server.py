@@ -44,7 +44,7 @@ class Endpoint:
 
 
 def resolve(settings: objective.Program, env: Mapping[str, str]) -> Endpoint:
-    table = f"[{settings.role}]"
+    table = settings.table
     if not settings.base_url and (env.get("OPENAI_BASE_URL") or _OPENAI).rstrip("/") != _OPENAI:
         # Following it would make the run depend on the shell. Ignoring it would send the code somewhere else.
         raise InputError(

@@ -7,6 +7,7 @@ from autoresearch.record import events
 from autoresearch.record.attempt import CONFIRM, PAIRED, Attempt
 from autoresearch.record.events import Entry
 from autoresearch.record.fields import StateFields
+from autoresearch.record.transitions import standings
 from autoresearch.record.transitions.rules import in_flight, in_pairs, require, started
 
 _CLOSE_CALLS = 100  # the latest
@@ -23,6 +24,7 @@ def apply(state: StateFields, entry: Entry) -> bool:
             _start_attempt(state, event)
         case events.Deferred():
             attempt = started(state, event.attempt)
+            require(not event.successor or event.successor in state.config.proposers, "a proposer takes over")
             if event.cause == "duet":  # there is nothing to wait for
                 attempt.in_turn = True
             else:
@@ -61,7 +63,11 @@ def _start_attempt(state: StateFields, event: events.AttemptStarted) -> None:
     require(state.ending is None, "the run has not ended")
     require(event.attempt == len(state.attempts), "attempts are numbered in order")
     require((event.parent is None) == (event.attempt == 0), "only the baseline has no parent")
-    attempt = Attempt(event.attempt, event.parent, incumbent=state.best.number if state.best else None)
+    require(
+        not event.proposer or event.proposer in state.config.proposers, "its proposer is one of the run's"
+    )
+    incumbent = state.best.number if state.best else None
+    attempt = Attempt(event.attempt, event.parent, event.proposer, incumbent=incumbent)
     if event.parent is None:
         attempt.trees.append(state.start.tree)
     else:
@@ -188,6 +194,8 @@ def _decide(state: StateFields, event: events.Decided) -> None:
         excused = event.repeats.get("run", state.start.run) != state.start.run or attempt.submitted
         excused = excused or event.reason == "rolled_back"
         state.failures = 0 if measured else state.failures + (not excused)
+        if not attempt.submitted:
+            standings.count(state, attempt, failed=not (measured or excused), measured=measured)
 
 
 def _keep_evidence(state: StateFields, attempt: Attempt) -> None:

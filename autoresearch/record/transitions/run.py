@@ -81,6 +81,8 @@ def apply(state: StateFields, entry: Entry) -> bool:
 
 
 def _resume(state: StateFields, event: events.RunResumed) -> None:
+    if state.ending and state.ending.state == "halted":
+        state.standings.clear()
     if state.ending and state.ending.reason in _HALTS_TO_FORGET:
         state.failures, state.last_decided = 0, None
         if state.best is None and state.attempts:

@@ -35,7 +35,7 @@ def of_objective(
 ) -> Iterator[Permission]:
     """With those of its evaluator. One that is not registered cannot run, and is reported when it should."""
     yield from of_search(
-        objective.proposer, objective.verifier, objective.on_finish, path, repository, commit
+        objective.all_proposers, objective.verifier, objective.on_finish, path, repository, commit
     )
     yield from of_registered(objective.evaluator)
 
@@ -71,16 +71,17 @@ def of_registered(reference: str) -> Iterator[Permission]:
 
 
 def of_search(
-    proposer: Proposer,
+    proposers: Iterable[Proposer],
     verifier: Verifier,
     on_finish: OnFinish | None,
     path: Path,
     repository: Repository,
     commit: str,
 ) -> Iterator[Permission]:
-    for program in (proposer, verifier):
-        yield from of_program(program.model_dump(), path, f"{program.role}.")
-    yield from of_agents((proposer.agent, verifier.agent), path, repository, commit)
+    programs = [*proposers, verifier]
+    for program in programs:
+        yield from of_program(program.model_dump(), path, f"{program.key.replace(' ', 's.')}.")
+    yield from of_agents((each.agent for each in programs), path, repository, commit)
     if on_finish:
         allows = f"Runs this command when the run ends, {_UNCONFINED}."
         yield Permission(path, "on_finish", on_finish.command, allows)

@@ -65,7 +65,8 @@ def findings(state: State, store: Store, repository: Repository, uncommitted: li
             )
     yield from _slots(state, evaluator)
     texts = evaluator_texts(registration) | store.symlinks(state.start.tree)
-    texts["the proposer's command"] = " ".join(state.config.proposer.command or ())
+    for each in state.config.proposers.values():
+        texts[f"the {each.settings.key}'s command"] = " ".join(each.settings.command or ())
     if places := mentions(repository.root, texts, evaluator):
         yield Finding(
             "checkout",

@@ -10,7 +10,7 @@ from autoresearch.process import detect
 from autoresearch.record import events, ledger
 from autoresearch.record.state import State
 from autoresearch.search.preflight import Finding
-from autoresearch.search.sandboxes import WHERE, Sandboxes
+from autoresearch.search.sandboxes import Sandboxes, where
 from autoresearch.util import files
 from autoresearch.util.text import counted, listing
 
@@ -18,9 +18,9 @@ from autoresearch.util.text import counted, listing
 def _summary(enforced: events.Confined, state: State) -> Finding:
     said = f"Sandbox: {protection.describe([enforced], each_role=True)}."
     off = [role for role in enforced.sandbox if state.start.sandbox[role] == "off"]
-    for role in ("proposer", "verifier"):
+    for role, program in state.config.programs.items():
         can = state.config.capabilities(role)
-        if not state.config.program(role).kind:
+        if not program.kind:
             continue
         if not can.proposes:
             said += f" The {role} works outside it."
@@ -30,7 +30,7 @@ def _summary(enforced: events.Confined, state: State) -> Finding:
             said += f" The {role}'s own Python runs outside it, with your rights."
     if off:
         said += (
-            f' With sandbox = "off" in {" and ".join(WHERE[role] for role in off)}, '
+            f' With sandbox = "off" in {" and ".join(where(state.config, role) for role in off)}, '
             "a job has all your rights, and can read your credentials."
         )
     return Finding("sandbox", "warning" if off or "network" in enforced.gaps else "ok", said)
@@ -61,7 +61,7 @@ def findings(state: State, sandboxes: Sandboxes, repository: Repository) -> Iter
                 f"The `link` {link} may hold credentials, so no job can read it. If the evaluator needs it, "
                 f"list {path} under `readable` there, and register it again.",
             )
-    for path in writable.get("proposer", ()):
+    for path in (path for role, paths in writable.items() if role.startswith("proposer") for path in paths):
         if any(files.within(path, each) or files.within(each, path) for each in writable["evaluator"]):
             message = f"The proposer and the evaluator can both write to {path}, a way around the audit."
             yield Finding("sandbox", "note", message)

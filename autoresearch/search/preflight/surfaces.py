@@ -165,7 +165,8 @@ class _Blobs:
 def _parameters(state: State, store: Store) -> Iterator[Finding]:
     """Try the ends of each of the tuner's ranges on the audit."""
     boundary = Boundary.of(state)
-    for address, parameter in state.config.proposer.parameters.items():
+    proposers = state.config.proposers.values()
+    for address, parameter in (pair for each in proposers for pair in each.settings.parameters.items()):
         path, _, key = address.rpartition("#")
         change, refused = Change(path, Node(FILE, "old"), Node(FILE, "new")), dict[str, list[str]]()
         for value in parameter.choices or (parameter.low or 0, parameter.high or 0):
