@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
 from autoresearch.config.reasons import CUT_SHORT
 from autoresearch.decision import case_changes, promotion
@@ -40,10 +40,8 @@ def _cases(record: Record) -> Iterator[CaseResult]:
     state, best = record.state, record.state.best
     if not (best and best.sample) or state.config.scores_are_held_out:
         return
-    failing, time = (
-        case_changes.failing_in(state, best.sample, record.cases, record.case_feedback),
-        _ended(best),
-    )
+    failing = case_changes.failing_in(state, best.sample, record.cases, record.case_feedback)
+    time = _ended(best) + timedelta(milliseconds=1)  # what it claims to address, and still fails, stays open
     scores = record.cases(best.sample)
     for id in scores if failing or is_pass_fail(scores) else ():
         key = [state.start.run, id, failing.get(id)]
