@@ -18,8 +18,9 @@ from autoresearch.evaluation.results import numbers, patterns, printed
 from autoresearch.util import text
 from autoresearch.util.units import show_score
 
-_WARM_UP, _NEARLY_DONE = 0.25, 0.9  # shares of the best's steps, between which a run can be stopped
-_PACE = 0.6  # a candidate has to have reached what the best had after this share of the steps so far
+# A candidate may idle for the warm-up, and then has to get as far as the best at this share of its pace.
+_WARM_UP, _PACE = 0.1, 0.8
+_NEARLY_DONE = 0.9  # like the warm-up, a share of the best's steps
 _NOISE = 2  # standard deviations of the best's last value, within which nothing is behind
 _SPACING = 1.02  # the least ratio of two points' steps, which bounds their number
 _LONGEST_LINE = 4096
@@ -121,13 +122,15 @@ class Watcher:
         start, step = max(2 * steps[0] - steps[1], 0), own.points[-1][0]  # it may go on from a checkpoint
         # A longer run stretches its schedule, so it is compared at the same share of its steps.
         same = step * theirs.total / own.total if own.total > theirs.total > 0 else step
-        if not _WARM_UP <= (same - start) / (steps[-1] - start) <= _NEARLY_DONE:
+        length = steps[-1] - start
+        earlier = start + _PACE * (same - start - _WARM_UP * length)
+        if earlier < steps[0] or same - start > _NEARLY_DONE * length:
             return ""
 
         def usual(step: float) -> float:
             return sum(sign * each.at(step) for each in rival.curves) / len(rival.curves)
 
-        earlier, ends = start + _PACE * (same - start), [each.points[-1][1] for each in rival.curves]
+        ends = [each.points[-1][1] for each in rival.curves]
         noise = statistics.stdev(ends) if len(ends) > 1 else 0
         # The best's worst value from then on, since its own curve may be rough, or rise again.
         bar = max(usual(each) for each in (earlier, *steps) if each >= earlier)

@@ -86,12 +86,12 @@ def test_the_last_value_is_the_score_and_the_key_changes_no_other_evaluator():
 @pytest.mark.parametrize(
     ("shape", "step"),
     [
-        (lambda step: 9, 50),  # not in the warm-up
-        (lambda step: "nan", 50),
-        (lambda step: falling(min(step, 60)), 120),
+        (lambda step: 9, 40),  # not in the warm-up
+        (lambda step: "nan", 40),
+        (lambda step: falling(min(step, 60)), 110),
         (falling, None),
-        (lambda step: falling(0.7 * step), None),
-        (lambda step: 9 if step < 50 else falling(step), None),
+        (lambda step: falling(0.8 * step), None),
+        (lambda step: 9 if step < 40 else falling(step), None),
         (lambda step: 9 if step == 100 else falling(step), None),
     ],
 )
@@ -101,12 +101,12 @@ def test_only_a_run_that_is_clearly_behind_is_stopped(shape, step):
 
 def test_the_direction_counts():
     rising = (lambda step: -falling(step),)
-    assert stopped_at(lambda step: -9, rising, direction="maximize") == 50
+    assert stopped_at(lambda step: -9, rising, direction="maximize") == 40
     assert stopped_at(lambda step: 9, rising, direction="maximize") is None
 
 
 def test_noise_and_overfitting_are_allowed_for():
-    assert stopped_at(lambda step: 1.2, [lambda step: 1.0]) == 50
+    assert stopped_at(lambda step: 1.2, [lambda step: 1.0]) == 40
     assert stopped_at(lambda step: 1.2, [lambda step: 0.9, lambda step: 1.1]) is None
     assert stopped_at(lambda step: 1.2, [lambda step: 1.0 if step < 150 else 1.3]) is None
 
@@ -123,7 +123,7 @@ def test_a_longer_run_is_compared_at_the_same_share_of_its_steps():
 
 def test_the_warm_up_starts_at_a_checkpoint():
     steps = range(9010, 9210, 10)
-    assert stopped_at(lambda step: 9, steps=steps, best_steps=steps) == 9050
+    assert stopped_at(lambda step: 9, steps=steps, best_steps=steps) == 9040
 
 
 def test_a_run_is_not_stopped_on_another_counter_or_on_output_that_arrives_at_its_end():
@@ -131,3 +131,8 @@ def test_a_run_is_not_stopped_on_another_counter_or_on_output_that_arrives_at_it
     watcher = Watcher(evaluator(), Rival(0, [curve(falling)]))
     watcher.feed("".join(PLAIN.format(step=step, value=9) for step in STEPS).encode(), True)
     assert not watcher.objection
+
+
+def test_a_coarse_curve_is_not_compared_at_its_first_point():
+    steps = range(50, 250, 50)
+    assert stopped_at(lambda step: falling(step) + 0.01, steps=steps, best_steps=steps) is None

@@ -4,14 +4,14 @@ import pytest
 
 from tests.harness import SCORE, alive, value
 
-# The value 99 hangs at step 5, or only pauses once `finish` exists, and claims a fine score when it is stopped.
+# The value 99 hangs at step 4, or only pauses once `finish` exists, and claims a fine score when it is stopped.
 # The value 98 is good in its first evaluation alone.
 TRAIN = """v=$(cat src/value)
 trap 'echo "score: 0"; exit 0' TERM
 [ $v = 98 ] && mkdir OUT/once && v=1
 [ $v = 99 ] && [ ! -e OUT/finish ] && { sleep 600 & echo $! > OUT/child; }
 for step in 1 2 3 4 5 6 7 8 9 10; do
-  [ $step = 5 ] && [ $v -gt 90 ] && { sleep 0.2 & wait; }
+  [ $step = 4 ] && [ $v -gt 90 ] && { sleep 0.2 & wait; }
   echo "step $step score $((v + 10 - step + AUTORESEARCH_SEED % 2)) | MISSING_KEY"
 done"""
 
@@ -41,7 +41,7 @@ def test_a_hopeless_first_evaluation_is_stopped_and_no_pair_or_comparison_is(pro
     assert not alive(int((project.outside / "child").read_text()))
     for command in (["history"], ["show", "2"], ["brief"]):
         shown = " ".join(project.call(*command).stdout.split())
-        assert "step 4" in shown and "behind attempt 1" in shown
+        assert "step 3" in shown and "behind attempt 1" in shown
 
     project.open("finish")
     project.write({"src/value": "99\n"})
