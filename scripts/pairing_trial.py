@@ -58,7 +58,9 @@ def simulate(case: Case, rng: random.Random) -> dict[str, object]:
     return {"finding": found["finding"], "covers": found["low"] <= truth <= found["high"]}
 
 
-_WORK = Work(task_class="t", model="m", harness="h", evaluator="e", observed="success")
+_WORK = Work(
+    task_class="t", model="m", harness="h", evaluator="e", observed="success", receipts=[], digests={}
+)
 
 
 def main() -> None:

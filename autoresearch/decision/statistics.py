@@ -144,7 +144,7 @@ def varies(scores: Sequence[float]) -> bool:
     return bool(scores) and max(scores) - min(scores) > 1e-9 * max(map(abs, scores))
 
 
-def wilson(successes: int, count: int) -> Interval:
+def wilson(successes: float, count: int) -> Interval:
     """A 95% interval for a share of successes. It stays in [0, 1], and has a width even at the ends."""
     centre = (successes + _Z**2 / 2) / (count + _Z**2)
     half = _Z * math.sqrt(successes * (count - successes) / count + _Z**2 / 4) / (count + _Z**2)

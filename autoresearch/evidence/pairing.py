@@ -55,7 +55,7 @@ def _trials(records: Sequence[Work]) -> Trials:
 
 
 def _share(trials: Trials) -> Interval:
-    return wilson(sum(map(fmean, trials.values())), len(trials))
+    return wilson(sum(fmean(each) for each in trials.values()), len(trials))
 
 
 def _task_change(before: list[bool], after: list[bool]) -> float:
@@ -73,7 +73,7 @@ def p_value(changes: Sequence[float]) -> float:
     chances = np.ones(1)  # of each sum of the rises, up to `tail`
     for size, count in Counter(abs(each) for each in steps if each).items():
         before, chances = chances, np.zeros(tail + 1)
-        for rises, chance in enumerate(binom.pmf(range(min(count, tail // size) + 1), count, 0.5)):
+        for rises, chance in enumerate(binom.pmf(np.arange(min(count, tail // size) + 1), count, 0.5)):
             part = before[: tail + 1 - rises * size]
             chances[rises * size : rises * size + len(part)] += chance * part
     return min(1.0, 2 * float(chances.sum()))

@@ -102,7 +102,8 @@ def _verifier_folders(trial: _HarborTrial, folder: Path) -> Iterator[Path]:
         folder = own
     yield folder / "verifier"
     for step in trial.step_results or ():
-        if _from_rewards("", "", step.verifier_result and step.verifier_result.rewards).outcome != "passed":
+        rewards = step.verifier_result.rewards if step.verifier_result else None
+        if _from_rewards("", "", rewards).outcome != "passed":
             yield folder / "steps" / Path(step.step_name).name / "verifier"
 
 

@@ -89,7 +89,7 @@ def in_folder(folder: Path) -> CaseResult:
             raise NotUnderstood(f"lists an instance whose {folder / REPORT} is damaged") from None
     log = verifier_logs.read(folder / LOG)
     fault = next((message for sign, message in _PATCH_FAULTS.items() if sign in log), None)
-    message = fault or verifier_logs.cause(log) or "it could not be evaluated"
+    message = fault or verifier_logs.raised(log) or "it could not be evaluated"
     return CaseResult(_key(id, folder, None), id, "failed", "error", message, no_fair_try=not fault)
 
 
@@ -101,7 +101,7 @@ def _instance(id: str, report: object, folder: Path) -> CaseResult:
         instance.tests_status.get(each, _SweTests()).failure for each in ("FAIL_TO_PASS", "PASS_TO_PASS")
     )
     # Before the marker the log shows the patch, and the installation.
-    output = verifier_logs.read(folder / "test_output.txt").split(">>>>> Start Test Output")[-1]
+    output = verifier_logs.read(folder / "test_output.txt").partition(">>>>> Start Test Output")[2]
     vague = "tests still fail" if unfixed else "it broke other tests" if broken else "the tests did not run"
     message = verifier_logs.cause(output, unfixed or broken) or vague
     message = message if instance.patch_exists else "the patch is empty"
