@@ -50,8 +50,12 @@ def of_evaluator(registration: Registration) -> Iterator[Permission]:
     if root is None and path.exists():
         return
     named = {"evaluator": evaluator.name}
-    runs = {"commands": evaluator.commands, "env": evaluator.env, "slots": evaluator.slots}
-    runs["profile"] = evaluator.profile
+    runs = {
+        "commands": evaluator.commands,
+        "env": evaluator.env,
+        "slots": evaluator.slots,
+        "profile": evaluator.profile,
+    }
     yield from _of_job(evaluator.model_dump(), path, "", _given(runs), named)
     # Registering copies these where a job can read them, even from a place that the sandbox hides.
     copied = {"files": [base / pin[4:] for pin in registration.pins if pin.startswith("dir/")]}
