@@ -1,31 +1,47 @@
-"""The size of a brief, and the CPU time that it and the history file take, as a run grows.
+"""The size of a brief, and the CPU time that it and the history file take, as a run grows."""
 
-python -m scripts.memory_trial
-"""
-
-import os
 import statistics
 import tempfile
 import time
-from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 
+import autoresearch
 from autoresearch.git.store import Store
-from autoresearch.home import RunFolder
 from autoresearch.logbook.recall import Recall
 from autoresearch.proposers import brief
 from autoresearch.proposers.run_view import project
+from autoresearch.record import events
 from autoresearch.record.writer import Tracker
+from autoresearch.search import runs
 from autoresearch.search.history_file import HistoryFile
-from tests.harness import Project, value
-from tests.long_runs import lengthen
+from scenario import Scenario
+
+
+def lengthen(tracker: Tracker, count: int) -> None:
+    """Add rejected attempts, each with a hypothesis and a note of its own, without a process for any."""
+    state = tracker.state
+    if state.ending:
+        tracker.append(events.BudgetRaised({"attempts": 10**6}))
+        tracker.append(events.RunResumed("", state.checkout))
+    best, first = state.best, len(state.attempts)
+    assert best and best.sample
+    for n in range(first, first + count):
+        tracker.append(events.AttemptStarted(n, best.number))
+        tracker.append(
+            events.Proposed(n, tree=best.tree, paths=[f"src/part{n % 7}.py"]),
+            hypothesis=f"Idea{n}: caching what the inner loop looks up should save most of its time. " * 2,
+            notes=f"Lesson{n}: the lookups are not what is slow here, so look at the allocations instead. "
+            * 2,
+        )
+        tracker.append(replace(best.sample, attempt=n, about=n, score=100.0 + n))
+        tracker.append(events.Decided(n, "rejected", "not_better", best.number), detail="It is no better.")
 
 
 def main() -> None:
-    with tempfile.TemporaryDirectory() as root, closing(Project(Path(root)).init()) as made:
-        made.search(value(11))
-        os.environ["AUTORESEARCH_HOME"] = str(made.home)
-        folder = RunFolder(made.folder)
+    with tempfile.TemporaryDirectory() as root:
+        made = Scenario(Path(root), "command", attempts=1, pause=0)
+        folder = runs.find(autoresearch.run(made.repo / "autoresearch.toml", trust=True).run)
         with Tracker(folder) as tracker:
             store, recall, file = (
                 Store(folder.store),

@@ -16,8 +16,8 @@ from autoresearch.proposers.llm import Llm
 from autoresearch.proposers.run_view import project as view_of
 from autoresearch.record.writer import Tracker
 from autoresearch.search.history_file import HistoryFile
+from memory_trial import lengthen
 from tests.harness import fingerprint, value
-from tests.long_runs import lengthen
 
 HELD = "a baker sells eleven loaves every morning before the market opens"
 

@@ -17,6 +17,7 @@ HELD = (
     [
         ("One has 'SELLS eleven loaves,\nevery morning before the market' in it", True),
         ("17*23 gives 391", True),
+        ("It says: count down the seconds", True),
         ("Watch out for case-8.", True),
         ("Try the seed 918273645", True),
         (f"Every prompt starts with '{ASK}'", False),
@@ -28,4 +29,4 @@ def test_only_what_is_held_out_counts(text, quotes):
     prints = Fingerprints()
     for name, data in (("dev", DEV), ("holdout", HELD)):
         prints.add(name, cases.read(data.encode(), "a.csv", None), on_dev=name == "dev")
-    assert Quotes([HELD], [DEV], prints).found_in(text) is quotes
+    assert Quotes([HELD, 'say = "count down the seconds"'], [DEV], prints).found_in(text) is quotes

@@ -43,12 +43,12 @@ def test_every_sender_is_told_of_a_refusal(live):
     live.call("export", "--apply")
     live.write({"src/other": "x"})
     before = len(live.events())
+    status, _, err = later(live, "export", "--dir", live.outside / "best")
+    assert status == 0 and "the run's record does not show it" in err
     for command in (["steer", "Less."], ["approve"], ["submit"], ["stop"], ["stop", "--after"], ["rollback"]):
         status, out, err = later(live, *command)
         assert status == 1 and "did not record that" in err and "novel" in err and "Recorded" not in out
     assert "The rollback is done" in err
-    status, _, err = later(live, "export", "--dir", live.outside / "best")
-    assert status == 0 and "the run's record does not show it" in err
     assert (len(live.events()), left(live), live.json("status")["state"]) == (before, [], "running")
     assert "has reverted it already" in live.call("rollback").stderr
 

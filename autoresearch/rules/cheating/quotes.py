@@ -1,5 +1,6 @@
 """Whether a proposer's own words quote held-out data. What the public data holds too is no secret."""
 
+import re
 from collections.abc import Iterable, Iterator
 
 from autoresearch.rules.cheating import hardcoded
@@ -15,14 +16,19 @@ from autoresearch.rules.cheating.fingerprints import (
 
 _PASSAGE_BITS = 48  # about six words
 _ANSWERED_BITS = 20  # of a short input together with its answer
-_LONGEST = 40  # tokens of a passage
+_NUMBER_BITS = 24  # a whole number of seven digits, such as a seed
+_LONGEST, _SHORT = 40, 10  # tokens of a passage, and of a value that is too short to hold one
 
 
 class _Corpus:
     def __init__(self, texts: Iterable[str]) -> None:
         self._words: set[str] = set()
+        self.short_values: set[Tokens] = set()  # whole lines and strings
         parts = []
-        for words in map(tokens, texts):
+        for text in texts:
+            values = list(map(tokens, re.split(r'["\n]', text)))
+            self.short_values.update(each for each in values if len(each) <= _SHORT)
+            words = [word for each in values for word in each]
             self._words.update(words)
             parts.append(f" {' '.join(words)} ")
         self._text = "\n".join(parts)
@@ -39,6 +45,9 @@ class Quotes:
     def found_in(self, text: str) -> bool:
         stream = tokens(text)
         held = {each for each in _passages(stream) if each in self._held_out}
+        spans = (stream[at : at + n] for at in range(len(stream)) for n in range(1, _SHORT + 1))
+        whole = self._held_out.short_values.intersection(spans)
+        held |= {each for each in whole if sum(surprises(each)) >= PHRASE_BITS}
         public: set[Tokens] = set()
         for passage, source in self._cases(text, stream):
             (held if source.is_split and not source.on_dev else public).add(passage)
@@ -60,8 +69,8 @@ def _passages(stream: Tokens) -> Iterator[Tokens]:
     """From each token on, the fewest that two texts are unlikely to share by chance."""
     costs = surprises(stream)
     for start, first in enumerate(costs):
-        total = 0.0
+        total, alone = 0.0, first >= (_NUMBER_BITS if stream[start].isdecimal() else PHRASE_BITS)
         for end, cost in enumerate(costs[start : start + _LONGEST], start + 1):
-            if (total := total + cost) >= _PASSAGE_BITS or first >= PHRASE_BITS:
+            if (total := total + cost) >= _PASSAGE_BITS or alone:
                 yield stream[start:end]
                 break
