@@ -140,7 +140,9 @@ ablated_option = click.option("--ablated", is_flag=True, help="The smallest tree
 @ablated_option
 @click.option("--if-proven", is_flag=True, help="Decline unless the gain is proven.")
 @click.option(
-    "--override", metavar="REASON", help="Even if it was refused, or failed its holdout. This is recorded."
+    "--override",
+    metavar="REASON",
+    help="Even if it was refused, rolled back or failed its holdout. This is recorded.",
 )
 @options.as_json
 def cli(as_json: bool, **arguments: Any) -> None:

@@ -90,7 +90,8 @@ def steered(project):
     project.call("steer", "Patience.")
     project.call("resume", "--attempts", 5)
     project.write({"src/c": "idle\n", "src/a": "3\n"})
-    project.call("submit", "--as-is", "-m", "Smaller still.")
+    project.call("submit", "--as-is", "-m", "Smaller still.", "--note", "There is no limit.")
+    project.call("notes", "--remove", project.json("notes")[0]["id"])
     project.git("checkout", "src")
     project.git("clean", "-f", "src")
 
