@@ -63,7 +63,7 @@ def read(documents: list[dict[str, Any]], path: Path) -> Iterator[CaseResult]:
             )
             yield CaseResult(key, "API", "failed", "api", why, time)
         for block in turn.message.content if isinstance(turn.message.content, list) else ():
-            if block.type == "tool_use":
+            if block.type == "tool_use" and re.fullmatch(r"[\w-]{1,64}", block.name):  # a model wrote it
                 tools[block.id] = block.name
             elif block.type == "tool_result":
                 tool = tools.get(block.tool_use_id, "tool")

@@ -92,7 +92,7 @@ def _sample(document: dict[str, Any], task: _InspectTask) -> CaseResult:
         for scorer, score in (sample.scores or {}).items()
         for name, number in _numbers(scorer, score.value)
     }
-    short = [f"{name} gave {number:g}" for name, number in scores.items() if number < 1]
+    short = [f"{name} gave {number:g}" for name, number in sorted(scores.items()) if number < 1]
     category, message = "score", "the scorer " + ", ".join(short)
     if error := sample.error.get("message") if isinstance(sample.error, dict) else sample.error:
         said = [document.get(key) for key in ("input", "target", "messages", "output", "metadata")]
