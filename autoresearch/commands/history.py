@@ -22,6 +22,7 @@ from autoresearch.util.units import show_score
 from autoresearch.views import documents, escaping, lineage, phrases
 from autoresearch.views.documents import Document
 from autoresearch.views.layout import table
+from autoresearch.views.proposers import at_work
 from autoresearch.views.results import Attempt
 
 _FORMATS = {".md": "markdown", ".markdown": "markdown", ".csv": "csv", ".jsonl": "jsonl", ".ndjson": "jsonl"}
@@ -103,7 +104,7 @@ def cli(
         )
     with open_record(run, output.warn) as record:
         attempts = _attempts(record, last, search, output.warn)
-        several = len(record.state.config.proposers) > 1
+        several = len(at_work(record.state)) > 1
         if not form:
             render = lineage.draw if tree else _matches if search else partial(_table, several=several)
             output.show(attempts, as_json, lambda found: f"{result_heading(record)}\n\n{render(found)}")

@@ -129,7 +129,8 @@ class Program(Table):
                 raise ValueError(f"`{key}` needs `input_price` and `output_price` too")
         if self.kind is None or self.kind in _KEYS_OF:  # a plug-in may use any key
             own = _KEYS_OF.get(self.kind or "", ())
-            if own and own[0] in type(self).model_fields and not getattr(self, own[0]):
+            waits = getattr(self, "waits_for_constants", False)
+            if own and own[0] in type(self).model_fields and not (getattr(self, own[0]) or waits):
                 raise ValueError(f'kind = "{self.kind}" needs `{own[0]}`')
             for key in (key for keys in _KEYS_OF.values() for key in keys):
                 if getattr(self, key, None) and key not in own:
@@ -162,6 +163,11 @@ class Proposer(Program, Strategy):
     parameters: dict[str, Parameter] = {}
     tries: Annotated[fields.Integer, Field(ge=0)] | None = None  # None follows the budget
     name: str = ""
+
+    @property
+    def waits_for_constants(self) -> bool:
+        """Whether it works only on those that other proposers hand to it."""
+        return self.kind == "tune" and bool(self.name) and not self.parameters
 
     @field_validator("name")
     @classmethod
@@ -289,6 +295,7 @@ class Search(Table):
         Literal["adaptive", "best", "archive"], fields.OneOf("adaptive", "best", "archive")
     ] = "adaptive"
     repairs: Annotated[fields.Integer, Field(ge=0)] | None = None  # in a row; None is 1 for the archive
+    tuning: Annotated[fields.Integer, Field(ge=0)] | None = None  # in a row; None follows the budget
     workers: Annotated[fields.Count, Field(le=limits.WORKERS)] = 1
     proposals: fields.Count | None = None  # at one time; None follows `workers`
     scheduler: Annotated[str, AfterValidator(fields.scheduler)] | None = None  # of a Dask cluster
@@ -358,6 +365,11 @@ class Objective(Table):
             raise ValueError(f"number {names.index('') + 1} of the [[proposers]] needs a `name`; add it")
         if twice := next((name for name in names if names.count(name) > 1), None):
             raise ValueError(f"two [[proposers]] are called {twice!r}; give one another `name`")
+        waiting = sum(each.waits_for_constants for each in self.all_proposers)
+        if waiting > 1 or (waiting and all(each.kind == "tune" for each in self.all_proposers)):
+            raise ValueError(
+                'kind = "tune" needs `parameters`; only one tuner beside other [[proposers]] may lack them'
+            )
         if len(names) > 1 and any(each.kind == "manual" for each in self.proposers):
             raise ValueError('remove the proposer with kind = "manual"; `submit` works in any run')
         return self

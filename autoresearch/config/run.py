@@ -1,6 +1,7 @@
 """All the settings of one run, as one typed and frozen object."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from autoresearch.config.capabilities import Capabilities
 from autoresearch.config.evaluator import Evaluator
@@ -51,6 +52,10 @@ class RunConfig:
     target: float | None = None
     seed: int = 0
     proposers: dict[str, Member] = field(default_factory=lambda: {"": Member()})  # by name
+    tuner: Member | None = (
+        None  # takes the constants that they hand over; one of them only if it has its own too
+    )
+    tuner_is_listed: bool = False  # and not built in
     verifier: Verifier = field(default_factory=Verifier.model_construct)
     budget: Budget = field(default_factory=Budget.model_construct)  # as it began; the state has today's
     selection: Selection = field(default_factory=Selection.model_construct)
@@ -68,6 +73,11 @@ class RunConfig:
     independent: bool = False  # it learns nothing from earlier runs, and its holdout only scores the winner
     scores_are_held_out: bool = False  # each score sums up other runs, on data that no proposer may see
 
+    @cached_property
+    def members(self) -> dict[str, Member]:
+        """All that can make an attempt, by name."""
+        return self.proposers | ({self.tuner.name: self.tuner} if self.tuner else {})
+
     @property
     def programs(self) -> dict[str, Program]:
         """The proposers and the verifier, by their `key`."""
@@ -77,7 +87,7 @@ class RunConfig:
 
     def capabilities(self, key: str) -> Capabilities:
         return next(
-            (each.can for each in self.proposers.values() if each.settings.key == key), self.verifier_can
+            (each.can for each in self.members.values() if each.settings.key == key), self.verifier_can
         )
 
     @property

@@ -90,7 +90,12 @@ def earned(state: State, attempt: Attempt) -> float:
 
 def _draw(state: State, members: list[Member], number: int, elapsed: float) -> Member:
     recent = [each for each in state.attempts[1:][-_WINDOW:] if not each.submitted]
-    own = {each.name: [one for one in recent if one.proposer == each.name] for each in members}
+    # Tuning counts for the proposer that handed the constants over.
+    owners = [state.attempts[each.tunes or each.number].proposer for each in recent]
+    own = {
+        each.name: [one for one, by in zip(recent, owners, strict=True) if by == each.name]
+        for each in members
+    }
     if untried := [each for each in members if not own[each.name]]:
         return untried[0]
 

@@ -87,7 +87,7 @@ def _to_repair(state: State) -> Attempt | None:
     if not allowed:
         return None
     for each in reversed(state.attempts[-_WINDOW:]):
-        untried = _is_repairable(each) and not each.children and _is_usable(state, each)
+        untried = _is_repairable(each) and not (each.children or each.tunes) and _is_usable(state, each)
         if untried and _failures_in_a_row(state, each) < allowed:
             return each
     return None

@@ -23,6 +23,7 @@ from autoresearch.decision import (
     selection,
     statistics,
     stopping,
+    tuning,
 )
 from autoresearch.decision.case_results import Cases
 from autoresearch.decision.checks import ChecksRequest
@@ -76,6 +77,8 @@ def onward(
             return None if busy else ending
         if len(state.unproposed) >= budget.concurrent_proposals(state):
             return None
+    if draw := tuning.due(state):
+        return draw
     proposer = mix.choose(state, elapsed)
     if (parent := parents.choose(state, cases, proposer.can)) is None:
         return events.AttemptStarted(0, None)

@@ -10,6 +10,7 @@ from autoresearch.config.capabilities import Capabilities
 from autoresearch.errors import InputError
 from autoresearch.evaluation.results import documents
 from autoresearch.process.job import Job
+from autoresearch.proposers import ranges
 from autoresearch.proposers.base import BaseProposer
 from autoresearch.proposers.protocol import Assignment, Proposal, reason_for
 from autoresearch.util import limits
@@ -85,6 +86,8 @@ def _read_report(path: Path, proposal: Proposal) -> None:
         proposal.prediction = documents.prose(report, "prediction")
         proposal.notes = documents.prose(report, "notes") or documents.prose(report, "note")
         proposal.addresses = documents.prose(report, "addresses").split()[:100]
+        tune = report.get("tune")
+        proposal.tune = ranges.parse(tune) if isinstance(tune, str) else tune
         if report.get("veto"):
             proposal.objection = documents.prose(report, "reason") or documents.prose(report, "veto")
         proposal.usage = documents.usage(report, label)

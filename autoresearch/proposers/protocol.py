@@ -47,6 +47,7 @@ class Proposal:
     # It ended as it might if its provider had failed. Unless it edited something, it is then `unavailable`.
     doubts_provider: bool = False
     notes: str = ""  # for later attempts and runs
+    tune: Any = None  # constants for the tuner, in the shape of [proposer.parameters]
 
 
 # A function may return just its hypothesis, as a string.

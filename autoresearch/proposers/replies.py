@@ -2,17 +2,22 @@
 
 import re
 
+from autoresearch.proposers import ranges
 from autoresearch.proposers.memory import PATTERN_ID
 
-_LABELS = "hypothesis|prediction|addresses|notes?|verdict|reason"
+_LABELS = "hypothesis|prediction|addresses|notes?|tune|verdict|reason"
 
 
 def labelled(reply: str, label: str) -> str:
     """The last paragraph that starts with `label`, with or without Markdown around the label."""
+    return ["", *_paragraphs(reply, label)][-1]
+
+
+def _paragraphs(reply: str, label: str) -> list[str]:
     start = r"^[ \t>#*_`-]*(?:\d\.[ *_]*)?(?:{})[ *_`]*(?::[*_`]*|$)"
     end = rf"\n[ \t]*\n|\n(?={start.format(_LABELS)})|\n(?=```|<<<<)|\Z"
     found = re.findall(rf"{start.format(label)}\s*(.*?)(?={end})", reply[-100_000:], re.I | re.M | re.S)
-    return " ".join(found[-1].split()) if found else ""
+    return [" ".join(each.split()) for each in found]
 
 
 def account(reply: str) -> tuple[str, str]:
@@ -24,6 +29,11 @@ def account(reply: str) -> tuple[str, str]:
 def note(reply: str) -> str:
     found = labelled(reply, "notes?")
     return "" if re.fullmatch(r"\W*(none|nothing|n/a)?\W*", found, re.I) else found
+
+
+def tune(reply: str) -> object:
+    """From every such line, since a model may write one for each constant."""
+    return ranges.parse("; ".join(_paragraphs(reply, "tune")))
 
 
 def addresses(reply: str) -> list[str]:

@@ -17,10 +17,10 @@ from weakref import WeakKeyDictionary
 from autoresearch.config.capabilities import Capabilities
 from autoresearch.config.evaluator import Bounds
 from autoresearch.config.guards import Guard
-from autoresearch.config.objective import TieBreak
+from autoresearch.config.objective import Parameter, TieBreak
 from autoresearch.config.reasons import CHEATING
 from autoresearch.config.run import Member
-from autoresearch.decision import budget, case_changes, case_results, confirm, plateau, samples
+from autoresearch.decision import budget, case_changes, case_results, confirm, plateau, samples, tuning
 from autoresearch.git.store import Store
 from autoresearch.proposers.memory import Memory, note_id
 from autoresearch.record.attempt import Attempt
@@ -33,7 +33,7 @@ from autoresearch.util.values import Verdict
 
 PUBLIC_METRIC = "dev_gain"  # shown in place of scores that are held out
 _CONFLICT_BRIEFS = 10  # how many briefs mention a conflict
-_PUBLIC_NOTES = ("hypothesis", "prediction", "notes", "detail", "feedback")
+_PUBLIC_NOTES = ("hypothesis", "prediction", "notes", "detail", "feedback", "untuned")
 # An attempt seldom changes after its verdict, and summarising 10,000 again would add tens of milliseconds a view.
 _PAST: WeakKeyDictionary[Record, dict[int, "Past"]] = WeakKeyDictionary()
 
@@ -55,6 +55,8 @@ class Past:
     unconfirmed: bool = False  # it was kept, perhaps by luck
     kept_with: int | None = None  # the attempt that was kept with this one's change in it
     proposer: str = ""  # its name, in a run with several
+    drawn: bool = False  # by a tuner, so it differs from its parent only in `parameters`
+    tunes: int | None = None  # the attempt that handed those over
 
 
 @dataclass(frozen=True)
@@ -121,6 +123,9 @@ class RunView:
     leads: Callable[[], list[str]] = list  # the dev cases on which the parent beats the best
     id: str = ""  # the run's
     history_file: str = ""  # its path, for a proposer that runs programs
+    offers_tuning: bool = False  # a proposal may hand constants to the tuner
+    handed: dict[str, Parameter] = field(default_factory=dict)  # those that this attempt is to tune
+    read_at: Callable[[int, str], bytes] = lambda number, path: b""  # a file of that attempt, if it is stored
 
     def search(self, words: str = "") -> list[dict[str, Any]]:
         """The rows of the history file that hold all these words, in any letter case."""
@@ -171,6 +176,10 @@ def project(
 
     remembered, can = cache(remembered), proposer.can
     searches = can.reads_brief and can.starts_programs and not can.sees_editable_files
+
+    def read_at(number: int, path: str) -> bytes:
+        each = state.attempts[number]
+        return store.content(each.tree, path) if each.tree and state.is_stored(each) else b""
 
     return RunView(
         goal=config.goal,
@@ -224,6 +233,9 @@ def project(
         pending=[each.proposal.parameters for each in state.in_flight.values() if each.proposal],
         remembered=remembered,
         id=state.start.run,
+        offers_tuning=tuning.is_on(state),
+        handed=tuning.ranges(state, attempt),
+        read_at=read_at,
         history_file=str(record.folder.history) if searches else "",
         leads=lambda: (
             plateau.leads(state, [state.attempts[parent]], record.cases).get(parent, []) if sample else []
@@ -320,5 +332,9 @@ def _summarise(state: State, attempt: Attempt) -> Past:
         attempt.depth,
         confirm.was_confirmed(state, attempt) is False,
         attempt.kept_with,
-        attempt.proposer if len(state.config.proposers) > 1 and not attempt.submitted else "",
+        attempt.proposer
+        if (len(state.config.proposers) > 1 or attempt.tunes) and not attempt.submitted
+        else "",
+        bool(attempt.number) and state.proposer_of(attempt).can.draws_points and not attempt.submitted,
+        attempt.tunes,
     )

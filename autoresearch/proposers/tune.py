@@ -9,6 +9,8 @@ import random
 import warnings
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from autoresearch.config import objective
@@ -18,7 +20,7 @@ from autoresearch.errors import InputError
 from autoresearch.proposers import constants
 from autoresearch.proposers.base import BaseProposer, Exhausted
 from autoresearch.proposers.protocol import Assignment, Proposal
-from autoresearch.proposers.run_view import RunView
+from autoresearch.proposers.run_view import Past, RunView
 from autoresearch.proposers.space import Dimension, Space, identity, untried
 
 if TYPE_CHECKING:
@@ -26,8 +28,11 @@ if TYPE_CHECKING:
 
 _REDRAWS = 30
 _STARTUP, _CANDIDATES = 10, 24  # Optuna's own defaults
+_QUICK_STARTUP = 3  # on code that has changed during the run, which may get only a few attempts
 # The model is fitted on at most _FITTED points: the _BEST best (TPE counts at most 25 as good), and the latest.
 _FITTED, _BEST = 400, 50
+
+_Ranges = dict[str, objective.Parameter]  # by address
 
 
 class _Point(NamedTuple):
@@ -58,17 +63,29 @@ class Tune(BaseProposer):
                 raise InputError(f"{address} is {value!r}, not a number. Give it `choices`, not a range.")
 
     def propose(self, assignment: Assignment) -> Proposal:
+        try:
+            proposal = self._propose(assignment)
+        except Exhausted as spent:
+            if not assignment.run.handed:
+                raise
+            proposal = Proposal("blocked", detail=str(spent))
+        if assignment.run.handed and proposal.outcome == "blocked":  # that ends this tuning, and not the run
+            return Proposal("failed", "withdrawn", proposal.detail)
+        return proposal
+
+    def _propose(self, assignment: Assignment) -> Proposal:
         run = assignment.run
-        current = self._values(run.read)
+        ranges = run.handed or self.settings.parameters
+        current = _values(ranges, run.read)
         if not current:
             detail = (
-                f"Attempt {run.parent} has none of the constants under [proposer.parameters] any more. "
+                f"Attempt {run.parent} has none of the constants to tune any more. "
                 "Start a run that names them where they are now."
             )
             return Proposal("blocked", detail=detail)
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
-            drawn = self._draw(assignment, current)
+            drawn = self._draw(assignment, ranges, current)
         if drawn is None:
             raise Exhausted("Every point has been tried.")
         for address in (moved := _moved(current, drawn)):
@@ -82,31 +99,27 @@ class Tune(BaseProposer):
         hypothesis = ", ".join(f"{_split(address)[1]} = {drawn[address]!r}" for address in shown)
         return Proposal(hypothesis=hypothesis, parameters=drawn)
 
-    def _values(self, read: Callable[[str], bytes]) -> dict[str, Any]:
-        """The constants' values, without those that a person's kept change has moved or removed."""
-        found = {}
-        for address in sorted(self.settings.parameters):
-            path, key = _split(address)
-            with suppress(KeyError, constants.ConstantError):
-                found[address] = constants.read(path, read(path), key)
-        return found
-
-    def _draw(self, assignment: Assignment, current: dict[str, Any]) -> dict[str, Any] | None:
-        """A point that no attempt has had, or None if there is none."""
+    def _draw(
+        self, assignment: Assignment, ranges: _Ranges, current: dict[str, Any]
+    ) -> dict[str, Any] | None:
+        """A point that no attempt has had in this code, or None if there is none."""
         import optuna
 
         optuna.logging.set_verbosity(optuna.logging.ERROR)
         run = assignment.run
-        start = self._values(run.read_baseline)
+        origin, *draws = _same_code(run, ranges)
+        start = current | _values(ranges, partial(run.read_at, origin.number))
         space = {
             address: Dimension(each, not isinstance(start[address], float) and _has_integer_range(each))
-            for address, each in self.settings.parameters.items()
+            for address, each in ranges.items()
             if address in current
         }
-        tried = _tried(run, space, start, current)
+        tried = _tried([replace(origin, parameters=start), *draws], space)
         known = [current, *(point.values for point in tried.values()), *run.pending]
         taken = {identity(space, values) for values in known if values.keys() >= space.keys()}
         spare = untried(space, taken, current, self.settings.changes)
+        if spare is None and run.handed:
+            return untried(space, taken, current, None)
         if spare is None:
             # With `changes`, an archive's parent may be used up while the best is not.
             best = None if run.best is None else tried.get(run.best)
@@ -123,7 +136,7 @@ class Tune(BaseProposer):
             else:
                 study.sampler = optuna.samplers.TPESampler(
                     seed=seed,
-                    n_startup_trials=self.settings.startup or _STARTUP,
+                    n_startup_trials=self.settings.startup or (_QUICK_STARTUP if origin.number else _STARTUP),
                     n_ei_candidates=self.settings.candidates or _CANDIDATES,
                     multivariate=True,
                     constant_liar=False,
@@ -135,13 +148,37 @@ class Tune(BaseProposer):
         return spare
 
 
-def _tried(run: RunView, space: Space, start: dict[str, Any], current: dict[str, Any]) -> dict[int, _Point]:
-    """By attempt. One that was cut short has not had its chance."""
-    # The baseline and a submitted parent record no parameters, so theirs are read from their files.
-    in_files = {0: start, run.parent: current}
-    points = {}
+def _values(ranges: _Ranges, read: Callable[[str], bytes]) -> dict[str, Any]:
+    """The constants' values, without those that a kept change has moved or removed."""
+    found = {}
+    for address in sorted(ranges):
+        path, key = _split(address)
+        with suppress(KeyError, constants.ConstantError):
+            found[address] = constants.read(path, read(path), key)
+    return found
+
+
+def _same_code(run: RunView, ranges: _Ranges) -> list[Past]:
+    """The attempts that differ from the parent only in these constants. The first one wrote that code."""
+
+    def is_draw(past: Past) -> bool:
+        return past.drawn and past.parameters.keys() <= ranges.keys()
+
+    origin = run.find(run.parent)
+    while is_draw(origin):
+        origin = run.find(origin.parent or 0)
+    found = {origin.number: origin}
     for past in run.past:
-        named = past.parameters or in_files.get(past.number, {})
+        if past.parent in found and is_draw(past):
+            found[past.number] = past
+    return list(found.values())
+
+
+def _tried(attempts: list[Past], space: Space) -> dict[int, _Point]:
+    """By attempt. One that was cut short has not had its chance."""
+    points = {}
+    for past in attempts:
+        named = past.parameters
         if named.keys() >= space.keys() and past.reason not in CUT_SHORT:
             score = None if "constraint" in (past.reason, past.repeated_reason) else past.score
             points[past.number] = _Point({address: named[address] for address in space}, score)

@@ -30,6 +30,7 @@ class Attempt:
     number: int
     parent: int | None  # the attempt that it is a change to; a merge moves it
     proposer: str = ""  # the name of the one that has it, or made it
+    tunes: int | None = None  # as in `AttemptStarted`
     trees: list[str] = field(default_factory=list)
     proposal: events.Proposed | None = None
     samples: list[events.Measured] = field(default_factory=list)

@@ -39,16 +39,22 @@ def config_of(start: RunStarted) -> RunConfig:
     single, listed = keys.pop("proposer", None), keys.pop("proposers", None)
     proposers: list[Proposer] = listed or [single or Member().settings]
     kinds = [each.kind if listed or single else None for each in proposers]
+    members = [
+        Member(each, _capabilities(start, each.key, kind))
+        for each, kind in zip(proposers, kinds, strict=True)
+    ]
+    tuners = sorted(
+        (each for each in members if each.can.draws_points), key=lambda each: bool(each.settings.parameters)
+    )
     tasks = start.battery.get("tasks", ())
     return RunConfig(
         stored(Evaluator, start.evaluator["spec"]),
         start.evaluator["digest"],
         start.evaluator["environment"],
         **keys,
-        proposers={
-            each.name: Member(each, _capabilities(start, each.key, kind))
-            for each, kind in zip(proposers, kinds, strict=True)
-        },
+        proposers={each.name: each for each in members if not each.settings.waits_for_constants},
+        tuner=tuners[0] if tuners else _built_in_tuner(members),
+        tuner_is_listed=bool(tuners),
         verifier_can=_capabilities(start, "verifier", start.objective.get("verifier", {}).get("kind")),
         hidden_paths=[*start.inner.get("hidden", ()), *start.battery.get("hidden", ())],
         other_checkouts=[*(task["checkout"] for task in tasks), *start.inner.get("checkouts", ())],
@@ -57,6 +63,14 @@ def config_of(start: RunStarted) -> RunConfig:
         independent=bool(start.inner),
         scores_are_held_out=bool(start.battery),
     )
+
+
+def _built_in_tuner(members: list[Member]) -> Member | None:
+    if not any(each.can.proposes for each in members):
+        return None
+    taken = any(each.label.lower() == "tuner" for each in members)
+    settings = Proposer.model_construct(kind="tune", name="tuner+" if taken else "tuner")
+    return Member(settings, Capabilities(starts_programs=False, reads_brief=False, draws_points=True))
 
 
 def _capabilities(start: RunStarted, key: str, kind: str | None) -> Capabilities:

@@ -142,6 +142,7 @@ class AttemptStarted(Event, kind="attempt_started"):
     attempt: int
     parent: int | None
     proposer: str = ""  # its name, if it has one
+    tunes: int | None = None  # the attempt whose `tune` it draws from
 
 
 @dataclass(frozen=True)
@@ -155,7 +156,7 @@ class Withdrawn(Event, kind="withdrawn"):
 class Proposed(Event, kind="proposed"):
     """Either a tree, or the reason that there is none.
 
-    Notes: `brief`, `log`, `hypothesis`, `prediction`, `notes`, `detail`, `dropped`.
+    Notes: `brief`, `log`, `hypothesis`, `prediction`, `notes`, `detail`, `dropped`, `untuned`.
     """
 
     attempt: int
@@ -168,6 +169,7 @@ class Proposed(Event, kind="proposed"):
     seconds: float = 0.0
     edit: str | None = None  # the fingerprint of its change
     submission: int | None = None  # the event that it came from, if it is a person's
+    tune: dict[str, Any] = field(default_factory=dict)  # the ranges that it hands to the tuner, by address
 
 
 @dataclass(frozen=True)
@@ -268,7 +270,8 @@ class Deferred(Event, kind="deferred"):
 class Measured(Event, kind="measured"):
     """One sample: either a score, or the reason that there is none.
 
-    Notes: `log`, `feedback`, `cases`, `case_feedback`, `detail`, `curve`; for the baseline also `units` and `rewritten`.
+    Notes: `log`, `feedback`, `cases`, `case_feedback`, `detail`, `curve`; for the baseline also
+    `units` and `rewritten`.
     """
 
     attempt: int

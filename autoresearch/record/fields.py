@@ -104,7 +104,7 @@ class StateFields:
 
     def proposer_of(self, attempt: Attempt) -> Member:
         """For the baseline, which has none, the first."""
-        proposers = self.config.proposers
+        proposers = self.config.members
         return proposers.get(attempt.proposer) or next(iter(proposers.values()))
 
     def rest(self, name: str, elapsed: float) -> str | None:

@@ -154,7 +154,7 @@ class Controller:
                         history,
                         inspector.quotes_held_out,
                     )
-                    for name, each in config.proposers.items()
+                    for name, each in config.members.items()
                 },
                 VerificationStep(tracker, setup, runner(config.verifier), inspector, measurer),
             )

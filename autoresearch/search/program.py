@@ -116,7 +116,7 @@ class ProgramRunner:
         if folder := self._role == "proposer" and state.config.proposer_folder:
             env[RESEARCHER_VARIABLE], read = folder, (*read, Path(folder))
         live_log = self._tracker.folder.live_log(run.attempt, self._stage)
-        sandboxed = bool(self._confinement.sandbox)
+        sandboxed = not self.program.capabilities.draws_points and bool(self._confinement.sandbox)
 
         def supervise(job: Job) -> Outcome:
             self._setup.pins.check()

@@ -6,18 +6,21 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
+from autoresearch.decision import tuning
 from autoresearch.evaluation import machine_faults
 from autoresearch.evaluation.local import EvaluatorSetup
 from autoresearch.git import merge
 from autoresearch.git.ignore import IgnoreRules
 from autoresearch.git.snapshot import Snapshot, snapshot
 from autoresearch.proposers import brief
+from autoresearch.proposers.handoff import Handoff
 from autoresearch.proposers.memory import Memory
 from autoresearch.proposers.protocol import Proposal
 from autoresearch.proposers.run_view import project
 from autoresearch.record import events
 from autoresearch.record.attempt import Attempt
 from autoresearch.record.writer import Tracker
+from autoresearch.rules.boundary import Boundary
 from autoresearch.search import own_words, repeats
 from autoresearch.search.history_file import HistoryFile
 from autoresearch.search.measure import Measurer
@@ -136,6 +139,11 @@ class ProposalStep:
             lambda text: not drawn and self._quotes_held_out(text),
             lambda message: self._warn(f"Attempt {attempt.number}: {message}"),
         )
+        handoff = Handoff(
+            Boundary.of(self._state), store, parent, taken.tree if taken else parent, self._showable
+        )
+        if proposal.tune and changes and tuning.is_on(self._state):
+            handoff.take(proposal.tune)
         self._tracker.append(
             events.Proposed(
                 attempt.number,
@@ -148,16 +156,21 @@ class ProposalStep:
                 seconds=round(seconds, 3),
                 edit=repeats.fingerprint(store, changes) if changes else None,
                 submission=submission,
+                tune=handoff.accepted,
             ),
             brief=given,
             log=proposal.log,
             request=None,
             **words,
+            untuned="\n".join(handoff.refusals),
             dropped=prose("\n".join(taken.dropped[:100])) if taken else None,
         )
         if taken:
             store.name(attempt.number, taken.tree)
         self._links.check()
+
+    def _showable(self, text: str) -> str:
+        return "" if self._quotes_held_out(text) else self._runner.secrets.redactor.prose(text)
 
     def _differs_from(self, tree: str) -> bool:
         try:

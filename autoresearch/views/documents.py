@@ -269,6 +269,7 @@ def summary(record: Record, attempt: Attempt) -> Document:
         "together": attempt.reopened.together if attempt.reopened else [],
         "kept_with": attempt.kept_with,
         "submitted": attempt.submitted,
+        "tunes": attempt.tunes,
         "proposer": proposers.maker(record.state, attempt),
         "repeats": attempt.repeats or None,
         "merges": [
@@ -291,6 +292,8 @@ def attempt(record: Record, attempt: Attempt, with_held_out: bool = False) -> Do
         "prediction": record.text(attempt, "prediction"),
         "notes": own_words(record, attempt, "notes") or None,
         "parameters": proposal.parameters if proposal else {},
+        "tune": proposal.tune if proposal else {},
+        "untuned": (record.text(attempt, "untuned") or "").splitlines(),
         "addresses": proposal.addresses if proposal else [],
         "usage": proposal.usage if proposal else {},
         "dropped": (record.text(attempt, "dropped") or "").splitlines(),

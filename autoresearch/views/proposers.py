@@ -23,7 +23,14 @@ def maker(state: State, attempt: Attempt) -> str | None:
 
 
 def accounts(state: State) -> list[dict[str, Any]]:
-    return [_account(state, each) for each in state.config.proposers.values() if each.can.proposes]
+    return [_account(state, each) for each in at_work(state) if each.can.proposes]
+
+
+def at_work(state: State) -> list[Member]:
+    """The built-in tuner is named only once it has had an attempt."""
+    config = state.config
+    tunes = config.tuner_is_listed or any(each.tunes for each in state.attempts)
+    return list((config.members if tunes else config.proposers).values())
 
 
 def _account(state: State, proposer: Member) -> dict[str, Any]:

@@ -75,6 +75,7 @@ class Agent(BaseProposer):
         if outcome.succeeded and not printed.error:
             proposal = Proposal(reply=printed.reply, addresses=replies.addresses(printed.reply))
             proposal.hypothesis, proposal.prediction = replies.account(printed.reply)
+            proposal.tune = replies.tune(printed.reply)
             # A model that has no idea left says so. Some agents exit with 0 whatever went wrong.
             heard = printed.answered or printed.usage or replies.verdict(printed.reply) is not None
             if not (heard and printed.reply) and _ended_early(outcome, printed):

@@ -64,6 +64,7 @@ def runs(kind: str) -> list[RunView]:
         noise=lambda: 0.1,
         profile=lambda: "profile",
         others=1,
+        offers_tuning=True,
         conflicts=[PastConflict(2, 1, ["a"], "rejected")],
         guidance_count=1,
         guidance=lambda: ["guidance"],

@@ -19,6 +19,9 @@ def of_run(run: RunView) -> dict[str, Any]:
         lineage.append(run.find(number))
         number = lineage[-1].parent or 0
     candidates = run.past[max(len(run.past) - _DIGESTED, 1) :]
+    # The draws that lost would crowd out the ideas, so the attempt that they tune sums them up.
+    draws = [each for each in candidates if each.tunes]
+    candidates = [each for each in candidates if not each.tunes or each.verdict == "kept"]
     older = [each for each in candidates[:-_RECENT] if each.verdict != "kept" and not each.kept_with]
     digest = _digest(run, older)
     unseen = max(len(run.past) - _DIGESTED - 1, 0)
@@ -26,7 +29,7 @@ def of_run(run: RunView) -> dict[str, Any]:
     return {
         "lineage": [_outline(run, each, 200) for each in reversed(lineage)],
         "lineage_left_out": run.find(number).depth if number else 0,
-        "recent": [_in_full(run, each) for each in candidates[-_RECENT:]],
+        "recent": [_in_full(run, each) | _tuning(run, each, draws) for each in candidates[-_RECENT:]],
         "digest": digest,
         "digest_left_out": unseen - unseen_keeps + len(older) - sum(group["attempts"] for group in digest),
     }
@@ -55,6 +58,18 @@ def _in_full(run: RunView, past: Past) -> dict[str, Any]:
         "detail": quoting.block(run.text(past.number, "detail"), 1200) if explained else "",
         "feedback": quoting.block(feedback, 300),
         **causes.of_attempt(run, past.number),
+    }
+
+
+def _tuning(run: RunView, past: Past, draws: list[Past]) -> dict[str, Any]:
+    own = [each for each in draws if each.tunes == past.number]
+    scored = [each for each in own if each.score is not None]
+    choose = min if run.direction == "minimize" else max
+    best = choose(scored, key=lambda each: each.score or 0, default=None)
+    return {
+        "draws": len(own),
+        "best_draw": best and _outline(run, best, 200),
+        "untuned": quoting.block(run.text(past.number, "untuned"), 600),
     }
 
 

@@ -109,6 +109,7 @@ def of(run: RunView) -> dict[str, Any]:
         # Early enough to try a new kind of idea before `plateau` ends the run.
         "plateau": run.since_keep >= min(_PLATEAU, ((run.plateau or 2 * _PLATEAU) + 1) // 2),
         "tries": run.tries,
+        "offers_tuning": run.offers_tuning,
         "try_command": quoting.block(run.try_command, 4200),
     }
 

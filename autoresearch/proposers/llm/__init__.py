@@ -186,6 +186,7 @@ def _read_labels(proposal: Proposal, prose: str) -> None:
         proposal.hypothesis = hypothesis
     proposal.prediction = prediction or proposal.prediction
     proposal.notes = replies.note(prose) or proposal.notes
+    proposal.tune = replies.tune(prose) or proposal.tune
     proposal.addresses = replies.addresses(prose) or proposal.addresses
 
 

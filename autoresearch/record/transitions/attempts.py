@@ -63,11 +63,12 @@ def _start_attempt(state: StateFields, event: events.AttemptStarted) -> None:
     require(state.ending is None, "the run has not ended")
     require(event.attempt == len(state.attempts), "attempts are numbered in order")
     require((event.parent is None) == (event.attempt == 0), "only the baseline has no parent")
-    require(
-        not event.proposer or event.proposer in state.config.proposers, "its proposer is one of the run's"
-    )
+    require(not event.proposer or event.proposer in state.config.members, "its proposer is one of the run's")
+    if event.tunes is not None:
+        handed = started(state, event.tunes).proposal
+        require(handed and handed.tune, "only constants that were handed over are tuned")
     incumbent = state.best.number if state.best else None
-    attempt = Attempt(event.attempt, event.parent, event.proposer, incumbent=incumbent)
+    attempt = Attempt(event.attempt, event.parent, event.proposer, event.tunes, incumbent=incumbent)
     if event.parent is None:
         attempt.trees.append(state.start.tree)
     else:
@@ -93,6 +94,7 @@ def _propose(state: StateFields, event: events.Proposed) -> None:
     require(event.submission in (None, *waiting), "submissions are taken in order")
     if event.submission is not None:
         attempt.as_is = getattr(state.submissions.pop(0).event, "base", None) is None
+        attempt.tunes = None
         _rebase_on_best(state, attempt)  # whichever parent it was started with
     attempt.proposal, attempt.deferrals = event, 0
     if event.tree:
@@ -188,7 +190,9 @@ def _decide(state: StateFields, event: events.Decided) -> None:
             state.attempts[number].kept_with = attempt.number
             state.close_calls.pop(number, None)
         state.accepted.append(attempt)
-    if event.reason not in CUT_SHORT:
+    if attempt.tunes:  # it is part of an idea that was counted already, and its failures end only the tuning
+        state.since_keep = 0 if accepted else state.since_keep
+    elif event.reason not in CUT_SHORT:
         state.since_keep = 0 if accepted else state.since_keep + 1
         # A proposer cannot know what another run has tried, and a person's mistakes are not the proposer's.
         excused = event.repeats.get("run", state.start.run) != state.start.run or attempt.submitted
