@@ -15,28 +15,38 @@ from autoresearch.evaluation.registry import Registration
 from autoresearch.git.command import ISOLATED, git
 from autoresearch.search import runs
 
+_LONG = "long"  # a longer search: the name of its evaluator's file, and of a folder with its own files
 
-def set_up(name: str, folder: Path | None, seed: int | None, attempts: int | None) -> Path:
+
+def set_up(
+    name: str, folder: Path | None, seed: int | None, attempts: int | None, long: bool = False
+) -> Path:
     """Make the task's repository and register its evaluator. Returns the objective's path."""
+    if long and not (shipped.objective_folder(name) / _LONG).is_dir():
+        raise InputError(f"The demo {name} has no longer search. Leave out --long, or choose bin-packing.")
     folder = folder or _free_folder(name)
     require_empty(folder)  # before anything is registered
-    register(name)
-    return make_repository(name, folder, seed=seed, attempts=attempts)
+    register(name, long)
+    return make_repository(name, folder, seed=seed, attempts=attempts, long=long)
 
 
-def register(name: str) -> Registration:
+def register(name: str, long: bool = False) -> Registration:
     source = shipped.evaluator_file(name)
+    source = source.with_stem(_LONG) if long else source
     registration, _ = registry.add(load(Evaluator, source), source.parent, source, refresh=True)
     return registration
 
 
-def make_repository(name: str, folder: Path, *, seed: int | None = None, attempts: int | None = None) -> Path:
+def make_repository(
+    name: str, folder: Path, *, seed: int | None = None, attempts: int | None = None, long: bool = False
+) -> Path:
     """Commit the task's starting code, as the same tree every time. Returns the objective's path."""
     source = shipped.objective_folder(name)
     require_empty(folder)
-    clutter = shutil.ignore_patterns("__pycache__", ".*_cache", ".DS_Store")
+    clutter = shutil.ignore_patterns("__pycache__", ".*_cache", ".DS_Store", _LONG)
     # File modes are not copied: they depend on how the package was installed, and would change the tree's id.
-    shutil.copytree(source, folder, ignore=clutter, copy_function=shutil.copyfile, dirs_exist_ok=True)
+    for each in (source, source / _LONG) if long else (source,):
+        shutil.copytree(each, folder, ignore=clutter, copy_function=shutil.copyfile, dirs_exist_ok=True)
     path = folder.resolve() / "autoresearch.toml"
     objective = tomlkit.parse(path.read_text())
     if seed is not None:

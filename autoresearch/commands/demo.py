@@ -25,10 +25,13 @@ from autoresearch.terminal.progress import Progress
 )
 @click.option("--seed", type=int, help="The seed of the search.")
 @click.option("--attempts", type=click.IntRange(0), metavar="N", help="The budget.")
+@click.option("--long", is_flag=True, help="For bin-packing: search for four minutes, and add terms too.")
 @options.as_json
-def cli(name: str, folder: Path | None, seed: int | None, attempts: int | None, as_json: bool) -> int:
+def cli(
+    name: str, folder: Path | None, seed: int | None, attempts: int | None, long: bool, as_json: bool
+) -> int:
     """Make a small repository and improve it, with no key or network. By default, bin-packing."""
-    objective = set_up(name, folder, seed, attempts)
+    objective = set_up(name, folder, seed, attempts, long)
     with Progress(as_json, from_start=True) as progress:
         status = run(objective, trust=True, warn=output.warn, on_progress=progress.update)
     exit_status = print_outcome(status, as_json, first_steps=[f"cd {shlex.quote(status.checkout)}"])
