@@ -162,6 +162,8 @@ class BundledRun:
 
 def _check_settings(start: RunStarted) -> None:
     """`state.config` trusts the first event. Only the types are checked, since an earlier release may allow more."""
+    if not (start.objective.get("proposer") or start.objective.get("proposers")):
+        raise Damaged("the objective in event 1 is malformed: it lacks `proposer`")
     for model, table in ((Objective, start.objective), (Evaluator, start.evaluator["spec"])):
         problem = f"the {model.__name__.lower()} in event 1 is malformed"
         for name, field in model.model_fields.items():
