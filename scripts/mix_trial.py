@@ -135,8 +135,8 @@ def cli() -> None:
 
 
 @cli.command()
-@click.option("--first", default=1000, help="The first seed. The constants were chosen on those below 100.")
-@click.option("--seeds", default=60)
+@click.option("--first", default=1000, help="The first seed. The constants were chosen on other draws.")
+@click.option("--seeds", default=30)
 def simulated(first: int, seeds: int) -> None:
     for title, situation in SITUATIONS.items():
 
@@ -147,7 +147,7 @@ def simulated(first: int, seeds: int) -> None:
         compare(title, list(situation.members), range(first, first + seeds), run)
 
 
-# The script appends to `extra`, in one attempt out of `odds`, a gain of 0.1. The constants are worth 2 in all.
+# The constants are worth 2 in all. The script gains `size` in one attempt out of `odds`.
 _JUDGE = """awk -F'[=,]' '/^X/ {s += ($2 - 0.8)^2 * 2} /^Y/ {s += ($2 - 0.6)^2 * 2} /^[-0-9]/ {s -= $1}
 END {print "score: " s}' model.py extra"""
 _SCRIPT = """n=$(echo "{seed} $AUTORESEARCH_ATTEMPT" | cksum | cut -d' ' -f1)
@@ -177,7 +177,7 @@ def _real_run(root: Path, names: list[str], seed: int, odds: int, size: float, a
 
 @cli.command()
 @click.option("--first", default=1000)
-@click.option("--seeds", default=6)
+@click.option("--seeds", default=5)
 @click.option("--attempts", default=40)
 def real(first: int, seeds: int, attempts: int) -> None:
     with tempfile.TemporaryDirectory() as scratch:

@@ -326,6 +326,10 @@ class OnFinish(Table):
 class Objective(Table):
     """At the top of the objective file, above any [table]."""
 
+    model_config = ConfigDict(
+        json_schema_extra={"oneOf": [{"required": ["proposer"]}, {"required": ["proposers"]}]}
+    )
+
     goal: Annotated[str, Field(min_length=1)]
     evaluator: str
     mutable: Annotated[fields.Surfaces, Field(min_length=1)]

@@ -15,11 +15,13 @@ from autoresearch.record.standing import Standing
 from autoresearch.record.state import State
 
 _WINDOW = 500  # the latest attempts
-_MEMORY = 0.95  # what is left of an attempt's weight after each later one of the same proposer
+_MEMORY = 0.96  # what is left of an attempt's weight after each later one of the same proposer
 _EXPLORING = 0.06  # the share of attempts that are drawn by price alone
-_PRIOR = 0.7  # keeps that each is credited with in advance
-_OUTLIER = 4  # a gain counts for at most this many times the largest since
-_THRIFT = 0.75  # how much more the dearest has to gain than a free one, where money is not limited
+_PRIOR = 0.6  # keeps that each is credited with in advance
+_PRIOR_SIZE, _HOPE = 0.3, 1.5  # likewise for the size of its gains, and theirs as a multiple of the usual
+_SHARPNESS = 5  # narrows each draw: a run is too short for the exploring that pays in the end
+_OUTLIER = 10  # a gain counts for at most this many times the largest since
+_THRIFT = 0.5  # how much more the dearest has to gain than a free one, where money is not limited
 _FREE = 0.2  # the price of one that draws on no budget, as a share of the cheapest that does
 
 
@@ -114,8 +116,12 @@ def _draw(state: State, members: list[Member], number: int, elapsed: float) -> M
 
     def worth(member: Member) -> float:
         tried, keeps, gained = tallies[member.name]
-        rate = _gamma(keeps + _PRIOR, chance(f"rate {member.name}")) / (tried + _PRIOR / usual_rate)
-        return rate * (gained + _PRIOR * usual_size) / (keeps + _PRIOR) / prices[member.name]
+        rate = _gamma(_SHARPNESS * (keeps + _PRIOR), chance(f"rate {member.name}")) / (
+            tried + _PRIOR / usual_rate
+        )
+        return (
+            rate * (gained + _PRIOR_SIZE * _HOPE * usual_size) / (keeps + _PRIOR_SIZE) / prices[member.name]
+        )
 
     return max(members, key=worth)
 
@@ -132,7 +138,7 @@ def _gains(state: State, attempts: list[Attempt]) -> dict[int, float]:
     for attempt in reversed(attempts):
         if gain := earned(state, attempt):
             gains[attempt.number] = min(gain, _OUTLIER * largest) if len(gains) >= 3 else gain
-            largest = max(largest, gain if len(gains) <= 3 else gains[attempt.number] / _OUTLIER)
+            largest = max(largest, gain)
     return gains
 
 
