@@ -79,7 +79,7 @@ def search(number: int) -> Iterator[tuple[Logs, Logs]]:
     for _ in range(ATTEMPTS):
         trial = study.ask()
         drawn = {
-            name: (trial.suggest_categorical if "choices" in keys else trial.suggest_float)(name, **keys)  # type: ignore[operator]
+            name: (trial.suggest_categorical if "choices" in keys else trial.suggest_float)(name, **keys)
             for name, keys in SPACE.items()
         }
         if number % 2:
