@@ -327,7 +327,7 @@ class Objective(Table):
     """At the top of the objective file, above any [table]."""
 
     model_config = ConfigDict(
-        json_schema_extra={"oneOf": [{"required": ["proposer"]}, {"required": ["proposers"]}]}
+        json_schema_extra={"anyOf": [{"required": ["proposer"]}, {"required": ["proposers"]}]}
     )
 
     goal: Annotated[str, Field(min_length=1)]

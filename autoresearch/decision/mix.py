@@ -36,6 +36,12 @@ def choose(state: State, elapsed: float) -> Member:
     return _soonest(state, able)
 
 
+def has_hope(state: State, elapsed: float) -> bool:
+    """After too many failures in a row, whether the next attempt goes to one that had no part in them."""
+    everyone = list(state.config.proposers.values())
+    return len(everyone) > 1 and bool(_ready(state, _affordable(state, everyone, elapsed), elapsed))
+
+
 def successor(state: State, attempt: Attempt, cause: str, wait: float | None, elapsed: float) -> str:
     """Who takes over an attempt whose proposer cannot go on, for that cause. Empty if nobody does."""
     others = [each for each in state.config.proposers.values() if each is not state.proposer_of(attempt)]
@@ -62,7 +68,7 @@ def _affordable(
 def _ready(state: State, members: Sequence[Member], elapsed: float) -> list[Member]:
     ready = [each for each in members if not state.rest(each.name, elapsed)]
     if state.failures >= state.budget.failures:  # the run goes on only for those that had no part in that
-        ready = [each for each in ready if each.name not in state.standings]
+        ready = [each for each in ready if not state.standings.get(each.name, Standing()).failures]
     # Left alone with a budget that they do not draw on, these would go on for ever.
     endless = not state.budget.limits.keys() & {"attempts", "time", "plateau"}
     return [] if endless and all(budget.is_free(state, each) for each in ready) else ready
@@ -116,12 +122,9 @@ def _draw(state: State, members: list[Member], number: int, elapsed: float) -> M
 
     def worth(member: Member) -> float:
         tried, keeps, gained = tallies[member.name]
-        rate = _gamma(_SHARPNESS * (keeps + _PRIOR), chance(f"rate {member.name}")) / (
-            tried + _PRIOR / usual_rate
-        )
-        return (
-            rate * (gained + _PRIOR_SIZE * _HOPE * usual_size) / (keeps + _PRIOR_SIZE) / prices[member.name]
-        )
+        drawn = _gamma(_SHARPNESS * (keeps + _PRIOR), chance(f"rate {member.name}"))
+        size = (gained + _PRIOR_SIZE * _HOPE * usual_size) / (keeps + _PRIOR_SIZE)
+        return drawn / (tried + _PRIOR / usual_rate) * size / prices[member.name]
 
     return max(members, key=worth)
 

@@ -3,7 +3,7 @@
 import math
 
 from autoresearch.config.reasons import VIOLATIONS
-from autoresearch.decision import budget, samples, statistics
+from autoresearch.decision import budget, mix, samples, statistics
 from autoresearch.decision.budget import BudgetPlan
 from autoresearch.decision.samples import MeasurementRequest
 from autoresearch.decision.selection import broken_constraint
@@ -43,7 +43,7 @@ def ending(state: State, elapsed: float) -> RunEnded | MeasurementRequest | None
     if halt := urgent_halt(state):
         return halt
     last = state.last_decided
-    if state.failures >= state.budget.failures and state.standings.keys() >= state.config.proposers.keys():
+    if state.failures >= state.budget.failures and not mix.has_hope(state, elapsed):
         return RunEnded("halted", "failures")
     plan = budget.make_plan(state)
     if reached := _target(state, state.best, plan, elapsed):

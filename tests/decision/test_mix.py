@@ -113,6 +113,13 @@ def test_failures_halt_the_run_only_once_every_proposer_has_failed():
     assert schedule.onward(run.state, 0) == events.RunEnded("halted", "failures")
 
 
+def test_failures_halt_the_run_if_the_only_other_cannot_have_its_attempts():
+    run = in_turns(mixed({"cost": 10, "failures": 2}), 1, {"usage": {"cost": 1}}, {})
+    for _ in range(2):
+        attempt(run, "a", None)
+    assert schedule.onward(run.state, 0) == events.RunEnded("halted", "failures")
+
+
 def hand_over(run, held, cause, wait=None):
     if successor := mix.successor(run.state, held, cause, wait, 0):
         run.add(events.Deferred(held.number, "proposal", cause=cause, wait=wait, successor=successor))
