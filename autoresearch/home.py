@@ -89,6 +89,11 @@ def scratch_folder() -> Iterator[Path]:
         files.remove(path)
 
 
+def program_folder(key: str) -> str:
+    """The role comes last, so that the end of a proposer's name is never taken for a worker's number."""
+    return ".".join(reversed(key.split()))
+
+
 def numbered(name: str, number: int) -> str:
     """The name of a worker's or a slot's own folder."""
     return f"{name}-{number}" if number else name
@@ -169,7 +174,7 @@ class RunFolder(TrackerFolder):
         return self.try_command_of("proposer")
 
     def try_command_of(self, key: str) -> Path:
-        return self.work / key.replace(" ", ".") / "host/try"
+        return self.work / program_folder(key) / "host/try"
 
     @property
     def history(self) -> Path:

@@ -27,7 +27,8 @@ def by_role(history: Sequence[Confined]) -> dict[str, str]:
     for each in history:
         kinds |= {role: kind for role, kind in each.sandbox.items() if kinds.get(role) != "none"}
     # A Python function as the proposer is not confined, though what it starts through `supervise` is.
-    return kinds | ({"proposer": "none"} if "function" in gaps(history) else {})
+    functions = (gap for gap in gaps(history) if gap.startswith("function"))  # with its name, if it has one
+    return kinds | {gap.replace("function", "proposer", 1): "none" for gap in functions}
 
 
 def overall(history: Sequence[Confined]) -> str:

@@ -19,7 +19,7 @@ from autoresearch.evaluation import machine_faults, python, temp
 from autoresearch.evaluation.confinement import Confinement
 from autoresearch.evaluation.local import EvaluatorSetup
 from autoresearch.git.worktree import Worktree
-from autoresearch.home import RESEARCHER_VARIABLE, numbered
+from autoresearch.home import RESEARCHER_VARIABLE, numbered, program_folder
 from autoresearch.process.job import Disk, Job, Outcome
 from autoresearch.process.supervisor import Supervisor
 from autoresearch.proposers.base import BaseProposer, Exhausted
@@ -55,7 +55,7 @@ class ProgramRunner:
         self._make_program, self._settings = program, settings
         self._tracker, self._setup, self._sandboxes = tracker, setup, sandboxes
         self._supervisor, self._monitor, self.secrets = supervisor, monitor, hidden
-        self.worktree = new_worktree(setup, numbered(settings.key.replace(" ", "."), worker))
+        self.worktree = new_worktree(setup, numbered(program_folder(settings.key), worker))
         self.scratch = self.worktree.folder / "scratch"
         self._filled_disk = False
 

@@ -140,9 +140,9 @@ class Sandboxes:
         if any(sandbox.kind == "landlock" and sandbox.abi < 6 for sandbox in used):
             yield "signals"
         yield from self._also_gaps
-        yield from dict.fromkeys(
-            can.sandbox_gap for can in self._state.config.proposers_can if can.sandbox_gap
-        )
+        for each in self._state.config.proposers.values():
+            if gap := each.can.sandbox_gap:
+                yield f"{gap} {each.name}" if gap == "function" and each.name else gap
         if self.held_out.public:
             yield "public"
         if self.places.hard_linked:
