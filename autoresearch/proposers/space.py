@@ -5,7 +5,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from fractions import Fraction
 from itertools import combinations, product
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 from autoresearch.config import objective
 from autoresearch.proposers import constants
@@ -51,6 +51,19 @@ class Dimension:
         if self.settings.choices:
             return [_distinct(each) for each in self.settings.choices].index(_distinct(value))
         return value
+
+    def toward(self, start: Any, drawn: Any, share: float) -> constants.Value:
+        """The value that share of the way from `start` to `drawn`. Choices have none between them."""
+        each = self.settings
+        if each.choices or each.low is None or each.high is None or not isinstance(start, int | float):
+            return cast(constants.Value, drawn)
+        start = min(max(start, each.low), each.high)
+        between = start * (drawn / start) ** share if each.log else start + share * (drawn - start)
+        if self.integer:
+            step = each.step or 1
+            between = each.low + round((between - each.low) / step) * step
+        value = self.to_file(between)
+        return value if each.low <= cast(float, value) <= each.high else cast(constants.Value, drawn)
 
     def value(self, place: int, among: int) -> constants.Value:
         """The value at that place, where a continuous range is taken to have `among` of them."""

@@ -28,7 +28,9 @@ if TYPE_CHECKING:
 
 _REDRAWS = 30
 _STARTUP, _CANDIDATES = 10, 24  # Optuna's own defaults
-_QUICK_STARTUP = 3  # on code that has changed during the run, which may get only a few attempts
+# Code that has changed during the run may get only a few attempts, and its own numbers are a fair guess. So the
+# model takes over early, and at first every other draw stays near the best point.
+_QUICK_STARTUP, _NEAR = 3, 12
 # The model is fitted on at most _FITTED points: the _BEST best (TPE counts at most 25 as good), and the latest.
 _FITTED, _BEST = 400, 50
 
@@ -128,6 +130,10 @@ class Tune(BaseProposer):
         study = optuna.create_study(direction=run.direction)
         if self.settings.sampler != "random":
             _add_trials(study, space, _to_fit(list(tried.values()), run.direction))
+        stays_near = (
+            origin.number and len(tried) < _NEAR and len(tried) % 2 and self.settings.sampler != "random"
+        )
+        near = _best(list(tried.values()), run.direction) if stays_near else None
         for redraw in range(_REDRAWS):
             seed = assignment.seed + redraw
             # A model that keeps returning to a known point is not asked again.
@@ -142,6 +148,9 @@ class Tune(BaseProposer):
                     constant_liar=False,
                 )
             drawn = {a: space[a].to_file(v) for a, v in study.ask(_distributions(space)).params.items()}
+            if near and not redraw:
+                share = random.Random(seed).uniform(0.1, 0.5)
+                drawn = {a: space[a].toward(near[a], value, share) for a, value in drawn.items()}
             drawn = _limit_changes(current, drawn, self.settings.changes, seed)
             if identity(space, drawn) not in taken:
                 return drawn
@@ -183,6 +192,14 @@ def _tried(attempts: list[Past], space: Space) -> dict[int, _Point]:
             score = None if "constraint" in (past.reason, past.repeated_reason) else past.score
             points[past.number] = _Point({address: named[address] for address in space}, score)
     return points
+
+
+def _best(points: list[_Point], direction: str) -> dict[str, Any] | None:
+    choose = min if direction == "minimize" else max
+    best = choose(
+        (each for each in points if each.score is not None), key=lambda each: each.score or 0, default=None
+    )
+    return best.values if best else None
 
 
 def _add_trials(study: "optuna.Study", space: Space, points: list[_Point]) -> None:

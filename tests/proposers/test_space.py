@@ -7,6 +7,7 @@ import pytest
 
 from autoresearch.config import objective
 from autoresearch.proposers.run_view import Past
+from autoresearch.proposers.space import Dimension
 from autoresearch.proposers.tune import Tune
 
 THREE = {"low": 1, "high": 3}
@@ -82,3 +83,19 @@ def test_it_learns_in_a_vast_space(last):
     ranges = {"A": {"low": 0, "high": 100}, "B": {"choices": list("xyz")}, "C": last}
     scores = [score(each) for each in search(ranges, {"A": 90, "B": "x", "C": 10**12}, 40, score)]
     assert len(scores) == 40 and statistics.mean(scores[-15:]) < 0.75  # random draws average 1.5
+
+
+@pytest.mark.parametrize(
+    ("settings", "start", "drawn", "expected"),
+    [
+        ({"low": 0.0, "high": 10.0}, 2.0, 10.0, 4.0),
+        ({"low": 0.0, "high": 10.0}, -99.0, 8.0, 2.0),
+        ({"low": 1.0, "high": 1e4, "log": True}, 1.0, 1e4, 10.0),
+        ({"low": 1, "high": 20, "step": 3}, 1, 19, 7),
+        ({"low": 0.0, "high": 1.1, "step": 0.4}, 1.1, 0.8, 0.8),
+        ({"choices": [1, 9]}, 1, 9, 9),
+    ],
+)
+def test_a_value_near_another_stays_in_the_range_and_on_its_steps(settings, start, drawn, expected):
+    dimension = Dimension(objective.Parameter(**settings), isinstance(start, int))
+    assert repr(dimension.toward(start, drawn, 0.25)) == repr(expected)

@@ -2,8 +2,10 @@ import json
 import runpy
 from statistics import mean
 
+import numpy as np
 import pytest
 
+from autoresearch import demo
 from tests.tasks import by_hand
 
 JUDGE = by_hand.ROOT / "evaluators/bin-packing"
@@ -70,3 +72,24 @@ ANSWER = 'type(sys.modules["_adapter"].Packer(None)).__call__ = lambda *_: {}'
 def test_every_placement_is_checked(tmp_path, line, message):
     (tmp_path / "heuristic.py").write_text(f"import sys\ndef priority(item, bins):\n  {line}\n  return -bins")
     assert message in by_hand.refusal(SCORE, tmp_path, JUDGE / "dev.json")
+
+
+def test_the_long_search_starts_as_best_fit_and_adds_terms_that_can_be_tuned(tmp_path, monkeypatch):
+    splits = [json.loads(path.read_text()) for path in JUDGE.glob("*.json")]
+    seeds = [seed for split in splits for case in split.values() for seed in case["seeds"]]
+    assert len(splits) == 6 and len(seeds) == len(set(seeds))
+    objective = demo.make_repository("bin-packing", tmp_path / "task", long=True)
+    monkeypatch.chdir(objective.parent)
+    monkeypatch.setenv("AUTORESEARCH_REPORT", str(tmp_path / "report"))
+    heuristic = objective.with_name("heuristic.py")
+    assert (
+        heuristic.read_text() == (START / "heuristic.py").read_text() and "grow.py" in objective.read_text()
+    )
+    for attempt in range(1, 10):
+        monkeypatch.setenv("AUTORESEARCH_ATTEMPT", str(attempt))
+        runpy.run_path("grow.py", run_name="__main__")
+        grown = runpy.run_path(heuristic)
+        for address, each in json.loads((tmp_path / "report").read_text())["tune"].items():
+            assert each["low"] <= grown[address.partition("#")[2]] <= each["high"]
+        assert heuristic.read_text().count("score +=") == attempt
+        assert grown["priority"](30, np.array([30, 55, 55, 100])).shape == (4,)

@@ -19,17 +19,19 @@ def of_run(run: RunView) -> dict[str, Any]:
         lineage.append(run.find(number))
         number = lineage[-1].parent or 0
     candidates = run.past[max(len(run.past) - _DIGESTED, 1) :]
-    # The draws that lost would crowd out the ideas, so the attempt that they tune sums them up.
-    draws = [each for each in candidates if each.tunes]
-    candidates = [each for each in candidates if not each.tunes or each.verdict == "kept"]
-    older = [each for each in candidates[:-_RECENT] if each.verdict != "kept" and not each.kept_with]
+    # The tuner's draws would crowd out the ideas, so the attempt that they tune sums them up.
+    draws, ideas = (
+        [each for each in candidates if each.tunes],
+        [each for each in candidates if not each.tunes],
+    )
+    older = [each for each in ideas[:-_RECENT] if each.verdict != "kept" and not each.kept_with]
     digest = _digest(run, older)
     unseen = max(len(run.past) - _DIGESTED - 1, 0)
     unseen_keeps = run.keeps - sum(each.verdict == "kept" for each in candidates) if unseen else 0
     return {
         "lineage": [_outline(run, each, 200) for each in reversed(lineage)],
         "lineage_left_out": run.find(number).depth if number else 0,
-        "recent": [_in_full(run, each) | _tuning(run, each, draws) for each in candidates[-_RECENT:]],
+        "recent": [_in_full(run, each) | _tuning(run, each, draws) for each in ideas[-_RECENT:]],
         "digest": digest,
         "digest_left_out": unseen - unseen_keeps + len(older) - sum(group["attempts"] for group in digest),
     }
