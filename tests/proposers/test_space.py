@@ -31,14 +31,17 @@ def search(ranges, start, most, score=lambda point: 0, seed=0, in_flight=0, **st
             parent=best,
             best=None,
             direction="minimize",
-            read_baseline=lambda path: source(start),
+            find=past.__getitem__,
+            handed={},
+            read_at=lambda number, path: source(start),
         )
         current = {f"m.py#{name}": value for name, value in points[best].items()}
-        drawn = tuner._draw(SimpleNamespace(run=run, seed=1000 * seed + 40 * len(points)), current)
+        assignment = SimpleNamespace(run=run, seed=1000 * seed + 40 * len(points))
+        drawn = tuner._draw(assignment, tuner.settings.parameters, current)
         if drawn is None:
             break
         points.append({name: drawn[f"m.py#{name}"] for name in ranges})
-        past.append(Past(len(past), "rejected", "not_better", score(points[-1]), [], drawn))
+        past.append(Past(len(past), "rejected", "not_better", score(points[-1]), [], drawn, best, drawn=True))
     return points[1:]
 
 
