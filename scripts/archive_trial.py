@@ -83,8 +83,8 @@ def simulated(width: int, row: str, seed: int, strategy: str, attempts: int) -> 
         def _propose(self, attempt: Attempt) -> None:
             self._apply(events.Proposed(attempt.number, rows[attempt.number]))
 
-    settings = {"search": {"strategy": strategy}, "budget": {"attempts": attempts}}
-    run = Traps(lambda *_: 0, flip, seed, settings | {"selection": {"rule": "greedy", "final_pairs": 0}})
+    settings = {"budget": {"attempts": attempts}, "selection": {"rule": "greedy", "final_pairs": 0}}
+    run = Traps(lambda *_: 0, flip, seed, settings, strategy=strategy)
     run.run()
     return run.true_gain
 

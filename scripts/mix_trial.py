@@ -76,7 +76,9 @@ class Mixed(Simulation):
             "search": {"workers": situation.workers, "strategy": "best"},
             "selection": {"final_pairs": 0},
         }
-        super().__init__(lambda *_: noise.gauss(0, situation.noise), self._effect, seed, settings)
+        super().__init__(
+            lambda *_: noise.gauss(0, situation.noise), self._effect, seed, settings, strategy="adaptive"
+        )
 
     def _effect(self, number: int) -> float:
         """A proposer's nth idea is the same alone and in a mix."""

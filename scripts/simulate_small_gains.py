@@ -68,7 +68,7 @@ def rates(seeds: range, proposal: float, names: list[str]) -> None:
             row(noise, rule, *shares, f"{evaluations:.0f}", f"{statistics.fmean(held):.0%}" if held else "")
 
 
-def nights(seeds: range, proposal: float, by_time: bool, last: int) -> None:
+def nights(seeds: range, proposal: float, by_time: bool, last: int, strategy: str) -> None:
     header("true effects, in sd", "its median keep", "keep-if-better's gain", "`confirm`", "with spare time")
     budget = {"budget": {"time": ATTEMPTS * proposal} if by_time else {"attempts": ATTEMPTS}}
     for name, effect in list(EFFECTS.items())[-last:]:
@@ -81,7 +81,7 @@ def nights(seeds: range, proposal: float, by_time: bool, last: int) -> None:
         base = statistics.fmean(run.true_gain for run in theirs)
         ratios = []
         for spare in (False, True):
-            ours = simulate(seeds, effect, budget, proposal=proposal, spare=spare)
+            ours = simulate(seeds, effect, budget, proposal=proposal, spare=spare, strategy=strategy)
             leads = [
                 (one.true_gain - other.true_gain) / base for one, other in zip(ours, theirs, strict=True)
             ]
@@ -104,9 +104,10 @@ if __name__ == "__main__":
     parser.add_argument(
         "--last", type=int, default=len(EFFECTS), help="only so many of the last kinds of effect"
     )
+    parser.add_argument("--strategy", default="adaptive", help="of `confirm`, in the nights")
     arguments = parser.parse_args()
     chosen = range(arguments.first_seed, arguments.first_seed + arguments.runs)
     if "rates" in arguments.tables:
         rates(chosen, arguments.proposal, arguments.noise or ["Gaussian"])
     if "nights" in arguments.tables:
-        nights(chosen, arguments.proposal, not arguments.by_attempts, arguments.last)
+        nights(chosen, arguments.proposal, not arguments.by_attempts, arguments.last, arguments.strategy)

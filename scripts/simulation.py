@@ -39,11 +39,13 @@ class Simulation:
     rows: dict[str, int] = field(default_factory=dict)  # of a holdout that can be cut into parts
     proposal: float = 0.0  # seconds that each takes, with one worker
     spare: bool = True  # whether evaluations can run meanwhile
+    strategy: str = "best"  # so that an attempt's own effect is what a rule has to find
     truth: list[float] = field(default_factory=list)
     holdout_truth: list[float] = field(default_factory=list)
 
     def run(self) -> State:
         table = {"goal": "More.", "evaluator": "model", "mutable": "**", "seed": self.seed} | self.settings
+        table["search"] = {"strategy": self.strategy} | self.settings.get("search", {})
         single = {} if "proposers" in table else {"proposer": {"kind": "command", "command": "none"}}
         objective = Objective.model_validate(table | single)
         evaluator = {"spec": _EVALUATOR, "digest": "", "environment": {}}

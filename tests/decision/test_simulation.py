@@ -13,7 +13,9 @@ from simulation import Simulation
 def simulate(noise, effects, cases=lambda attempt: {}, seed=0, budget=None, target=None, **selection):
     settings = {"selection": selection, "budget": budget or {"attempts": len(effects)}, "target": target}
     settings["verifier"] = {"remeasure": False} if selection.get("rule") == "greedy" else {}
-    simulation = Simulation(noise, lambda attempt: effects[attempt - 1], seed, settings, cases)
+    simulation = Simulation(
+        noise, lambda attempt: effects[attempt - 1], seed, settings, cases, strategy="adaptive"
+    )
     return simulation.run()
 
 
