@@ -1,6 +1,6 @@
 import pytest
 
-from autoresearch.decision import schedule, tuning
+from autoresearch.decision import mix, schedule, tuning
 from autoresearch.decision.samples import MeasurementRequest
 from autoresearch.record import events
 from tests.decision.states import GREEDY, Run
@@ -59,10 +59,17 @@ def test_how_many_attempts_a_candidate_gets(keys, scores, count):
 
 
 def test_draws_start_from_the_candidate_until_one_is_kept_and_a_veto_ends_them():
-    made = draws(handed(**LISTED), [7, 11, 9])
+    made = draws(run := handed(**LISTED), [7, 11, 9])
+    assert run.state.attempts[1].kept_with == 3
     assert [each.parent for each in made[:4]] == [1, 1, 3, 3]
     assert {(each.proposer, each.tunes) for each in made} == {("numbers", 1)}
     assert len(draws(handed(), reason="vetoed")) == 1
+
+
+def test_the_gain_of_a_tuned_idea_is_counted_once():
+    draws(run := handed(), [11])
+    run.state.best.confirmed = True
+    assert [mix.earned(run.state, each) for each in run.state.attempts[1:3]] == [0, 1]
 
 
 def test_a_tuner_without_parameters_gets_no_other_attempt():

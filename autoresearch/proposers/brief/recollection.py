@@ -46,7 +46,9 @@ def dead_ends(run: RunView, shown: set[str]) -> list[dict[str, Any]]:
     """For a model that cannot look anything up: old ideas that failed, other than those `shown`."""
     old = run.past[1:-_RECENT] if run.capabilities.sees_editable_files else []
     failed = (
-        each for each in _turn(run, old, _OLD_ATTEMPTS) if each.verdict != "kept" and not each.kept_with
+        each
+        for each in _turn(run, old, _OLD_ATTEMPTS)
+        if each.verdict != "kept" and not (each.kept_with or each.tunes)
     )
     ideas = {quoting.inline(run.text(each.number, "hypothesis"), 140): each for each in failed}
     return [
