@@ -52,10 +52,13 @@ def adjust(objective: Objective, given: Adjustments) -> tuple[Objective, dict[st
 
 
 def as_today(start: RunStarted) -> Objective:
-    """The objective that the run would have, if it were started in the same way now."""
+    """The objective that the run would have, had its file been as it is now."""
     proposers = stored(Objective, start.objective).all_proposers
     function = next((str(each.options["name"]) for each in proposers if each.kind == "function"), None)
     objective = load_objective(Path(start.objective_path), function)
+    if start.version == "0.1.0" and "strategy" not in objective.search.model_fields_set:
+        search = objective.search.model_copy(update={"strategy": "best"})  # the default of that release
+        objective = objective.model_copy(update={"search": search})
     return _apply(objective, start.adjusted) if start.adjusted else objective
 
 

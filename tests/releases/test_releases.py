@@ -1,10 +1,16 @@
 """Every later release must open, verify and resume what an earlier one stored."""
 
 from contextlib import closing
+from dataclasses import replace
 
 import pytest
 
 import autoresearch
+from autoresearch.config.objective import Objective
+from autoresearch.home import RunFolder
+from autoresearch.record import config
+from autoresearch.record.run import Record
+from autoresearch.search import objective_file
 from autoresearch.util import files
 from tests.harness import Project
 from tests.releases import fixture
@@ -89,6 +95,13 @@ def test_each_of_its_runs_can_be_shown_and_reported(release, tmp_path):
             project.call("report", "--run", run, "--output", page)
             assert run in page.read_text() and run in project.call("status", "--run", run).stdout
         assert "This is attempt 2" in project.call("brief").stdout
+
+
+def test_a_default_that_has_changed_is_no_change_to_the_objective(tmp_path):
+    with opened("0.1.0", tmp_path) as project:
+        with Record(RunFolder(project.home / "runs" / project.json("status")["run"])) as record:
+            start = replace(record.state.start, objective_path=str(project.repo / "autoresearch.toml"))
+        assert objective_file.as_today(start) == config.stored(Objective, start.objective)
 
 
 @each_release
