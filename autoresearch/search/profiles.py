@@ -49,6 +49,9 @@ class Profiles:
             return False
         if state.stopping or not (self._monitor.searching and config.has_briefs):
             return False
+        # One that hangs would hold up the search after every keep.
+        if any(each.profile and each.profile.event.reason == "timeout" for each in state.accepted):
+            return False
         return not budget.exhausted(state, budget.make_plan(state), self._tracker.elapsed, _ROOM)
 
     def _take(self, attempt: Attempt) -> None:
@@ -67,7 +70,8 @@ class Profiles:
         event = events.Profiled(attempt.number, reason, result.usage, result.seconds)
         self._tracker.append(event, output=result.profile, detail=why, log=result.log)
         if reason:
-            self._monitor.warn(f"The run goes on without a profile of attempt {attempt.number}. {why}")
+            later = ", and takes no more" if reason == "timeout" else ""
+            self._monitor.warn(f"The run goes on without a profile of attempt {attempt.number}{later}. {why}")
 
     def _job(self, attempt: Attempt) -> EvaluationJob:
         """In a build of its own, so that nothing it leaves is there when the best is measured."""

@@ -1,13 +1,18 @@
 """When the evaluator's `profile` runs, and where its output goes."""
 
+from types import SimpleNamespace
+
 import pytest
 
 from autoresearch.config.evaluator import Evaluator
 from autoresearch.config.load import validate
 from autoresearch.errors import InputError
 from autoresearch.evaluation import sources
+from autoresearch.record import events
+from autoresearch.search.profiles import Profiles
 from autoresearch.util import files
 from tests.crashes import KILLED, crash
+from tests.decision.states import Run
 from tests.harness import SCORE, until, value
 from tests.search.test_second_look_end_to_end import CLOSE, PATIENT, PATTERNED
 
@@ -127,6 +132,15 @@ def test_a_manual_run_has_it_once_for_each_best_despite_crashes(project):
     project.write({"src/value": "8\n"})
     project.call("submit", "-m", "Less.")
     assert profiled(project) == [0, 1] and "src/value holds 8 " in project.call("brief").stdout
+
+
+def test_none_is_due_after_one_has_hung():
+    run = Run({"profile": ["none"]}).baseline(1)
+    tracker, monitor = SimpleNamespace(state=run.state, elapsed=0), SimpleNamespace(searching=True)
+    profiles = Profiles(tracker, None, None, None, monitor)
+    for score, reason in ((2, "crash"), (3, "timeout")):
+        run.add(events.Profiled(run.state.best.number, reason))
+        assert profiles._is_due(run.keep(score)) == (reason == "crash")
 
 
 @pytest.mark.slow
