@@ -6,6 +6,7 @@ from itertools import accumulate
 
 from autoresearch.config.capabilities import Capabilities
 from autoresearch.config.reasons import MERELY_NOT_BETTER, VIOLATIONS
+from autoresearch.config.run import RunConfig
 from autoresearch.decision import plateau, samples
 from autoresearch.decision.case_results import Cases
 from autoresearch.record.attempt import Attempt
@@ -30,9 +31,15 @@ def choose(state: State, cases: Cases = lambda sample: {}, can: Capabilities | N
         pool = archive(state)
         return state.best if _chance(state, "climb") < _CLIMBING else _draw(state, pool, weights(state, pool))
     # A point of the tuner's does not depend on its parent.
-    if strategy == "best" or can.draws_points:
+    if strategy == "best" or can.draws_points or _limits_edits(state.config):
         return state.best
     return _off_a_plateau(state, state.best, cases) or state.best
+
+
+def _limits_edits(config: RunConfig) -> bool:
+    """A keep that built on a rejected attempt would bring in the edits of both, and so more than the limit."""
+    own = (each.limits.max_edits for each in config.guards if each.limits)  # which a guarded file may set
+    return config.policy.max_edits is not None or any(own)
 
 
 def _off_a_plateau(state: State, best: Attempt, cases: Cases) -> Attempt | None:

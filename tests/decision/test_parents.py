@@ -119,9 +119,13 @@ def test_a_proposer_that_repeats_itself_is_on_a_plateau_at_once():
 
 @pytest.mark.parametrize(
     "settings",
-    [{"search": {"strategy": "best"}}, {"start": {"capabilities": {"proposer": {"draws_points": True}}}}],
+    [
+        {"search": {"strategy": "best"}},
+        {"start": {"capabilities": {"proposer": {"draws_points": True}}}},
+        {"policy": {"max_edits": 1}},
+    ],
 )
-def test_the_strategy_best_and_the_tuner_stay_with_the_best(settings):
+def test_the_strategy_best_the_tuner_and_a_limit_on_edits_stay_with_the_best(settings):
     assert chosen(repeating, **settings).keys() == {0}
 
 
