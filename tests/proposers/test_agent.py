@@ -258,7 +258,8 @@ def test_under_the_sandbox_only_the_login_lasts(project):
     assert fingerprint(user / ".claude") == fingerprint(project.root / "expected")
 
 
-def test_an_agent_says_what_it_addresses(fake):
+def test_an_agent_says_what_it_addresses_and_leaves_a_note(fake):
     kept = json.loads((SAMPLES / "claude-edit.json").read_text())["stdout"]
-    printed = kept.replace("Prediction:", "Addresses: f-0123abcd, F-89ABCDEF\\nPrediction:")
-    assert fake.replay("claude-edit", stdout=printed).addresses == ["f-0123abcd", "f-89abcdef"]
+    printed = kept.replace("Prediction:", "Addresses: f-0123abcd, F-89ABCDEF\\nNote: Go low.\\nPrediction:")
+    proposal = fake.replay("claude-edit", stdout=printed)
+    assert (proposal.addresses, proposal.notes) == (["f-0123abcd", "f-89abcdef"], "Go low.")

@@ -115,10 +115,11 @@ def test_a_plug_ins_mistakes_cost_an_attempt_each(project):
         "Proposal(usage={'cost': float('nan')})",
         "Proposal(parameters={'x': object()})",
         "spin(a)",
-        f"Proposal(log=a.supervise(Job({edit}, str(a.worktree), a.env, 60)).log)",
+        f"Proposal(notes='Go low.', log=a.supervise(Job({edit}, str(a.worktree), a.env, 60)).log)",
         timeout=1,
     )
     project.call("run")
+    assert project.sql("SELECT CAST(content AS TEXT) FROM notes WHERE name = 'notes'") == [("Go low.",)]
     assert project.verdicts() == [*["proposer_error"] * 4, "proposer_timeout", "kept"]
     assert "ZeroDivisionError" in project.json("history")[1]["detail"]
 
