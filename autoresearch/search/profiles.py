@@ -49,9 +49,9 @@ class Profiles:
             return False
         if state.stopping or not (self._monitor.searching and config.has_briefs):
             return False
-        # One that hangs would hold up the search after every keep.
-        if any(each.profile and each.profile.event.reason == "timeout" for each in state.accepted):
-            return False
+        earlier = (each.profile.event for each in state.accepted if each.profile)
+        if any(isinstance(each, events.Profiled) and each.reason == "timeout" for each in earlier):
+            return False  # one that hangs would hold up the search after every keep
         return not budget.exhausted(state, budget.make_plan(state), self._tracker.elapsed, _ROOM)
 
     def _take(self, attempt: Attempt) -> None:
