@@ -28,7 +28,7 @@ from autoresearch.config.objective import Proposer
 from autoresearch.home import RunFolder
 from autoresearch.proposers.agent import Agent, presets
 from autoresearch.util import files
-from mock_models import Model, Turn
+from mock_models import Call, Model, Turn
 from mock_setups import ACCOUNTS, GOOGLE_LOGIN, KEY, OUTAGES, QUOTAS, REFUSALS, SETUPS, logins
 
 TOOLS = Path(__file__).resolve().parents[1] / ".venv/tools/agents"
@@ -200,6 +200,19 @@ def tries(trial: Trial, **proposer: Any) -> str:
     return "it was told its score"
 
 
+def history(trial: Trial) -> str:
+    """Without our sandbox, its own permissions must let it read the history file."""
+    readers = {"claude": "Read file_path", "gemini": "read_file file_path", "opencode": "read filePath"}
+    if trial.name not in readers:
+        return "not tried"
+    tool, key = readers[trial.name].split()
+    trial.plan([Call(tool, {key: "@TRY@"}), *trial.setup.edit(WORDS)], proposer={"sandbox": "off"})
+    trial.model.try_command = lambda: str(RunFolder(next(trial.root.glob("home/runs/[!.]*"))).history)
+    trial.run()
+    assert r"\"verdict\": \"baseline\"" in trial.sent(), "it could not read the file"
+    return "it read the file"
+
+
 def review(trial: Trial) -> str:
     trial.plan([trial.setup.finish("Verdict: veto\nReason: Seven is unlucky.")], verifier={})
     usage, attempt = trial.run()["usage"], trial.attempt()
@@ -287,6 +300,7 @@ CASES: dict[str, Callable[[Trial], str]] = {
     "try": tries,
     # dsh's own sandbox has no way to open the folder that the try command writes to.
     "unconfined": lambda trial: (edit if trial.name in ("aider", "dsh") else tries)(trial, sandbox="off"),
+    "history": history,
     "review": review,
     "login": login,
     "workers": partial(login, workers=3),
