@@ -91,7 +91,7 @@ def _soonest(state: State, members: Sequence[Member]) -> Member:
 def earned(state: State, attempt: Attempt) -> float:
     """Its kept gain, unless that is shown as unconfirmed. Close calls that were kept together share theirs."""
     keep = state.attempts[attempt.kept_with] if attempt.kept_with else attempt
-    keep = attempt if keep.tunes else keep  # a draw has all of its gain
+    keep = keep if keep.reopened else attempt  # one that built on it has all of its own gain
     if keep.verdict != "kept" or confirm.was_confirmed(state, keep) is False:
         return 0.0
     return max(keep.gain, 0) / (1 + len(keep.reopened.together) if keep.reopened else 1)

@@ -36,7 +36,9 @@ def test_by_default_a_stuck_run_changes_course(project):
     )
     stuck = VALLEY.rpartition(";")[0]  # the same edit again and again
     run = project.search(*[stuck] * 20, target=2, budget={"attempts": 20})
-    best = project.json("history")[run["best"]["attempt"]]
+    history = project.json("history")
+    best = history[run["best"]["attempt"]]
+    assert [each["attempt"] for each in history if each["kept_with"] == best["attempt"]] == [1]  # no dead end
     assert (run["reason"], run["strategy"], best["parent"]) == ("target", "adaptive", 1)
     assert set(project.verdicts()[1:-1]) == {"repeat"} and best["attempt"] > 5
     brief = project.json("brief", best["attempt"])["brief"]

@@ -189,8 +189,10 @@ def _decide(state: StateFields, event: events.Decided) -> None:
         for number in attempt.reopened.together if attempt.reopened else ():
             state.attempts[number].kept_with = attempt.number
             state.close_calls.pop(number, None)
-        if attempt.tunes and not (idea := state.attempts[attempt.tunes]).accepted:  # so it was no dead end
-            idea.kept_with = idea.kept_with or attempt.number
+        step = attempt
+        while step.parent is not None and not (step := state.attempts[step.parent]).accepted:
+            if step.verdict == "rejected":  # and yet it was no dead end
+                step.kept_with = step.kept_with or attempt.number
         state.accepted.append(attempt)
     if attempt.tunes:  # it is part of an idea that was counted already, and its failures end only the tuning
         state.since_keep = 0 if accepted else state.since_keep
