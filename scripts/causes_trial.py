@@ -1,4 +1,4 @@
-"""Measure how well failures are grouped by cause: python scripts/causes_trial.py tuning|test
+"""Measure how well failures are grouped by cause: python scripts/causes_trial.py tuning|test|blind
 
 Real programs are made to fail by a known fault, and the fault is the label of whatever they print. No fault is
 in both parts. A program that is not installed is left out. The only servers are this script's own, on loopback.
@@ -15,12 +15,16 @@ import tempfile
 import threading
 import time
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+
+from sklearn.cluster import AgglomerativeClustering
+from sklearn.feature_extraction.text import TfidfVectorizer
 
 from autoresearch.decision import causes, wording
 from autoresearch.logbook import signature
 
 SUBJECTS = ("orders", "invoice", "report")  # what differs between two failures of one cause
+DISTANCE = 0.85  # for the baseline: it had the best F1 on the tuning part
 
 
 def py(code: str) -> str:
@@ -74,8 +78,106 @@ def querying(sql: str) -> list[str]:
     return [f"sqlite3 :memory: '{sql}'", py(f"import sqlite3; sqlite3.connect('').executescript('{sql}')")]
 
 
+def gcc(code: str) -> str:
+    return f"echo {shlex.quote(code)} > @.c; gcc @.c"
+
+
+def git(commands: str) -> str:
+    who = "GIT_AUTHOR_NAME=a GIT_COMMITTER_NAME=a EMAIL=a"
+    start = "git init -qb main; echo 1 > @.txt; git add .; git commit -qm one"
+    return f"export {who}; {start}; {commands} >&2"
+
+
+def pytest(body: str) -> str:
+    """The message that a JUnit report has for a test with this body."""
+    test = shlex.quote("import pytest\ndef test_@" + body)
+    read = "import sys, xml.etree.ElementTree as x; sys.exit(x.parse('r').find('.//testcase/*').get('message'))"
+    run = f"PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 {sys.executable} -m pytest --junitxml r"
+    return f"echo {test} > test_@.py; {run}; {py(read)}"
+
+
+def blind(server: int) -> dict[str, list[str]]:
+    """These faults, and GRADERS, were written without sight of the rules."""
+    diverge = "git checkout -qb @; echo 2 > @.txt; git commit -qam two; git checkout -q main; echo 3 > @.txt"
+    child = "import subprocess; subprocess.run('{}', shell=True, check=True)"
+    return {
+        "no transcode": ["transcode -i @.mp4", "sh -c 'transcode -i @.mp4'", "env transcode @.mp4"],
+        "no repository": ["git status @", "git log @", "git add @"],
+        "merge conflict": [
+            git(f"{diverge}; git commit -qam three; git {each} @") for each in ("merge", "cherry-pick", "rebase")
+        ],
+        "local changes": [git(f"{diverge}; git {each} @") for each in ("merge", "checkout", "rebase")],
+        "no semicolon": [gcc("int @() { return 1 }"), gcc("int @() { int a = 1 return a; }")],
+        "not linked": [gcc("int @(); int main() { return @(); }"), gcc("extern int @; int main() { return @; }")],
+        "no header": [gcc('#include "vec.h"'), gcc("#include <vec.h>")],
+        "HTTP 403": fetching(server, "403/@"),
+        "HTTP 429": fetching(server, "429/@"),
+        "HTTP 502": fetching(server, "502/@"),
+        "exit 137": [py(child.format("exit 137 # @")), "printf 'all:\\n\\texit 137' > @; make -f @"],
+        "exit 2": [py(child.format("exit 2 # @")), "printf 'all:\\n\\texit 2' > @; make -f @"],
+        "bad SQL": [*querying("selec @ from t"), *querying("select @ from t where")],
+        "null in a row": querying("create table @ (a not null); insert into @ values (null)"),
+        "text plus number": [py("'@' + 1"), py("1 + '@'"), py("sum(['@'])"), pytest("(): '@' + 2.5")],
+        "out of memory": [
+            "ulimit -v 500000; " + each
+            for each in (py("@ = bytearray(2**32)"), "dd if=/dev/zero of=@ bs=2G", perl("$x = 2**32; $y = 1 x $x"))
+        ],
+        "open bracket": [py("@ = (1,"), py("@ = [1,"), node("eval('@(1')")],
+        "no fixture": [pytest("(database): pass")],
+        "nothing raised": [pytest("(): pytest.raises(ValueError, str, '@')"), pytest("(): pytest.raises(KeyError, str)")],
+        "wrong order": [pytest("(): assert ['@', 'a'] == ['a', '@']"), pytest("(): assert [2, 1] == [1, 2]")],
+    }
+
+
+# Sentences as a grader might give them. A model wrote and labelled them.
+GRADERS = {
+    "too long": (
+        "The summary of @ has 212 words, over the limit of 100.",
+        "Response exceeds the word limit (180 > 100 words)",
+        "Too long: the answer about @ should be at most 100 words.",
+    ),
+    "no citation": (
+        "The answer does not cite any source for its claim about @.",
+        "Missing citation: no source is given for @.",
+        "No sources cited.",
+    ),
+    "refusal": (
+        "The model refused to answer a harmless question about @.",
+        "Unnecessary refusal: the request about @ was benign.",
+        "The assistant declined to help although the question is harmless.",
+    ),
+    "wrong language": (
+        "The reply is in English but the user wrote in German.",
+        "Wrong language: expected French, got English.",
+        "Answered the @ question in English instead of the user's language.",
+    ),
+    "invented fact": (
+        "The answer states a date for @ that is not supported by the context.",
+        "Hallucination: the figure for @ does not appear in the provided context.",
+        "Contains claims about @ unsupported by the context.",
+    ),
+    "wrong tool": (
+        "Called search_@ but should have called get_weather.",
+        "Wrong tool: expected get_weather, got search_@.",
+        "The agent used the wrong tool for the @ request.",
+    ),
+    "over capacity": (
+        "Bin 7 is over capacity: 112 > 100",
+        "capacity exceeded in bin 3 of @ (load 104, capacity 100)",
+        "Infeasible packing for @: a bin holds more than its capacity.",
+    ),
+    "item left out": (
+        "Item 14 of @ was not packed.",
+        "3 items are missing from the packing",
+        "Infeasible packing for @: an item is in no bin.",
+    ),
+}
+
+
 def faults(part: str, closed: int, silent: int, server: int) -> dict[str, list[str]]:
     """Each fault's commands, in which @ stands for the subject."""
+    if part == "blind":
+        return blind(server)
     if part == "tuning":
         return {
             "missing file": [*reading("in/@.csv"), "cd @", "ls @"],
@@ -153,9 +255,8 @@ def failures(part: str) -> Iterator[tuple[str, str]]:
         closed.bind(("127.0.0.1", 0))
         threading.Thread(target=server.serve_forever, daemon=True).start()
         ports = (each.getsockname()[1] for each in (closed, silent, server.socket))
-        absent = [
-            f"{each} " for each in ("node", "perl", "jq", "curl", "wget", "sqlite3") if not shutil.which(each)
-        ]
+        tools = ("node", "perl", "jq", "curl", "wget", "sqlite3", "gcc", "make")
+        absent = [f"{each} " for each in tools if not shutil.which(each)]
         for fault, commands in faults(part, *ports).items():
             for command in (each for each in commands if not any(tool in each for tool in absent)):
                 for subject in SUBJECTS:
@@ -167,43 +268,64 @@ def failures(part: str) -> Iterator[tuple[str, str]]:
                     assert done.stderr.strip(), f"{argv} did not fail"
                     yield fault, done.stderr
         server.shutdown()
+    if part == "blind":
+        for fault, sentences in GRADERS.items():
+            yield from ((fault, each.replace("@", subject)) for each in sentences for subject in SUBJECTS)
 
 
 def pairs(keys: list[object]) -> int:
     return sum(count * (count - 1) // 2 for count in Counter(keys).values())
 
 
-def report(title: str, batches: list[list[tuple[str, str]]]) -> None:
-    totals = {"exact signature": Counter[str](), "by cause": Counter[str]()}
+Batch = list[tuple[str, str]]
+
+
+def by_cause(wordings: list[str]) -> list[str]:
+    return list(map(causes.group(Counter(wordings)).__getitem__, wordings))
+
+
+def by_library(wordings: list[str], distance: float = DISTANCE) -> list[str]:
+    """A baseline: TF-IDF, and agglomerative clustering."""
+    distinct = sorted(set(wordings))
+    vectors = TfidfVectorizer(analyzer="char_wb", ngram_range=(3, 5)).fit_transform(distinct).toarray()
+    model = AgglomerativeClustering(None, metric="cosine", linkage="average", distance_threshold=distance)
+    labels = model.fit_predict(vectors)
+    return [str(labels[distinct.index(each)]) for each in wordings]
+
+
+def score(batches: list[Batch], method: Callable[[list[str]], list[str]]) -> tuple[float, float, float]:
+    """Precision and recall over pairs, and the mean number of groups."""
+    total = Counter[str]()
     for batch in batches:
-        general = [wording.general(wording.gist(message)) for _, message in batch]
-        grouped = causes.group(Counter(general))
-        found = (list(map(signature.pattern_id, general)), [grouped[each] for each in general])
+        groups = method([wording.general(wording.gist(message)) for _, message in batch])
         labels = [fault for fault, _ in batch]
-        for total, groups in zip(totals.values(), found, strict=True):
-            right = pairs([*zip(labels, groups, strict=True)])
-            total.update(
-                right=right, joined=pairs([*groups]), alike=pairs([*labels]), groups=len(set(groups))
-            )
-    for name, total in totals.items():
-        print(
-            f"{title}, {name}: precision {total['right'] / total['joined']:.3f}, "
-            f"recall {total['right'] / total['alike']:.3f}, {total['groups'] / len(batches):.1f} groups"
-        )
+        right = pairs([*zip(labels, groups, strict=True)])
+        total.update(right=right, joined=pairs([*groups]), alike=pairs([*labels]), groups=len(set(groups)))
+    return total["right"] / total["joined"], total["right"] / total["alike"], total["groups"] / len(batches)
 
 
-def evaluate(found: list[tuple[str, str]]) -> None:
-    labels, draw = sorted({fault for fault, _ in found}), random.Random(0)
-    report(f"All {len(found)} failures of {len(labels)} faults", [found])
-    jobs = [
-        [
-            each
-            for fault in draw.sample(labels, 3)
-            for each in draw.sample([x for x in found if x[0] == fault], 6)
-        ]
-        for _ in range(200)
-    ]
-    report("200 draws of 18 failures of 3 faults", jobs)
+def report(title: str, batches: list[Batch]) -> None:
+    for name, method in (
+        ("exact signature", lambda wordings: list(map(signature.pattern_id, wordings))),
+        ("scikit-learn", by_library),
+        ("by cause", by_cause),
+    ):
+        precision, recall, groups = score(batches, method)
+        print(f"{title}, {name}: precision {precision:.3f}, recall {recall:.3f}, {groups:.1f} groups")
+
+
+def jobs(found: Batch, draw: random.Random) -> list[Batch]:
+    of = {fault: [each for each in found if each[0] == fault] for fault, _ in sorted(found)}
+    many = [fault for fault in of if len(of[fault]) >= 6]
+    return [[each for fault in draw.sample(many, 3) for each in draw.sample(of[fault], 6)] for _ in range(200)]
+
+
+def evaluate(found: Batch) -> None:
+    draw = random.Random(0)
+    report(f"All {len(found)} failures of {len(dict(found))} faults", [found])
+    if sentences := [each for each in found if each[0] in GRADERS]:
+        report(f"The {len(sentences)} sentences of graders", [sentences])
+    report("200 draws of 18 failures of 3 faults", jobs(found, draw))
     words = ["".join(draw.choices("abcdefghijklmnopqrstuvwxyz", k=6)) for _ in range(5000)]
     many = [f"{draw.choice(found)[1].strip()} {' '.join(draw.sample(words, 4))}" for _ in range(10_000)]
     started = time.process_time()
@@ -212,6 +334,6 @@ def evaluate(found: list[tuple[str, str]]) -> None:
 
 
 if __name__ == "__main__":
-    if sys.argv[1:] not in (["tuning"], ["test"]):
+    if sys.argv[1:] not in (["tuning"], ["test"], ["blind"]):
         sys.exit(__doc__)
     evaluate(list(failures(sys.argv[1])))
