@@ -91,7 +91,9 @@ def git(commands: str) -> str:
 def pytest(body: str) -> str:
     """The message that a JUnit report has for a test with this body."""
     test = shlex.quote("import pytest\ndef test_@" + body)
-    read = "import sys, xml.etree.ElementTree as x; sys.exit(x.parse('r').find('.//testcase/*').get('message'))"
+    read = (
+        "import sys, xml.etree.ElementTree as x; sys.exit(x.parse('r').find('.//testcase/*').get('message'))"
+    )
     run = f"PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 {sys.executable} -m pytest --junitxml r"
     return f"echo {test} > test_@.py; {run}; {py(read)}"
 
@@ -104,11 +106,15 @@ def blind(server: int) -> dict[str, list[str]]:
         "no transcode": ["transcode -i @.mp4", "sh -c 'transcode -i @.mp4'", "env transcode @.mp4"],
         "no repository": ["git status @", "git log @", "git add @"],
         "merge conflict": [
-            git(f"{diverge}; git commit -qam three; git {each} @") for each in ("merge", "cherry-pick", "rebase")
+            git(f"{diverge}; git commit -qam three; git {each} @")
+            for each in ("merge", "cherry-pick", "rebase")
         ],
         "local changes": [git(f"{diverge}; git {each} @") for each in ("merge", "checkout", "rebase")],
         "no semicolon": [gcc("int @() { return 1 }"), gcc("int @() { int a = 1 return a; }")],
-        "not linked": [gcc("int @(); int main() { return @(); }"), gcc("extern int @; int main() { return @; }")],
+        "not linked": [
+            gcc("int @(); int main() { return @(); }"),
+            gcc("extern int @; int main() { return @; }"),
+        ],
         "no header": [gcc('#include "vec.h"'), gcc("#include <vec.h>")],
         "HTTP 403": fetching(server, "403/@"),
         "HTTP 429": fetching(server, "429/@"),
@@ -120,11 +126,18 @@ def blind(server: int) -> dict[str, list[str]]:
         "text plus number": [py("'@' + 1"), py("1 + '@'"), py("sum(['@'])"), pytest("(): '@' + 2.5")],
         "out of memory": [
             "ulimit -v 500000; " + each
-            for each in (py("@ = bytearray(2**32)"), "dd if=/dev/zero of=@ bs=2G", perl("$x = 2**32; $y = 1 x $x"))
+            for each in (
+                py("@ = bytearray(2**32)"),
+                "dd if=/dev/zero of=@ bs=2G",
+                perl("$x = 2**32; $y = 1 x $x"),
+            )
         ],
         "open bracket": [py("@ = (1,"), py("@ = [1,"), node("eval('@(1')")],
         "no fixture": [pytest("(database): pass")],
-        "nothing raised": [pytest("(): pytest.raises(ValueError, str, '@')"), pytest("(): pytest.raises(KeyError, str)")],
+        "nothing raised": [
+            pytest("(): pytest.raises(ValueError, str, '@')"),
+            pytest("(): pytest.raises(KeyError, str)"),
+        ],
         "wrong order": [pytest("(): assert ['@', 'a'] == ['a', '@']"), pytest("(): assert [2, 1] == [1, 2]")],
     }
 
@@ -317,7 +330,9 @@ def report(title: str, batches: list[Batch]) -> None:
 def jobs(found: Batch, draw: random.Random) -> list[Batch]:
     of = {fault: [each for each in found if each[0] == fault] for fault, _ in sorted(found)}
     many = [fault for fault in of if len(of[fault]) >= 6]
-    return [[each for fault in draw.sample(many, 3) for each in draw.sample(of[fault], 6)] for _ in range(200)]
+    return [
+        [each for fault in draw.sample(many, 3) for each in draw.sample(of[fault], 6)] for _ in range(200)
+    ]
 
 
 def evaluate(found: Batch) -> None:

@@ -1,8 +1,8 @@
 """Groups the wordings of failures by their cause. scripts/causes_trial.py measures how well.
 
 Wordings that share enough words are one cause, unless they are rivals: one sentence with another word in it,
-or messages that quote different names. A word that is new in almost every failure is data, and is dropped first.
-Words are not weighted by their rarity, which in a few messages would favour exactly what varies.
+or messages with different statuses or quoted names. A word that is new in almost every failure is data,
+and is dropped first. Words are not weighted by their rarity, which in a few messages would favour what varies.
 """
 
 import heapq
@@ -11,22 +11,21 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Set
 from functools import lru_cache
-from itertools import takewhile
+from itertools import pairwise, takewhile
 from typing import NamedTuple
 
 from autoresearch.decision import wording
 
 _ALIKE = 0.4  # the least mean cosine between a wording and those of its group
-_FILLS, _MANY_FILLS = (
-    3,
-    10,
-)  # of one place in a sentence, for it to hold data: if most are rare, and in any case
+# The words that one place in a sentence must have held to count as data: if most are rare, and in any case.
+_FILLS, _MANY_FILLS = 3, 10
 _TOKENS, _STEM = 25, 5  # that are read at each end of a wording; letters that are read of a word
 _NEAREST, _MEMBERS, _GROUPS_PER_WORD = 3, 8, 30  # that a wording is compared with, so that time stays linear
 
 _TOKEN = re.compile(r"""(?<!\w)(?:'[^']*'|"[^"]*"|`[^`]*`)|<\w+>|\w+(?:-\w+)*|:""")
 _DATA = "<data>"
-_WORD = re.compile(r"[A-Z]+(?![a-z])|[^\W\d_][^\W\d_A-Z]*")
+_EXITED = ("exit", "status", "code")
+_WORD = re.compile(r"[A-Z]+(?![a-z])|[^\W\d_][^\W\d_A-Z]*|\d+")
 _FILLERS = (wording.GENERIC_WORDS - {"not"}) | frozenset(
     re.findall(
         r"\w+",
@@ -56,6 +55,7 @@ class Cause(NamedTuple):
 class _Reading(NamedTuple):
     tokens: list[str]
     names: frozenset[str]  # that it quotes
+    statuses: frozenset[str]
     vector: dict[str, float]  # of length 1
 
 
@@ -119,7 +119,7 @@ def _without_data(counts: Mapping[str, int]) -> dict[str, list[str]]:
             (own, quoted)
         )
         for place, token in enumerate(found):
-            if place and token[0] not in "'\"`<:" and token not in _SYNONYMS:
+            if place and token[0] not in "'\"`<:" and token not in _SYNONYMS and not token.isdigit():
                 frames["\n".join([*found[:place], "?", *found[place + 1 :]])].append((own, [place]))
     for fills in (each for each in frames.values() if len(each) >= _FILLS):
         if len(fills) >= _MANY_FILLS or 2 * len(fills) > sum(counts[own] for own, _ in fills):
@@ -147,12 +147,14 @@ def _read(tokens: list[str]) -> _Reading:
     }
     length = math.hypot(*weights.values())
     names = frozenset(each[1:-1] for each in tokens if each[0] in "'\"`" and _stems(each))
-    return _Reading(tokens, names, {stem: weight / length for stem, weight in weights.items()})
+    ordinary = (token for before, token in pairwise(tokens) if before in _EXITED and token == "<n>")
+    statuses = frozenset(filter(str.isdigit, tokens)) or frozenset(ordinary)
+    return _Reading(tokens, names, statuses, {stem: weight / length for stem, weight in weights.items()})
 
 
 def _are_rivals(one: _Reading, other: _Reading) -> bool:
     named = (each.vector.keys() & _SYNONYMS for each in (one, other))
-    if _differ(one.names, other.names) or _differ(*named):
+    if _differ(one.names, other.names) or _differ(*named) or _differ(one.statuses, other.statuses):
         return True
     start = len(_shared_start(one.tokens, other.tokens))
     rests = [each.tokens[start:][::-1] for each in (one, other)]
@@ -166,7 +168,7 @@ def _are_rivals(one: _Reading, other: _Reading) -> bool:
 
 
 def _differ(one: Set[str], other: Set[str]) -> bool:
-    return bool(one and other and one.isdisjoint(other))
+    return bool(one and other and (one.isdisjoint(other) or one ^ other == {"not"}))
 
 
 def _shared_start(one: list[str], other: list[str]) -> list[str]:

@@ -1,4 +1,4 @@
-"""The wording of a failure: the gist of its message, without paths, times, ids and numbers."""
+"""The wording of a failure: the gist of its message, without paths, times, ids and numbers but a status."""
 
 import re
 from functools import lru_cache
@@ -22,6 +22,14 @@ _SUFFIXES = (
 _DAY, _MONTH = "Mon|Tue|Wed|Thu|Fri|Sat|Sun", "Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec"
 _UNIT = r"[nuµm]?s|m|h|(?:milli)?sec(?:ond)?s?|min(?:ute)?s?|hours?|[kKMGT]i?B|bytes?"
 _NUMBER = r"\d+(?:[.,]\d+)*(?:[eE][-+]?\d+)?"
+_HTTP = r"(?:4[012]|5[02])\d"
+_STATUS = re.compile(  # a number that names a cause: an HTTP status, or an exit status such as 127 or 137
+    rf"""(?:(?i:\b(?:exit(?:ed)?(?:\ with)?(?:\ code|\ status)?|(?:return|status|error)[ _]?code))(?:[:=]?\ |=)
+          | (?i:\b(?:http(?:/[\d.]+)?|status|error))[:=]?\ (?={_HTTP}|1[23]\d)
+          | (?<!\S)(?={_HTTP}\ (?:Client|Server|Bad|Not|Unau|Forb|Too|Internal|Service|Gateway))
+        )(\d{{3}})\b(?![.,:-]\d)""",
+    re.X,
+)
 _VARYING = [
     (re.compile(pattern), placeholder)
     for pattern, placeholder in (
@@ -80,9 +88,17 @@ def gist(message: str) -> str:
 
 @lru_cache(4096)
 def general(message: str) -> str:
+    parts, start = [], 0
+    for status in _STATUS.finditer(message):
+        parts += [_with_placeholders(message[start : status.start(1)]), status[1]]
+        start = status.end()
+    return " ".join("".join([*parts, _with_placeholders(message[start:])]).split())
+
+
+def _with_placeholders(message: str) -> str:
     for pattern, placeholder in _VARYING:
         message = pattern.sub(placeholder, message)
-    return " ".join(message.split())
+    return message
 
 
 def is_generic(wording: str) -> bool:

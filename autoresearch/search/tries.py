@@ -9,10 +9,11 @@ import shlex
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 from autoresearch.config.run import Member
-from autoresearch.decision import budget
+from autoresearch.decision import budget, case_changes, causes
 from autoresearch.evaluation.results import Result
 from autoresearch.git.snapshot import Snapshot
 from autoresearch.git.store import Store
@@ -25,7 +26,7 @@ from autoresearch.search.program import ProgramRunner
 from autoresearch.search.slots import NoSlot
 from autoresearch.search.threads import LoopLock
 from autoresearch.util import files
-from autoresearch.util.text import counted, listing, printable
+from autoresearch.util.text import counted, listing, one_line, printable
 from autoresearch.util.units import show_score
 from autoresearch.util.values import Failure
 
@@ -38,6 +39,7 @@ sed 1d "$answer"
 exit "$(sed 1q "$answer")"
 """
 _QUEUEING = 0.25  # the share of its `timeout` that a proposer may lose in waiting for a slot
+_CAUSES = 6  # shown, as in the brief
 _REQUESTS = 100  # answered in one proposal, refusals too
 # A proposer at work may close the folders around it, and without a sandbox delete or replace them.
 _FOLDER_ERRORS = (PermissionError, FileNotFoundError, NotADirectoryError)
@@ -148,6 +150,12 @@ class Tries:
         if worst:
             shown = ", ".join(f"{id[:100]} = {show_score(value)}" for id, value in worst[:10])
             lines.append(f"The worst of {counted(len(worst), 'case')}: {shown}")
+        sample = parent.sample and replace(parent.sample, score=result.score)
+        failing = case_changes.failing_in(
+            self._state, sample, lambda _: result.cases, lambda _: result.case_feedback
+        )
+        for each in causes.commonest(failing)[:_CAUSES]:
+            lines.append(f"The cause in {counted(len(each.cases), 'case')}: {one_line(each.example, 300)}")
         return "\n".join(filter(None, [*lines, result.feedback and f"Feedback: {result.feedback}"]))
 
 

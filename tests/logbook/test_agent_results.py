@@ -300,7 +300,7 @@ def test_an_evaluators_result():
     result = {"accuracy": 0.3, "cases": {"a": True, "b": {"score": 0, "feedback": CAUSES[0]}, "c": 0}}
     write("result.json", result)
     write("unsealed.json", result | {"dev_score": 1})
-    assert mined("result.json") == [("b", CAUSES[0]), ("c", "")]
+    assert mined("result.json") == [("b", CAUSES[0]), ("c", "no feedback")]
     assert (api.mine(["result.json"])["held_out"], api.mine(["unsealed.json"])["held_out"]) == (0, 2)
     for content, why in [
         ({"cases": {"a": 1.7}}, "feedback"),

@@ -36,6 +36,12 @@ WORDINGS = [
     [f"expected '{each}', got '{each[::-1]}'" for each in ("Paris", "Rome", "Oslo")],
     ["assert 1 == 2", "assert 3 == 4"],
     ["assert 1 < 2"],
+    ["HTTP Error 500: Internal Server Error", "Request failed: 500 Internal Server Error"],
+    *([f"The requested URL returned error: {status}"] for status in (403, 404, 503)),
+    *([f"Command failed (exit {status})"] for status in (1, 127, 137)),
+    [f"the error {size} is over the tolerance" for size in (12, 500.5, 7000)],
+    ["contains failed"],
+    ["not-contains failed"],
 ]
 
 
@@ -174,12 +180,16 @@ def test_a_run_shows_causes_and_changes_and_nothing_held_out(project):
     command, splits = ["{python}", "{dir}/judge.py"], {"dev": "dev.txt", "holdout": "holdout.txt"}
     project.judge(command=command, files=["judge.py"], splits=splits)
     keep_brief = f'cp "$AUTORESEARCH_BRIEF" {project.outside}/brief'
-    project.search("echo a b d > src/value", keep_brief, selection={"rule": None, "final_pairs": 0})
+    tried = f'echo a b d > src/value; "$AUTORESEARCH_TRY" > {project.outside}/try'
+    project.search(tried, keep_brief, selection={"rule": None, "final_pairs": 0})
 
     brief, shown = (project.outside / "brief").read_text(), project.json("show", "1")
     assert "3 cases: `timed out`" in brief and "Fixed: `c`" in brief and "Broke: `d`" in brief
     assert [each["cases"] for each in shown["causes"]] == [["a", "b"], ["d"]]
     assert shown["case_changes"] == {"now_pass": ["c"], "now_fail": ["d"], "beyond_noise": True}
+    assert "2 cases: timed out" in (project.outside / "try").read_text()
+    project.write({"show.json": json.dumps(shown)})
+    assert [each["count"] for each in project.json("evidence", "mine", "show.json")["clusters"]] == [2, 1]
     mined = project.json("evidence", "mine")
     assert [sorted(each["cases"]) for each in mined["clusters"] if "case: " in each["signature"]] == [
         list("abc")

@@ -31,10 +31,14 @@ def _cases(document: dict[str, Any]) -> Iterator[CaseResult]:
         ) from None
     if not scores:
         raise NotUnderstood("looks like an evaluator's result, but has no `cases`")
+    if isinstance(shown := document.get("case_feedback"), dict):  # `show` prints it apart from the scores
+        feedback |= {id: str(said) for id, said in shown.items()}
     failed, identity = failing(scores, feedback), files.digest(document)
     if not failed and not set(scores.values()) <= {0, 1}:
         raise NotUnderstood("gives its cases scores, but does not say which failed: give those `feedback`")
     sealed = "dev_score" in document  # `unseal` printed it
     for id in scores:
         outcome: Outcome = "failed" if id in failed else "passed"
-        yield CaseResult([identity, id], id, outcome, "case", failed.get(id, ""), held_out=sealed)
+        yield CaseResult(
+            [identity, id], id, outcome, "case", failed.get(id) or "no feedback", held_out=sealed
+        )
