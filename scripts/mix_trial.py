@@ -42,6 +42,7 @@ class Situation(NamedTuple):
     members: dict[str, Script]
     noise: float = 0
     workers: int = 1
+    rule: str = "confirm"
 
 
 SITUATIONS = {
@@ -63,6 +64,8 @@ SITUATIONS = {
     "equal, but for price": Situation(
         {"attempts": 100}, {"a": Script(0.2, cost=0.05), "b": Script(0.2, cost=1)}
     ),
+    "greedy, noise": Situation({"attempts": 100}, {"a": Script(0.3), "b": Script(0.05)}, 0.2, rule="greedy"),
+    "100 evaluations, noise": Situation({"time": 100}, {"a": Script(0.3), "b": Script(0.05)}, 0.5),
 }
 
 
@@ -74,7 +77,7 @@ class Mixed(Simulation):
             "proposers": [{"name": name, "command": "none"} for name in names],
             "budget": situation.budget,
             "search": {"workers": situation.workers, "strategy": "best"},
-            "selection": {"final_pairs": 0},
+            "selection": {"final_pairs": 0, "rule": situation.rule},
         }
         super().__init__(
             lambda *_: noise.gauss(0, situation.noise), self._effect, seed, settings, strategy="adaptive"

@@ -21,6 +21,7 @@ _PRIOR = 0.6  # keeps that each is credited with in advance
 _PRIOR_SIZE, _HOPE = 0.3, 1.5  # likewise for the size of its gains, and theirs as a multiple of the usual
 _SHARPNESS = 5  # narrows each draw: a run is too short for the exploring that pays in the end
 _OUTLIER = 10  # a gain counts for at most this many times the largest since
+_DOUBT = 0.25  # the weight of an unconfirmed gain
 _THRIFT = 0.5  # how much more the dearest has to gain than a free one, where money is not limited
 _FREE = 0.2  # the price of one that draws on no budget, as a share of the cheapest that does
 
@@ -88,11 +89,11 @@ def _soonest(state: State, members: Sequence[Member]) -> Member:
     return min(troubled or members, key=order)
 
 
-def earned(state: State, attempt: Attempt) -> float:
-    """Its kept gain, unless that is shown as unconfirmed. Close calls that were kept together share theirs."""
+def earned(state: State, attempt: Attempt, *, confirmed: bool = True) -> float:
+    """Its confirmed gain, or its unconfirmed one. Close calls that were kept together share theirs."""
     keep = state.attempts[attempt.kept_with] if attempt.kept_with else attempt
     keep = keep if keep.reopened else attempt  # one that built on it has all of its own gain
-    if keep.verdict != "kept" or confirm.was_confirmed(state, keep) is False:
+    if keep.verdict != "kept" or confirm.was_confirmed(state, keep) != confirmed:
         return 0.0
     return max(keep.gain, 0) / (1 + len(keep.reopened.together) if keep.reopened else 1)
 
@@ -139,8 +140,10 @@ def _gains(state: State, attempts: list[Attempt]) -> dict[int, float]:
     """By attempt. An early gain that nothing since has come near says little about the next."""
     gains: dict[int, float] = {}
     largest = 0.0
+    # Some runs can confirm little or nothing. So the rest counts too, but luck stays below any confirmed gain.
+    cap = min(filter(None, (earned(state, each) for each in attempts)), default=math.inf)
     for attempt in reversed(attempts):
-        if gain := earned(state, attempt):
+        if gain := earned(state, attempt) or _DOUBT * min(earned(state, attempt, confirmed=False), cap):
             gains[attempt.number] = min(gain, _OUTLIER * largest) if len(gains) >= 3 else gain
             largest = max(largest, gain)
     return gains

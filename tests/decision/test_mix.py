@@ -51,7 +51,8 @@ def test_each_is_tried_and_then_the_one_that_gains_gets_most_but_not_all():
     assert 0.85 < share_of_a(in_turns(run, 10, {"gain": 1}, {})) < 1
 
 
-def test_unconfirmed_gain_earns_nothing():
+def test_unconfirmed_gain_counts_but_less_than_confirmed_gain():
+    assert share_of_a(in_turns(mixed(), 10, {"gain": 9, "confirmed": False}, {})) > 0.85
     assert share_of_a(in_turns(mixed(), 10, {"gain": 9, "confirmed": False}, {"gain": 1})) < 0.15
 
 
