@@ -2,7 +2,7 @@
 
     export OPENBLAS_NUM_THREADS=1
     python scripts/curves_trial.py replay 200 220   # searches 200 to 219, replayed through the rule
-    python scripts/curves_trial.py run 100          # the real command, without and with the key
+    python scripts/curves_trial.py run 300          # a real run, and the same candidates with the key
 
 A replay trains each candidate to the end on several seeds. It is a true gain if its mean beats the best's,
 and each of its seeds then stands for a first evaluation that the rule could have stopped.
@@ -15,12 +15,12 @@ import shutil
 import subprocess
 import sys
 import tempfile
-from collections import defaultdict
 from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
 from statistics import mean
 from typing import Any
+from unittest.mock import patch
 
 import numpy as np
 import optuna
@@ -32,6 +32,9 @@ import digits_mlp
 from autoresearch.config.evaluator import Evaluator
 from autoresearch.evaluation.curves import Rival, Watcher
 from autoresearch.home import RunFolder
+from autoresearch.process.job import Job, Outcome
+from autoresearch.process.supervisor import Supervisor
+from autoresearch.proposers import constants
 from autoresearch.record.run import Record
 
 ATTEMPTS, SEEDS, STEPS = 40, 4, 400
@@ -55,6 +58,7 @@ SPACE: dict[str, dict[str, Any]] = {
     "schedule": {"choices": list(digits_mlp.SCHEDULES)},
 }
 Logs = list[list[str]]  # a tree's lines on each seed
+Points = list[dict[str, Any]]  # each attempt's settings
 
 
 def digits() -> Any:
@@ -121,43 +125,56 @@ def replay(first: int, last: int) -> None:
         )
 
 
-def run(seed: int, stop_early: bool, root: Path) -> None:
-    """The tuner, with the default selection. The time is that of every evaluation, whatever it was for."""
+def run(seed: int, root: Path, points: Points) -> Points:
+    """The tuner without stopping, or else its points with it. Every evaluation counts, whatever it was for."""
     (repo := root / "repo").mkdir()
     os.environ |= {"AUTORESEARCH_HOME": str(root / "home"), "GIT_CONFIG_GLOBAL": os.devnull}
     shutil.copy(digits_mlp.__file__, repo / "train.py")
     np.save(repo / "digits.npy", digits())
     parameters = {f"train.py#SETTINGS.{name}": keys for name, keys in SPACE.items()}
     objective = {"goal": "Lower the loss.", "evaluator": "digits", "mutable": ["train.py"], "seed": seed}
-    objective |= {"budget": {"attempts": ATTEMPTS}, "proposer": {"kind": "tune", "parameters": parameters}}
+    objective["budget"] = {"attempts": ATTEMPTS}
+    objective |= {} if points else {"proposer": {"kind": "tune", "parameters": parameters}}
     (repo / "autoresearch.toml").write_text(tomlkit.dumps(objective))
+    (repo / ".gitignore").write_text("*.toml\n")  # the seeds depend on the start tree
     for command in ("init -qb main", "add -A", "-c user.name=A -c user.email=a@b.invalid commit -qm Start"):
         subprocess.run(["git", *command.split()], cwd=repo, check=True)
-    autoresearch.add_evaluator(EVALUATOR | {"stop_early": stop_early})
+    autoresearch.add_evaluator(EVALUATOR | {"stop_early": bool(points)})
+    outcomes, supervise = list[Outcome](), Supervisor.run
 
-    subprocess.run([sys.executable, "-m", "autoresearch", "run", "--trust"], cwd=repo, check=True)
-    seconds, lines = defaultdict[str, float](float), 0
+    def metered(self: Supervisor, job: Job, *more: Any) -> Outcome:
+        outcomes.append(supervise(self, job, *more))
+        return outcomes[-1]
+
+    def again(assignment: autoresearch.Assignment) -> None:
+        file = assignment.worktree / "train.py"
+        for name, value in points[assignment.run.attempt].items():
+            file.write_bytes(constants.write(file.name, file.read_bytes(), f"SETTINGS.{name}", value))
+
+    with patch.object(Supervisor, "run", metered):
+        autoresearch.run(repo / "autoresearch.toml", proposer=again if points else None)
+    lines = sum(each.log.count(b"val_loss") for each in outcomes)
     with Record(RunFolder(next((root / "home").glob("runs/[!.]*")))) as record:
         attempts = record.state.attempts
-        for sample in (each for attempt in attempts for each in attempt.samples):
-            seconds[sample.purpose] += sample.seconds
-            lines += (record.text(record.entry_of(sample), "log") or "").count("val_loss")
+    drawn = [getattr(each.proposal, "parameters", {}).items() for each in attempts]
+    made = points or [{name.rpartition(".")[2]: value for name, value in each} for each in drawn]
 
     @cache
     def in_full(number: int) -> float:
-        drawn = getattr(attempts[number].proposal, "parameters", {})
-        settings = digits_mlp.SETTINGS | {name.rpartition(".")[2]: each for name, each in drawn.items()}
+        settings = digits_mlp.SETTINGS | made[number]
         return score([list(digits_mlp.train(digits(), n, digits_mlp.STEPS, settings)) for n in range(3)])
 
+    kept = [each.number for each in attempts if each.accepted]
     stopped = [each for each in attempts if each.reason == "behind"]
     print(
-        f"stop_early = {stop_early}: {lines * digits_mlp.STEPS // 25:,} steps in {sum(seconds.values()):.1f} s,",
-        {purpose: round(each, 1) for purpose, each in seconds.items()},
-        f"On 3 new seeds the best scores {in_full(max(each.number for each in attempts if each.accepted)):.4f},",
+        f"stop_early = {bool(points)}: {len(outcomes)} evaluations, {lines * digits_mlp.STEPS // 25:,} steps,",
+        f"{sum(each.cpu for each in outcomes):.1f} s of CPU. Kept: {kept}.",
+        f"On 3 new seeds the best scores {in_full(max(kept)):.4f},",
         f"and {sum(in_full(each.number) < in_full(each.incumbent) for each in stopped)} of the",
         f"{len(stopped)} stopped attempts beat the best of their time.",
         flush=True,
     )
+    return made
 
 
 if __name__ == "__main__":
@@ -166,6 +183,5 @@ if __name__ == "__main__":
     if sys.argv[1] == "replay":
         replay(*map(int, sys.argv[2:]))
     else:
-        for stop_early in (False, True):
-            with tempfile.TemporaryDirectory() as folder:
-                run(int(sys.argv[2]), stop_early, Path(folder))
+        with tempfile.TemporaryDirectory() as one, tempfile.TemporaryDirectory() as other:
+            run(int(sys.argv[2]), Path(other), run(int(sys.argv[2]), Path(one), []))
