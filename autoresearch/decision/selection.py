@@ -115,6 +115,8 @@ def _may_stop(state: State, attempt: Attempt) -> bool:
     best = state.rival(attempt)
     if not (best and state.config.evaluator.stop_early) or attempt.submitted:
         return False
+    if attempt.proposal and attempt.proposal.tune:  # its numbers are guesses, and tuning needs its score
+        return False
     scored = (each for each in best.samples if each.score is not None)
     return bool(best.number) or not any(broken_constraint(state, each.metrics) for each in scored)
 

@@ -46,7 +46,9 @@ def due(state: State) -> AttemptStarted | None:
     # Only so many can have been handed in at once. Older ones do not come back when a budget is raised.
     for number, own in list(draws.items())[-budget.workers(state) :]:
         if _goes_on(state, state.attempts[number], own) and _has_room(state):
-            parent = best.number if best.tunes == number else number
+            # With several workers, another change may have been kept on top of it meanwhile.
+            is_in_best = any(number in (each.number, each.tunes) for each in state.lineage(best))
+            parent = best.number if is_in_best else number
             return AttemptStarted(len(state.attempts), parent, tuner.name, number)
     return None
 

@@ -36,6 +36,7 @@ def at_work(state: State) -> list[Member]:
 def _account(state: State, proposer: Member) -> dict[str, Any]:
     """`cost` and `tokens` are what it reported, also for proposals that broke off."""
     made = [each for each in state.attempts if each.verdict and maker(state, each) == proposer.label]
+    handed = {each.number for each in made}
     usage = state.usage_of.get(proposer.settings.key, {})
     return {
         "name": proposer.label,
@@ -43,6 +44,7 @@ def _account(state: State, proposer: Member) -> dict[str, Any]:
         "attempts": len(made),
         "kept": sum(each.verdict == "kept" or each.kept_with is not None for each in made),
         "gain": sum(mix.earned(state, each) for each in made),
+        "tuned_gain": sum(mix.earned(state, each) for each in state.attempts if each.tunes in handed),
         # Where time is the metric, that of held-out jobs would reveal their score.
         "seconds": round(sum(budget.spent_on(each, held_out=False)["time"] for each in made), 3),
         "cost": usage.get("cost"),
@@ -55,6 +57,7 @@ def figures(account: dict[str, Any]) -> str:
     parts = [
         f"{account['kept']} of {counted(account['attempts'], 'attempt')} kept",
         f"confirmed gain {show_score(account['gain'])}",
+        account["tuned_gain"] and f"{show_score(account['tuned_gain'])} from tuning its ideas",
         show_seconds(account["seconds"]),
         account["cost"] is not None and f"${show_score(round(account['cost'], 6))}",
         account["tokens"] and f"{account['tokens']:,.0f} tokens",

@@ -1,8 +1,9 @@
 import pytest
 
-from autoresearch.decision import mix, schedule, tuning
+from autoresearch.decision import mix, schedule, selection, tuning
 from autoresearch.decision.samples import MeasurementRequest
 from autoresearch.record import events
+from autoresearch.views import proposers
 from tests.decision.states import GREEDY, Run
 
 ONE = {"m.py#A": {"low": 0.0, "high": 1.0}}
@@ -85,3 +86,25 @@ def test_draws_in_flight_count_and_a_submission_comes_first():
     submitted = run.add(events.Submitted(tree="theirs", base=None, source="here"))
     run.add(events.Proposed(3, submitted.tree, submission=run.state.last.seq))
     assert run.state.attempts[3].tunes is None and tuning.due(run.state).tunes == 1
+
+
+def test_draws_build_on_what_was_kept_on_top_of_the_candidate():
+    run = Run(selection=GREEDY, budget={"attempts": 99}).baseline(10)
+    finish(run, run.propose(tune=ONE), 11, None)
+    finish(run, run.propose(), 12, None)
+    assert {(each.tunes, each.parent) for each in draws(run)} == {(1, 2)}
+
+
+def test_an_account_shows_what_tuning_its_ideas_gained():
+    run = handed(**LISTED)
+    step = run.add(schedule.onward(run.state, 0))
+    run.add(events.Proposed(step.attempt, tree="tuned"))
+    run.measure(MeasurementRequest(step.attempt, "search", step.attempt, 0, 0), 13)
+    run.add(events.Decided(step.attempt, "kept", None, 0, confirmed=True, gain=3))
+    assert [(each["gain"], each["tuned_gain"]) for each in proposers.accounts(run.state)] == [(0, 3), (3, 0)]
+
+
+@pytest.mark.parametrize("tune", [ONE, {}])
+def test_a_candidate_with_constants_to_tune_is_not_stopped_early(tune):
+    run = Run({"stop_early": True}, selection=GREEDY, budget={"attempts": 99}).baseline(10)
+    assert selection.select(run.state, run.propose(tune=tune), 0, run.cases).may_stop == (not tune)
