@@ -167,7 +167,7 @@ def run(seed: int, root: Path, points: Points) -> Points:
     kept = [each.number for each in attempts if each.accepted]
     stopped = [each for each in attempts if each.reason == "behind"]
     print(
-        f"stop_early = {bool(points)}: {len(outcomes)} evaluations, {lines * digits_mlp.STEPS // 25:,} steps,",
+        f"stop_early = {bool(points)}: {lines * digits_mlp.STEPS // 25:,} steps,",
         f"{sum(each.cpu for each in outcomes):.1f} s of CPU. Kept: {kept}.",
         f"On 3 new seeds the best scores {in_full(max(kept)):.4f},",
         f"and {sum(in_full(each.number) < in_full(each.incumbent) for each in stopped)} of the",
