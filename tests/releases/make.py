@@ -92,6 +92,8 @@ def main():
     release = autoresearch.__version__
     with somewhere() as project:
         story.tell(project)
+        for lock in project.home.rglob("controller.lock"):
+            lock.write_text(lock.read_text().replace(json.dumps(socket.gethostname()), '"elsewhere"'))
         pack(project.root, fixture.archive_of(release))
     with somewhere() as project:
         fixture.unpack(fixture.archive_of(release), project.root)

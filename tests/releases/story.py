@@ -49,7 +49,8 @@ def tell(project):
     splits = {"dev": "100\n", "holdout": "7000\n", "sealed": "9000\n"}
     project.write({"judge.sh": JUDGE, "sum.toml": tomlkit.dumps(EVALUATOR), **splits}, project.outside)
     project.call("evaluator", "add", project.outside / "sum.toml")
-    for chapter in (steered, promoted, journal, side_by_side, close_calls, off_a_cluster, interrupted, outer):
+    chapters = (steered, promoted, journal, side_by_side, mixed, close_calls, off_a_cluster, interrupted)
+    for chapter in (*chapters, outer):
         chapter(project)
 
 
@@ -124,6 +125,17 @@ def side_by_side(project):
     plan(project, *steps, search={"workers": 2}, selection=GREEDY)
     project.call("run")
     project.call("gc", "--prune")
+
+
+def mixed(project):
+    """One of two proposers hands a constant to the other, which is the tuner."""
+    report = json.dumps({"tune": {"src/rate.toml#rate": {"low": 1, "high": 9}}, "notes": "Rates matter."})
+    script = f"echo rate = 5 > src/rate.toml; echo '{report}' > $AUTORESEARCH_REPORT"
+    proposers = [{"name": "model", "command": ["sh", "-c", script]}, {"name": "tuner", "kind": "tune"}]
+    objective = {"goal": "Lower the sum.", "evaluator": "sum", "mutable": ["src/**"], "proposers": proposers}
+    project.commit({"autoresearch.toml": tomlkit.dumps(objective | {"budget": {"attempts": 2}})})
+    project.call("run")
+    assert [each["proposer"] for each in project.json("history")[1:]] == ["model", "tuner"]
 
 
 def close_calls(project):
