@@ -6,6 +6,7 @@ from autoresearch.util.values import Verdict
 SUSPICIONS = ("hardcoded", "seed_only", "shadowing", "tampering", "repeated_input")
 _BOUNDARY = (
     "outside_mutable",
+    "outside_block",
     "protected",
     "frozen",
     "symlink",

@@ -91,6 +91,7 @@ class RunView:
     text: Callable[[int, str], str]  # an attempt's hypothesis, prediction, notes, detail or feedback
     size: Callable[[str], int] = lambda path: 0  # in bytes, to avoid reading a file that is too large
     guards: list[Guard] = field(default_factory=list)
+    marked: list[str] | None = None  # files with EVOLVE-BLOCK markers; None in a run without that rule
     must_pass: list[str] = field(default_factory=list)
     max_regressions: int | None = None
     tie_break: TieBreak | None = None
@@ -192,6 +193,7 @@ def project(
         constraints=evaluator.constraints,
         max_edits=boundary.max_edits,
         guards=config.guards,
+        marked=state.start.marked,
         must_pass=config.selection.must_pass,
         max_regressions=config.selection.max_regressions,
         tie_break=config.selection.tie_break,

@@ -57,6 +57,7 @@ class RunStarted(Event, kind="run_started"):
     fixed_seed: str | None = None  # "PATH:LINE" of a hard-coded seed that the evaluation's does not replace
     reads_data: bool = True  # whether the evaluator's command or code was seen to ask for the split
     capabilities: dict[str, Any] = field(default_factory=dict)  # of each proposer and the verifier
+    marked: list[str] | None = None  # mutable files with EVOLVE-BLOCK markers; None from before that rule
 
 
 @dataclass(frozen=True)

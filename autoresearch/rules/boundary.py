@@ -7,6 +7,7 @@ from typing import Protocol
 
 from autoresearch.config import keypaths
 from autoresearch.record.state import State
+from autoresearch.rules import blocks
 from autoresearch.rules.keys.review import Blobs, KeyRules
 from autoresearch.util.globs import Globs, folded
 from autoresearch.util.text import listing
@@ -22,6 +23,7 @@ _RULES = {
     "submodule": ("surfaces", "Added a repository or a submodule link"),
     "outside_mutable": ("surfaces", "Changed what is not `mutable`"),
     "symlink": ("surfaces", "Made a symlink that leads out of the worktree"),
+    "outside_block": ("surfaces", "Changed what is not between EVOLVE-BLOCK markers"),
     "guard": ("guards", "Broke a guard"),
     "unreadable": ("surfaces", "Changed a file whose keys cannot be checked"),
 }
@@ -37,6 +39,7 @@ class Boundary:
     links: Sequence[str] = ()  # paths of the worktree that lead to the user's checkout
     withheld: Sequence[str] = ()  # held-out paths, which the user's commit has and the tree lacks
     outputs: Container[str] = ()  # the evaluator writes these
+    markers: bool = True  # whether EVOLVE-BLOCK markers count
 
     @classmethod
     @lru_cache(4)
@@ -52,6 +55,7 @@ class Boundary:
             config.evaluator.link,
             start.withheld,
             config.evaluator.outputs,
+            start.marked is not None,
         )
 
     def editable(self, path: str) -> bool:
@@ -127,6 +131,8 @@ def review(boundary: Boundary, trees: Trees, old: str, new: str) -> Review:
             unguarded.append(change.path)
         for reason, found in in_file.offenders.items():
             offenders[reason] += found
+        if boundary.markers and boundary.editable(change.path) and (fault := blocks.review(change, trees)):
+            offenders["outside_block"].append(fault)
     offenders["guard"][1:] = [f"and {each}" for each in offenders["guard"][1:]]  # each is a whole clause
     breaches = [
         Breach(gate, "protected" if rule == "held_out" else rule, f"{message}: {listing(offenders[rule])}.")

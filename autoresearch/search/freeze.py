@@ -134,6 +134,8 @@ def freeze(
 
     state = State(events.Entry(1, event))
     if settings:  # without any, this only finds out what a command does
+        event = dataclasses.replace(event, marked=surfaces.marked(state, store))
+        state = State(events.Entry(1, event))
         refusals.check_outputs(state, intake.paths)
     _check_programs(state, store, programs, [*intake.paths, *links])
     findings = [

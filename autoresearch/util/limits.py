@@ -6,6 +6,7 @@ SPEC_BYTES = MIB
 NESTING = 100  # of folders in a candidate, and of JSON
 KEYED_BYTES = MIB  # a file that is judged key by key
 KEYED_ITEMS = 20_000  # its keys and values; both limits also hold with its YAML aliases written out
+MARKED_BYTES = 16 * MIB  # a file in which EVOLVE-BLOCK markers count
 
 FILE_BYTES = 100 * MIB  # each file that a candidate adds or changes
 CANDIDATE_BYTES = 500 * MIB

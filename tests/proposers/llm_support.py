@@ -35,6 +35,7 @@ class LlmUnderTest:
         files = (path for path in sorted(self.tree.rglob("*")) if path.is_symlink() or path.is_file())
         paths = [os.path.relpath(path, self.tree) for path in files]
         run = {"mutable": ["src/**"], "off_limits": ["src/locked*"], "past": [], "max_edits": None} | self.run
+        run.setdefault("marked", [])
         editable = [
             p for p in Globs(run["mutable"]).among(paths) if p not in Globs(run["off_limits"], wide=True)
         ]

@@ -40,6 +40,8 @@ def runs(kind: str) -> list[RunView]:
         target=1.0,
         off_limits=["b", "c.yaml#key"],
         guards=[Guard(file="c.yaml", summary="guard", rules=[])],
+        marked=["a"],
+        read=lambda path: b"EVOLVE-BLOCK-START\ntext\nEVOLVE-BLOCK-END",
         context=["a", "b"],
         constraints={"memory": Bounds(min=1.0, max=2.0)},
         max_edits=1,

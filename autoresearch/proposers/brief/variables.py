@@ -11,6 +11,7 @@ from autoresearch.config import keypaths
 from autoresearch.proposers.brief import causes, history, quoting, recollection
 from autoresearch.proposers.memory import Memory
 from autoresearch.proposers.run_view import PastConflict, RunView
+from autoresearch.rules import blocks
 from autoresearch.rules.keys import guards
 from autoresearch.util import limits, text
 from autoresearch.util.globs import Globs
@@ -79,6 +80,8 @@ def of(run: RunView) -> dict[str, Any]:
         "max_edits": run.max_edits,
         "keyed": any(keypaths.split(each)[1] for each in (*run.mutable, *run.off_limits)),
         "guards": quoting.fitting(_guards(run), 2 * _NAMES, overhead=3),
+        "marked": quoting.names(run.marked or [], _NAMES),
+        "blocks": quoting.fitting(_blocks(run), _NAMES) if run.capabilities.reads_brief else [],
         "skills": skills,
         **_context(run, _CONTEXT - sum(len(each) + 2 for each in skills)),
         "editable": quoting.names(run.editable, 3000),
@@ -121,6 +124,12 @@ def _guards(run: RunView) -> Iterator[str]:
             continue
         for rule in guard.rules:
             yield f"{quoting.name(f'{guard.file}#{rule.key}')} {guards.describe(rule)}."
+
+
+def _blocks(run: RunView) -> Iterator[str]:
+    for path in filter(run.editable.__contains__, run.marked or ()):
+        for start, end in blocks.layout(run.read(path)).blocks:
+            yield f"{quoting.name(path)}, between lines {start} and {end}"
 
 
 def _conflict(run: RunView, conflict: PastConflict) -> dict[str, Any]:

@@ -13,6 +13,7 @@ from autoresearch.proposers.llm import matching
 from autoresearch.proposers.llm.files import TextFile, through_symlink
 from autoresearch.proposers.llm.parser import Replacement, UnusableReply, WholeFile
 from autoresearch.proposers.protocol import Assignment
+from autoresearch.rules import blocks as markers
 from autoresearch.util.globs import Globs
 from autoresearch.util.text import counted, listing, one_line
 
@@ -178,6 +179,12 @@ class Editor:
                 raise UnusableReply(
                     f"The encoding of {path} has no {error.object[error.start]!a}. Use ASCII."
                 ) from None
+            old = source.encode(source.text) if source else b""
+            if self._run.marked is not None and (fault := markers.fault(path, old, contents[path])):
+                raise UnusableReply(
+                    f"The edits change {fault}. Edit only between EVOLVE-BLOCK-START and EVOLVE-BLOCK-END, "
+                    "and leave the markers and every line outside them exactly as they are."
+                )
         if not contents:
             raise UnusableReply("The edits leave every file as it was.")
         if (most := self._run.max_edits) and len(contents) > most:

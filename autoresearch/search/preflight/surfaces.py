@@ -1,4 +1,4 @@
-"""Before a run: do the key paths and guards name what the start tree holds?"""
+"""Before a run: do the key paths, guards and markers fit what the start tree holds?"""
 
 import posixpath
 from collections.abc import Iterator, Mapping, Sequence
@@ -12,6 +12,7 @@ from autoresearch.errors import InputError
 from autoresearch.git.store import Store
 from autoresearch.proposers import constants
 from autoresearch.record.state import State
+from autoresearch.rules import blocks
 from autoresearch.rules.boundary import Boundary
 from autoresearch.rules.keys import guards, matching, reading, review
 from autoresearch.rules.keys.values import ABSENT, Scalar, UnreadableKeys, Value
@@ -39,7 +40,24 @@ def findings(state: State, store: Store) -> Iterator[Finding]:
             yield from _preset(guard, documents)
         else:
             yield from (_key(guard.file, rule.key, "a guard", documents) for rule in guard.rules)
+    if marked := state.start.marked:
+        yield Finding("keys", "ok", f"{listing(marked)} may change only between EVOLVE-BLOCK markers.")
     yield from _parameters(state, store)
+
+
+def marked(state: State, store: Store) -> list[str]:
+    """The editable files that have EVOLVE-BLOCK markers. Raises InputError unless those come in pairs."""
+    found, tree = [], state.start.tree
+    for path in store.paths(tree, Boundary.of(state).editable):
+        layout = blocks.layout(blocks.content(store.file(tree, path), store))
+        if layout.unpaired:
+            raise InputError(
+                f"The marker at {path}:{min(layout.unpaired)} has no partner: each EVOLVE-BLOCK-START needs an "
+                "EVOLVE-BLOCK-END below it. Add that, remove the marker or put it in quotes, and commit; "
+                "or take the file out of `mutable`."
+            )
+        found += [path] if layout.blocks else []
+    return found
 
 
 def _documents(store: Store, tree: str, file: str) -> dict[str, list[Value]]:
@@ -175,6 +193,11 @@ def _parameters(state: State, store: Store) -> Iterator[Finding]:
                 blobs = _Blobs(old=old, new=constants.write(path, old, key, value))
                 offenders = boundary.keys.review(change, blobs, whole=path in boundary.mutable).offenders
                 refused |= {reason: found for reason, found in offenders.items() if found}
+                if fault := blocks.review(change, blobs):
+                    raise InputError(
+                        f"The parameter {address} changes {fault}. Move the constant between the file's "
+                        "EVOLVE-BLOCK markers and commit, or drop the parameter."
+                    )
         if closed := refused.get("protected") or refused.get("outside_mutable"):
             raise InputError(
                 f"The parameter {address} changes {listing(closed)}, which is protected or not `mutable`. "
