@@ -17,7 +17,7 @@ from autoresearch.init import drafts, summary
 from autoresearch.init.dialogue import Answers, Dialogue, Question, menu
 from autoresearch.init.objective import installed_agents
 from autoresearch.search import runs
-from autoresearch.search.consent import Trust
+from autoresearch.search.consent import ConsentNeeded, Trust
 from autoresearch.search.person import person
 from autoresearch.terminal import options, output
 from autoresearch.terminal.help import command
@@ -25,6 +25,7 @@ from autoresearch.util.text import one_line
 from autoresearch.views.documents import Document
 
 _CHECK_SECONDS = 20  # for repeats; `check` by itself takes longer
+_OF_A_TASK = ("source", "not_carried", "notes", "remains_open", "is_slow")
 _several = partial(click.option, multiple=True)
 
 
@@ -39,6 +40,7 @@ _several = partial(click.option, multiple=True)
 @click.option("--model", metavar="NAME", help="The model, as that agent names it.")
 @click.option("--proposer", metavar="COMMAND", help="A program of your own, in place of an agent.")
 @click.option("--attempts", type=click.IntRange(1), metavar="N", help="The budget. Default: 20")
+@click.option("--config", metavar="FILE", help="The settings of another tool's task, if it has several.")
 @click.option("--name", metavar="NAME", help="The evaluator's name. Default: the folder's.")
 @_several("--setup", metavar="COMMAND", help="The build.")
 @_several("--check", "checks", metavar="COMMAND", help="The tests.")
@@ -70,6 +72,7 @@ def cli(draft: bool, only_skill: bool, yes: bool, trust: Trust, as_json: bool, *
     Tries COMMAND once on a copy of the last commit, offers the numbers that it reports, writes an objective
     and an evaluator, registers that, and runs `check`. What the options leave open is guessed or asked.
     Options for lists can be repeated, and '' stands for none. Paths start at the current folder.
+    Without COMMAND, a task that was written for OpenEvolve or a like tool is taken as it is.
 
     \b
       autoresearch init
@@ -95,14 +98,14 @@ def cli(draft: bool, only_skill: bool, yes: bool, trust: Trust, as_json: bool, *
         tell(f"\n{summary.summary(made)}")
         for warning in warnings:
             output.warn(warning)
-        if not draft:
+        if not (draft or (made["imported"] and made["imported"]["is_slow"])):
             tell("\nChecking that a run would work:")
             made["check"] = _check(folder / drafts.OBJECTIVE, trust is True if yes else trust, as_json)
     except (KeyboardInterrupt, EOFError):
         output.print_err(f"\nInterrupted. {if_interrupted}")
         return 130
     output.show(made, as_json, lambda _: "\n" + summary.next_steps(made, output.own_command()))
-    return 0 if draft or made["check"]["ok"] else 1
+    return 0 if not made["check"] or made["check"]["ok"] else 1
 
 
 def _write_files(
@@ -123,6 +126,7 @@ def _write_files(
             for each in made.offers
         ],
         "agents": installed_agents(),
+        "imported": made.imported and {key: getattr(made.imported, key) for key in _OF_A_TASK},
         "check": None,
     }
     return document, [each.message for each in made.seeding.findings(made.evaluator)] if draft else []
@@ -136,7 +140,8 @@ def _check(objective: Path, trust: Trust, as_json: bool) -> Document:
     try:
         return check(objective, time=_CHECK_SECONDS, trust=trust, on_finding=on_finding)
     except InputError as error:  # the files are written by now, so this is one more problem to fix in them
-        on_finding(problem := {"topic": "objective", "level": "problem", "message": str(error)})
+        topic = "consent" if isinstance(error, ConsentNeeded) else "objective"
+        on_finding(problem := {"topic": topic, "level": "problem", "message": str(error)})
         return {"ok": False, "scope": None, "smallest_gain": None, "findings": [problem]}
 
 

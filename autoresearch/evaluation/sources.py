@@ -2,7 +2,8 @@
 
 import importlib.util
 import os
-from collections.abc import Iterator
+import re
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -17,6 +18,7 @@ from autoresearch.util import files, limits
 from autoresearch.util.values import HELD_OUT
 
 HELPER = "dir/autoresearch_eval.py"
+ADAPTER = "dir/autoresearch_eval_"  # and a name in the package `adapters`
 
 
 @dataclass
@@ -36,6 +38,19 @@ def split_name(split: str, source: str) -> str:
 def helper() -> Path:
     found = importlib.util.find_spec("autoresearch_eval")
     return Path(found.origin if found and found.origin else Path(__file__).parents[2] / Path(HELPER).name)
+
+
+def adapters(words: Iterable[str]) -> dict[str, Path]:
+    """Those that these words name, directly or through another, by name in the version's folder."""
+    found: dict[str, Path] = {}
+    texts = list(words)
+    for text in texts:
+        for name in re.findall(r"autoresearch_eval_(\w+)", text):
+            path = Path(__file__).with_name("adapters") / f"{name}.py"
+            if path.is_file() and path not in found.values():
+                found[f"{ADAPTER}{name}.py"] = path
+                texts.append(path.read_text())
+    return found
 
 
 def gather(evaluator: Evaluator, base: Path) -> Sources:
@@ -65,7 +80,7 @@ def gather(evaluator: Evaluator, base: Path) -> Sources:
                 f"{path} is in the {owner} split and also in {key}, so it would not be held out. "
                 "Keep it in one of them."
             )
-    sources.contents |= found
+    sources.contents |= adapters(evaluator.words) | found
     if splits.fractions:
         _divide(evaluator, base, sources)
     # An evaluator that does not use the helper keeps its digest when a release changes the helper.

@@ -14,8 +14,9 @@ from autoresearch.config.objective import Objective
 from autoresearch.errors import Declined, InputError, Warn
 from autoresearch.evaluation import registry
 from autoresearch.git.repository import Repository
-from autoresearch.init import drafts, evaluator, holdout, metrics, toolchains
+from autoresearch.init import drafts, evaluator, holdout, layouts, metrics, toolchains
 from autoresearch.init.dialogue import Answers, Dialogue, Question, yes_or_no
+from autoresearch.init.layouts.task import Task
 from autoresearch.init.metrics import Offer
 from autoresearch.init.objective import (
     choose_goal,
@@ -41,6 +42,7 @@ class InitDraft:
     offers: list[Offer]
     contents: dict[Path, bytes]
     seeding: seeds.Seeding
+    imported: Task | None
 
 
 def is_set_up(folder: Path) -> bool:
@@ -56,17 +58,24 @@ def draft(folder: Path, answers: Answers, dialogue: Dialogue) -> InitDraft:
     """This writes nothing, in the repository or in the registry."""
     if is_set_up(folder):
         raise Declined(_already_set_up(folder))
+    layout = None if answers.command else layouts.find(folder)
     survey = Survey(Repository.require(folder), folder)
     name, root = _free_name(folder, answers.name), survey.repository.root
-    _check_options(survey, answers, dialogue)
-    _require_answers(survey, answers, dialogue)
-
-    chosen, offers = evaluator.choose(survey, name, answers, dialogue)
-    mutable = choose_mutable(survey, chosen.frozen, answers, dialogue)
+    _check_options(survey, answers, dialogue, bool(layout))
+    if layout:
+        task, offers = layout.read(survey, name, answers, dialogue), list[Offer]()
+        task.evaluator.remarks += task.remains_open
+    else:
+        _require_answers(survey, answers, dialogue)
+        chosen, offers = evaluator.choose(survey, name, answers, dialogue)
+        task = Task("", chosen, choose_mutable(survey, chosen.frozen, answers, dialogue))
+    chosen = task.evaluator
     if not answers.frozen:
-        chosen.frozen = without_mutable(chosen.frozen, mutable)
-    goal, proposer = choose_goal(chosen, answers, dialogue), choose_proposer(answers, dialogue)
-    text = drafts.objective_text(goal, name, mutable, proposer, answers.attempts or 20)
+        chosen.frozen = without_mutable(chosen.frozen, task.mutable)
+    goal = task.goal if task.goal and answers.goal is None else choose_goal(chosen, answers, dialogue)
+    proposer = choose_proposer(answers, dialogue, task.proposer)
+    budget = task.budget | {"attempts": answers.attempts} if answers.attempts else task.budget
+    text = drafts.objective_text(goal, name, task.mutable, proposer, budget or {"attempts": 20}, task.context)
 
     objective_path, evaluator_path = folder / drafts.OBJECTIVE, folder / drafts.EVALUATOR
     contents = {objective_path: os.fsencode(text), evaluator_path: os.fsencode(chosen.text())}
@@ -77,12 +86,15 @@ def draft(folder: Path, answers: Answers, dialogue: Dialogue) -> InitDraft:
         offers,
         contents | drafts.only_new(extras, root, dialogue.warn),
         seeds.Seeding.of(survey.reached(chosen.command)),
+        task if layout else None,
     )
 
 
-def _check_options(survey: Survey, answers: Answers, dialogue: Dialogue) -> None:
+def _check_options(survey: Survey, answers: Answers, dialogue: Dialogue, is_imported: bool) -> None:
     """Refuse a wrong option before a long command runs. This asks nothing, since it only reads given answers."""
-    if answers.agent or answers.proposer or (answers.model and not dialogue.prompt):
+    if answers.config and not is_imported:
+        raise InputError("--config is for a task of another tool, and this is none. Leave it out.")
+    if answers.agent or answers.proposer or (answers.model and not (dialogue.prompt or is_imported)):
         choose_proposer(answers, dialogue)
     if answers.mutable:
         choose_mutable(survey, [], answers, dialogue)

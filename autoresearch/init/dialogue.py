@@ -39,6 +39,7 @@ class Answers:
     exact: bool | None = None
     holdout: str | None = None
     skill: bool | None = None
+    config: str | None = None
 
 
 @dataclass(frozen=True)

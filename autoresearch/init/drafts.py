@@ -3,7 +3,8 @@
 import json
 import os
 import re
-from collections.abc import Iterator, Mapping
+import textwrap
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from importlib import resources
 from pathlib import Path
@@ -41,6 +42,8 @@ _COMMENTS = {
     "pass_env": "taken from your shell, and never recorded",
     "timeout": "for each command",
     "exact": "these inputs are the job itself, and not a sample of it",
+    "stages": "a candidate must pass these first",
+    "context": "files for the proposer to read",
     "dev": "the command gets each split as {data}, or in $AUTORESEARCH_DATA",
     "evaluator": f"registered from {EVALUATOR}",
     "mutable": "all that may change, from the repository's root",
@@ -78,14 +81,17 @@ class EvaluatorDraft:
     timeout: str | None = None
     network: bool = False
     exact: bool = False
+    stages: list[dict[str, Any]] = field(default_factory=list)
+    constraints: dict[str, Any] = field(default_factory=dict)
     splits: dict[str, Any] = field(default_factory=dict)
     # These are written as comments.
+    remarks: list[str] = field(default_factory=list)
     suggested_output: list[str] = field(default_factory=list)
     suggested_checks: list[list[str]] = field(default_factory=list)
     suggested_splits: dict[str, Any] = field(default_factory=dict)
 
     def _keys(self) -> dict[str, Any]:
-        apart = ("splits", "suggested_output", "suggested_checks", "suggested_splits")
+        apart = ("splits", "remarks", "suggested_output", "suggested_checks", "suggested_splits")
         return {key: value for key, value in vars(self).items() if key not in apart}
 
     def without_splits(self) -> Evaluator:
@@ -100,6 +106,8 @@ class EvaluatorDraft:
             "",
             *_lines(self._keys()),
         ]
+        for remark in self.remarks:
+            lines += ["", *textwrap.wrap(remark, _WIDTH, initial_indent="# ", subsequent_indent="# ")]
         if not self.checks:
             checks = _toml(self.suggested_checks or [["make", "test"]])
             lines += ["", "# Without tests, a wrong answer can win. Name yours:", f"# checks = {checks}"]
@@ -122,22 +130,27 @@ class EvaluatorDraft:
 
 
 def objective_text(
-    goal: str, evaluator: str, mutable: list[str], proposer: Mapping[str, Any], attempts: int
+    goal: str,
+    evaluator: str,
+    mutable: list[str],
+    proposer: Mapping[str, Any],
+    budget: Mapping[str, Any],
+    context: Sequence[str] = (),
 ) -> str:
     lines = [
         f"#:schema ./{_SCHEMA.format('objective')}",
         "",
         "# What to improve. Try it with `autoresearch check`, and start with `autoresearch run`.",
         "",
-        *_lines({"goal": goal, "evaluator": evaluator, "mutable": mutable}),
-        _with_comment('# context = ["README.md"]', "files for the proposer to read"),
+        *_lines({"goal": goal, "evaluator": evaluator, "mutable": mutable, "context": list(context)}),
+        *([] if context else [_with_comment('# context = ["README.md"]', _COMMENTS["context"])]),
         "",
         "[proposer]",
         *_lines(proposer, {"kind": _COMMENTS["kind"]}),
         "",
         "[budget]",
-        *_lines({"attempts": attempts}),
-        '# time = "8h"',
+        *_lines(budget),
+        *([] if "time" in budget else ['# time = "8h"']),
         _with_comment("# cost = 25.0", "US dollars"),
     ]
     return "\n".join(lines) + "\n"
@@ -189,6 +202,13 @@ def _toml(value: Any) -> str:
         return "{ " + ", ".join(f"{key} = {_toml(each)}" for key, each in value.items()) + " }"
     if isinstance(value, list):
         return f"[{', '.join(map(_toml, value))}]"
+    if (
+        isinstance(value, str)
+        and "\n" in value
+        and "'''" not in value
+        and value.replace("\n", "").isprintable()
+    ):
+        return f"'''\n{value}'''"
     if isinstance(value, str) and re.search(r'[\\"]', value) and "'" not in value and value.isprintable():
         return f"'{value}'"  # a literal string, in which a pattern needs no more backslashes
     return json.dumps(value, ensure_ascii=False).replace("\x7f", "\\u007f")

@@ -150,7 +150,7 @@ def _find_working_command(
     confirm = cache(partial(_confirm_guess, dialogue))  # so that each guess is asked about only once
     while True:
         toolchain = toolchains.guess(survey, command)
-        draft = _first_draft(survey, name, command, toolchain, answers)
+        draft = first_draft(survey, name, command, toolchain, answers)
         draft.setup = steps["setup"] if "setup" in steps else confirm("setup", *toolchain.setup)
         draft.checks = steps["check"] if "check" in steps else confirm("check", *toolchain.checks)
         dialogue.tell(_plan(draft))
@@ -210,7 +210,7 @@ def _ask_step(dialogue: Dialogue, step: str, guess: Sequence[str] = ()) -> list[
     return dialogue.ask(question, read)
 
 
-def _first_draft(
+def first_draft(
     survey: Survey, name: str, command: list[str], toolchain: toolchains.Toolchain, answers: Answers
 ) -> EvaluatorDraft:
     command, result = probe.with_result_file(command, toolchain.benchmark or "")

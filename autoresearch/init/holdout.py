@@ -18,7 +18,7 @@ from autoresearch.search.preflight import seeds
 from autoresearch.util import files
 from autoresearch.util.text import counted, listing, one_line
 
-_FRACTION = 0.4
+FRACTION = 0.4
 _TRAINING = re.compile(r"(?i)(?<![a-z])train[^/]*$")
 _TESTING = re.compile(r"(?i)(?<![a-z])(test|val|valid|validation|eval|dev)s?(?![a-z])")
 _SPLITS_ITSELF = re.compile(r"\b(train_test_split|cross_val\w+|\w*KFold|random_split)\b")
@@ -75,13 +75,13 @@ def _offer_holdout(
     requested: bool,
     dialogue: Dialogue,
 ) -> None:
-    splits = {"dev": file.path, "holdout_fraction": _FRACTION, "id": file.id}
+    splits = {"dev": file.path, "holdout_fraction": FRACTION, "id": file.id}
     path = re.compile(rf"(?<![\w./-])(\./)?{re.escape(file.path)}(?![\w./-])")
     command = [path.sub("{data}", word) for word in draft.command]
     rooted, count = survey.rooted([file.path])[0], counted(file.rows, "case")
     links = [each for each in draft.link if each != rooted]
     text = (
-        f"Hold out {_FRACTION:.0%} of the {count} in {file.path}? "
+        f"Hold out {FRACTION:.0%} of the {count} in {file.path}? "
         "A gain is proven only on cases that the search never used. The command must score on them, and not train."
     )
     question = Question(text, "--holdout", "yes", needs_agreement=True)

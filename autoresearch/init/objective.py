@@ -21,8 +21,12 @@ def installed_agents() -> list[str]:
     return list(filter(shutil.which, presets.every()))
 
 
-def choose_proposer(answers: Answers, dialogue: Dialogue) -> dict[str, Any]:
-    """The table [proposer]."""
+def choose_proposer(
+    answers: Answers, dialogue: Dialogue, own: dict[str, Any] | None = None
+) -> dict[str, Any]:
+    """The table [proposer]. `own` is the one that a task came with."""
+    if own and not (answers.agent or answers.proposer):
+        return own | ({"model": answers.model} if answers.model else {})
     if answers.proposer:
         if answers.agent or answers.model:
             raise InputError("--proposer names a program of your own, so leave out --agent and --model.")

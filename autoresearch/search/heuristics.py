@@ -27,7 +27,7 @@ def evaluator_texts(registration: registry.Registration) -> dict[str, str]:
     variables = (value for name, value in evaluator.env.items() if name != "PYTHONPATH")  # that is redirected
     texts = {"the evaluator's commands": " ".join(evaluator.words), "`env`": " ".join(variables)}
     for name in registration.pins:
-        if name.startswith("dir/") and name != sources.HELPER:
+        if name.startswith("dir/") and not name.startswith((sources.HELPER, sources.ADAPTER)):
             with open(registration.folder / name, "rb") as file:
                 texts[name.removeprefix("dir/")] = os.fsdecode(file.read(limits.MIB))
     return texts

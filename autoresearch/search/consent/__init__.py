@@ -17,6 +17,10 @@ from autoresearch.util.text import counted, listing, one_line
 Trust = bool | Callable[[str], bool]
 
 
+class ConsentNeeded(InputError):
+    """Nobody could be asked."""
+
+
 @dataclass(frozen=True)
 class Permission:
     file: Path
@@ -45,7 +49,7 @@ def require(repository: Repository, permissions: Iterable[Permission], trust: Tr
         if not trust(f"{listed}Allow {counted(len(missing), 'setting')} in this repository ({keys})?"):
             raise InputError("Nothing was run. Remove the settings that you do not want, and try again.")
     elif trust is not True:
-        raise InputError(
+        raise ConsentNeeded(
             f"{listed}Nothing was run. To allow them in this repository, run the command at a terminal, or add "
             "--trust (in Python, trust=True). Otherwise remove them."
         )

@@ -1,0 +1,278 @@
+"""Runs an OpenEvolve evaluator on a program, and reports its score only if the evaluation really succeeded."""
+
+from __future__ import annotations
+
+import argparse
+import json
+import math
+import numbers
+import os
+import sys
+import tempfile
+import traceback
+from contextlib import suppress
+from dataclasses import dataclass, field
+from importlib import util
+from pathlib import Path
+from types import ModuleType
+from typing import TYPE_CHECKING, Any
+
+import autoresearch_eval as ae
+
+if TYPE_CHECKING:
+    from autoresearch.evaluation.adapters import standin
+else:
+    import autoresearch_eval_standin as standin
+
+_SCORE = "combined_score"
+_STAGES = ("evaluate_stage1", "evaluate_stage2", "evaluate_stage3")
+_OF_ERRORS = ("error", "error_type", "error_message", "traceback")  # among the artifacts
+_RESERVED = ("cases", "feedback", "cost", "input_tokens", "output_tokens")  # in our results
+_MOST_CHARACTERS = 4000  # of each artifact
+
+
+@dataclass
+class EvaluationResult:
+    """For an evaluator that imports it where OpenEvolve is not installed."""
+
+    metrics: dict[str, Any]
+    artifacts: dict[str, Any] = field(default_factory=dict)
+
+    @classmethod
+    def from_dict(cls, metrics: dict[str, Any]) -> EvaluationResult:
+        return cls(metrics)
+
+    def to_dict(self) -> dict[str, Any]:
+        return self.metrics
+
+    def has_artifacts(self) -> bool:
+        return bool(self.artifacts)
+
+
+@dataclass
+class Outcome:
+    metrics: dict[str, float] = field(default_factory=dict)
+    flags: set[str] = field(default_factory=set)  # the metrics that are true or false
+    texts: dict[str, str] = field(default_factory=dict)
+    passed: int = 0  # thresholds
+    fault: str = ""
+    signs: dict[str, str] = field(default_factory=dict)  # of a failure, unless --allow names them
+
+    def add(self, result: Any) -> None:
+        """What one stage returned."""
+        if isinstance(result, dict) and isinstance(result.get("metrics"), dict):
+            result = EvaluationResult(result["metrics"], result.get("artifacts") or {})
+        metrics = result if isinstance(result, dict) else getattr(result, "metrics", None)
+        if not isinstance(metrics, dict):
+            raise TypeError(f"The evaluator returned a {type(result).__name__}, and no metrics.")
+        artifacts = getattr(result, "artifacts", None) or {}
+        for name, value in metrics.items():
+            value = value.item() if getattr(value, "shape", None) == () else value  # numpy's and torch's
+            if isinstance(value, numbers.Real) or (name == _SCORE and value is not None):
+                self.metrics[str(name)] = float(value)
+                self.flags |= {name} if isinstance(value, bool) else set()
+            elif value is not None:
+                self.texts[str(name)] = _text(value)
+            if name == "error" and isinstance(value, numbers.Real) and not isinstance(value, bool):
+                self.signs["error-number"] = f"The evaluator reported an `error` of {value}."
+            elif name in ("error", "timeout") and not _is_number(value) and value:
+                self.fault = f"The evaluator reported `{name}`: {_text(value)}"
+        self.texts.update((str(name), _text(value)) for name, value in artifacts.items())
+        for name in _OF_ERRORS:
+            if artifacts.get(name):
+                self.signs.setdefault(
+                    "error-artifact", f"The evaluator reported `{name}`: {self.texts[name]}"
+                )
+
+    def mean(self, names: list[str]) -> float:
+        return sum(self.metrics[name] / len(names) for name in names)
+
+    def gate(self) -> float:
+        """What a threshold is compared with."""
+        return self.metrics.get(_SCORE, self.mean([name for name in self.metrics if name != "error"]))
+
+    def averaged(self, features: list[str]) -> list[str]:
+        names = [name for name in self.metrics if name not in ("error", *self.flags)]
+        return [name for name in names if name not in features] or names
+
+
+def _is_number(value: Any) -> bool:
+    return isinstance(value, numbers.Real) and not isinstance(value, bool)
+
+
+def _text(value: Any) -> str:
+    text = f"({len(value)} bytes)" if isinstance(value, bytes) else str(value).strip()
+    return text[:_MOST_CHARACTERS]
+
+
+def stages(evaluator: ModuleType, thresholds: list[float] | None) -> list[str]:
+    found: list[str] = []
+    for name in () if thresholds is None else _STAGES[: len(thresholds) + 1]:
+        if not hasattr(evaluator, name):
+            break
+        found.append(name)
+    return found or ["evaluate"]
+
+
+def evaluate(evaluator: ModuleType, path: str, options: argparse.Namespace, until: str = "") -> Outcome:
+    outcome, names = Outcome(), stages(evaluator, options.cascade)
+    try:
+        for number, name in enumerate(names):
+            outcome.add(getattr(evaluator, name)(path))
+            if outcome.fault or name in (until, names[-1]):
+                break
+            if not outcome.gate() >= options.cascade[number]:
+                outcome.signs["stopped"] = (
+                    f"In {name} the program scores {outcome.gate():g}, below the threshold {options.cascade[number]:g}."
+                )
+                break
+            outcome.passed += 1
+    except BaseException:  # an exit too
+        outcome.fault = f"The evaluator raised:\n{traceback.format_exc()[-_MOST_CHARACTERS:]}"
+    if until:
+        outcome.metrics[_SCORE] = outcome.gate()
+    return outcome
+
+
+def judge(outcome: Outcome, options: argparse.Namespace) -> None:
+    """Settle the score, and note each sign that it stands for a failure."""
+    metrics, name = outcome.metrics, options.metric
+    if _SCORE not in metrics and options.mean_of and all(each in metrics for each in options.mean_of):
+        metrics[_SCORE] = outcome.mean(outcome.averaged(options.feature))
+    score = metrics.get(name)
+    if score is None or not math.isfinite(score):
+        given = ", ".join(f"{each} = {value:g}" for each, value in metrics.items()) or "no number"
+        outcome.fault = outcome.fault or f"The evaluator gave no finite {name}. It gave {given}."
+    elif score == options.fails_with:
+        outcome.fault = outcome.fault or f"{name} is {score:g}, as for a program that cannot be loaded."
+    elif 0 in (score, metrics.get(_SCORE)):
+        outcome.signs["zero"] = "The score is exactly 0, which such evaluators give for a failure."
+
+
+def _with_what_the_program_did(outcome: Outcome, done: dict[str, str]) -> Outcome:
+    if "failed" in done:
+        outcome.fault = f"The program failed:\n{done['failed']}"
+    if "raised" in done:
+        outcome.signs["raised"] = f"The program raised:\n{done['raised']}"
+    return outcome
+
+
+def _copy(program: str, content: bytes) -> str:
+    """As OpenEvolve gives it: a temporary file, with a name that no import has seen."""
+    handle, path = tempfile.mkstemp(Path(program).suffix, "program_")
+    with open(handle, "wb") as file:
+        file.write(content)
+    return path
+
+
+def _load(path: str) -> ModuleType:
+    if not util.find_spec("openevolve"):
+        module = sys.modules["openevolve"] = sys.modules["openevolve.evaluation_result"] = ModuleType(
+            "openevolve"
+        )
+        vars(module).update(EvaluationResult=EvaluationResult, evaluation_result=module)
+    sys.path.insert(0, os.path.dirname(os.path.abspath(path)))
+    spec = util.spec_from_file_location("evaluation_module", os.path.abspath(path))
+    assert spec and spec.loader
+    module = sys.modules[spec.name] = util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module
+
+
+def _survey(options: argparse.Namespace, program: str, content: bytes) -> dict[str, Any]:
+    """What `init` needs to know: how the baseline scores, how it is run, and what a broken program gets."""
+    reads: list[str] = []
+
+    def watch(event: str, arguments: tuple[Any, ...]) -> None:
+        is_path = event == "open" and isinstance(arguments[0], (str, os.PathLike))
+        if is_path and os.path.abspath(arguments[0]) == program and not standin.is_calling():
+            reads.append(event)
+
+    sys.addaudithook(watch)
+    found: dict[str, Any] = {"isolated": False, "signs": {}}
+    try:
+        evaluator = _load(options.evaluator)
+    except BaseException:
+        return {**found, "fault": traceback.format_exc()}
+    outcome = evaluate(evaluator, _copy(program, content), options)
+    done = standin.events()
+    _with_what_the_program_did(outcome, done)
+    if _SCORE not in outcome.metrics and options.metric == _SCORE:
+        options.mean_of = outcome.averaged(options.feature)
+    judge(outcome, options)
+    names = stages(evaluator, options.cascade)
+    found.update(isolated="loaded" in done, signs=outcome.signs, fault=outcome.fault, stages=names)
+    found.update(score=outcome.metrics.get(options.metric), passed=outcome.passed, mean_of=options.mean_of)
+    found.update(reads_original=bool(reads) or "loaded by name" in done, escapes=False)
+    if outcome.fault:
+        return found
+    if program.endswith(".py") and not options.in_process:
+        with standin.marked(content, lambda text: _copy(program, text)) as path:
+            for name in names:  # also those that the baseline does not reach
+                with suppress(BaseException):
+                    getattr(evaluator, name)(path)
+        found["escapes"] = "escaped" in standin.events()
+    broken = evaluate(evaluator, _copy(program, b")]}: broken on purpose\n"), options)
+    judge(broken, options)
+    score = broken.metrics.get(options.metric)
+    # What a text scores is no failure's value. That of a program is, if the evaluator does not say so itself.
+    return {
+        **found,
+        "if_broken": score if not broken.fault and (found["isolated"] or program.endswith(".py")) else None,
+    }
+
+
+def _run(options: argparse.Namespace) -> int:
+    program = os.path.abspath(options.program)
+    content = Path(program).read_bytes()
+    if options.data:  # a worktree lacks the file that was split
+        os.makedirs(os.path.dirname(options.data) or ".", exist_ok=True)
+        os.symlink(options.split, options.data)
+    if not options.in_process:
+        standin.install(program)
+    if options.survey:
+        ae.report({options.metric: 0}, feedback=json.dumps(_survey(options, program, content)))
+        return 0
+    stage = os.environ.get("AUTORESEARCH_STAGE", "")
+    outcome = evaluate(
+        _load(options.evaluator), _copy(program, content), options, stage if stage in _STAGES else ""
+    )
+    judge(_with_what_the_program_did(outcome, standin.events()), options)
+    feedback = "\n".join(f"{name}: {text}" for name, text in outcome.texts.items() if text)
+    signs = [text for sign, text in outcome.signs.items() if sign not in options.allow]
+    if "zero" in outcome.signs and "raised" in outcome.signs and "raised" not in options.allow:
+        signs = [outcome.signs["raised"]]
+    if outcome.fault or signs:
+        ae.report(failed=1, feedback=feedback)
+        print(outcome.fault or "\n".join(signs), file=sys.stderr)
+        return 1
+    metrics = {
+        f"task_{name}" if name in _RESERVED and name != options.metric else name: value
+        for name, value in outcome.metrics.items()
+        if math.isfinite(value)
+    }
+    ae.report(metrics, feedback="\n".join([*outcome.signs.values(), feedback]).strip())
+    return 0
+
+
+def parse(arguments: list[str]) -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("evaluator")
+    parser.add_argument("program")
+    parser.add_argument("--metric", default=_SCORE)
+    parser.add_argument("--cascade", type=lambda text: [float(each) for each in text.split(",") if each])
+    for name in ("--feature", "--mean-of", "--allow"):
+        parser.add_argument(name, action="append", default=[])
+    parser.add_argument("--fails-with", type=float)
+    parser.add_argument("--data")
+    parser.add_argument("--split")
+    parser.add_argument("--in-process", action="store_true")
+    parser.add_argument("--survey", action="store_true")
+    return parser.parse_args(arguments)
+
+
+if __name__ == "__main__":
+    os.dup2(2, 1)  # so that nothing printed can be read as the score
+    status = _run(parse(sys.argv[1:]))
+    sys.stdout.flush()
+    os._exit(status)  # without waiting for a thread that the evaluator gave up on
