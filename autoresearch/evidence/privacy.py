@@ -19,6 +19,19 @@ _DIGEST = re.compile(r"[0-9a-f]{4,}")
 _ENTROPY = 3.9  # bits for each character
 _SWITCHES = 0.42  # of neighbours that differ in case or in being a digit: 0.6 by chance, 0.3 in camelCase
 _WINDOW, _OVERLAP = 512, 256  # characters
+_PRIVATE_KEY = "Private Key"
+_KEY_HEADING = re.compile("BEGIN |PuTTY")
+# Trying every pattern on every text is slow. These kinds need something that is quick to find, and rare in prose.
+_NEEDS = {
+    re.compile(r"[\w-]{24}"): {
+        *("Cloudant Credentials", "IBM Cloud IAM Key", "IBM COS HMAC Credentials", "SoftLayer Credentials"),
+        *("Discord Bot Token", "GitHub Token", "GitLab Token", "Mailchimp Access Key", "OpenAI Token"),
+        *("PyPI Token", "SendGrid API Key", "Stripe Access Key", "Telegram Bot Token", "Twilio API Key"),
+    },
+    re.compile("[=:]"): {_ASSIGNED, "Basic Auth Credentials", "NPM tokens"},
+    re.compile("A[KP]"): {"Artifactory Credentials"},
+    _KEY_HEADING: {_PRIVATE_KEY},
+}
 _REST_OF_TOKEN = re.compile(r"(?<=[\w.-])[\w.-]*\w")
 
 
@@ -51,7 +64,7 @@ def credential(text: str, *, assigned: bool) -> str | None:
 
 
 def _known_forms(assigned: bool) -> list[_Detector]:
-    unsure = [_RANDOM] if assigned else [_RANDOM, _ASSIGNED]
+    unsure = {_RANDOM} if assigned else {_RANDOM, _ASSIGNED}
     return [each for each in _credentials() if each.kind not in unsure]
 
 
@@ -65,6 +78,13 @@ def redact_credentials(text: str, *, assigned: bool) -> str:
     return _hide(text, _known_forms(assigned))
 
 
+def redact_private_keys(text: str) -> str:
+    """Quick on a text of any size. A key has many lines, so an excerpt may show it without its heading."""
+    if not _KEY_HEADING.search(text):
+        return text
+    return _hide(text, [each for each in _credentials() if each.kind == _PRIVATE_KEY])
+
+
 def _hide(text: str, detectors: list[_Detector]) -> str:
     parts, done = [], 0
     for start, end, kind in _findings(text, detectors):
@@ -76,9 +96,11 @@ def _hide(text: str, detectors: list[_Detector]) -> str:
 def _findings(text: str, detectors: list[_Detector]) -> list[tuple[int, int, str]]:
     """The start, end and kind of each, in order. Overlapping ones merge, and the earlier detector names them."""
     text = _spaces_to_tabs(text)
+    ruled_out = set[str]().union(*(kinds for needed, kinds in _NEEDS.items() if not needed.search(text)))
     found = sorted(
         (match.start(), rank, _end(match), detector.kind)
         for rank, detector in enumerate(detectors)
+        if detector.kind not in ruled_out
         for match in detector.matches(text)
     )
     merged: list[tuple[int, int, int, str]] = []

@@ -8,6 +8,8 @@ import sys
 import uuid
 
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from autoresearch.evidence import privacy
 
@@ -106,3 +108,18 @@ def test_a_long_log_is_searched_throughout():
     assert privacy.credential(log + key, assigned=False) == "AWS Access Key"
     for place in range(490, 520):
         assert privacy.redact("." * place + key) == "." * place + "[hidden AWS Access Key]"
+
+
+def test_a_pattern_is_skipped_only_where_it_cannot_match():
+    """The library's patterns may change with any release."""
+    needs = {kind: needed for needed, kinds in privacy._NEEDS.items() for kind in kinds}
+    gated = [each for each in privacy._credentials() if each.kind in needs]
+    assert {each.kind for each in gated} == set(needs)
+    for detector in gated:
+
+        @settings(max_examples=3, derandomize=True, database=None, deadline=None)  # the first is the shortest
+        @given(st.from_regex(detector.pattern, fullmatch=True), st.just(needs[detector.kind]))
+        def check(text, needed):
+            assert needed.search(text)
+
+        check()
