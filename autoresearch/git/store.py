@@ -30,6 +30,14 @@ class Store(Objects):
         self._lock = threading.Lock()
         self._selections: dict[object, tuple[str | None, list[str]]] = {}
         self.entries = lru_cache(32)(self._entries)
+        self._diff_env = ISOLATED
+
+    def borrow(self, other: Path) -> None:
+        """From now on, also read and diff the objects of another run's store. Nothing is written to either."""
+        self._database.add_disk_alternate(str(other / "objects"))
+        # A whole path might have a colon, which separates the entries of this list.
+        objects = os.path.relpath(other / "objects", self.path)
+        self._diff_env = ISOLATED | {"GIT_ALTERNATE_OBJECT_DIRECTORIES": objects}
 
     def start_tree(self) -> str:
         return str(self._repository.revparse_single("refs/start^{tree}").id)
@@ -224,7 +232,7 @@ class Store(Objects):
         options = ["--no-color", "--no-ext-diff", "--find-renames"]
         if binary:
             options.append("--binary")
-        return git(self.path, "--git-dir=.", "diff", *options, old, new, env=ISOLATED)
+        return git(self.path, "--git-dir=.", "diff", *options, old, new, env=self._diff_env)
 
 
 def _check_name(path: str, node: Node) -> None:
