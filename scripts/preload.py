@@ -16,7 +16,8 @@ from autoresearch.reports import templates
 def load() -> None:
     os.environ["OPENBLAS_NUM_THREADS"] = "1"  # threads do not survive a fork
     for module in pkgutil.walk_packages(autoresearch.__path__, "autoresearch."):
-        if not module.name.endswith(("__main__", "sitecustomize")):
+        # An adapter is a script for an evaluator's own Python.
+        if not module.name.endswith(("__main__", "sitecustomize")) and ".adapters." not in module.name:
             importlib.import_module(module.name)
     for name in ("scipy.special", "jmespath", "detect_secrets"):
         importlib.import_module(name)
