@@ -18,6 +18,7 @@ import traceback
 import types
 import weakref
 from collections import namedtuple
+from enum import Enum
 from importlib import import_module, util
 from queue import SimpleQueue
 
@@ -38,7 +39,6 @@ _OPERATIONS: dict[str, Callable[..., Any]] = {
     "iter": iter,
     "next": next,
     "item": operator.getitem,
-    "has": operator.contains,
     "bool": bool,
     "str": str,
 }
@@ -115,9 +115,6 @@ class Object(Handle):
 
     def __setitem__(self, key: Any, value: Any) -> None:
         self._ask("set item", key, value)
-
-    def __contains__(self, value: Any) -> bool:
-        return bool(self._ask("has", value))
 
     def __array__(self, dtype: Any = None, copy: Any = None) -> Any:
         return self._ask("array")
@@ -242,6 +239,10 @@ class _Client(_Side):
                 return self.own[content]
             if what == "named":
                 return namedtuple(*content[:2], rename=True)(*self.unpack(content[2]))
+            if what == "member":  # of an enum that both sides import
+                shared = getattr(sys.modules.get(content[0]), "__dict__", {}).get(content[1])
+                is_enum = isinstance(shared, type) and issubclass(shared, Enum)
+                return shared[content[2]] if is_enum else self.unpack(content[3])  # type: ignore[index]
             if what in _EXACT:
                 return getattr(import_module(_EXACT[what]), what)(str(content))
             return self.borrow(what, content)
@@ -274,6 +275,11 @@ def _is_the_tasks(value: Any) -> bool:
         return False
     module = sys.modules.get(named.__module__)
     file = getattr(module, "__file__", None)
+    is_data = isinstance(named, type) and (
+        issubclass(named, (Enum, tuple)) or hasattr(named, "__dataclass_fields__")
+    )
+    if is_data and file and os.path.basename(file) == f"{named.__module__.rpartition('.')[2]}.py":
+        return "<" in named.__qualname__  # the candidate can import it too
     is_installed = module and (
         not file or "-packages/" in file or file.startswith(os.path.dirname(os.__file__))
     )
@@ -403,8 +409,12 @@ class Server(_Side):
         kind, numpy = type(value), sys.modules.get("numpy")
         if kind in _SCALARS or (kind in _COLLECTIONS and _SCALARS.issuperset(map(type, value))):
             return value
+        content: Any
         if isinstance(value, Handle):
             what, content = "yours", value._number
+        elif isinstance(value, Enum):
+            otherwise = value.value if isinstance(value, (int, str)) else (_MARK, *self.lend(value))
+            what, content = "member", (kind.__module__, kind.__name__, value.name, otherwise)
         elif isinstance(value, tuple) and hasattr(kind, "_fields"):
             what, content = "named", (kind.__name__, kind._fields, self.pack(list(value), marks))
         elif _EXACT.get(kind.__name__) == kind.__module__:
