@@ -10,6 +10,7 @@ import os
 import sys
 import tempfile
 import traceback
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from importlib import util
@@ -179,19 +180,22 @@ def _load(path: str) -> ModuleType:
     return module
 
 
-def _survey(options: argparse.Namespace, program: str, content: bytes) -> dict[str, Any]:
+def _survey(
+    options: argparse.Namespace, program: str, content: bytes, load: Callable[[str], Any]
+) -> dict[str, Any]:
     """What `init` needs to know: how the baseline scores, how it is run, and what a broken program gets."""
     reads: list[str] = []
 
     def watch(event: str, arguments: tuple[Any, ...]) -> None:
         is_path = event == "open" and isinstance(arguments[0], (str, os.PathLike))
+        is_path = is_path and not arguments[2] & getattr(os, "O_PATH", 0)  # as for a rule of the sandbox
         if is_path and os.path.abspath(arguments[0]) == program and not standin.is_calling():
             reads.append(event)
 
     sys.addaudithook(watch)
     found: dict[str, Any] = {"isolated": False, "signs": {}}
     try:
-        evaluator = _load(options.evaluator)
+        evaluator = load(options.evaluator)
     except BaseException:
         return {**found, "fault": traceback.format_exc()}
     outcome = evaluate(evaluator, _copy(program, content), options)
@@ -222,7 +226,7 @@ def _survey(options: argparse.Namespace, program: str, content: bytes) -> dict[s
     }
 
 
-def _run(options: argparse.Namespace) -> int:
+def _run(options: argparse.Namespace, load: Callable[[str], Any]) -> int:
     program = os.path.abspath(options.program)
     content = Path(program).read_bytes()
     if options.data:  # a worktree lacks the file that was split
@@ -231,11 +235,11 @@ def _run(options: argparse.Namespace) -> int:
     if not options.in_process:
         standin.install(program)
     if options.survey:
-        ae.report({options.metric: 0}, feedback=json.dumps(_survey(options, program, content)))
+        ae.report({options.metric: 0}, feedback=json.dumps(_survey(options, program, content, load)))
         return 0
     stage = os.environ.get("AUTORESEARCH_STAGE", "")
     outcome = evaluate(
-        _load(options.evaluator), _copy(program, content), options, stage if stage in _STAGES else ""
+        load(options.evaluator), _copy(program, content), options, stage if stage in _STAGES else ""
     )
     judge(_with_what_the_program_did(outcome, standin.events()), options)
     feedback = "\n".join(f"{name}: {text}" for name, text in outcome.texts.items() if text)
@@ -271,8 +275,13 @@ def parse(arguments: list[str]) -> argparse.Namespace:
     return parser.parse_args(arguments)
 
 
-if __name__ == "__main__":
+def main(arguments: list[str], load: Callable[[str], Any] = _load) -> None:
+    """`load` turns the evaluator's path into something with `evaluate(program_path)`."""
     os.dup2(2, 1)  # so that nothing printed can be read as the score
-    status = _run(parse(sys.argv[1:]))
+    status = _run(parse(arguments), load)
     sys.stdout.flush()
     os._exit(status)  # without waiting for a thread that the evaluator gave up on
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])

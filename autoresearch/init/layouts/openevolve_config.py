@@ -5,7 +5,7 @@ import shutil
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, TypeVar
 
 from pydantic import BaseModel, Field, ValidationError, model_validator
 
@@ -18,6 +18,7 @@ _OPENAI = "https://api.openai.com/v1"
 _OF_REQUESTS = ("temperature", "top_p", "max_tokens", "reasoning_effort")
 _OWN_KEYS = re.compile(rb"(?m)^\W{0,3}(max_iterations|diff_based_evolution|checkpoint_interval)\W?:")
 _Number = Annotated[float, Field(allow_inf_nan=False)]
+Model = TypeVar("Model", bound=BaseModel)
 
 
 class _Table(BaseModel, extra="allow"):
@@ -99,7 +100,7 @@ def _start(path: Path) -> bytes:
 def read(folder: Path, wanted: str | None) -> Config:
     names = files(folder)
     name = wanted or next(iter(names), None)
-    file = _parse(folder / name) if name else _File()
+    file = parse(folder / name, _File) if name else _File()
     features = getattr(file.database, "feature_dimensions", None)
     features = list(map(str, features)) if isinstance(features, list) else []
     budget = {"attempts": file.max_iterations or 20, "plateau": max(0, file.early_stopping_patience)}
@@ -117,7 +118,7 @@ def read(folder: Path, wanted: str | None) -> Config:
     return config
 
 
-def _parse(path: Path) -> _File:
+def parse(path: Path, model: type[Model]) -> Model:
     from ruamel.yaml import YAML, YAMLError
 
     if not path.is_file() or len(content := _start(path)) > limits.MIB:
@@ -125,11 +126,13 @@ def _parse(path: Path) -> _File:
     loader = YAML(typ="safe", pure=True)
     loader.allow_duplicate_keys = True
     try:
-        return _File.model_validate(loader.load(decode_file(content, path)) or {})
+        return model.model_validate(loader.load(decode_file(content, path)) or {})
     except ValidationError as error:  # no value is quoted, since one may be a key
         first = error.errors()[0]
         where = ".".join(map(str, first["loc"])) or "the top level"
-        said = "it should hold keys and values" if first["type"] == "model_type" else first["msg"]
+        said = (
+            "it should hold keys and values" if first["type"] in ("model_type", "dict_type") else first["msg"]
+        )
         raise InputError(f"In {path}, correct {where}: {said}.") from None
     except (YAMLError, RecursionError, ValueError, TypeError) as error:
         mark = getattr(error, "problem_mark", None)
