@@ -56,8 +56,8 @@ def is_code(path: str) -> bool:
 def named_in_commands(evaluator: Evaluator, paths: Sequence[str], command: Sequence[str] = ()) -> list[str]:
     """The files that the evaluator's command, or this one, names, as a script or as a module."""
     arguments = command or evaluator.command
-    if sources.adapters(arguments):  # which give the program to an evaluator, and do not run it
-        arguments = [each for each in arguments if not each.startswith("--program=")]
+    if f"{sources.ADAPTER}standin.py" in sources.adapters(arguments):
+        return []  # the program is given to an evaluator, and is not run
     words = {word for argument in arguments for word in re.split(r"[\s;&|<>'\"=]+", argument)}
     words |= {word.replace(".", "/") + suffix for word in words for suffix in (".py", "/__main__.py")}
     named = {posixpath.normpath(posixpath.join(evaluator.workdir or "", word)) for word in words}

@@ -56,17 +56,22 @@ class Outcome:
     flags: set[str] = field(default_factory=set)  # the metrics that are true or false
     texts: dict[str, str] = field(default_factory=dict)
     passed: int = 0  # thresholds
+    stopped: str = ""  # why the later stages did not run
+    scored_by: str = ""  # the last stage that gave the metric
     fault: str = ""
     signs: dict[str, str] = field(default_factory=dict)  # of a failure, unless --allow names them
 
-    def add(self, result: Any) -> None:
-        """What one stage returned."""
-        if isinstance(result, dict) and isinstance(result.get("metrics"), dict):
-            result = EvaluationResult(result["metrics"], result.get("artifacts") or {})
-        metrics = result if isinstance(result, dict) else getattr(result, "metrics", None)
+    def add(self, result: Any) -> list[str]:
+        """Takes what one stage returned, and gives the names of its metrics."""
+        if isinstance(result, dict):  # some nest the two parts as an EvaluationResult does
+            parts = {
+                name: result[name] for name in ("metrics", "artifacts") if isinstance(result.get(name), dict)
+            }
+            rest = {name: value for name, value in result.items() if name not in parts}
+            result = EvaluationResult({**parts.get("metrics", {}), **rest}, parts.get("artifacts", {}))
+        metrics, artifacts = getattr(result, "metrics", None), getattr(result, "artifacts", None) or {}
         if not isinstance(metrics, dict):
             raise TypeError(f"The evaluator returned a {type(result).__name__}, and no metrics.")
-        artifacts = getattr(result, "artifacts", None) or {}
         for name, value in metrics.items():
             value = value.item() if getattr(value, "shape", None) == () else value  # numpy's and torch's
             if isinstance(value, numbers.Real) or (name == _SCORE and value is not None):
@@ -74,7 +79,7 @@ class Outcome:
                 self.flags |= {name} if isinstance(value, bool) else set()
             elif value is not None:
                 self.texts[str(name)] = _text(value)
-            if name == "error" and isinstance(value, numbers.Real) and not isinstance(value, bool):
+            if name == "error" and _is_number(value):
                 self.signs["error-number"] = f"The evaluator reported an `error` of {value}."
             elif name in ("error", "timeout") and not _is_number(value) and value:
                 self.fault = f"The evaluator reported `{name}`: {_text(value)}"
@@ -84,6 +89,13 @@ class Outcome:
                 self.signs.setdefault(
                     "error-artifact", f"The evaluator reported `{name}`: {self.texts[name]}"
                 )
+        return list(metrics)
+
+    def objection(self, allowed: list[str]) -> str:
+        """Why it has no score; empty if it has one."""
+        found = {sign: text for sign, text in self.signs.items() if sign not in allowed}
+        hint = f"If that is no failure, the evaluator's command needs --allow={next(iter(found), '')}."
+        return self.fault or ("\n".join([*found.values(), hint]) if found else "")
 
     def mean(self, names: list[str]) -> float:
         return sum(self.metrics[name] / len(names) for name in names)
@@ -119,13 +131,14 @@ def evaluate(evaluator: ModuleType, path: str, options: argparse.Namespace, unti
     outcome, names = Outcome(), stages(evaluator, options.cascade)
     try:
         for number, name in enumerate(names):
-            outcome.add(getattr(evaluator, name)(path))
+            if options.metric in outcome.add(getattr(evaluator, name)(path)):
+                outcome.scored_by = name
+            elif name == options.scored_by:  # or an earlier stage's score would stand in for it
+                outcome.fault = outcome.fault or f"{name} gave no {options.metric}."
             if outcome.fault or name in (until, names[-1]):
                 break
             if not outcome.gate() >= options.cascade[number]:
-                outcome.signs["stopped"] = (
-                    f"In {name} the program scores {outcome.gate():g}, below the threshold {options.cascade[number]:g}."
-                )
+                outcome.stopped = f"In {name} the program scores {outcome.gate():g}, below the threshold {options.cascade[number]:g}."
                 break
             outcome.passed += 1
     except BaseException:  # an exit too
@@ -140,6 +153,11 @@ def judge(outcome: Outcome, options: argparse.Namespace) -> None:
     metrics, name = outcome.metrics, options.metric
     if _SCORE not in metrics and options.mean_of and all(each in metrics for each in options.mean_of):
         metrics[_SCORE] = outcome.mean(outcome.averaged(options.feature))
+    if outcome.stopped and outcome.passed < options.passes:  # an earlier stage has another scale
+        if options.at_most is None:
+            outcome.fault = outcome.fault or outcome.stopped
+        elif name in metrics:
+            metrics[name] = min(metrics[name], options.at_most)
     score = metrics.get(name)
     if score is None or not math.isfinite(score):
         given = ", ".join(f"{each} = {value:g}" for each, value in metrics.items()) or "no number"
@@ -206,6 +224,7 @@ def _survey(
     judge(outcome, options)
     names = stages(evaluator, options.cascade)
     found.update(isolated="loaded" in done, signs=outcome.signs, fault=outcome.fault, stages=names)
+    found.update(stopped=outcome.stopped, scored_by=outcome.scored_by)
     found.update(score=outcome.metrics.get(options.metric), passed=outcome.passed, mean_of=options.mean_of)
     found.update(reads_original=bool(reads) or "loaded by name" in done, escapes=False)
     if outcome.fault:
@@ -243,19 +262,16 @@ def _run(options: argparse.Namespace, load: Callable[[str], Any]) -> int:
     )
     judge(_with_what_the_program_did(outcome, standin.events()), options)
     feedback = "\n".join(f"{name}: {text}" for name, text in outcome.texts.items() if text)
-    signs = [text for sign, text in outcome.signs.items() if sign not in options.allow]
-    if "zero" in outcome.signs and "raised" in outcome.signs and "raised" not in options.allow:
-        signs = [outcome.signs["raised"]]
-    if outcome.fault or signs:
+    if objection := outcome.objection(options.allow):
         ae.report(failed=1, feedback=feedback)
-        print(outcome.fault or "\n".join(signs), file=sys.stderr)
+        print(objection, file=sys.stderr)
         return 1
     metrics = {
         f"task_{name}" if name in _RESERVED and name != options.metric else name: value
         for name, value in outcome.metrics.items()
         if math.isfinite(value)
     }
-    ae.report(metrics, feedback="\n".join([*outcome.signs.values(), feedback]).strip())
+    ae.report(metrics, feedback="\n".join([outcome.stopped, *outcome.signs.values(), feedback]).strip())
     return 0
 
 
@@ -268,8 +284,10 @@ def parse(arguments: list[str]) -> argparse.Namespace:
     for name in ("--feature", "--mean-of", "--allow"):
         parser.add_argument(name, action="append", default=[])
     parser.add_argument("--fails-with", type=float)
-    parser.add_argument("--data")
-    parser.add_argument("--split")
+    parser.add_argument("--passes", type=int, default=0)
+    parser.add_argument("--at-most", type=float)
+    for name in ("--scored-by", "--data", "--split"):
+        parser.add_argument(name)
     parser.add_argument("--in-process", action="store_true")
     parser.add_argument("--survey", action="store_true")
     return parser.parse_args(arguments)

@@ -155,22 +155,26 @@ def _install(survey: Survey, module: str) -> str:
 
 def _score(task: Task, found: Findings, thresholds: list[float]) -> None:
     """Tell the adapter what the baseline is like, so that it can tell a failure from a score."""
-    draft, signs = task.evaluator, dict(found["signs"])
+    draft = task.evaluator
     if found["mean_of"]:
         draft.command += [f"--mean-of={name}" for name in found["mean_of"]]
         task.notes.append(
             f"The evaluator gives no {_SCORE}, so that is the mean of {listing(found['mean_of'], 20)}. "
             "To improve one of them, use --metric."
         )
-    passed = found["stages"][: found["passed"]]
-    if (draft.metric, draft.direction) == (_SCORE, "maximize") and len(found["stages"]) > 1:
+    if passed := found["stages"][: found["passed"]]:
+        draft.command.append(f"--passes={len(passed)}")
+    if passed and (draft.metric, draft.direction) == (_SCORE, "maximize"):
         draft.stages = [
             {"name": name, "threshold": least} for name, least in zip(passed, thresholds, strict=False)
         ]
-        signs["stopped"] = ""  # `stages` rejects those
-    if "stopped" in found["signs"]:
-        task.notes.append(f"{found['signs']['stopped']} As in OpenEvolve, that is its score until it passes.")
-    draft.command += [f"--allow={sign}" for sign in signs]
+        # A noisy baseline misses a threshold now and then, so that cannot be a failure.
+        draft.command.append(f"--at-most={found['score']}")
+    if found["scored_by"] in found["stages"][1:]:
+        draft.command.append(f"--scored-by={found['scored_by']}")
+    if found["stopped"]:
+        task.notes.append(f"{found['stopped']} As in OpenEvolve, that is its score until it passes.")
+    draft.command += [f"--allow={sign}" for sign in found["signs"]]
     if found["if_broken"] not in (None, 0, found["score"]):
         draft.command.append(f"--fails-with={found['if_broken']}")
     task.source += f", whose program scores {show_score(found['score'])}"
