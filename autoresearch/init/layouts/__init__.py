@@ -12,7 +12,7 @@ from autoresearch.init.layouts.task import Task
 from autoresearch.init.survey import Survey
 from autoresearch.util.text import listing
 
-LAYOUTS = ["openevolve", "shinka"]  # the first that matches is taken
+LAYOUTS = ["openevolve", "shinka", "karpathy"]  # the first that matches is taken
 
 
 class Layout(Protocol):

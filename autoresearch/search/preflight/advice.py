@@ -9,7 +9,7 @@ from pathlib import Path
 from autoresearch.config import keypaths, timing
 from autoresearch.config.evaluator import HOST_METRICS, Evaluator
 from autoresearch.decision import budget
-from autoresearch.evaluation import python, registry
+from autoresearch.evaluation import python, registry, sources
 from autoresearch.git.repository import Repository
 from autoresearch.git.store import Store
 from autoresearch.process.access import accelerators
@@ -158,7 +158,7 @@ def _judge(evaluator: Evaluator, editable: Sequence[str], read: Callable[[str], 
             f"The tests inside {listing(mixed)} are mutable. Rely on those in `frozen` files, as in tests/."
         )
         yield Finding("judge", "note", message)
-    if evaluator.metric in HOST_METRICS:
+    if evaluator.metric in HOST_METRICS or sources.adapters(evaluator.command):  # then no output is the score
         return
     # The likeliest first, since a large project is not read whole.
     named = named_in_commands(evaluator, editable)
