@@ -151,7 +151,7 @@ def objective_text(
         "[budget]",
         *_lines(budget),
         *([] if "time" in budget else ['# time = "8h"']),
-        _with_comment("# cost = 25.0", "US dollars"),
+        *([] if "cost" in budget else [_with_comment("# cost = 25.0", "US dollars")]),
     ]
     return "\n".join(lines) + "\n"
 

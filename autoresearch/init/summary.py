@@ -17,7 +17,8 @@ def summary(made: Document) -> str:
     nobody = "you, with `submit`" + ("" if made["agents"] else ", since no coding agent is installed")
     model = " at ".join(filter(None, (proposer.get("model"), proposer.get("base_url"))))
     imported, budget = made["imported"] or {}, objective["budget"]
-    limits = (f"{budget['attempts']} attempts" if "attempts" in budget else "", budget.get("time"))
+    limits = [f"{budget['attempts']} attempts" if "attempts" in budget else "", budget.get("time")]
+    limits += [f"${budget['cost']:g}"] if "cost" in budget else []
     tests = f"none, so a wrong answer can win: see {EVALUATOR}"
     return fields(
         [

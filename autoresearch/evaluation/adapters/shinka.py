@@ -13,11 +13,6 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-if TYPE_CHECKING:
-    from autoresearch.evaluation.adapters import openevolve
-else:
-    import autoresearch_eval_openevolve as openevolve
-
 
 class Script:
     """evaluate.py, as an evaluator of OpenEvolve's kind, so that one set of rules judges both."""
@@ -26,7 +21,7 @@ class Script:
         self._path, self._arguments, self._text_feedback = os.path.abspath(path), arguments, text_feedback
         sys.path.insert(0, os.path.dirname(self._path))
 
-    def evaluate(self, program: str) -> openevolve.EvaluationResult:
+    def evaluate(self, program: str) -> dict[str, Any]:
         folder = tempfile.mkdtemp()  # in TMPDIR, which an isolated candidate can neither read nor write
         sys.argv = [self._path, "--program_path", program, "--results_dir", folder, *self._arguments]
         status = None
@@ -38,12 +33,12 @@ class Script:
         return result(Path(folder), status, self._text_feedback)
 
 
-def result(folder: Path, status: object, text_feedback: bool) -> openevolve.EvaluationResult:
+def result(folder: Path, status: object, text_feedback: bool) -> dict[str, Any]:
     verdict, written = _read(folder / "correct.json"), _read(folder / "metrics.json")
     if verdict is None or written is None:
         lacking = "correct.json" if verdict is None else "metrics.json"
         ending = f" It exited with {status!r}." if status else ""
-        return openevolve.EvaluationResult({"error": f"It wrote no JSON object to {lacking}.{ending}"})
+        return {"metrics": {"error": f"It wrote no JSON object to {lacking}.{ending}"}}
     public, private = (written.get(key) for key in ("public", "private"))
     metrics = {
         **(public if isinstance(public, dict) else {}),
@@ -51,20 +46,22 @@ def result(folder: Path, status: object, text_feedback: bool) -> openevolve.Eval
     }
     errors = [
         verdict.get("error"),
-        # Only the text of an error counts here: a number of that name is a measurement.
-        *(each for each in [written.get("error")] if not isinstance(each, (int, float)) or each is True),
+        _error(written),
         verdict.get("correct") not in (True,) and "The program is not `correct`.",
-        isinstance(private, dict)
-        and isinstance(private.get("error"), str)
-        and private["error"]
-        and "It is private.",
+        _error(private) and "It is among the private metrics, and so is not shown.",
         status and f"It exited with {status!r}.",
     ]
     if error := next(filter(None, errors), None):
         metrics["error"] = str(error)
     said = written.get("text_feedback") if text_feedback else None
     said = "\n".join(map(str, said)) if isinstance(said, list) else said
-    return openevolve.EvaluationResult(metrics, {"text_feedback": said} if said else {})
+    return {"metrics": metrics, "artifacts": {"text_feedback": said or ""}}
+
+
+def _error(metrics: object) -> object:
+    """A number of that name is a measurement."""
+    error = metrics.get("error") if isinstance(metrics, dict) else None
+    return None if type(error) in (int, float) else error
 
 
 def _read(path: Path) -> dict[str, Any] | None:
@@ -92,6 +89,11 @@ def _silenced() -> Iterator[None]:
 
 
 if __name__ == "__main__":
+    if TYPE_CHECKING:
+        from autoresearch.evaluation.adapters import openevolve
+    else:
+        import autoresearch_eval_openevolve as openevolve
+
     parser = argparse.ArgumentParser(allow_abbrev=False)
     parser.add_argument("--pass", dest="arguments", action="append", default=[])
     parser.add_argument("--no-text-feedback", dest="text_feedback", action="store_false")

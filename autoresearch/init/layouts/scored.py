@@ -143,6 +143,7 @@ def _lacking(found: Findings) -> str | None:
 
 def _install(survey: Survey, module: str) -> str:
     wanted = "-r requirements.txt" if (survey.folder / "requirements.txt").is_file() else module
+    wanted = "shinka-evolve" if module == "shinka" else wanted
     if environment := survey.environment():
         command = f"{shlex.quote(environment)}/bin/python -m pip install {wanted}"
     else:
