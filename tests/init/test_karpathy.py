@@ -84,14 +84,14 @@ def commit_task(project, **changes):
     project.commit(TASK | changes)
 
 
-def score(project, train, prepare=PREPARE, *options):
+def score(project, train, prepare=PREPARE, *options, metric="val_gap"):
     """Runs the adapter as an evaluation does. Returns its result, or else its last line."""
     project.write(TASK | {"train.py": train, "prepare.py": prepare})
     project.write(DATA, Path(project.env["HOME"]))
     pinned = {sources.HELPER: sources.helper(), **sources.adapters(["autoresearch_eval_karpathy"])}
     project.write({name: path.read_bytes() for name, path in pinned.items()}, project.outside)
     adapter, result = project.outside / "dir/autoresearch_eval_karpathy.py", project.outside / "result"
-    words = ["train.py", "val_gap", "evaluate_gap", "--budget=TIME_BUDGET", "--data=~/.cache/tiny", *options]
+    words = ["train.py", metric, "evaluate_gap", "--budget=TIME_BUDGET", "--data=~/.cache/tiny", *options]
     env = project.env | {"AUTORESEARCH_RESULT": str(result)}
     done = subprocess.run(
         [sys.executable, "-S", adapter, *words], cwd=project.repo, env=env, capture_output=True, text=True
@@ -132,6 +132,10 @@ def test_a_fork_may_return_several_values_and_read_its_validation_data(blank):
 )
 def test_a_cheat_or_a_failure_has_no_score(blank, cheat, named):
     assert named in score(blank, TRAIN.replace(CALL, f"import prepare\n{cheat}"))
+
+
+def test_no_bits_per_byte_is_no_score(blank):
+    assert "returned 0.0" in score(blank, TRAIN.replace("row - weight", "0"), metric="val_bpb")
 
 
 def test_the_data_cannot_be_moved_before_the_import(blank):
@@ -198,6 +202,5 @@ def test_a_run_keeps_only_the_real_gain(blank):
     assert "seems to be what prints" not in said.stdout + said.stderr
     assert blank.verdicts() == ["not_better", "constraint", "kept"]
     best = blank.json("show", 3)
-    print(best, blank.json("status"))
     assert (best["score"], best["metrics"]["peak_vram_mb"]) == (2, 75)
     assert blank.json("status")["gain"]["scope"] == "searched"

@@ -45,7 +45,8 @@ def main() -> None:
     for path, stamp in data.items():
         if _stamp(path) != stamp:
             sys.exit(f"{options.script} changed {path}, which the evaluation may read.")
-    if not math.isfinite(score):
+    is_bits = options.metric.endswith(("bpb", "bpc"))  # which only a false loss brings down to 0
+    if not math.isfinite(score) or (is_bits and score <= 0):
         sys.exit(f"{options.function} returned {score}.")
     others = {name: float(value) for name, value in _SUMMARY.findall(printed) if name not in _RESERVED}
     ae.report({**others, options.metric: score})

@@ -73,11 +73,12 @@ def read(survey: Survey, name: str, answers: Answers, dialogue: Dialogue) -> Tas
     )
     goal, left_out = karpathy_files.goal(program)
     task.goal = (
-        f"{goal}\n\nThe score is what `{score.function}` of {_PREPARE} last returned. Leave that module and its "
-        "constants alone, keep the summary that the script prints, and do not train on the validation data."
+        f"{direction.capitalize()} {score.metric}, which is what `{score.function}` of {_PREPARE} last returned. "
+        "Leave that module and its constants alone, keep the summary that the script prints, and do not train on "
+        f"the validation data.\n\n{goal}"
     ).strip()
     task.not_carried = ["results.tsv (see `history`)", "the branch (see `export`)"]
-    task.not_carried += [f'"{title}" of {_PROGRAM}' for title in left_out]
+    task.not_carried += [f'the section "{title}"' for title in left_out]
     task.is_slow = not 0 < seconds <= _QUICK
     if task.is_slow:
         task.budget = {"time": "8h"}
@@ -129,14 +130,10 @@ def _choose_score(scores: list[Score], program: str, answers: Answers) -> Score:
 def _prepared_python(survey: Survey, data: str | None, downloads: bool) -> list[str]:
     """The command that starts the task's Python. An evaluation has no network, so all else must be there."""
     environment, missing = survey.environment(), {}
-    uses_uv = "uv.lock" in survey.paths or (
-        "pyproject.toml" in survey.paths and "uv run" in survey.read(_PROGRAM)
-    )
-    python = (
-        ["uv", "run", "python"]
-        if uses_uv and (shutil.which("uv") or not environment)
-        else pythons(survey)[:1]
-    )
+    has_project = "pyproject.toml" in survey.paths
+    uses_uv = "uv.lock" in survey.paths or (has_project and "uv run" in survey.read(_PROGRAM))
+    uv_will_do = not environment or (environment == ".venv" and shutil.which("uv"))
+    python = ["uv", "run", "python"] if uses_uv and uv_will_do else pythons(survey)[:1]
     if uses_uv and not environment:
         missing["its environment"] = "uv sync --compile-bytecode"
     if data and not any(Path(data).expanduser().glob("*")):
