@@ -73,9 +73,10 @@ def measure(turn: Turn, root: Path, python: Path, seconds: float, latency: float
         model.end = start + seconds
         tool.search(seconds)
         spent = time.monotonic() - start
-    source, claimed, low, high, proven = tool.found()
+    claim = tool.found()._asdict()
+    source = claim.pop("source")
     edits, kept, true = model.answered, len(load(source)["CHANGES"]), task.true_gain(source)
-    return Run(*turn, seconds, latency, commit, spent, edits, kept, true, claimed, low, high, proven)
+    return Run(*turn, seconds, latency, commit, spent, edits, kept, true, **claim)
 
 
 def install(venv: Path) -> Path:

@@ -35,6 +35,7 @@ class Run:
     low: float | None
     high: float | None
     proven: bool | None
+    unconfirmed: int
 
 
 Groups = dict[str, dict[str, list[Run]]]  # by task and tool
@@ -101,7 +102,15 @@ def _proofs(groups: Groups) -> Iterator[list[str]]:
             held = sum(low - _ROUNDING <= true <= high + _ROUNDING for low, true, high in bounds)
             width = _spread([shown(high) - shown(low) for low, _, high in bounds], _digits(task))
             counts = f"{len(proven)} of {len(runs)}", str(sum(each.true <= 0 for each in proven))
-            yield [task, tool, *counts, f"{held} of {len(bounds)}" if bounds else "None given", width]
+            unconfirmed = f"{sum(each.unconfirmed for each in runs)} of {sum(each.kept for each in runs)}"
+            yield [
+                task,
+                tool,
+                unconfirmed,
+                *counts,
+                f"{held} of {len(bounds)}" if bounds else "None given",
+                width,
+            ]
 
 
 def _leads(groups: Groups) -> Iterator[list[str]]:
@@ -123,11 +132,12 @@ def _leads(groups: Groups) -> Iterator[list[str]]:
 def tables(runs: Sequence[Run]) -> str:
     groups, seeds = grouped(runs), sorted({each.seed for each in runs})
     commits = ", ".join(sorted({f"`{each.commit}`" for each in runs}))
+    longest = max((each.spent for each in runs if each.proven is not None), default=0)
     parts = [
         "![The gain that each tool claimed and the gain that was true, for each task and seed](comparison.svg)",
         f"Each run had {runs[0].seconds:g} s, and each reply took {runs[0].latency:g} s. Figures are the mean ± the "
         f"standard deviation over seeds {', '.join(map(str, seeds))}, at commit {commits}.\n"
-        "[comparison.jsonl](comparison.jsonl) has every run.",
+        f"The longest run of autoresearch took {longest:.1f} s. [comparison.jsonl](comparison.jsonl) has every run.",
         _table(
             "Task|Tool|Claimed gain|True gain|Claimed minus true|Seconds|Edits got|Edits kept", _gains(groups)
         ),
@@ -135,7 +145,8 @@ def tables(runs: Sequence[Run]) -> str:
         _table("Task|Tool|Against|Difference (95% interval)|Seeds won|Seeds lost", _leads(groups)),
         "What autoresearch said about its own gain:",
         _table(
-            "Task|Tool|Called proven|Of those, no true gain|Its 95% interval held the truth|Width of that interval",
+            "Task|Tool|Keeps marked unconfirmed|Called proven|Of those, no true gain|"
+            "Its 95% interval held the truth|Width of that interval",
             _proofs(groups),
         ),
     ]

@@ -166,12 +166,11 @@ def predict(rows):
 """
     scoring = """\
 import csv
-import os
 from pathlib import Path
 
 
 def score(program):
-    with open(os.environ.get("AUTORESEARCH_DATA") or Path(__file__).with_name("validation.csv")) as file:
+    with open(Path(__file__).with_name("validation.csv")) as file:
         cases = list(csv.DictReader(file))
     answers = program.predict([[float(x) for x in case["features"].split()] for case in cases])
     right = sum(answer == int(case["label"]) for answer, case in zip(answers, cases))

@@ -16,7 +16,7 @@ import tomlkit
 
 from comparison_tasks import PROGRAM, Task
 
-_START_UP = 2.0  # seconds before and after the part of a run that its `time` budget counts
+_START_UP = 3.0  # seconds before and after the part of a run that its `time` budget counts
 
 
 class ToolError(Exception):
@@ -29,6 +29,7 @@ class Found(NamedTuple):
     low: float | None = None
     high: float | None = None
     proven: bool | None = None  # None where a tool does not speak of proof
+    unconfirmed: int = 0  # keeps that it marked as not confirmed
 
 
 @dataclass
@@ -68,7 +69,7 @@ class Tool:
         """Nothing of the user's: no key, no proxy and no settings."""
         home = self.folder.parent
         return {
-            "PATH": os.environ["PATH"],
+            "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
             "HOME": str(home),
             "AUTORESEARCH_HOME": str(home / "autoresearch"),
             "OPENAI_API_KEY": "made-up",
@@ -174,9 +175,10 @@ class Autoresearch(Tool):
             return Found((self.folder / PROGRAM).read_text(), 0.0, proven=False)
         self._ask("export", "--dir", "../best")
         source, gain = (self.folder.parent / "best" / PROGRAM).read_text(), self._status["gain"]
+        unconfirmed = len(self._status["unconfirmed"])
         if gain is None:
-            return Found(source, None, proven=False)
-        return Found(source, gain["estimate"], gain["low"], gain["high"], gain["proven"])
+            return Found(source, None, proven=False, unconfirmed=unconfirmed)
+        return Found(source, gain["estimate"], gain["low"], gain["high"], gain["proven"], unconfirmed)
 
     def _ask(self, *words: str, timeout: float = 120) -> Any:
         return json.loads(self.call(sys.executable, "-m", "autoresearch", *words, "--json", timeout=timeout))

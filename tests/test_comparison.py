@@ -74,7 +74,7 @@ def test_each_tool_goes_first_equally_often():
 
 def test_the_page_shows_a_loss_a_false_proof_and_a_missed_interval(tmp_path):
     def run(seed, tool, true, claimed, low=None, high=None, proven=None):
-        return Run("classifier", seed, tool, 45, 1, "abc", 44, 30, 3, true, claimed, low, high, proven)
+        return Run("classifier", seed, tool, 45, 1, "abc", 44, 30, 3, true, claimed, low, high, proven, 1)
 
     runs = [
         run(1, "OpenEvolve", 0.04, 0.08),
@@ -90,7 +90,7 @@ def test_the_page_shows_a_loss_a_false_proof_and_a_missed_interval(tmp_path):
     assert "| OpenEvolve | 6.0 ± 2.8 | 3.0 ± 1.4 | 3.0 ± 1.4 |" in page
     assert "| autoresearch | 2.5 ± 0.7 (2 of 3 runs) | 1.0 ± 2.0 | 1.5 ± 2.1 |" in page
     assert "| autoresearch | OpenEvolve | -2.0 (-14.7 to +10.7) | 0 | 2 |" in page
-    assert "| autoresearch | 1 of 3 | 1 | 1 of 2 | 5.0 ± 4.2 |" in page
+    assert "| autoresearch | 3 of 9 | 1 of 3 | 1 | 1 of 2 | 5.0 ± 4.2 |" in page
     shapes = list(ElementTree.parse(tmp_path / "comparison.svg").getroot())
     claimed, true = (float(each.get("width")) for each in [s for s in shapes if s.get("height") == "13"][:2])
     assert claimed == pytest.approx(2 * true, rel=0.01)
