@@ -31,7 +31,8 @@ def evaluate(task, source, folder):
 
 
 @pytest.mark.parametrize("kind", TASKS.values())
-def test_edits_do_what_their_kind_says(kind, tmp_path):
+def test_edits_do_what_their_kind_says(kind, tmp_path, monkeypatch):
+    monkeypatch.setattr(Classifier, "FRESH", 20_000)
     task = kind(100)
     gain, nothing, harm = (task.true_gain(edited(task, each)) for each in ("gain", "no-op", "harm"))
     assert min(gain, -harm) > 3 * abs(nothing)
