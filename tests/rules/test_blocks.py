@@ -6,9 +6,11 @@ from pathlib import Path
 import pytest
 
 import autoresearch
-from autoresearch.rules import blocks
+from autoresearch.rules import blocks, boundary
+from tests.decision.states import Run
 from tests.proposers.llm_support import llm_fixture  # noqa: F401
 from tests.proposers.model_server import edit
+from tests.rules.test_keys import Trees
 
 START, END = "# EVOLVE-BLOCK-START\n", "# EVOLVE-BLOCK-END\n"
 OLD = f"TOP = 1\n{START}A = 10\n{END}MIDDLE = 2\n{START}B = 3\n{END}LAST = 4\n"
@@ -114,6 +116,13 @@ def test_nested_and_unpaired_markers():
         blocks.layout(nested.encode()).blocks == [(1, 7)] and line(nested.replace("c", "d"), nested) is None
     )
     assert blocks.layout(f"{END}{START}".encode()).unpaired == [1, 2]
+
+
+def test_a_run_that_was_stored_before_the_rule_goes_on_without_it():
+    for start, reasons in (({}, []), ({"marked": ["m"]}, ["outside_block"])):
+        rules = boundary.Boundary.of(Run(start=start).state)
+        review = boundary.review(rules, Trees(), {"m": OLD}, {"m": OLD + "more"})
+        assert [each.reason for each in review.breaches] == reasons
 
 
 def test_a_model_gets_one_chance_to_keep_inside(llm):

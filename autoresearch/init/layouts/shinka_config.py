@@ -94,7 +94,7 @@ class Computed:
 
 def of_yaml(document: dict[Any, Any]) -> dict[str, Any]:
     """By names such as `evo.num_generations`, as on ShinkaEvolve's own command line."""
-    found = {}
+    found: dict[str, Any] = {}
     for key, value in document.items():
         if isinstance(value, dict):
             found |= {f"{str(key).removesuffix('_config')}.{name}": each for name, each in value.items()}
@@ -121,7 +121,7 @@ class Script:
 
     def settings(self) -> dict[str, Any]:
         """The arguments of its configuration classes, and what it sets as in config["evo_config"]["x"] = 1."""
-        found = {}
+        found: dict[str, Any] = {}
         for call in (node for node in self._nodes if isinstance(node, ast.Call)):
             for ending, section in _SECTIONS.items():
                 if _called(call).endswith(ending):
@@ -142,7 +142,7 @@ class Script:
                     yield target, value
 
     def _keywords(self, call: ast.Call) -> dict[str, Any]:
-        found = {}
+        found: dict[str, Any] = {}
         for each in call.keywords:
             value = self._value(each.value)
             found |= {each.arg: value} if each.arg else value if isinstance(value, dict) else {}
