@@ -238,6 +238,10 @@ def test_an_exception_that_the_evaluator_swallows_is_a_failure(adapt):
             "try: return {'combined_score': -load(path).f()}\n except Exception: return {'combined_score': -1}",
             {"if_broken": -1},
         ),
+        (
+            "return {'combined_score': 0, 'artifacts': {'error': 'no data'}}",
+            {"fault": "The evaluator reported `error`: no data"},
+        ),
     ],
 )
 def test_a_trial_shows_how_the_program_is_used(adapt, body, expected):

@@ -13,9 +13,9 @@ import traceback
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
-from importlib import util
+from importlib import import_module, util
 from pathlib import Path
-from types import ModuleType
+from types import CoroutineType, ModuleType
 from typing import TYPE_CHECKING, Any
 
 import autoresearch_eval as ae
@@ -127,11 +127,16 @@ def stages(evaluator: ModuleType, thresholds: list[float] | None) -> list[str]:
     return found or ["evaluate"]
 
 
+def _call(evaluator: ModuleType, name: str, path: str) -> Any:
+    result = getattr(evaluator, name)(path)
+    return import_module("asyncio").run(result) if isinstance(result, CoroutineType) else result
+
+
 def evaluate(evaluator: ModuleType, path: str, options: argparse.Namespace, until: str = "") -> Outcome:
     outcome, names = Outcome(), stages(evaluator, options.cascade)
     try:
         for number, name in enumerate(names):
-            if options.metric in outcome.add(getattr(evaluator, name)(path)):
+            if options.metric in outcome.add(_call(evaluator, name, path)):
                 outcome.scored_by = name
             elif name == options.scored_by:  # or an earlier stage's score would stand in for it
                 outcome.fault = outcome.fault or f"{name} gave no {options.metric}."
@@ -222,6 +227,9 @@ def _survey(
     if _SCORE not in outcome.metrics and options.metric == _SCORE:
         options.mean_of = outcome.averaged(options.feature)
     judge(outcome, options)
+    errors = [outcome.signs[sign] for sign in ("raised", "error-artifact") if sign in outcome.signs]
+    if outcome.fault or "zero" in outcome.signs:  # beside an error, 0 is no score even for a baseline
+        outcome.fault = "\n".join([*errors[:1], outcome.fault]).strip()
     names = stages(evaluator, options.cascade)
     found.update(isolated="loaded" in done, signs=outcome.signs, fault=outcome.fault, stages=names)
     found.update(stopped=outcome.stopped, scored_by=outcome.scored_by)
@@ -233,7 +241,7 @@ def _survey(
         with standin.marked(content, lambda text: _copy(program, text)) as path:
             for name in names:  # also those that the baseline does not reach
                 with suppress(BaseException):
-                    getattr(evaluator, name)(path)
+                    _call(evaluator, name, path)
         found["escapes"] = "escaped" in standin.events()
     broken = evaluate(evaluator, _copy(program, b")]}: broken on purpose\n"), options)
     judge(broken, options)

@@ -15,7 +15,7 @@ from autoresearch.init.drafts import EvaluatorDraft
 from autoresearch.init.layouts.task import Task, first_draft, pythons, try_once
 from autoresearch.init.objective import choose_mutable
 from autoresearch.init.survey import Survey, literal
-from autoresearch.util.text import listing
+from autoresearch.util.text import last_lines, listing
 from autoresearch.util.units import show_score, show_seconds
 
 _SCORE = "combined_score"
@@ -128,7 +128,13 @@ def _try(
             found, obstacle = plain, "the evaluator cannot score it in another process"
     if found["fault"]:
         probed = found["probed"]
-        probed.result.reason, probed.result.detail = None, f"The program has no score. {found['fault']}"
+        printed = last_lines(found["log"].partition(b"\n")[2], 8)
+        probed.result.reason = None
+        probed.result.detail = (
+            f"A run needs a first program that scores. {found['fault']}".strip()
+            + (f"\nThe last lines printed:\n{printed}" if printed.strip() else "")
+            + "\nInstall or correct what that names, and run `init` again. A download belongs in --setup COMMAND."
+        )
         raise Declined(
             f"{probe.explain_failure(survey, draft.without_splits(), probed)}\nNothing was written."
         )
