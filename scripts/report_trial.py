@@ -1,20 +1,25 @@
-"""Measure `report` on a long run, and take the README's picture. Both need chromium on PATH.
+"""Measure `report` on a long run, and take the README's picture. `long` and `picture` need chromium on PATH.
 
 python scripts/report_trial.py long --attempts 10000 --keep /tmp/reports
+python scripts/report_trial.py served --attempts 10000 --keep /tmp/reports
 python scripts/report_trial.py picture
 """
 
+import json
 import os
 import random
+import re
 import shutil
 import subprocess
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from statistics import median
+from statistics import mean, median
+from urllib.request import ProxyHandler, build_opener
 
 import click
+import psutil
 from playwright.sync_api import Browser, sync_playwright
 
 from autoresearch.git.store import Store
@@ -129,6 +134,62 @@ def long(attempts: int, keep: Path | None, rounds: int) -> None:
         print(
             f"The page's thread takes {opening:.2f} s of CPU to open it, and {search:.2f} s for its first search."
         )
+
+
+@main.command()
+@click.option("--attempts", default=10_000, show_default=True)
+@click.option(
+    "--keep", type=click.Path(path_type=Path), help="A folder for the run, which grows by ten attempts."
+)
+def served(attempts: int, keep: Path | None) -> None:
+    """The CPU time of `report --serve` for each kind of request, with that of the git that it starts."""
+    with tempfile.TemporaryDirectory() as scratch:
+        root = (keep or Path(scratch)).resolve()
+        if not (root / "home").exists():
+            long_run(root, attempts)
+        command, env = (
+            [Toy.command, "report", "--serve"],
+            os.environ | {"AUTORESEARCH_HOME": str(root / "home")},
+        )
+        with subprocess.Popen(
+            command, cwd=root / "repo", env=env, stdout=subprocess.PIPE, text=True
+        ) as server:
+            try:
+                assert server.stdout
+                _time_requests(root, server.stdout.readline().strip(), psutil.Process(server.pid))
+            finally:
+                server.terminate()
+
+
+def _time_requests(root: Path, address: str, server: psutil.Process) -> None:
+    spent: dict[str, list[tuple[float, int]]] = {}
+
+    def get(kind: str, url: str) -> str:
+        before = sum(server.cpu_times()[:4])
+        with build_opener(ProxyHandler({})).open(url) as answer:
+            body: bytes = answer.read()
+        spent.setdefault(kind, []).append((sum(server.cpu_times()[:4]) - before, len(body)))
+        return body.decode()
+
+    get("The first load", address)
+    (stamp,) = re.findall('data-stamp="(.*?)"', get("Another load", address))
+    for _ in range(500):  # the clock ticks in hundredths of a second
+        get("An idle poll", f"{address}&since={stamp}")
+    for number in range(1, 21):
+        get("Opening an attempt", f"{address.replace('/run?', '/attempt?')}&number={number}")
+    (path,) = root.glob("home/runs/[!.]*")
+    with Tracker(RunFolder(path)) as tracker:
+        tracker.append(events.RunResumed(tracker.state.start.version, tracker.state.checkout))
+        tracker.append(events.BudgetRaised({"attempts": tracker.state.used + 10}))
+        generator = Generator(tracker)
+        for _ in range(10):
+            generator.attempt()
+            stamp = json.loads(get("An update after one attempt", f"{address}&since={stamp}"))["stamp"]
+        tracker.append(events.RunEnded("stopped", "request"))
+    for kind, figures in spent.items():
+        seconds, size = map(mean, zip(*figures, strict=True))
+        print(f"{kind}: {seconds * 1000:,.1f} ms of CPU and {size:,.0f} bytes, the mean of {len(figures)}")
+    print(f"The server holds {server.memory_info().rss / 2**20:.0f} MiB.")
 
 
 def write(root: Path, path: Path) -> tuple[float, float]:

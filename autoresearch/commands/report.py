@@ -1,7 +1,10 @@
-"""`report`: write a run's report, or pack it for others to check."""
+"""`report`: write or serve a run's report, or pack it for others to check."""
 
 import os
+import stat
+import sys
 from collections.abc import Collection
+from contextlib import closing
 from pathlib import Path
 from typing import Any
 
@@ -63,6 +66,21 @@ def _bundle(record: Record, path: Path, allow: Collection[str], warn: Warn) -> D
     return {"bundle": os.path.abspath(path), "bytes": path.stat().st_size, "trees": found.trees}
 
 
+def _serve(run: str | None, port: int, as_json: bool) -> None:
+    from autoresearch.reports import live, server
+
+    def announce(found: Document) -> None:
+        advice = (
+            "Paste it into a browser, and keep it from agents that propose changes. Ctrl-C stops the server."
+        )
+        output.show(found, as_json, f"{found['address']}\n{advice}")
+        if stat.S_ISREG(os.fstat(sys.stdout.fileno()).st_mode):
+            output.warn("The address went into a file, where a proposer may read its token. Delete the file.")
+
+    with closing(live.Runs()) as runs:
+        server.serve(runs, runs.first(run), port, announce)
+
+
 @command("report", example="--output report.html")
 @options.run
 @click.option(
@@ -83,10 +101,24 @@ def _bundle(record: Record, path: Path, allow: Collection[str], warn: Warn) -> D
     metavar="PLACE",
     help="What looks like a credential at this path or glob is not one. May be repeated.",
 )
+@click.option("--serve", is_flag=True, help="Show it in a browser and keep it current, until Ctrl-C.")
+@click.option(
+    "--port",
+    type=click.IntRange(1, 65535),
+    metavar="N",
+    help="For --serve, on 127.0.0.1. Default: a free one.",
+)
 @options.as_json
-def cli(as_json: bool, **arguments: Any) -> None:
-    """Write a run's report, or pack it for others to check.
+def cli(as_json: bool, serve: bool, port: int | None, **arguments: Any) -> None:
+    """Write or serve a run's report, or pack it for others to check.
 
-    Neither has secrets or held-out results. No file is replaced, except for an unedited report.
+    None has secrets or held-out results. No file is replaced, except for an unedited report.
     """
-    output.show(report(**arguments, warn=output.warn), as_json, summary.written)
+    if serve and (others := [name for name in ("output", "bundle", "allow") if arguments[name]]):
+        raise InputError(f"--serve writes no file. Leave out --serve or --{others[0]}.")
+    if port and not serve:
+        raise InputError("--port is for the live page. Add --serve.")
+    if serve:
+        _serve(arguments["run"], port or 0, as_json)
+    else:
+        output.show(report(**arguments, warn=output.warn), as_json, summary.written)

@@ -4,9 +4,10 @@ from functools import lru_cache
 from typing import Any
 
 from autoresearch.evidence import privacy, run_secrets
+from autoresearch.process.capture import HeadAndTail
 from autoresearch.proposers.brief import quoting
 from autoresearch.record.state import State
-from autoresearch.util import text
+from autoresearch.util import limits, text
 from autoresearch.util.redaction import Redactor
 
 _MARGIN = 1000  # characters that are scanned beyond a cut, so that a credential across it is still found
@@ -14,15 +15,28 @@ _MARGIN = 1000  # characters that are scanned beyond a cut, so that a credential
 
 class Censor:
     def __init__(self, state: State) -> None:
-        values = run_secrets.credential_settings(state) | run_secrets.secret_values(state)
-        self._redactor = Redactor(values)
-        self.text = lru_cache(1024)(self._text)  # the scan is slow, and logs often repeat
+        self._values = run_secrets.credential_settings(state) | run_secrets.secret_values(state)
+        self._redactor = Redactor(self._values)
+        self._scan = lru_cache(1024)(privacy.redact_credentials)  # it is slow, and logs often repeat
 
-    def _text(self, content: str | None, limit: int, code: bool = False) -> str:
+    def text(self, content: str | None, limit: int, code: bool = False) -> str:
         """Remove secrets and control characters, and cut out the middle if the text is longer than `limit`."""
-        known = text.plain(self._redactor.hide_text(content or ""))
+        if not content:
+            return ""
+        known = privacy.redact_private_keys(text.plain(self.known(content)))
         near = quoting.clipped(known, limit + 3 * min(limit, _MARGIN))
-        return quoting.prose(privacy.redact_credentials(near, assigned=not code), limit)
+        return quoting.prose(self._scan(near, assigned=not code), limit)
+
+    def known(self, content: str) -> str:
+        """Hide only the values that this run knows to be secret."""
+        return self._redactor.hide_text(content)
+
+    def settled(self, log: bytes) -> str:
+        """What `text` can judge of a log that is being written. Its unfinished line may hold half a secret."""
+        kept = HeadAndTail(limits.LOG_BYTES)
+        kept.add(log)
+        whole = Redactor(self._values).feed(kept.value())
+        return text.decode(whole[: max(whole.rfind(b"\n"), whole.rfind(b"\r")) + 1])
 
     def throughout(self, value: Any, limit: int) -> Any:
         """Censor each string in a JSON value."""

@@ -81,10 +81,20 @@ def round_numbers(low: float, high: float, least_step: float = 0) -> list[float]
 class Chart:
     """`noise` is the standard deviation of a pair's difference, and the band is twice that on each side."""
 
-    def __init__(self, scores: Sequence[Score], accepted: Sequence[int], noise: float | None) -> None:
-        self._last, self.margin = max(len(scores) - 1, 1), 2 * (noise or 0)
+    def __init__(
+        self,
+        scores: Sequence[Score],
+        accepted: Sequence[int],
+        noise: float | None,
+        axes: tuple[int, Scale] | None = None,  # the last attempt and the scale, to share them with another
+    ) -> None:
+        last, self.margin = max(len(scores) - 1, 1), 2 * (noise or 0)
         measured = {number: score for number, _, score in scores if score is not None}
-        self.scale = Scale([measured[each] for each in accepted], list(measured.values()), self.margin)
+        self._last, self.scale = axes or (
+            last,
+            Scale([measured[each] for each in accepted], list(measured.values()), self.margin),
+        )
+        self._end = 100 if last == self._last else self.x(last)
         dots = {n: Dot(n, self.x(n), self.scale.place(score), score) for n, score in measured.items()}
         self.places = {number: dot.y for number, dot in dots.items()}
         self.keeps = [dots.pop(each) for each in accepted]
@@ -105,7 +115,7 @@ class Chart:
             x = max(keep.x, corners[-1][0]) if corners else keep.x
             y = min(max(self.scale.place(keep.score + shift), 0), 100)
             corners += [(x, corners[-1][1]), (x, y)] if corners else [(x, y)]
-        return list(dict.fromkeys([*corners, (100, corners[-1][1])]))
+        return list(dict.fromkeys([*corners, (self._end, corners[-1][1])]))
 
     def band(self) -> list[tuple[float, float]]:
         return self.steps(self.margin) + self.steps(-self.margin)[::-1] if self.margin else []
@@ -119,6 +129,13 @@ def short(score: float, digits: int = 4) -> str:
 def of(report: Document) -> Chart | None:
     """None until there is a baseline."""
     return Chart(report["scores"], report["accepted"], report["noise"]) if report["accepted"] else None
+
+
+def together(reports: Sequence[Document]) -> list[Chart]:
+    """On the same axes. Each must have a baseline."""
+    kept = [report["scores"][number][2] for report in reports for number in report["accepted"]]
+    axes = max(1, *(len(report["scores"]) - 1 for report in reports)), Scale(kept, [], 0)
+    return [Chart(report["scores"], report["accepted"], None, axes) for report in reports]
 
 
 class Label(NamedTuple):

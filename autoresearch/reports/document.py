@@ -1,21 +1,31 @@
 """The content of a report, for both templates. Of held-out data it has only the gain."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from autoresearch.decision import samples
+from autoresearch.decision import budget, samples
 from autoresearch.record import events, lock
 from autoresearch.record.attempt import ECHO, FINAL, SEARCH, Attempt
 from autoresearch.record.run import Record
 from autoresearch.record.state import State
 from autoresearch.reports.attempts import PROSE, AttemptRows
-from autoresearch.reports.censor import Censor
 from autoresearch.util.text import counted, listing, one_line
 from autoresearch.views import documents, phrases, proposers, steps
 from autoresearch.views.documents import Document
 
-_FREE_TEXT = ("goal", "metric", "detail", "caveat", "steering", "promotion", "adjusted", "objective", "gain")
+_FREE_TEXT = (
+    "goal",
+    "metric",
+    "detail",
+    "caveat",
+    "steering",
+    "promotion",
+    "adjusted",
+    "objective",
+    "gain",
+    "waiting",
+)
 _STEPS = 20  # of the lineage, and of promotion
 _SETUP_FACTS = {  # facts of `status`, with labels for a reader who does not know the tool
     "Boundary": "Changes to the editing rules",
@@ -47,12 +57,19 @@ def document(record: Record, *, short: bool = False) -> Document:
     """A `short` one has only the most interesting attempts, without their diffs and logs."""
     pid = lock.controller_pid(record.folder)
     record.refresh()
-    state, censor, run = record.state, Censor(record.state), documents.standing(record, pid)
+    attempts = AttemptRows(record)
+    listed = attempts.for_markdown() if short else attempts.listed()
+    found = overview(record, pid, attempts)
+    return found | moment(found["run"], attempts) | {"attempts": listed}
+
+
+def overview(record: Record, pid: int | None, attempts: AttemptRows) -> Document:
+    """All but the list of attempts and the `moment`. `record` must have been read after `pid`."""
+    state, censor, run = record.state, attempts.censor, documents.standing(record, pid)
     run |= {key: censor.throughout(run[key], PROSE) for key in _FREE_TEXT}
     run["host"] = None  # a report is passed around
     if run["outer"]:
         run |= {"detail": None, "caveat": None}
-    attempts = AttemptRows(record, censor)
     facts = {label: str(value) for label, value in phrases.facts(run) if value}
     damage = record.damage and record.damage[1].replace(str(record.folder.path), "the run's folder")
     best = state.best if state.best and state.best.number else None
@@ -65,7 +82,6 @@ def document(record: Record, *, short: bool = False) -> Document:
         "noise": samples.known_noise(state) if state.best else None,
         "lineage": list(_lineage(state, attempts)),
         "change": best and attempts.change(state.attempts[0], best),
-        "attempts": attempts.for_markdown() if short else attempts.listed(),
         "reasons": _reasons(state, attempts),
         "work": _work(state),
         "proposers": [
@@ -79,6 +95,22 @@ def document(record: Record, *, short: bool = False) -> Document:
         ],
         "events": len(record.entries),
         "until": documents.timestamp(state.last.time),
+    }
+
+
+def moment(run: Document, attempts: AttemptRows, since_event: float = 0) -> Document:
+    """What changes between events. `budget` has a label, words, the amount used and the limit for each thing."""
+    run = run | {"elapsed": run["elapsed"] + since_event}
+    facts, used = dict(phrases.facts(run)), budget.amounts(run["usage"], run["elapsed"])
+    labels = {key: key.capitalize() for key in ("attempts", "time", "cost", "tokens")}
+    used["attempts"] = run["attempts"]
+    return {
+        "in_flight": attempts.in_flight(),
+        "budget": [
+            (label, str(facts[label]).partition(": ")[0], used[key], run["budget"][key])
+            for key, label in labels.items()
+            if facts[label]
+        ],
     }
 
 
@@ -128,13 +160,16 @@ def _reasons(state: State, attempts: AttemptRows) -> list[Document]:
 
 def _work(state: State) -> list[Document]:
     """Time by kind of job. Held-out jobs are left out: where time is the metric, theirs would reveal the score."""
-    totals: dict[str, Counter[str]] = defaultdict(Counter)
+    jobs = defaultdict(list)
     for event in (entry.event for attempt in state.attempts for entry in attempt.entries):
         if name := _kind_of_work(event):
-            job = vars(event)
-            totals[name].update({"jobs": 1, "seconds": job["seconds"], "cost": job["usage"].get("cost", 0)})
-    ordered = sorted(totals.items(), key=lambda each: -each[1]["seconds"])
-    return [{"name": name, **total} for name, total in ordered]
+            jobs[name].append(vars(event))
+    totals: list[Document] = [
+        {"name": name, "jobs": len(done), "seconds": sum(job["seconds"] for job in done)}
+        | {"cost": sum(job["usage"].get("cost", 0) for job in done)}
+        for name, done in jobs.items()
+    ]
+    return sorted(totals, key=lambda each: -each["seconds"])
 
 
 def _kind_of_work(event: events.Event) -> str | None:

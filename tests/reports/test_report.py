@@ -11,6 +11,7 @@ from autoresearch.commands.verify import verify_bundle
 from autoresearch.reports import attempts, document, markdown, page
 from tests.harness import SCORE, value
 from tests.meta.lab import HOLDOUT, Lab, becoming, raising
+from tests.reports.served import Served
 
 HOSTILE = '</script><img src=x onerror="alert(1)"> <!-- @team [a](http://x.invalid) | ```\n# b \x1b[31m\u202e'
 
@@ -174,15 +175,13 @@ def test_an_outer_run_has_no_output_of_its_evaluator(project):
     assert not any({"detail", "feedback", "metrics"} & row.keys() for row in rows(html))
     assert all(log["stage"] == "proposal" for row in rows(html) for log in row.get("logs", ()))
 
-
-@pytest.fixture(scope="module")
-def browser():
-    if not shutil.which("chromium"):
-        pytest.skip("chromium is not on PATH")
-    from report_trial import chromium
-
-    with chromium() as started:
-        yield started
+    served, inner = Served(project), next(project.folder.glob("inner/[!.]*")).name
+    run = served.found["run"]
+    shown, attempt = served.everything(run, 2), json.loads(served.get(f"attempt?id={run}&number=1"))
+    assert str(HOLDOUT)[-5:] not in shown and inner not in shown and "propose.sh" in attempt["change"]["diff"]
+    assert not {"detail", "feedback", "metrics", "cases"} & attempt.keys()
+    served.get(f"run?id={inner}", 404)
+    assert inner in project.error("report", "--serve", "--run", inner)
 
 
 def opened(browser, path, **options):
