@@ -1,5 +1,6 @@
 """`report`: write or serve a run's report, or pack it for others to check."""
 
+import gc
 import os
 import stat
 import sys
@@ -118,6 +119,7 @@ def cli(as_json: bool, serve: bool, port: int | None, **arguments: Any) -> None:
         raise InputError(f"--serve writes no file. Leave out --serve or --{others[0]}.")
     if port and not serve:
         raise InputError("--port is for the live page. Add --serve.")
+    gc.set_threshold(100_000)  # a long record has very many objects, and none of them is garbage
     if serve:
         _serve(arguments["run"], port or 0, as_json)
     else:
