@@ -142,8 +142,9 @@ def evaluate(evaluator: ModuleType, path: str, options: argparse.Namespace, unti
                 outcome.fault = outcome.fault or f"{name} gave no {options.metric}."
             if outcome.fault or name in (until, names[-1]):
                 break
-            if not outcome.gate() >= options.cascade[number]:
-                outcome.stopped = f"In {name} the program scores {outcome.gate():g}, below the threshold {options.cascade[number]:g}."
+            score, least = outcome.gate(), options.cascade[number]
+            if not score >= least:
+                outcome.stopped = f"In {name} the program scores {score:g}, below the threshold {least:g}."
                 break
             outcome.passed += 1
     except BaseException:  # an exit too

@@ -424,7 +424,7 @@ class Server(_Side):
         elif isinstance(value, _COLLECTIONS):
             base = next(each for each in _COLLECTIONS if isinstance(value, each))
             return base(self.pack(each, marks) for each in value)
-        elif isinstance(value, (*_SCALARS, bytearray)) or (
+        elif isinstance(value, (int, float, complex, str, bytes, bytearray)) or (
             numpy and isinstance(value, (numpy.ndarray, numpy.generic))
         ):
             return value

@@ -135,9 +135,10 @@ def _hook(folder: str) -> None:
         if path == program:
             log("loaded by name")
         elif path.startswith(others) or _essence(path) != _settings["text"] or not _settings["text"]:
-            return run(loader, module)
+            run(loader, module)
+            return
         log("loaded")
-        return remote().stand_in(module)
+        remote().stand_in(module)
 
     SourceFileLoader.exec_module = exec_module  # type: ignore[method-assign, assignment]
 

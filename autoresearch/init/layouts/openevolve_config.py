@@ -43,6 +43,7 @@ class _Model(_Table):
 class _Llm(_Model):
     models: list[_Model] = []
     primary_model: str | None = None
+    system_message: str = ""
 
 
 class _Prompt(_Table):
@@ -113,13 +114,14 @@ def read(folder: Path, wanted: str | None) -> Config:
     )
     if not wanted and names[1:]:
         config.notes.append(f"The settings are those of {name}. With --config, choose {listing(names[1:])}.")
-    config.goal = _goal(folder / (name or "-"), file.prompt)
+    config.goal = _goal(folder / (name or "-"), file.prompt) or file.llm.system_message.strip() or None
     _add_proposer(config, file.llm)
     return config
 
 
 def parse(path: Path, model: type[Model]) -> Model:
-    from ruamel.yaml import YAML, YAMLError
+    from ruamel.yaml import YAML
+    from ruamel.yaml.error import YAMLError
 
     if not path.is_file() or len(content := _start(path)) > limits.MIB:
         raise InputError(f"{path} is not a file of up to 1 MiB. Name the task's settings with --config.")
