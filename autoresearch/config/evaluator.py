@@ -157,6 +157,7 @@ class Evaluator(Table):
     bound: fields.Number | None = None
     exact: bool = False
     duet: bool = True
+    timed: bool = False
     constraints: dict[str, Bounds] = {}
     splits: Splits = Splits()
 

@@ -42,6 +42,7 @@ _COMMENTS = {
     "pass_env": "taken from your shell, and never recorded",
     "timeout": "for each command",
     "exact": "these inputs are the job itself, and not a sample of it",
+    "timed": "the score seems to rest on a time",
     "stages": "a candidate must pass these first",
     "context": "files for the proposer to read",
     "dev": "the command gets each split as {data}, or in $AUTORESEARCH_DATA",
@@ -81,6 +82,7 @@ class EvaluatorDraft:
     timeout: str | None = None
     network: bool = False
     exact: bool = False
+    timed: bool = False
     stages: list[dict[str, Any]] = field(default_factory=list)
     constraints: dict[str, Any] = field(default_factory=dict)
     splits: dict[str, Any] = field(default_factory=dict)

@@ -23,6 +23,8 @@ _SCORE = "combined_score"
 _OF_OWN_PROCESS = re.compile(
     r"\b(process_time|thread_time|tracemalloc|getrusage|memory_info|settrace|cProfile)"
 )
+# Not time.time(), with which most evaluators only report how long they took.
+_TIMES_IT = re.compile(r"perf_counter|process_time|timeit|speed_?up", re.IGNORECASE)
 _NOT_ISOLATED = "The candidate is NOT isolated, and can forge its score: {}. Read each kept diff."
 
 Findings = dict[str, Any]  # what the adapter reports with --survey
@@ -71,7 +73,8 @@ def try_out(
     }
     others = [*own, *filter(survey.paths.__contains__, settings)]
     draft.frozen = draft.frozen or survey.rooted(map(literal, dict.fromkeys(others)))
-    measured = _OF_OWN_PROCESS.search("\n".join(text for path, text in own.items() if path.endswith(".py")))
+    code = "\n".join(text for path, text in own.items() if path.endswith(".py"))
+    measured, draft.timed = _OF_OWN_PROCESS.search(code), bool(_TIMES_IT.search(code))
     obstacle = f"the evaluator measures its own process with {measured[0]}" if measured else ""
     dialogue.tell(f"This is {task.source}. Trying {script} on a copy of the last commit.")
     found, obstacle = _try(draft, survey, dialogue, obstacle, seconds)
