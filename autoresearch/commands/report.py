@@ -5,7 +5,6 @@ import os
 import stat
 import sys
 from collections.abc import Collection
-from contextlib import closing
 from pathlib import Path
 from typing import Any
 
@@ -78,8 +77,8 @@ def _serve(run: str | None, port: int, as_json: bool) -> None:
         if stat.S_ISREG(os.fstat(sys.stdout.fileno()).st_mode):
             output.warn("The address went into a file, where a proposer may read its token. Delete the file.")
 
-    with closing(live.Runs()) as runs:
-        server.serve(runs, runs.first(run), port, announce)
+    runs = live.Runs()
+    server.serve(runs, runs.first(run), port, announce)
 
 
 @command("report", example="--output report.html")

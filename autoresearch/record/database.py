@@ -177,8 +177,12 @@ class Database:
     def catch_up(self) -> None:
         """A reader without locks does not notice writes, until it opens the file again."""
         if self._unlocked and not self._closed:
-            self.close()
-            self._open_to_read()
+            self.reopen()
+
+    def reopen(self) -> None:
+        """To read, whether or not it was closed."""
+        self.close()
+        self._open_to_read()
 
     @contextmanager
     def transaction(self) -> Iterator[None]:

@@ -45,6 +45,10 @@ class Reader:
     def close(self) -> None:
         self._database.close()
 
+    def reopen(self) -> None:
+        """Go on after `close`, with what was read so far."""
+        self._database.reopen()
+
     def refresh(self) -> None:
         """Read the events that were appended since the last call."""
         anchored = self._read_anchor()  # it is written after its event, so it is read first

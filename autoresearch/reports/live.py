@@ -17,11 +17,11 @@ from autoresearch.views.documents import Document
 
 ROOMIER = 10  # what is loaded on demand may be this many times as long as in a file
 _TICK = 5  # seconds
-_KEPT_OPEN = 4  # runs that have ended; a long one's record takes much memory
+_REMEMBERED = 4  # runs that have ended; a long one's record takes much memory
 
 
 class LiveRun:
-    """An open record. Between requests it holds no transaction, so no writer ever waits for it."""
+    """A record, and what has been made of it so far."""
 
     def __init__(self, folder: RunFolder) -> None:
         self.record = Record(folder)
@@ -100,11 +100,12 @@ class Runs:
                 "--serve shows one repository's runs, and this folder is in none. Go to it first."
             )
         self._belongs = cache(lambda folder: runs.belongs(folder, repository))
-        self._open: dict[str, LiveRun] = {}  # the last used comes last
+        self._read: dict[str, LiveRun] = {}  # the last used comes last
         self._summaries: dict[str, tuple[object, Document]] = {}
 
-    def close(self) -> None:
-        for each in self._open.values():
+    def release(self) -> None:
+        """After each request. Even an idle connection holds a lock, which keeps `gc` from giving space back."""
+        for each in self._read.values():
             each.record.close()
 
     def _folders(self) -> dict[str, RunFolder]:
@@ -122,18 +123,17 @@ class Runs:
         return id
 
     def get(self, id: str) -> LiveRun:
-        run = self._open.pop(id, None)
-        if run and not run.record.folder.tracker.exists():
-            run.record.close()
-            run = None
-        if not run:
+        run = self._read.pop(id, None)
+        if run and run.record.folder.tracker.exists():
+            run.record.reopen()
+        else:
             if not (folder := self._folders().get(id)):
                 raise InputError("This repository has no such run. It may have been deleted.")
             run = LiveRun(folder)
-            idle = [id for id, each in self._open.items() if not lock.controller_pid(each.record.folder)]
-            for old in idle[:-_KEPT_OPEN]:
-                self._open.pop(old).record.close()
-        self._open[id] = run
+            idle = [id for id, each in self._read.items() if not lock.controller_pid(each.record.folder)]
+            for old in idle[:-_REMEMBERED]:
+                self._read.pop(old).record.close()
+        self._read[id] = run
         run.refresh()
         return run
 

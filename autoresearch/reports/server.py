@@ -106,6 +106,8 @@ class _Handler(web.RequestHandler):
             except (Error, OSError) as error:
                 self._refuse(404 if isinstance(error, InputError) else 503, str(error))
                 return
+            finally:
+                self._runs.release()
             if isinstance(answer, dict):
                 self.set_header("Content-Type", "application/json")
                 answer = page.packed(answer)

@@ -85,7 +85,8 @@ def test_who_may_ask_and_for_what(project):
     ]
     assert token not in str([process.cmdline(), process.environ()]) and stored() == before
 
-    project.call("gc", "--prune")  # with the record open in the server
+    assert not [each for each in process.open_files() if "tracker.db" in each.path or ".lock" in each.path]
+    project.call("gc", "--prune")
     project.write({"step3.sh": value(7)}, project.outside)
     assert project.json("resume", "--attempts", 3)["best"]["attempt"] == 3
     assert "gc --prune" in served.get(f"attempt?id={run}&number=1")
