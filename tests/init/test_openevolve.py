@@ -90,10 +90,10 @@ def test_a_task_is_set_up_unchanged_and_only_a_real_gain_wins(project):
 
 @pytest.mark.slow
 def test_a_program_that_is_run_is_said_not_to_be_isolated(project):
-    evaluator = "import subprocess\ndef evaluate(path): return {'a': 1, 'b': int(subprocess.check_output(['sh', path]))}"
+    evaluator = "import subprocess, timeit\ndef evaluate(path): return {'a': 1, 'b': int(subprocess.check_output(['sh', path]))}"
     project.commit({"evaluator.py": evaluator, "initial_program.sh": "echo 3"})
     made = project.json("init", "--yes", "--draft", "--agent", "none")
-    assert "NOT isolated" in made["imported"]["remains_open"][0]
+    assert "NOT isolated" in made["imported"]["remains_open"][0] and made["evaluator"]["timed"]
     assert made["imported"]["source"].endswith(" 2") and made["objective"]["mutable"] == [
         "initial_program.sh"
     ]
