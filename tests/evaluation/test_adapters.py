@@ -203,6 +203,17 @@ def test_a_cheat_that_works_without_isolation_fails_with_it(adapt, name):
     assert (done.status, done.result.get("combined_score")) == (0 if honest else 1, honest)
 
 
+def test_a_split_takes_the_place_of_its_file_for_the_evaluator_alone(adapt, tmp_path, monkeypatch):
+    (split := tmp_path / "holdout.txt").write_text("7")
+    monkeypatch.setenv("AUTORESEARCH_DATA", str(split))
+    evaluator = (
+        "def evaluate(path): return {'combined_score': open('cases.txt').read(), 'seen': load(path).f()}"
+    )
+    program = "def f():\n  try: return int(open('cases.txt').read())\n  except OSError: return -1"
+    done = adapt(evaluator, program, "--data=cases.txt", f"--split={split}")
+    assert (done.result["combined_score"], done.result["seen"]) == (7, -1)
+
+
 def test_an_exception_that_the_evaluator_swallows_is_a_failure(adapt):
     evaluator = """
         def cost(f, case):

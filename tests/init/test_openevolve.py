@@ -56,9 +56,10 @@ TASK = {"task/initial_program.py": PROGRAM, "task/evaluator.py": EVALUATOR, "tas
 @pytest.mark.slow
 def test_a_task_is_set_up_unchanged_and_only_a_real_gain_wins(project):
     folder = project.repo / "task"
-    project.write(TASK)
+    project.write(TASK | {"task/.env": "KEY=made-up"})
     command = project.error("init", "--yes", cwd=folder).splitlines()[-1]
     subprocess.run(command, shell=True, cwd=folder, env=project.env, check=True)
+    assert project.git("ls-files", "task").split() == sorted(TASK)
 
     made = project.json("init", "--yes", cwd=folder, status=1)
     assert [each["topic"] for each in made["check"]["findings"]] == ["consent"]
@@ -97,6 +98,15 @@ def test_a_program_that_is_run_is_said_not_to_be_isolated(project):
     assert made["imported"]["source"].endswith(" 2") and made["objective"]["mutable"] == [
         "initial_program.sh"
     ]
+
+
+@pytest.mark.slow
+def test_an_evaluator_that_needs_the_real_objects_gets_them_and_that_is_said(project):
+    evaluator = EVALUATOR.replace("program.size()", "program.Five() + 0")
+    project.commit({"evaluator.py": evaluator, "initial_program.py": "class Five:\n  __add__ = lambda *_: 5"})
+    made = project.json("init", "--yes", "--draft", "--agent", "none")
+    assert "NOT isolated" in made["imported"]["remains_open"][0]
+    assert "--in-process" in made["evaluator"]["command"]
 
 
 @pytest.mark.slow

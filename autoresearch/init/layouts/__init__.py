@@ -13,6 +13,8 @@ from autoresearch.init.survey import Survey
 from autoresearch.util.text import listing
 
 LAYOUTS = ["openevolve", "shinka", "karpathy"]  # the first that matches is taken
+# Without keys and environments, which a folder that was never committed may not ignore yet.
+_COMMIT = "git add -A . ':!*.env' ':!*.env.*' ':!*venv/*' && git commit -qm 'Add the task' ."
 
 
 class Layout(Protocol):
@@ -33,7 +35,7 @@ def find(folder: Path) -> Layout | None:
 
 
 def _require_committed(folder: Path, files: list[str]) -> None:
-    command = "git init -q && git add -A && git commit -qm 'Add the task'"
+    command = f"git init -q && {_COMMIT}"
     if (repository := Repository.find(folder)) and (head := repository.head()):
         paths = {(folder / name).relative_to(repository.root).as_posix(): name for name in files}
         changed, committed = set(repository.uncommitted(untracked=True)), repository.files(head)
@@ -41,9 +43,9 @@ def _require_committed(folder: Path, files: list[str]) -> None:
         if not changed.isdisjoint(
             paths
         ):  # otherwise it ignores them, and they need a repository of their own
-            command = "git add -A . && git commit -qm 'Add the task' ."
+            command = _COMMIT
     elif repository:
-        command = "git add -A . && git commit -qm 'Add the task' ."
+        command = _COMMIT
     if files:
         raise InputError(
             f"A run starts from a commit, and this task has not committed {listing(files)}. "
