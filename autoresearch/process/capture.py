@@ -60,8 +60,14 @@ class Capture:
 
 
 def append_to_live_log(path: str | Path, data: bytes) -> None:
-    """The live log is only for `logs --follow`, so writing it may fail, and it starts over when it is full."""
-    with suppress(OSError), open(path, "ab") as file:
-        file.write(data)
-        if file.tell() > limits.STDOUT_BYTES:
-            os.unlink(path)
+    """The live log is only for watching, so writing it may fail, and it starts over when it is full.
+
+    It does so at a line's end if it can, since half a credential is not recognised as one.
+    """
+    end = max(data.rfind(b"\n"), data.rfind(b"\r")) + 1
+    for part, leeway in ((data[:end], 0), (data[end:], limits.LOG_BYTES)):
+        if part:
+            with suppress(OSError), open(path, "ab") as file:
+                file.write(part)
+                if file.tell() > limits.STDOUT_BYTES + leeway:
+                    os.unlink(path)

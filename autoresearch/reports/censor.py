@@ -1,5 +1,6 @@
 """Hide secrets in a report. All its free text passes through here, since a report is made to be shared."""
 
+import re
 from functools import lru_cache
 from typing import Any
 
@@ -11,6 +12,8 @@ from autoresearch.util import limits, text
 from autoresearch.util.redaction import Redactor
 
 _MARGIN = 1000  # characters that are scanned beyond a cut, so that a credential across it is still found
+# A live log starts over when it is full, which may be in the middle of a key.
+_REST_OF_KEY = re.compile(rb"\A(?:(?!BEGIN ).){0,20000}?END [A-Z0-9 ]*PRIVATE KEY", re.S)
 
 
 class Censor:
@@ -34,7 +37,7 @@ class Censor:
     def settled(self, log: bytes) -> str:
         """What `text` can judge of a log that is being written. Its unfinished line may hold half a secret."""
         kept = HeadAndTail(limits.LOG_BYTES)
-        kept.add(log)
+        kept.add(_REST_OF_KEY.sub(b"[hidden Private Key]", log))
         whole = Redactor(self._values).feed(kept.value())
         return text.decode(whole[: max(whole.rfind(b"\n"), whole.rfind(b"\r")) + 1])
 

@@ -141,11 +141,11 @@ class Runs:
         """The latest first."""
         folders = self._folders()
         for id, folder in folders.items():
-            _, seen = _signs(folder)
-            if id not in self._summaries or self._summaries[id][0] != seen:
-                try:
+            try:
+                _, seen = _signs(folder)
+                if id not in self._summaries or self._summaries[id][0] != seen:
                     found = self.get(id).overview
                     self._summaries[id] = seen, found["run"] | {"facts": found["facts"]}
-                except Error as error:
-                    self._summaries[id] = None, {"run": id, "state": "unreadable", "detail": str(error)}
+            except (Error, OSError) as error:
+                self._summaries[id] = None, {"run": id, "state": "unreadable", "detail": str(error)}
         return [self._summaries[id][1] for id in reversed(folders)]

@@ -8,6 +8,7 @@ from contextlib import suppress
 import psutil
 import pytest
 
+from autoresearch.process.capture import append_to_live_log
 from autoresearch.reports.censor import Censor
 from tests.harness import SCORE, fingerprint, until, value
 from tests.reports.served import Served
@@ -93,6 +94,9 @@ def test_who_may_ask_and_for_what(project):
     assert "-8\\n+7" in served.get(f"attempt?id={run}&number=3")
     (project.home / "runs" / run / "tracker.db").unlink()
     assert "tracker.db" in served.get(f"run?id={run}", 503) and "unreadable" in served.get("")
+    (head := project.home / "runs" / run / "head.json").unlink()
+    head.mkdir()  # not even root can read it
+    assert "head.json" in served.get("")
     shutil.rmtree(project.home / "runs" / run)
     served.get(f"run?id={run}&since=", 404)
     assert served.stop() == (0, "")
@@ -149,7 +153,7 @@ def test_nothing_secret_or_held_out_is_shown_while_it_is_written(project):
     assert served.stop(signal.SIGTERM) == (0, "")
 
 
-def test_a_log_shows_no_part_of_a_secret_wherever_it_is_cut(monkeypatch):
+def test_a_log_shows_no_part_of_a_secret_wherever_it_is_cut(monkeypatch, tmp_path):
     monkeypatch.setattr("autoresearch.evidence.run_secrets.secret_values", lambda _: {"KEY": "Q1\nQ2 Q3"})
     monkeypatch.setattr("autoresearch.evidence.run_secrets.credential_settings", lambda _: {})
     censor = Censor(None)
@@ -161,6 +165,18 @@ def test_a_log_shows_no_part_of_a_secret_wherever_it_is_cut(monkeypatch):
         assert "Q" not in censor.text(
             censor.settled(("x\n" * 9000 + key + "y" * after + "\n").encode()), 4000
         )
+
+    monkeypatch.setattr("autoresearch.util.limits.STDOUT_BYTES", 8000)
+    for secret in (f"{TOKEN}\n", key):
+        for cut in range(1, min(len(secret), 130), 3):  # the log starts over while the secret is written
+            (live := tmp_path / "live").write_text("x\n" * 4000)
+            for chunk in (secret[:cut], secret[cut:] + "done\n", "more\n"):
+                append_to_live_log(live, chunk.encode())
+            shown = censor.text(censor.settled(live.read_bytes()), 4000)
+            assert not re.search("Q|B2|x", shown) and shown.endswith("more")
+    for _ in range(3):
+        append_to_live_log(live, b"x" * 200_000)  # a line without an end does not fill the disk
+    assert live.stat().st_size == 200_000
 
 
 @pytest.mark.slow
