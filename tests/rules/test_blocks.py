@@ -11,6 +11,7 @@ from tests.decision.states import Run
 from tests.proposers.llm_support import llm_fixture  # noqa: F401
 from tests.proposers.model_server import edit
 from tests.rules.test_keys import Trees
+from tests.search.test_workers import OPEN, after, meet
 
 START, END = "# EVOLVE-BLOCK-START\n", "# EVOLVE-BLOCK-END\n"
 OLD = f"TOP = 1\n{START}A = 10\n{END}MIDDLE = 2\n{START}B = 3\n{END}LAST = 4\n"
@@ -158,6 +159,39 @@ def test_the_rule_holds_in_a_run_and_for_submit_and_audit(project):
     assert project.json("submit", status=1)["reason"] == "outside_block"
     gates = {each["gate"]: each for each in project.json("audit", status=1)["gates"]}
     assert gates["surfaces"]["reasons"] == ["outside_block"] and "src/m.py:1" in gates["surfaces"]["detail"]
+
+
+@pytest.mark.slow
+def test_the_rule_holds_for_a_try_and_for_an_attempt_that_builds_on_one_that_was_not_kept(project):
+    project.commit({"src/m.py": OLD})
+    project.judge(f"! grep -q bug src/m.py && {JUDGE}")
+    outside, repair = "sed -i s/LAST/last/ src/m.py", "sed -i 's/A = bug/A = 5/' src/m.py"
+    breaking = "sed -i 's/A = 10/A = bug/' src/m.py"
+    steps = [f'{outside}; "$AUTORESEARCH_TRY"; {breaking}', breaking, f"{repair}; {outside}"]
+    project.search(
+        *steps,
+        f"{breaking}; echo >> src/value",
+        repair,
+        search={"repairs": 1},
+        proposer={"tries": 1},
+        budget={"attempts": 5, "failures": 9},
+    )
+    assert project.verdicts() == ["outside_block", "crash", "outside_block", "crash", "kept"]
+    assert [each["parent"] for each in project.json("history")[1:]] == [0, 0, 2, 0, 4]
+    assert "src/m.py:9" in project.call("logs", 1).stdout and not project.json("show", 1)["tries"]
+
+
+def test_gains_in_two_blocks_of_a_file_are_merged(project):
+    project.commit({"src/m.py": OLD})
+    project.judge("awk '/^[AB]/ { sum += $3 } END { print sum }' src/m.py")
+    both = meet(project, "both", 2)
+    run = project.search(
+        f"{both}; sed -i 's/A = 10/A = 5\\nC = 1/' src/m.py",
+        f"{both}; {after(project, 1)}; sed -i 's/B = 3/B = 1/' src/m.py",
+        search={"workers": 2},
+        proposer=OPEN,
+    )
+    assert run["best"] == {"attempt": 2, "score": 6}
 
 
 @pytest.mark.slow
