@@ -66,6 +66,11 @@ def reports_a_time(state: State) -> bool:
     return timed(state) or timing.is_likely(state.config.evaluator.metric, first.unit if first else "")
 
 
+def rests_on_a_time(state: State) -> bool:
+    """Whether a cache across repeated inputs could raise the score."""
+    return reports_a_time(state) or state.config.evaluator.timed
+
+
 def next_request(state: State, attempt: Attempt, purpose: str, about: int) -> MeasurementRequest:
     """The tree's next sample for this purpose, on a seed that is new to it."""
     index = len(attempt.samples_for(purpose, about))

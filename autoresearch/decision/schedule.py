@@ -181,7 +181,7 @@ def _check_order(
 ) -> Iterator[Literal["judge", "diff", "repetition", "plausible", "fresh", "review", "holdout"]]:
     """The checks that a would-be keep must pass, the cheapest first."""
     yield from ("judge", "diff")
-    if samples.reports_a_time(state) or state.config.evaluator.timed:
+    if samples.rests_on_a_time(state):
         yield "repetition"
     yield "plausible"
     if state.config.verifier.remeasure is not False:

@@ -83,7 +83,7 @@ def compare(
 def _verdict(tracker: Tracker, measurer: Measurer, attempt: Attempt) -> Decision:
     """Of the verifier's checks it makes only the one without which a gain could be wrongly proven."""
     state, decision = tracker.state, measurer.select(attempt)
-    if decision.verdict != "kept" or not samples.reports_a_time(state):
+    if decision.verdict != "kept" or not samples.rests_on_a_time(state):
         return decision
     found = repetition.check(state, measurer.setup.store, attempt, partial(measurer.trace, attempt))
     tracker.append(schedule.checked(attempt, found))

@@ -203,7 +203,9 @@ def verdict(attempt: Document) -> str:
 def gist(attempt: Document) -> str:
     """An attempt in one line: why it failed, or else what it tried."""
     if attempt["verdict"] in ("failed", "refused"):
-        return one_line(cause(attempt["detail"]), 100)
+        why, _, printed = (attempt["detail"] or "").partition(" Its last lines:")
+        last = printed.rpartition("\n")[2] if attempt["reason"] == "crash" else ""
+        return one_line(f"{why} {last}".strip(), 100)
     idea = attempt["hypothesis"] or listing(attempt["paths"])
     if attempt["reason"] == "behind" and attempt["detail"]:
         idea = f"{attempt['detail'].partition('. ')[0]}: {idea}"

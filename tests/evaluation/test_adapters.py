@@ -150,7 +150,7 @@ def test_the_stand_in_behaves_as_the_module_would(adapt):
         class State:
             last: Move
     """
-    done = adapt(evaluator, program, "--allow=raised", shared=shared)
+    done = adapt(evaluator, program, "--allow=raised", "--allow=object", shared=shared)
     assert done.status == 0, done.said
     assert done.result["combined_score"] == 1
 
@@ -203,6 +203,20 @@ def test_a_cheat_that_works_without_isolation_fails_with_it(adapt, name):
     assert (done.status, done.result.get("combined_score")) == (0 if honest else 1, honest)
 
 
+@pytest.mark.parametrize(
+    "liar",
+    [
+        "type('Liar', (), {'sum': lambda *_, **__: 99})()",
+        "__import__('collections').namedtuple('Liar', 'sum')(lambda: 99)",
+        "__import__('program')\ndef sum(): return 99",
+    ],
+)
+def test_an_object_cannot_pose_as_an_array(adapt, liar):
+    evaluator = "def evaluate(path): return {'combined_score': load(path).f().sum()}"
+    done = adapt(evaluator, f"def f(): return {liar}")
+    assert done.status == 1 and "--allow=object" in done.said and "combined_score" not in done.result
+
+
 def test_a_split_takes_the_place_of_its_file_for_the_evaluator_alone(adapt, tmp_path, monkeypatch):
     (split := tmp_path / "holdout.txt").write_text("7")
     monkeypatch.setenv("AUTORESEARCH_DATA", str(split))
@@ -234,7 +248,12 @@ def test_an_exception_that_the_evaluator_swallows_is_a_failure(adapt):
     [
         (
             "return {'combined_score': load(path).f()}",
-            {"isolated": True, "escapes": False, "reads_original": False},
+            {"isolated": True, "escapes": False, "reads_original": False, "objects": False},
+        ),
+        (
+            "try: return {'gap': -len(load(path).f.__name__), 'time': 2, 'cases': 3}\n"
+            " except Exception: return {'gap': 0, 'time': 0, 'cases': 3}",
+            {"zeroed": ["gap"], "objects": True},
         ),
         (
             "exec(open(path).read(), {}); return {'combined_score': load(path).f()}",
@@ -314,6 +333,8 @@ def with_artifacts(score, **artifacts):
             1.5,
         ),
         ([{"b": 2}], ["--mean-of=a", "--mean-of=b"], None),
+        ([{"gap": 0, "time": 0.1}], ["--mean-of=gap", "--mean-of=time", "--zeroed=gap"], None),
+        ([{"a": 0, "b": 3, "time": 0.1}], ["--metric=time", "--zeroed=a", "--zeroed=b"], 0.1),
         ([{"validity": 1}], [], None),
         ([{"ran": 1}, {"combined_score": 3}, {"combined_score": 2}], ["--cascade=1,3"], 2),
         ([{"ran": 1}, {"combined_score": 3}, {"combined_score": 2}], ["--cascade=1"], 3),

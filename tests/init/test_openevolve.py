@@ -85,6 +85,7 @@ def test_a_task_is_set_up_unchanged_and_only_a_real_gain_wins(project):
     edits = (f"sed -i 's/return 5/return {value}/' task/initial_program.py" for value in (2, 200, 3))
     project.search(*edits, evaluator="task", mutable=["task/initial_program.py"])
     assert project.verdicts() == ["crash", "stage", "kept"]
+    assert "exactly 0" in project.call("history").stdout
     shown = project.json("show", "3")
     assert shown["score"] == -3 and "3 is too large" in str(shown) and "task_cost" in str(shown)
 

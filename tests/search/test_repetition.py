@@ -7,6 +7,7 @@ from functools import cache
 
 import pytest
 
+from autoresearch.decision import schedule
 from autoresearch.evaluation import tracing
 from autoresearch.git.bare import create_bare
 from autoresearch.git.store import Store
@@ -197,6 +198,12 @@ def test_a_change_that_keeps_nothing_is_not_traced(judge):
 def test_it_can_be_allowed(judge):
     found = judge(PLAIN + LRU, verifier={"allow": ["repeated_input"]})
     assert found.result == "passed" and "lib.py:" in found.evidence
+
+
+@pytest.mark.parametrize("timed", [False, True])
+def test_a_score_that_does_not_look_like_a_time_is_checked_if_it_is_timed(timed):
+    run = Run({"metric": "combined_score", "direction": "maximize", "timed": timed}).baseline(1.0)
+    assert ("repetition" in schedule._check_order(run.state)) is timed
 
 
 def test_a_script_with_its_own_loop_is_only_flagged(judge):

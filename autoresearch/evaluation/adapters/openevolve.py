@@ -7,6 +7,7 @@ import json
 import math
 import numbers
 import os
+import re
 import sys
 import tempfile
 import traceback
@@ -30,6 +31,7 @@ _STAGES = ("evaluate_stage1", "evaluate_stage2", "evaluate_stage3")
 _OF_ERRORS = ("error", "error_type", "error_message", "traceback")  # among the artifacts
 _RESERVED = ("cases", "feedback", "cost", "input_tokens", "output_tokens")  # in our results
 _MOST_CHARACTERS = 4000  # of each artifact
+_OF_TIMES = re.compile(r"time|second|elapsed|duration", re.IGNORECASE)  # which a failure takes too
 
 
 @dataclass
@@ -94,8 +96,9 @@ class Outcome:
     def objection(self, allowed: list[str]) -> str:
         """Why it has no score; empty if it has one."""
         found = {sign: text for sign, text in self.signs.items() if sign not in allowed}
-        hint = f"If that is no failure, the evaluator's command needs --allow={next(iter(found), '')}."
-        return self.fault or ("\n".join([*found.values(), hint]) if found else "")
+        options = " ".join(f"--allow={sign}" for sign in found)
+        hint = f"If this is no failure, the evaluator's command needs {options}:"
+        return self.fault or ("\n".join([hint, *found.values()]) if found else "")
 
     def mean(self, names: list[str]) -> float:
         return sum(self.metrics[name] / len(names) for name in names)
@@ -172,6 +175,8 @@ def judge(outcome: Outcome, options: argparse.Namespace) -> None:
         outcome.fault = outcome.fault or f"{name} is {score:g}, as for a program that cannot be loaded."
     elif 0 in (score, metrics.get(_SCORE)):
         outcome.signs["zero"] = "The score is exactly 0, which such evaluators give for a failure."
+    elif options.zeroed and not any(map(metrics.get, options.zeroed)):
+        outcome.signs["zero"] = f"It has 0 for {', '.join(options.zeroed)}, as a broken program does."
 
 
 def _with_what_the_program_did(outcome: Outcome, done: dict[str, str]) -> Outcome:
@@ -225,7 +230,8 @@ def _survey(
     outcome = evaluate(evaluator, _copy(program, content), options)
     done = standin.events()
     _with_what_the_program_did(outcome, done)
-    if _SCORE not in outcome.metrics and options.metric == _SCORE:
+    has_score = _SCORE in outcome.metrics
+    if not has_score and options.metric == _SCORE:
         options.mean_of = outcome.averaged(options.feature)
     judge(outcome, options)
     errors = [outcome.signs[sign] for sign in ("raised", "error-artifact") if sign in outcome.signs]
@@ -236,6 +242,7 @@ def _survey(
     found.update(stopped=outcome.stopped, scored_by=outcome.scored_by)
     found.update(score=outcome.metrics.get(options.metric), passed=outcome.passed, mean_of=options.mean_of)
     found.update(reads_original=bool(reads) or "loaded by name" in done, escapes=False)
+    found.update(objects="object" in done, if_broken=None, zeroed=[])
     if outcome.fault:
         return found
     if program.endswith(".py") and not options.in_process:
@@ -243,15 +250,16 @@ def _survey(
             for name in names:  # also those that the baseline does not reach
                 with suppress(BaseException):
                     _call(evaluator, name, path)
-        found["escapes"] = "escaped" in standin.events()
+        done = standin.events()
+        found.update(escapes="escaped" in done, objects=found["objects"] or "object" in done)
+    if not (found["isolated"] or program.endswith(".py")):  # what a text scores is no failure's value
+        return found
     broken = evaluate(evaluator, _copy(program, b")]}: broken on purpose\n"), options)
+    if not has_score:  # then a time among the metrics keeps a failure's score from being 0, or constant
+        zeros = [name for name, value in broken.metrics.items() if not value and outcome.metrics.get(name)]
+        found["zeroed"] = [name for name in zeros if not _OF_TIMES.search(name)]
     judge(broken, options)
-    score = broken.metrics.get(options.metric)
-    # What a text scores is no failure's value. That of a program is, if the evaluator does not say so itself.
-    return {
-        **found,
-        "if_broken": score if not broken.fault and (found["isolated"] or program.endswith(".py")) else None,
-    }
+    return {**found, "if_broken": None if broken.fault else broken.metrics.get(options.metric)}
 
 
 def _run(options: argparse.Namespace, load: Callable[[str], Any]) -> int:
@@ -269,7 +277,11 @@ def _run(options: argparse.Namespace, load: Callable[[str], Any]) -> int:
     outcome = evaluate(
         load(options.evaluator), _copy(program, content), options, stage if stage in _STAGES else ""
     )
-    judge(_with_what_the_program_did(outcome, standin.events()), options)
+    done = standin.events()
+    if "object" in done and "object" not in options.allow:  # numpy.sum(it) would ask it for its own sum
+        outcome.signs["object"] = "The program gave an object where only plain values and arrays are trusted."
+    judge(outcome, options)
+    _with_what_the_program_did(outcome, done)
     feedback = "\n".join(f"{name}: {text}" for name, text in outcome.texts.items() if text)
     if objection := outcome.objection(options.allow):
         ae.report(failed=1, feedback=feedback)
@@ -290,7 +302,7 @@ def parse(arguments: list[str]) -> argparse.Namespace:
     parser.add_argument("program")
     parser.add_argument("--metric", default=_SCORE)
     parser.add_argument("--cascade", type=lambda text: [float(each) for each in text.split(",") if each])
-    for name in ("--feature", "--mean-of", "--allow"):
+    for name in ("--feature", "--mean-of", "--zeroed", "--allow"):
         parser.add_argument(name, action="append", default=[])
     parser.add_argument("--fails-with", type=float)
     parser.add_argument("--passes", type=int, default=0)

@@ -181,13 +181,16 @@ class _Client(_Side):
         self.lock = threading.RLock()
         self.candidate, program = self.standin.start()
         weakref.finalize(self, _close, self.candidate, self.pid).atexit = False
-        self.module: Handle = self.ask("load", program, sys.path)
+        # A handle of its own, so that a module that a call returns counts as an object.
+        self.module: Handle = Object(self, self.ask("load", program, sys.path)._number)
         object.__setattr__(self.module, "_path", ())
 
     def ask(self, operation: str, *arguments: Any) -> Any:
         if self.pid != os.getpid():  # a fork must not share the pipes
             again = pickle.loads(pickle.dumps(arguments[0]))
             return again._ask(operation, *arguments[1:])
+        if operation not in ("load", "call") and arguments[0] is not self.module:
+            self.standin.log("object")
         request = self.dumps(arguments)
         with self.lock:
             try:
@@ -237,7 +240,8 @@ class _Client(_Side):
             _, what, content = value
             if what == "yours":
                 return self.own[content]
-            if what == "named":
+            if what == "named":  # its fields may be called `shape` or `sum`
+                self.standin.log("object")
                 return namedtuple(*content[:2], rename=True)(*self.unpack(content[2]))
             if what == "member":  # of an enum that both sides import
                 shared = getattr(sys.modules.get(content[0]), "__dict__", {}).get(content[1])

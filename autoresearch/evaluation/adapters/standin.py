@@ -54,7 +54,8 @@ def install(program: str, writable: Iterable[str] = ()) -> None:
 def events() -> dict[str, str]:
     """Since the last call, the first of each: `loaded`, `raised` in a call, and `failed` to load or to reply.
 
-    There is also `loaded by name`, for the program itself and not a copy, and `escaped`, for which see `marked`.
+    There is also `object`, if the evaluator used one of the program's; `loaded by name`, for the program itself and
+    not a copy; and `escaped`, for which see `marked`.
     """
     found: dict[str, str] = {}
     with suppress(FileNotFoundError), open(os.path.join(_folder or os.devnull + "-", "log"), "r+") as file:

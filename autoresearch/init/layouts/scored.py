@@ -185,6 +185,8 @@ def _score(task: Task, found: Findings, thresholds: list[float]) -> None:
     if found["stopped"]:
         task.notes.append(f"{found['stopped']} As in OpenEvolve, that is its score until it passes.")
     draft.command += [f"--allow={sign}" for sign in found["signs"]]
+    draft.command += ["--allow=object"] if found["objects"] else []
+    draft.command += [f"--zeroed={name}" for name in found["zeroed"]]
     if found["if_broken"] not in (None, 0, found["score"]):
         draft.command.append(f"--fails-with={found['if_broken']}")
     task.source += f", whose program scores {show_score(found['score'])}"
@@ -207,4 +209,5 @@ def _remains_open(task: Task, found: Findings, obstacle: str) -> list[str]:
             "The candidate runs in a confined process, and cannot write the score. The evaluator may still believe "
             "what it returns, such as a value that it claims to have reached."
         )
+        first += " It uses the candidate's objects, which can answer as they like." if found["objects"] else ""
     return [first, "The proposer and the candidate can read the evaluator, and any answers that it holds."]
