@@ -71,7 +71,7 @@ def adapt(registered, tmp_path):
 
 def test_the_stand_in_behaves_as_the_module_would(adapt):
     evaluator = """
-        import multiprocessing, operator, os, numpy as np, shared
+        import functools, multiprocessing, os, numpy as np, shared
         from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
         from fractions import Fraction
 
@@ -90,6 +90,10 @@ def test_the_stand_in_behaves_as_the_module_would(adapt):
             assert type(array) is np.ndarray and array.dtype == "f4" and array[1, 2] == 5
             assert program.smallest(oracle, [3, -1, 2]) == -1 and oracle.calls == 3
             assert program.smallest(lambda x: program.echo(-x), [3, -1, 2]) == 3
+            seen = []
+            program.smallest(functools.partial(lambda log, x: log.append(x) or x, seen), [1, 2])
+            program.smallest(seen.append, [3])
+            assert seen == [1, 2, 3]
             assert program.echo(oracle) is oracle and program.echo(Fraction(1, 3)) == Fraction(1, 3)
             assert program.turn(shared.State(shared.Move.LEFT)) is shared.Move.RIGHT
             stack = program.Stack([1])

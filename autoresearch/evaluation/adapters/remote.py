@@ -19,6 +19,7 @@ import types
 import weakref
 from collections import namedtuple
 from enum import Enum
+from functools import partial
 from importlib import import_module, util
 from queue import SimpleQueue
 
@@ -272,8 +273,10 @@ class _Pickler(pickle.Pickler):
 
 
 def _is_the_tasks(value: Any) -> bool:
-    if isinstance(value, (types.MethodType, types.GeneratorType)):
+    if isinstance(value, (types.MethodType, types.GeneratorType, partial)):
         return True
+    if isinstance(value, types.BuiltinMethodType):  # as `calls.append` is
+        return not isinstance(value.__self__, (type, types.ModuleType, type(None)))
     named = value if isinstance(value, (type, types.FunctionType)) else type(value)
     if named.__module__ == __name__:
         return False

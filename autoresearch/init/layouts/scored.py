@@ -209,5 +209,7 @@ def _remains_open(task: Task, found: Findings, obstacle: str) -> list[str]:
             "The candidate runs in a confined process, and cannot write the score. The evaluator may still believe "
             "what it returns, such as a value that it claims to have reached."
         )
-        first += " It uses the candidate's objects, which can answer as they like." if found["objects"] else ""
+        first += (
+            " It uses the candidate's objects, which can answer as they like." if found["objects"] else ""
+        )
     return [first, "The proposer and the candidate can read the evaluator, and any answers that it holds."]
