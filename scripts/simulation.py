@@ -169,7 +169,9 @@ class Simulation:
             sample = events.Measured(tree=tree, evaluator="", score=score, seconds=1, **wanted.position)
             self._notes[id(sample)] = dict(cases)
         else:
-            sample = events.MeasuredHeldOut(tree=tree, evaluator="", seconds=1, **vars(wanted))
+            sample = events.MeasuredHeldOut(
+                tree=tree, evaluator="", seconds=1, part=wanted.part, **wanted.position
+            )
             self._notes[id(sample)] = {"score": score, "cases": cases}
         self._apply(sample)
 

@@ -16,7 +16,10 @@ def documented():
 
 def test_the_groups_agree_with_the_manual():
     verdicts = documented()
-    assert {each for each in verdicts if verdicts[each] == "refused"} == reasons.REFUSALS | {"repeat"}
+    assert {each for each in verdicts if verdicts[each] == "refused"} == reasons.REFUSALS | {
+        "repeat",
+        "rolled_back",
+    }
     assert {verdicts[each] for each in reasons.CUT_SHORT} == {"failed"}
     assert verdicts.keys() >= reasons.VIOLATIONS
     unanswered = ("verifier_error", "holdout_unusable", "incumbent_failed")

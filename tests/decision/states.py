@@ -74,7 +74,7 @@ class Run:
             reason = "crash" if score is None else None
             sample, note = events.Measured(score=score, reason=reason, **wanted.position, **fields), cases
         else:
-            sample = events.MeasuredHeldOut(**vars(wanted), **fields)
+            sample = events.MeasuredHeldOut(part=wanted.part, **wanted.position, **fields)
             note = {"score": score, "cases": cases, "unit": unit}
         self._notes[id(sample)] = note
         self.requests.append(wanted)

@@ -1,5 +1,6 @@
 """A gain is proven only on data and seeds that the search never used."""
 
+import csv
 import json
 import re
 import sys
@@ -457,5 +458,6 @@ def test_an_unconfirmed_keep_is_marked_wherever_keeps_are_shown(project):
     for text in (*texts, files[0].read_text(), project.git("log", "-1")):
         assert "unconfirmed" in text.lower()
     assert '"unconfirmed":true' in files[1].read_text()
-    assert project.call("history", "--format", "csv").stdout.splitlines()[2].endswith(",False")
+    rows = list(csv.DictReader(project.call("history", "--format", "csv").stdout.splitlines()))
+    assert rows[1]["confirmed"] == "False"
     assert project.search(value(1), **DEFAULTS)["unconfirmed"] == [] and project.json("show", 1)["confirmed"]

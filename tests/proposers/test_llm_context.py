@@ -2,16 +2,15 @@
 
 import json
 from itertools import takewhile
-from types import SimpleNamespace
 
 import pytest
 
-from autoresearch.config import objective
 from autoresearch.proposers.llm import cuts
 from autoresearch.proposers.llm.completion import Answer
 from autoresearch.proposers.llm.server import NoAnswer
 from autoresearch.search import preflight
 from autoresearch.search.preflight import accounts
+from tests.decision.states import Run
 from tests.proposers.llm_support import llm_fixture  # noqa: F401
 from tests.proposers.model_server import Raw, completion, whole
 
@@ -163,8 +162,8 @@ def test_a_model_that_ollama_only_passes_on_is_asked_as_usual(llm):
 
 
 def test_the_start_of_a_run_says_that_the_context_is_raised(llm):
-    roles = {"proposer": objective.Proposer(**llm.server.settings()), "verifier": objective.Verifier()}
-    assert not list(accounts.findings(SimpleNamespace(**roles)))
+    config = Run(proposer=llm.server.settings()).state.config
+    assert not list(accounts.findings(config))
     Ollama(llm.server)
-    [said] = preflight.warnings(accounts.findings(SimpleNamespace(**roles)))
+    [said] = preflight.warnings(accounts.findings(config))
     assert "Ollama" in said and "131,072" in said and "num_ctx" in said

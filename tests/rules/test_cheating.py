@@ -264,7 +264,7 @@ def test_a_candidate_is_inspected_against_the_baseline_and_earlier_keeps(project
 
         def inspect(contents, parent=0):
             nodes = {path: Node(FILE, store.write(text.encode())) for path, text in contents.items()}
-            attempts.append(Attempt(len(attempts), parent, [store.edit(attempts[parent].tree, nodes)]))
+            attempts.append(Attempt(len(attempts), parent, trees=[store.edit(attempts[parent].tree, nodes)]))
             attempts[-1].verdict = "kept"
             return inspector.inspect(attempts[-1])
 
@@ -304,5 +304,7 @@ def test_a_folder_with_files_for_each_case(project, monkeypatch):
     with Record(RunFolder(project.folder)) as record:
         store, start = Store(record.folder.store), record.state.start
         tree = store.edit(start.tree, {"src/a.py": Node(FILE, store.write(str(answers).encode()))})
-        (found,) = Inspector(record, store, Registration(**start.evaluator)).inspect(Attempt(2, 0, [tree]))
+        (found,) = Inspector(record, store, Registration(**start.evaluator)).inspect(
+            Attempt(2, 0, trees=[tree])
+        )
     assert found.veto
