@@ -119,8 +119,12 @@ class Project:
         (self.outside / "judge.toml").write_text(tomlkit.dumps(table))
         return self.json("evaluator", "add", self.outside / "judge.toml")
 
-    def plan(self, *steps, proposer=None, budget=None, **keys):
-        """Commit an objective whose proposer runs one of these shell lines in each attempt."""
+    def plan(self, *steps, **keys):
+        """Commit an objective whose proposer runs one of these shell lines in each attempt, and agree to it."""
+        self._write_objective(*steps, **keys)
+        self.trust()
+
+    def _write_objective(self, *steps, proposer=None, budget=None, **keys):
         if not (self.outside / "judge.toml").exists():
             self.judge()
         self.write({f"step{number}.sh": step + "\n" for number, step in enumerate(steps, 1)}, self.outside)
@@ -143,7 +147,6 @@ class Project:
             self.git("commit", "-qm", "Objective", "--allow-empty")
         else:  # seeds come from the tree, and this file has temporary paths
             self.write({".git/info/exclude": "autoresearch.toml\n"})
-        self.trust()
 
     def trust(self, file="autoresearch.toml"):
         """For a run that is not started by `call`, `start` or `spawn`. A file that is wrong fails there."""
@@ -157,7 +160,7 @@ class Project:
         return arguments
 
     def search(self, *steps, status=0, **keys):
-        self.plan(*steps, **keys)
+        self._write_objective(*steps, **keys)
         return self.json("run", status=status)
 
     def start(self, *arguments):
