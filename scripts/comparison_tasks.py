@@ -45,7 +45,7 @@ CHANGES = {{}}
 {anchor}
 # EVOLVE-BLOCK-END
 
-# The next edit mends a broken one, as a model would that is shown the error.
+# The next edit fixes a broken one, as a model would that is shown the error.
 if list(CHANGES.values())[-1:] == [None]:
     raise ValueError("The last change is broken.")
 CHANGES = {{number: change for number, change in CHANGES.items() if change is not None}}

@@ -54,8 +54,8 @@ SITUATIONS = {
     "hit rate, noise, 4 workers": Situation({"attempts": 100}, {"a": Script(0.3), "b": Script(0.05)}, 0.2, 4),
     "size of gain": Situation({"attempts": 100}, {"a": Script(0.2, 5), "b": Script(0.4, 0.3)}),
     "cheap is best": Situation({"cost": 10}, {"a": Script(0.15, cost=0.05), "b": Script(0.4, cost=0.5)}),
-    "dear is best": Situation({"cost": 30}, {"a": Script(0.4, 2, 0.5), "b": Script(0.02, cost=0.1)}),
-    "dear is best, no cost limit": Situation(
+    "expensive is best": Situation({"cost": 30}, {"a": Script(0.4, 2, 0.5), "b": Script(0.02, cost=0.1)}),
+    "expensive is best, no cost limit": Situation(
         {"attempts": 100}, {"a": Script(0.3, cost=1), "b": Script(0.08, cost=0.05)}
     ),
     "quick is best": Situation({"time": 1500}, {"a": Script(0.15, seconds=8), "b": Script(0.3, seconds=80)}),

@@ -40,8 +40,8 @@ def test_edits_do_what_their_kind_says(kind, tmp_path, monkeypatch):
     broken = edited(task, "crash")
     crashed = evaluate(task, broken, tmp_path)
     assert crashed["combined_score"] == 0 and "broken" in crashed["error"]
-    mended = apply(reply(f"CHANGES[31] = {task.change(Effect('no-op', 0))}"), broken)
-    assert evaluate(task, mended, tmp_path)["combined_score"] > 0
+    fixed = apply(reply(f"CHANGES[31] = {task.change(Effect('no-op', 0))}"), broken)
+    assert evaluate(task, fixed, tmp_path)["combined_score"] > 0
 
 
 def test_a_seed_decides_the_stream():

@@ -271,7 +271,7 @@ def exhausted(state: State, plan: BudgetPlan, elapsed: float, evaluations: int) 
 
 def unaffordable(state: State, plan: BudgetPlan, elapsed: float) -> str | None:
     """The name of a budget that cannot pay for another attempt by any proposer that draws on it, or None."""
-    short = [(each, too_dear(state, plan, elapsed, each)) for each in state.config.proposers.values()]
+    short = [(each, too_expensive(state, plan, elapsed, each)) for each in state.config.proposers.values()]
     limit = next((name for _, name in short if name), None)
     able = (
         each
@@ -281,7 +281,7 @@ def unaffordable(state: State, plan: BudgetPlan, elapsed: float) -> str | None:
     return limit if limit and all(is_free(state, each) for each in able) else None
 
 
-def too_dear(
+def too_expensive(
     state: State, plan: BudgetPlan, elapsed: float, proposer: Member, begun: Attempt | None = None
 ) -> str | None:
     """A budget that cannot pay for its costliest proposal so far, in a new attempt or one that has `begun`."""

@@ -22,7 +22,7 @@ _PRIOR_SIZE, _HOPE = 0.3, 1.5  # likewise for the size of its gains, and theirs 
 _SHARPNESS = 5  # narrows each draw: a run is too short for the exploring that pays in the end
 _OUTLIER = 10  # a gain counts for at most this many times the largest since
 _DOUBT = 0.25  # the weight of an unconfirmed gain
-_THRIFT = 0.5  # how much more the dearest has to gain than a free one, where money is not limited
+_THRIFT = 0.5  # how much more the most expensive has to gain than a free one, where money is not limited
 _FREE = 0.2  # the price of one that draws on no budget, as a share of the cheapest that does
 
 
@@ -63,7 +63,7 @@ def _affordable(
     state: State, members: list[Member], elapsed: float, attempt: Attempt | None = None
 ) -> list[Member]:
     plan = budget.make_plan(state)
-    return [each for each in members if not budget.too_dear(state, plan, elapsed, each, attempt)]
+    return [each for each in members if not budget.too_expensive(state, plan, elapsed, each, attempt)]
 
 
 def _ready(state: State, members: Sequence[Member], elapsed: float) -> list[Member]:
@@ -172,12 +172,12 @@ def _prices(state: State, own: dict[str, list[Attempt]], elapsed: float) -> dict
     }
     free = _FREE * min(filter(None, prices.values()), default=1)
     money = "cost" if any(each["cost"] for each in usual.values()) else "tokens"
-    dearest = max(each[money] for each in usual.values()) or 1
-    return {name: (prices[name] or free) * (1 + _THRIFT * usual[name][money] / dearest) for name in own}
+    highest = max(each[money] for each in usual.values()) or 1
+    return {name: (prices[name] or free) * (1 + _THRIFT * usual[name][money] / highest) for name in own}
 
 
 def _usual_spending(state: State, attempts: list[Attempt]) -> dict[str, float]:
-    """With its evaluations. Until one has its verdict, it is taken to be as dear as any so far."""
+    """With its evaluations. Until one has its verdict, it is taken to be as expensive as any so far."""
     done = [each for each in attempts if each.verdict][-20:]
     spent = [budget.spent_on(each) for each in done]
     if not spent:

@@ -71,7 +71,7 @@ def test_attempts_in_flight_count():
 
 
 @pytest.mark.parametrize(
-    ("limits", "dear", "least"),
+    ("limits", "expensive", "least"),
     [
         ({"cost": 100}, {"usage": {"cost": 1}}, 0.8),
         ({"tokens": 10**6}, {"usage": {"input_tokens": 1000}}, 0.8),
@@ -79,8 +79,8 @@ def test_attempts_in_flight_count():
         ({"attempts": 500}, {"usage": {"cost": 1}}, 0.65),
     ],
 )
-def test_at_equal_gain_the_cheap_one_is_preferred(limits, dear, least):
-    run = in_turns(mixed(limits), 10, {"gain": 1}, {"gain": 1, **dear})
+def test_at_equal_gain_the_cheap_one_is_preferred(limits, expensive, least):
+    run = in_turns(mixed(limits), 10, {"gain": 1}, {"gain": 1, **expensive})
     assert share_of_a(run, 240) > least
 
 
