@@ -75,6 +75,12 @@ def test_eighteen_harbor_trials_with_three_causes_are_three_patterns():
     assert mined("job")[0] == ("task-a", CAUSES[0])
 
 
+def test_a_harbor_trial_needs_neither_its_log_nor_its_agents_folder():
+    harbor_job("job", [], 1)
+    Path("job/task-a/trial.log").unlink()
+    assert mined("job") == [("task-a", CAUSES[0])]
+
+
 def test_harbors_failed_step_is_read_but_no_link_and_no_command():
     steps = [
         {"step_name": name, "verifier_result": {"rewards": {"reward": n}}} for n, name in ((1, "a"), (0, "b"))

@@ -55,7 +55,13 @@ _JSON_FORMATS = (
 _SUFFIXES = (".xml", ".json", ".jsonl", ".ndjson", ".eval")
 _TRIAL_RESULTS = ("result.json", "results.json")  # Harbor's, Terminal-Bench's
 # What Harbor and Terminal-Bench put in a trial's folder. Its other files are the agent's, not results.
-_TRIAL_SIGNS = ({"trial.log"}, {"agent", "verifier"}, {"panes", "sessions"}, {"agent-logs"})
+_TRIAL_SIGNS = (
+    {"trial.log"},
+    {"agent", "verifier"},
+    {"result.json", "verifier"},
+    {"panes", "sessions"},
+    {"agent-logs"},
+)
 # What they and Maven write beside their results.
 _COMPANIONS = ("config.json", "lock.json", "run_metadata.json", "failsafe-summary.xml")
 # Names that results could have too, each with a sign that SWE-bench, Inspect or Claude Code wrote the file.
