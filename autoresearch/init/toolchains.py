@@ -174,10 +174,12 @@ def _python(survey: Survey, line: str) -> Toolchain | None:
         )
     else:
         check = "pytest -q --benchmark-disable" if timed else "pytest -q"
+    # As a check, a suite that is itself the benchmark would add nothing, or fail the baseline.
+    is_suite = not timed and re.search(r"\bpytest( -[qv]+| --(junit|tb)\S+)*$", line)
     return Toolchain(
         f"{python} -m pytest --benchmark-only" if timed else _script(survey, python),
         ["uv sync --frozen"] if sync else [],
-        [f"{python} -m {check}"] if tests else [],
+        [f"{python} -m {check}"] if tests and not is_suite else [],
         [".venv"] if sync else [],
         {"PYTHONPATH": "src"} if survey.matching(r"src/[^/]+/__init__\.py") and not sync else {},
     )

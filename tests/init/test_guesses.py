@@ -94,6 +94,14 @@ def surveyed(blank, committed):
     return Survey(Repository.around(blank.repo), blank.repo.resolve())
 
 
+def test_a_suite_that_is_the_benchmark_is_not_also_a_check(blank):
+    survey = surveyed(blank, {"a.py": "", "test_a.py": "def test_a(): ..."})
+    for line in ("pytest", "python -m pytest -q --junitxml=r.xml"):
+        assert not toolchains.guess(survey, words(line)).checks
+    for line in ("pytest -q test_a.py", "pytest -k quick", "python a.py"):
+        assert toolchains.guess(survey, words(line)).checks
+
+
 def test_cargo_builds_just_what_the_command_runs(blank):
     survey = surveyed(blank, {"Cargo.toml": "", "benches/b.rs": "#![feature(test)]", "examples/speed.rs": ""})
     assert toolchains.guess(survey).benchmark == "cargo run --release --quiet --example speed"
