@@ -159,6 +159,19 @@ def test_the_stand_in_behaves_as_the_module_would(adapt):
     assert done.result["combined_score"] == 1
 
 
+def test_the_evaluators_traceback_names_the_programs_line(adapt):
+    evaluator = """
+        import traceback
+        def evaluate(path):
+            try:
+                load(path).solve()
+            except ZeroDivisionError:
+                return {"combined_score": 0, "error": traceback.format_exc()}
+    """
+    done = adapt(evaluator, "def solve():\n    return 1 / 0\n")
+    assert done.status == 1 and "line 2, in solve" in done.said
+
+
 IN_PROCESS = """
     import math
     def evaluate(path):

@@ -206,9 +206,12 @@ class _Client(_Side):
             except Exception as error:
                 self.standin.log("failed", str(error))
                 raise RuntimeError(str(error)) from None
+        raised = _rebuild(name, message)
         if operation in ("load", "call") or (operation == "next" and name != "StopIteration"):
             self.standin.log("failed" if operation == "load" else "raised", where)
-        raise _rebuild(name, message)
+            # So that a traceback ends at the program's own line. Python before 3.11 lacks `add_note`.
+            raised.__notes__ = [f"In the program:\n{where.rstrip()}"]
+        raise raised
 
     def receive(self, operation: str, request: bytes) -> tuple[str, Any]:
         kind, value, has_marks = self.candidate(operation, request)
