@@ -43,6 +43,8 @@ def samples(project, purpose):
 @pytest.mark.parametrize("metric", ["@cpu", "@wall"])
 def test_work_on_one_core_is_measured_in_duets_and_its_size_is_kept(project, metric):
     busy(project, metric=metric)
+    if metric == "@wall":  # load can double the first score, which would then be screened out before any pair
+        project.commit({"src/value": "26\n"})
     project.plan(value(8), selection=FEW)
     if metric == "@cpu":
         assert "same time" in project.call("run").stdout
