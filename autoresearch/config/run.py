@@ -52,9 +52,8 @@ class RunConfig:
     target: float | None = None
     seed: int = 0
     proposers: dict[str, Member] = field(default_factory=lambda: {"": Member()})  # by name
-    tuner: Member | None = (
-        None  # takes the constants that they hand over; one of them only if it has its own too
-    )
+    # It takes the constants that they hand over, and is one of them only if it has its own too.
+    tuner: Member | None = None
     tuner_is_listed: bool = False  # and not built in
     verifier: Verifier = field(default_factory=Verifier.model_construct)
     budget: Budget = field(default_factory=Budget.model_construct)  # as it began; the state has today's

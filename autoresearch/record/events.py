@@ -271,8 +271,7 @@ class Deferred(Event, kind="deferred"):
 class Measured(Event, kind="measured"):
     """One sample: either a score, or the reason that there is none.
 
-    Notes: `log`, `feedback`, `cases`, `case_feedback`, `detail`, `curve`;
-    for the baseline also
+    Notes: `log`, `feedback`, `cases`, `case_feedback`, `detail`, `curve`; for the baseline also
     `units` and `rewritten`.
     """
 
