@@ -224,7 +224,7 @@ def project(
         failing=lambda: case_changes.failing_in(state, sample, cases, record.case_feedback),
         changes=changes,
         higher_cases_are_better=lambda: case_results.higher_is_better(
-            state, [sample] if sample else [], record.cases
+            state, [sample] if sample else [], cases
         ),
         noise=lambda: None if private else samples.known_noise(state),
         profile=lambda: record.text(state.best and state.best.profile, "output") or "",
@@ -239,9 +239,7 @@ def project(
         handed=tuning.ranges(state, attempt),
         read_at=read_at,
         history_file=str(record.folder.history) if searches else "",
-        leads=lambda: (
-            plateau.leads(state, [state.attempts[parent]], record.cases).get(parent, []) if sample else []
-        ),
+        leads=lambda: plateau.leads(state, [state.attempts[parent]], cases).get(parent, []) if sample else [],
         conflicts=[
             PastConflict(number, found.onto, found.conflicts, state.attempts[number].verdict)
             for number, started in state.conflicts.items()
